@@ -1,0 +1,32 @@
+"""A streaming memory for LLM reasoning."""
+
+from typing import TYPE_CHECKING
+
+from hippostream.errors import HippostreamError, Outage, Refusal
+from hippostream.schemas import Answer, Problem, Recalled, Receipt, Trajectory
+from hippostream.settings import Settings
+
+if TYPE_CHECKING:
+    from hippostream.client import Client
+
+__all__ = [
+    "Answer",
+    "Client",
+    "HippostreamError",
+    "Outage",
+    "Problem",
+    "Recalled",
+    "Receipt",
+    "Refusal",
+    "Settings",
+    "Trajectory",
+]
+
+
+def __getattr__(name: str) -> object:
+    # The client brings the Kafka and Redis libraries, which `--help` should not wait for.
+    if name == "Client":
+        from hippostream.client import Client
+
+        return Client
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,5 @@
+import sys
+
+from hippostream.cli import main
+
+sys.exit(main())

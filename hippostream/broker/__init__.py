@@ -1,0 +1,1 @@
+"""What the workers and the client share of Kafka."""

@@ -1,0 +1,95 @@
+"""Sends records, and returns once the brokers have them."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizationFailedError
+
+from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.records import Outgoing
+from hippostream.errors import Outage
+from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
+
+_CLOSING_TIME = 5
+
+
+class Undeliverable(Outage):
+    """The brokers work, and a topic will not take a record: its size limit or its ACL."""
+
+
+class Publisher:
+    def __init__(self, servers: str) -> None:
+        self._servers = servers
+        self._producer: AIOKafkaProducer | None = None
+        self._starting = asyncio.Lock()
+
+    async def publish(self, records: Sequence[Outgoing]) -> None:
+        """After an `Outage`, some of the records may have been written."""
+        with faults_as_outages(self._servers):
+            producer = await self._started()
+            deliveries = []
+            try:
+                for r in records:
+                    # aiokafka refuses a record with neither key nor value.
+                    value = b"" if r.key is None and r.value is None else r.value
+                    deliveries.append(
+                        await producer.send(
+                            r.topic, value, r.key, r.partition, headers=list(r.headers)
+                        )
+                    )
+                await asyncio.gather(*deliveries)
+            except KafkaError as error:
+                # A failed batch leaves a hole in an idempotent producer's sequence numbers.
+                await self._discard(producer)
+                if isinstance(error, MessageSizeTooLargeError | TopicAuthorizationFailedError):
+                    topics = ", ".join(sorted({record.topic for record in records}))
+                    raise Undeliverable(
+                        f"Kafka refused a record for {topics} ({type(error).__name__}). "
+                        "Check the topic's max.message.bytes and ACLs."
+                    ) from error
+                raise
+
+    async def partitions(self, topic: str) -> set[int]:
+        """Empty if there is no such topic. Asking for all topics keeps it from being created."""
+        with faults_as_outages(self._servers):
+            client = (await self._started()).client
+            known = client.cluster.partitions_for_topic(topic)
+            return set(
+                known or (await client.fetch_all_metadata()).partitions_for_topic(topic) or ()
+            )
+
+    async def close(self) -> None:
+        if self._producer:
+            await self._discard(self._producer)
+
+    async def _started(self) -> AIOKafkaProducer:
+        async with self._starting:
+            if not self._producer:
+                producer = AIOKafkaProducer(
+                    bootstrap_servers=self._servers,
+                    acks="all",
+                    enable_idempotence=True,
+                    max_request_size=MAX_OUTPUT_RECORD_BYTES,
+                )
+                try:
+                    await producer.start()
+                except BaseException:
+                    await _stop(producer)
+                    raise
+                self._producer = producer
+            return self._producer
+
+    async def _discard(self, producer: AIOKafkaProducer) -> None:
+        if self._producer is producer:
+            self._producer = None
+            await _stop(producer)
+
+
+async def _stop(producer: AIOKafkaProducer) -> None:
+    """Stopping flushes, which lasts for as long as the brokers are away."""
+    stopping = asyncio.ensure_future(producer.stop())
+    with suppress(KafkaError, TimeoutError):
+        # Shielded, since other callers' records in this producer must still succeed or fail.
+        await asyncio.wait_for(asyncio.shield(stopping), _CLOSING_TIME)

@@ -1,0 +1,56 @@
+"""Kafka records, free of any one client library's types."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+CORRELATION_HEADER = "kafka_correlationId"
+_CARRIED_HEADERS = (CORRELATION_HEADER, "traceparent")
+
+
+@dataclass(frozen=True)
+class Record:
+    topic: str
+    partition: int
+    offset: int
+    timestamp_ms: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+    @classmethod
+    def of(cls, consumed: Any) -> Self:
+        """From aiokafka's ConsumerRecord."""
+        return cls(
+            consumed.topic,
+            consumed.partition,
+            consumed.offset,
+            max(consumed.timestamp or 0, 0),  # -1 when the producer set none
+            consumed.key,
+            consumed.value,
+            consumed.headers or (),
+        )
+
+    @property
+    def position(self) -> str:
+        """Names the record in its topic. The time tells it from one in a topic made anew."""
+        return f"{self.partition}-{self.offset}-{self.timestamp_ms}"
+
+    @property
+    def carried_headers(self) -> Headers:
+        """Those that go on to the record's receipt or answer."""
+        return [(name, value) for name, value in self.headers if name in _CARRIED_HEADERS]
+
+    def header(self, name: str) -> bytes | None:
+        return dict(self.headers).get(name)
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    headers: Headers = ()
+    partition: int | None = None

@@ -1,0 +1,65 @@
+"""The records that say what became of an event."""
+
+import logging
+
+import orjson
+
+from hippostream.broker.records import Outgoing, Record
+from hippostream.schemas import Error, Receipt, ReceiptStatus, Topics, encode
+from hippostream.schemas.wire import read_envelope
+
+log = logging.getLogger(__name__)
+
+
+def identity_key(tenant: str | None, event_id: str | None) -> bytes | None:
+    """A record key that keeps everything about one id in one partition, and so in order."""
+    return orjson.dumps([tenant, event_id]) if event_id else None
+
+
+def receipt(
+    topics: Topics,
+    record: Record,
+    kind: str,
+    tenant: str | None,
+    event_id: str | None,
+    status: ReceiptStatus,
+    error: Error | None = None,
+) -> Outgoing:
+    event = Receipt(
+        event_id=event_id,
+        tenant=tenant,
+        kind=kind,
+        status=status,
+        error=error,
+        topic=record.topic,
+        partition=record.partition,
+        offset=record.offset,
+    )
+    key = identity_key(tenant, event_id)
+    return Outgoing(topics.receipts, encode(event), key, record.carried_headers)
+
+
+def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[Outgoing]:
+    """The dead letter and the receipt of a refused record."""
+    reason = {
+        "hippostream.code": error.code,
+        "hippostream.message": error.message,
+        "hippostream.topic": record.topic,
+        "hippostream.partition": record.partition,
+        "hippostream.offset": record.offset,
+        "hippostream.timestamp": record.timestamp_ms,
+    }
+    headers = [(name, value) for name, value in record.headers if name not in reason]
+    headers += [(name, str(value).encode()) for name, value in reason.items()]
+    envelope = read_envelope(record.value)
+    log.warning(
+        "Refused %s:%d at offset %d: %s",
+        record.topic,
+        record.partition,
+        record.offset,
+        error.message,
+    )
+    return [
+        Outgoing(topics.dead_letters, record.value, record.key, headers),
+        receipt(topics, record, kind, envelope.tenant, envelope.id, "rejected", error),
+    ]

@@ -1,0 +1,72 @@
+"""The `hippostream` command. A subcommand's module is imported only when it is run."""
+
+import argparse
+import asyncio
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from hippostream.cli.arguments import build_parser, settings_from
+from hippostream.errors import HippostreamError, Refusal
+from hippostream.schemas.wire import describe
+from hippostream.settings import Settings
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    _configure_logging(verbose=arguments.verbose)
+    try:
+        return asyncio.run(_run(arguments, settings_from(arguments)))
+    except (HippostreamError, Refusal) as error:
+        message = str(error)
+    except ValidationError as error:
+        message = describe(error)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    print(f"hippostream: {message}", file=sys.stderr)
+    return 1
+
+
+async def _run(arguments: argparse.Namespace, settings: Settings) -> int:
+    """A signal cancels the command, which cleans up as it unwinds. A second one hurries it."""
+    received: list[int] = []
+    task = asyncio.current_task()
+    assert task
+
+    def stop(number: int) -> None:
+        received.append(number)
+        task.cancel()
+
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+
+    module, _, function = arguments.handler.partition(":")
+    command = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    try:
+        return int(await command(arguments, settings))
+    except asyncio.CancelledError:
+        if not received:
+            raise
+        return 0 if arguments.runs_until_stopped else 128 + received[0]
+
+
+def _configure_logging(*, verbose: bool) -> None:
+    """The libraries log every failed connection at length, and we say the same in one line."""
+    logging.basicConfig(
+        format="%(asctime)s %(name)s: %(message)s" if verbose else "%(asctime)s %(message)s",
+        datefmt="%H:%M:%S",
+        level=logging.INFO if verbose else logging.ERROR,
+    )
+    logging.getLogger("hippostream").setLevel(logging.DEBUG if verbose else logging.INFO)
+    if not verbose:
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+        os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -1,0 +1,137 @@
+"""The commands and their flags."""
+
+import argparse
+from pathlib import Path
+from typing import get_args
+
+from pydantic import ValidationError
+
+from hippostream.errors import HippostreamError
+from hippostream.schemas import DEFAULT_TENANT, Mode
+from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
+from hippostream.schemas.wire import describe
+from hippostream.settings import ENV_PREFIX, Settings
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hippostream", description="A streaming memory for LLM reasoning."
+    )
+    _add_settings(parser, listed=False)
+    parser.set_defaults(verbose=False)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(
+        name: str, handler: str, summary: str, *, server: bool = False
+    ) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(handler=handler, runs_until_stopped=server)
+        if not server:
+            sub.add_argument("--tenant", type=_name, default=DEFAULT_TENANT, help="whose memory")
+            sub.add_argument("--json", action="store_true", help="print one JSON value")
+        _add_settings(sub, listed=True)
+        return sub
+
+    up = command("up", "serve:up", "Run Kafka, Redis and the workers here.", server=True)
+    up.add_argument("--services-only", action="store_true", help="leave the workers out")
+    command("demo", "demo:demo", "Show the pipeline at work, on a stack of its own.")
+    command("stream-worker", "serve:stream_worker", "Index trajectories.", server=True)
+    command("query-worker", "serve:query_worker", "Answer problems.", server=True)
+
+    import_ = command("import", "importing:import_files", "Remember JSON Lines of trajectories.")
+    import_.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    import_.add_argument(
+        "--keep-ids", action="store_true", help="take numeric ids as they are, not as row numbers"
+    )
+    _add_timeout(import_, "with no receipt")
+
+    ask = command("ask", "queries:ask", "Solve a problem, and show what was recalled.")
+    ask.add_argument("text", type=_text, metavar="TEXT")
+    ask.add_argument("--id", type=_name, help="asked again under it, the answer is repeated")
+    ask.add_argument("--memory", choices=get_args(Mode), default="auto")
+    ask.add_argument("--problem-type", type=_name, metavar="TYPE")
+    _add_timeout(ask, "with no answer")
+
+    recall = command("recall", "queries:recall", "List the stored steps nearest to a text.")
+    recall.add_argument("text", type=_text, metavar="TEXT")
+    recall.add_argument("--kind", choices=("step", "passage"), default="step")
+    recall.add_argument("--limit", type=_limit, default=5, metavar="N")
+    recall.add_argument(
+        "--correct-only", action="store_true", help="only steps of correct trajectories"
+    )
+
+    show = command("show", "queries:show", "Print a stored trajectory.")
+    show.add_argument("source_id", type=_name, metavar="SOURCE_ID")
+    command("stats", "queries:stats", "Count what a tenant's memory holds.")
+    return parser
+
+
+def settings_from(arguments: argparse.Namespace) -> Settings:
+    flags = {
+        name: value for name, value in vars(arguments).items() if name in Settings.model_fields
+    }
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        raise HippostreamError(
+            f"{describe(error)}. Correct {_flag(name)} or {ENV_PREFIX}{name.upper()}."
+        ) from None
+
+
+def _add_settings(parser: argparse.ArgumentParser, *, listed: bool) -> None:
+    """They may stand before or after the command."""
+    group = parser.add_argument_group(
+        "settings", f"Each is also a variable: --llm-url is {ENV_PREFIX}LLM_URL."
+    )
+    for name, field in Settings.model_fields.items():
+        default = "" if field.default_factory or not field.default else f" [{field.default}]"
+        group.add_argument(
+            _flag(name),
+            default=argparse.SUPPRESS,
+            metavar=name.rpartition("_")[2].upper(),
+            help=f"{field.description}{default}" if listed else argparse.SUPPRESS,
+        )
+    group.add_argument(
+        "--verbose", action="store_true", default=argparse.SUPPRESS, help="Log the libraries too."
+    )
+
+
+def _add_timeout(parser: argparse.ArgumentParser, condition: str) -> None:
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=600,
+        metavar="S",
+        help=f"give up after S seconds {condition}",
+    )
+
+
+def _flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def _text(value: str) -> str:
+    if not value.strip():
+        raise argparse.ArgumentTypeError("is blank")
+    return _unicode(value)
+
+
+def _name(value: str) -> str:
+    if not 1 <= len(value) <= MAX_NAME_LENGTH:
+        raise argparse.ArgumentTypeError(f"must have 1 to {MAX_NAME_LENGTH} characters")
+    return _unicode(value)
+
+
+def _unicode(value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise argparse.ArgumentTypeError("is not valid UTF-8") from None
+    return value
+
+
+def _limit(value: str) -> int:
+    if not value.isdecimal() or not 1 <= int(value) <= MAX_RECALLED:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MAX_RECALLED}")
+    return int(value)

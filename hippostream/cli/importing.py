@@ -1,0 +1,60 @@
+"""The `import` command."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from hippostream.cli.output import print_json, printable
+from hippostream.cli.patience import patience
+from hippostream.client import Client
+from hippostream.importer.lines import check_readable, read_lines
+from hippostream.importer.run import Import, Summary
+from hippostream.settings import Settings
+
+_REJECTIONS_PRINTED = 20
+
+
+async def import_files(arguments: Namespace, settings: Settings) -> int:
+    paths: list[Path] = arguments.files
+    for path in paths:
+        check_readable(path)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+        task = bar.add_task("Importing", total=_count_rows(paths))
+        async with (
+            Client(settings) as client,
+            patience(arguments.timeout, "receipt", "stream-worker") as progressed,
+        ):
+
+            def report(summary: Summary) -> None:
+                if summary.settled > summary.rejected:
+                    progressed()
+                bar.update(task, completed=summary.settled)
+
+            job = Import(client, arguments.tenant, keep_ids=arguments.keep_ids, progress=report)
+            summary = await job.run(paths)
+
+    _print_rejections(summary)
+    if arguments.json:
+        print_json(summary.model_dump())
+    else:
+        counts = summary.model_dump(exclude={"rejections"})
+        print(", ".join(f"{count:,} {name}" for name, count in counts.items()))
+    return 1 if summary.rejected else 0
+
+
+def _count_rows(paths: list[Path]) -> int | None:
+    if not all(path.is_file() for path in paths):
+        return None
+    return sum(1 for path in paths for _ in read_lines(path))
+
+
+def _print_rejections(summary: Summary) -> None:
+    for rejection in summary.rejections[:_REJECTIONS_PRINTED]:
+        print(printable(f"{rejection.file}:{rejection.line}: {rejection.message}"), file=sys.stderr)
+    if summary.rejected > _REJECTIONS_PRINTED:
+        more = summary.rejected - _REJECTIONS_PRINTED
+        print(f"{more:,} more were rejected; --json lists the first thousand.", file=sys.stderr)

@@ -1,0 +1,67 @@
+"""How results look in a terminal."""
+
+import re
+import sys
+import textwrap
+
+import orjson
+
+from hippostream.memory.source import Source
+from hippostream.schemas import Answer, Recalled
+
+_CONTROL = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_EXCERPT = 200
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.flush()
+
+
+def printable(text: str) -> str:
+    """Stored text must not drive the terminal."""
+    return _CONTROL.sub(lambda control: repr(control[0])[1:-1], text)
+
+
+def format_answer(answer: Answer) -> str:
+    lines = []
+    for number, step in enumerate(answer.steps, start=1):
+        for item in step.recalled:
+            lines += [f"Recalled ({step.trigger}): {format_recalled(item)}", ""]
+        lines.append(_numbered(number, step.text))
+    lines += [f"Warning: {printable(warning)}" for warning in answer.warnings]
+    if answer.error:
+        lines.append(f"Failed ({answer.error.code}): {printable(answer.error.message)}")
+    else:
+        usage = answer.usage
+        lines.append(f"\nAnswer: {printable(answer.answer)}")
+        lines.append(
+            f"({answer.model}; {usage.prompt_tokens} prompt and "
+            f"{usage.completion_tokens} completion tokens)"
+        )
+    return "\n".join(lines)
+
+
+def format_recalled(item: Recalled) -> str:
+    lines = [f"{item.source_id}, {item.outcome}, score {item.score:.2f}"]
+    for label, text in (("state", item.state), ("step", item.text), ("next", item.next)):
+        if text:
+            lines.append(f"  {label:5}  {_excerpt(text)}")
+    return printable("\n".join(lines))
+
+
+def format_source(source: Source) -> str:
+    lines = [printable(f"{source.id}, {source.outcome}\n\n{source.problem}\n")]
+    lines += [_numbered(number, step) for number, step in enumerate(source.steps, start=1)]
+    if source.answer:
+        lines.append(f"\nAnswer: {printable(source.answer)}")
+    return "\n".join(lines)
+
+
+def _numbered(number: int, text: str) -> str:
+    return f"{number:2}. {textwrap.indent(printable(text), '    ').lstrip()}"
+
+
+def _excerpt(text: str) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]}..."

@@ -1,0 +1,25 @@
+"""What can go wrong, by who can mend it.
+
+Refusal             the event is at fault: it gets a rejected receipt and a dead letter
+HippostreamError    the person at the keyboard can mend it: the message is one line that says how
+└── Outage          a service is away: workers wait it out, and never blame the event
+"""
+
+from hippostream.schemas import Refusal
+
+__all__ = ["HippostreamError", "Outage", "Refusal", "one_line"]
+
+
+class HippostreamError(Exception):
+    pass
+
+
+class Outage(HippostreamError):
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+def one_line(error: object, limit: int = 300) -> str:
+    """Another library's error, fit to be quoted in ours."""
+    return " ".join(str(error).split())[:limit].rstrip(".") or type(error).__name__

@@ -1,0 +1,1 @@
+"""Splitting, deduplication, the Redis store and recall. Nothing here knows of Kafka."""

@@ -1,0 +1,2 @@
+#!lua
+return redis.call('SADD', KEYS[1], ARGV[1])

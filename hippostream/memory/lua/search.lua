@@ -1,0 +1,27 @@
+#!lua flags=no-writes
+-- The nearest index entries, each resolved to a step and a source that holds it.
+-- Returns rows of {score, the step's position in the source, source id, source record}.
+-- Inside a script VSIM runs on the main thread, which avoids its race with VREM in Redis 8.8.0.
+local shard = shard_keys()
+local vector, count, filter = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+
+local SEARCH_EFFORT = 200
+
+local query = {'VSIM', shard.vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', count,
+  'EF', math.max(SEARCH_EFFORT, count)}
+if filter ~= '' then
+  for _, word in ipairs({'FILTER', filter, 'FILTER-EF', 100 * SEARCH_EFFORT}) do
+    table.insert(query, word)
+  end
+end
+
+local found, rows = redis.call(unpack(query)), {}
+for i = 1, #found, 2 do
+  local step, _, source = best_holder(shard, found[i])
+  for position, id in ipairs(cjson.decode(redis.call('HGET', shard.placements, source)).steps) do
+    if id == step then
+      table.insert(rows, {found[i + 1], position - 1, source, redis.call('HGET', shard.sources, source)})
+    end
+  end
+end
+return rows

@@ -1,0 +1,71 @@
+"""What two wordings of a step must agree on before they may share an index entry.
+
+Cosine alone cannot tell: "Tom gives Ann 5 apples" and "Ann gives Tom 5 apples" score 0.98. In
+doubt a token counts, since a missed merge costs one vector and a wrong one hides a step.
+"""
+
+import re
+
+_TOKEN = re.compile(r"\.?\d+(?:[.,]\d+)*|[^\W\d_]+(?:['’][^\W\d_]+)?|!(?<![^\W\d]{2}!)|[^\w\s!]")
+_PUNCTUATION = frozenset(".,;:?\"'“”‘’`$。，、")
+
+_SYNONYMS = {
+    "+": "plus add adds added adding sum",
+    "-": "− minus subtract subtracts subtracted subtracting difference",
+    "*": "× · times multiply multiplies multiplied multiplying product",
+    "/": "÷ divide divides divided dividing quotient",
+    "not": "no never cannot none neither nor nothing nobody without"
+    " nicht kein keine nie pas jamais aucun sans nunca non não не нет",
+}
+_MEANINGS = {word: meaning for meaning, words in _SYNONYMS.items() for word in words.split()}
+_KEPT = frozenset(
+    """
+    not zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
+    ninety hundred thousand million billion dozen half third thirds quarter quarters fourth fifth
+    twice thrice double doubles doubled triple tripled squared cubed root percent more less fewer
+    greater smaller larger bigger higher lower older younger above below before after least most
+    minimum maximum min max increase increases increased decrease decreases decreased positive
+    negative odd even true false or sin cos tan log ln sqrt le leq ge geq lt gt ne neq cup cap
+    """.split()
+)
+# Capitalised only because they open a sentence.
+_OPENERS = frozenset(
+    """
+    a i an the this that these those there it he she we they you his her its our their so then
+    thus hence therefore now next first finally also and but if since because as in on at for to of
+    by with when altogether overall let compute calculate find note
+    """.split()
+)
+
+
+def names_in(problem: str) -> frozenset[str]:
+    """The problem's names, which count in its steps in any letter case."""
+    words = (_stem(token) for token in _TOKEN.findall(problem) if token[0].isupper())
+    return frozenset(words) - _OPENERS
+
+
+def signature(step: str, names: frozenset[str] = frozenset()) -> list[str]:
+    """The step's numbers, operators, negations and names, in order."""
+    marks = (_mark(token, names) for token in _TOKEN.findall(step))
+    return [mark for mark in marks if mark]
+
+
+def _mark(token: str, names: frozenset[str]) -> str | None:
+    if token.lower().endswith(("n't", "n’t")):
+        return "not"
+    word = _stem(token)
+    if word in _KEPT:
+        return word
+    if word in _MEANINGS:
+        return _MEANINGS[word]
+    if token in _PUNCTUATION or (word in _OPENERS and word != "a"):
+        return None
+    # A plain lower-case word is wording. Digits, symbols, capitals, variables and scripts without
+    # letter case are not.
+    is_wording = token.islower() and len(word) > 1 and word not in names
+    return None if is_wording else word
+
+
+def _stem(token: str) -> str:
+    return re.split("['’]", token.lower())[0]

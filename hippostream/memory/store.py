@@ -1,0 +1,88 @@
+"""Reads one generation of the memory."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import orjson
+from pydantic import BaseModel
+
+from hippostream.memory.database import Call, Database
+from hippostream.memory.generation import Generation, first_generation, live_generation
+from hippostream.memory.keys import Keys, ShardKeys
+from hippostream.memory.source import Source
+from hippostream.models.embedder import Embedder
+from hippostream.schemas import Recalled
+from hippostream.settings import DEFAULT_EMBEDDER, Settings
+
+
+class Stats(BaseModel):
+    trajectories: int = 0
+    steps: int = 0
+    index_entries: int = 0
+    """Fewer than the steps, where rewordings share one."""
+    documents: int = 0
+
+
+@dataclass(frozen=True)
+class Match:
+    source: Source
+    position: int
+    similarity: float
+
+    @property
+    def recalled(self) -> Recalled:
+        return self.source.recalled(self.position, self.similarity)
+
+
+class Store:
+    def __init__(self, database: Database, namespace: str, generation: Generation) -> None:
+        self.database = database
+        self.generation = generation
+        self.keys = Keys(namespace, generation.name)
+
+    @classmethod
+    async def find(cls, database: Database, namespace: str) -> Self | None:
+        """The live generation, or None before any worker has run."""
+        generation = await live_generation(database, namespace)
+        return cls(database, namespace, generation) if generation else None
+
+    async def search(self, tenant: str, vector: bytes, limit: int, where: str = "") -> list[Match]:
+        """The nearest steps. `where` filters on the attributes `.first` and `.correct`."""
+        calls = [Call("search", shard, [vector, limit, where]) for shard in self._shards(tenant)]
+        rows = [row for rows in await self.database.run(calls) for row in rows]
+        rows.sort(key=lambda row: (-float(row[0]), row[2], row[1]))
+        return [
+            # Redis scores (1 + cosine) / 2.
+            Match(Source(id=source_id, **orjson.loads(record)), position, 2 * float(score) - 1)
+            for score, position, source_id, record in rows[:limit]
+        ]
+
+    async def source(self, tenant: str, source_id: str) -> Source | None:
+        head = self.keys.head(tenant, source_id)
+        shard, metadata = await self.database.read(lambda r: r.hmget(head, ["shard", "metadata"]))
+        if shard is None:
+            return None
+        sources = self.keys.shard(tenant, int(shard)).sources
+        record = await self.database.read(lambda redis: redis.hget(sources, source_id))
+        if record is None:
+            return None
+        return Source(id=source_id, metadata=orjson.loads(metadata), **orjson.loads(record))
+
+    async def stats(self, tenant: str) -> Stats:
+        counts = await self.database.run([Call("count", keys, []) for keys in self._shards(tenant)])
+        trajectories, steps, entries = map(sum, zip(*counts, strict=True))
+        return Stats(trajectories=trajectories, steps=steps, index_entries=entries)
+
+    def _shards(self, tenant: str) -> list[ShardKeys]:
+        return [self.keys.shard(tenant, number) for number in range(self.generation.shards)]
+
+
+async def open_memory(database: Database, settings: Settings) -> tuple[Store, Embedder]:
+    """The live generation and its embedder. An empty Redis gets its first generation."""
+    generation = await live_generation(database, settings.namespace)
+    name = settings.embedder or (generation.embedder if generation else DEFAULT_EMBEDDER)
+    embedder = await Embedder.load(name)
+    if not generation:
+        generation = await first_generation(database, settings.namespace, embedder, settings.shards)
+    await generation.check(embedder)
+    return Store(database, settings.namespace, generation), embedder

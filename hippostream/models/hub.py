@@ -1,0 +1,25 @@
+"""Loading a model by its Hugging Face name or from a folder."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from hippostream.errors import HippostreamError, one_line
+
+T = TypeVar("T")
+
+
+def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:
+    """Prefer the copy on disk, so that a worker starts while the hub is away."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        try:
+            return loader(name, local_files_only=True)
+        except (OSError, ValueError):
+            return loader(name)
+    except (OSError, ValueError) as error:
+        raise HippostreamError(
+            f"Cannot load the model {name!r} ({one_line(error, 160)}). "
+            f"Set {setting} to a model's name or folder, and check the network."
+        ) from error

@@ -1,0 +1,1 @@
+"""From a problem to its answer. Nothing here knows of Kafka."""

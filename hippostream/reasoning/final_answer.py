@@ -1,0 +1,27 @@
+"""Finds the answer in a reply."""
+
+import re
+
+from hippostream.memory.protected import match_braces
+from hippostream.memory.splitting import split_steps
+
+_BOXED = re.compile(r"\\boxed\{")
+_ANNOUNCEMENT = re.compile(r"\banswer(?: is\b|\**:)[\s:*]*|^#### (?=[-$]?\d\S*$)", re.I | re.M)
+
+
+def final_answer(reply: str) -> str:
+    """What the reply states as its answer, or else all of it that is not thinking."""
+    said = reply.rpartition("</think>")[2].strip() or reply.strip()
+    return stated_answer(said) or said
+
+
+def stated_answer(text: str) -> str | None:
+    """The content of the last box, or the last sentence after "the answer is"."""
+    boxes = [box.end() for box in _BOXED.finditer(text)]
+    if boxes and (end := match_braces(text).get(boxes[-1] - 1)):
+        return text[boxes[-1] : end - 1].strip()
+    announced = [words.end() for words in _ANNOUNCEMENT.finditer(text)]
+    if not announced:
+        return None
+    sentences = split_steps(text[announced[-1] :])
+    return sentences[0].rstrip("*").removesuffix(".").rstrip("*") if sentences else None

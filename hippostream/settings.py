@@ -1,0 +1,102 @@
+"""Every setting. Each is a flag of the CLI and a HIPPOSTREAM_ variable."""
+
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+ENV_PREFIX = "HIPPOSTREAM_"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def cache_folder() -> Path:
+    """Where programs and converted models go. Anything in it can be made again."""
+    return platformdirs.user_cache_path("hippostream")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX,
+        env_ignore_empty=True,
+        frozen=True,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,
+    )
+
+    kafka: str = "127.0.0.1:19092"
+    """Kafka's bootstrap servers, as host:port with commas between."""
+    redis: str = Field(default="redis://127.0.0.1:19379", repr=False)
+    """The URL of a Redis 8 with vector sets."""
+    namespace: str = Field(default="hippostream", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    """The prefix of topics, consumer groups and keys."""
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("hippostream"))
+    """The folder for the local stack's data and logs."""
+    partitions: int = Field(default=8, ge=1)
+    """Partitions of each topic that is created, and so the most workers of a kind."""
+
+    embedder: str | None = None
+    """A sentence-transformers model, by name or folder. Unset: the one the memory was made with."""
+    shards: int = Field(default=1, ge=1, le=1024)
+    """Vector sets per tenant. Read only when the memory is first made."""
+
+    llm_url: str | None = None
+    """The base URL of an OpenAI-compatible server. Unset: a small model inside the worker."""
+    llm_model: str | None = None
+    """The server's model; or, without a URL, a chat model by its Hugging Face name or folder."""
+    llm_api_key: SecretStr | None = None
+    """The server's key."""
+
+    concurrency: int = Field(default=16, ge=1)
+    """Problems in flight in one query worker."""
+    max_tokens: int = Field(default=512, ge=1)
+    """Completion tokens for a problem that does not set its own."""
+    min_similarity: float = Field(default=0.5, ge=-1, le=1)
+    """The cosine below which a past problem is not used as an example."""
+    answer_ttl_s: int = Field(default=7 * 24 * 3600, ge=1)
+    """How long an answer is kept, to be given again to the same problem under the same id."""
+    reply_topics: str = ""
+    """Topics that a problem may name for its answer, with commas between; * is a wildcard."""
+
+    @field_validator("kafka")
+    @classmethod
+    def _check_servers(cls, servers: str) -> str:
+        addresses = [address.strip() for address in servers.split(",")]
+        if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", address) for address in addresses):
+            raise ValueError("must be host:port, or several with commas between")
+        return ",".join(addresses)
+
+    @field_validator("redis")
+    @classmethod
+    def _check_redis_url(cls, url: str) -> str:
+        return _checked_url(url, ("redis", "rediss", "unix"), "redis://127.0.0.1:19379")
+
+    @field_validator("llm_url")
+    @classmethod
+    def _check_llm_url(cls, url: str | None) -> str | None:
+        return _checked_url(url, ("http", "https"), "http://127.0.0.1:8000/v1") if url else None
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give a child process these settings."""
+        return {
+            ENV_PREFIX + name.upper(): (
+                value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            )
+            for name, value in self
+            if value is not None
+        }
+
+
+def without_credentials(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def _checked_url(url: str, schemes: tuple[str, ...], example: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in schemes or parts.port == 0:  # reading the port validates it
+        raise ValueError(f"must be a URL such as {example}")
+    return url

@@ -1,0 +1,134 @@
+"""One Kafka broker and one Redis on loopback, each with its data in a folder."""
+
+import asyncio
+import base64
+import re
+import shutil
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from hippostream.errors import HippostreamError, one_line
+from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
+from hippostream.stack.conda import install
+from hippostream.stack.java import find_java, kafka_jars
+from hippostream.stack.ports import LOOPBACK, free_ports
+from hippostream.stack.processes import output_of, running
+
+_REDIS_VERSION = "8.8"
+
+
+@dataclass(frozen=True)
+class Server:
+    name: str
+    process: asyncio.subprocess.Process
+    log: Path
+
+    def stopped(self) -> HippostreamError:
+        return HippostreamError(
+            f"{self.name} stopped with status {self.process.returncode}. See {self.log}."
+        )
+
+
+@asynccontextmanager
+async def redis_server(folder: Path, port: int) -> AsyncIterator[Server]:
+    folder.mkdir(parents=True, exist_ok=True)
+    options = {
+        "bind": LOOPBACK,
+        "port": port,
+        "dir": folder,
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "save": "",
+        "maxmemory-policy": "noeviction",
+    }
+    command = [await _find_redis()]
+    command += [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    async with _serving("Redis", command, folder, b"Ready to accept connections") as server:
+        yield server
+
+
+@asynccontextmanager
+async def kafka_server(folder: Path, port: int, partitions: int) -> AsyncIterator[Server]:
+    folder.mkdir(parents=True, exist_ok=True)
+    java_home = await find_java()
+    java = [
+        str(java_home / "bin" / "java"),
+        "-Xmx768m",
+        "-XX:TieredStopAtLevel=1",  # starts sooner, and leaves the cores to the models
+        "-Dorg.slf4j.simpleLogger.showDateTime=true",
+        "-cp",
+        f"{await kafka_jars(java_home)}/*",
+    ]
+    config = folder / "server.properties"
+    config.write_text(_kafka_properties(folder / "data", port, partitions), encoding="ascii")
+    if not (folder / "data" / "meta.properties").exists():
+        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        format_ = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
+        status, printed = await output_of([*java, *format_, "--config", config])
+        if status:
+            raise HippostreamError(f"Kafka could not prepare {folder} ({one_line(printed)}).")
+    command = [*java, "kafka.Kafka", str(config)]
+    async with _serving("Kafka", command, folder, b"Kafka Server started") as server:
+        yield server
+
+
+@asynccontextmanager
+async def _serving(
+    name: str, command: Sequence[str], folder: Path, ready: bytes
+) -> AsyncIterator[Server]:
+    log = folder / "server.log"
+    with log.open("wb") as output:
+        async with running(command, output) as process:
+            server = Server(name, process, log)
+            while ready not in log.read_bytes():
+                if process.returncode is not None:
+                    raise server.stopped()
+                await asyncio.sleep(0.1)
+            yield server
+
+
+async def _find_redis() -> str:
+    if program := shutil.which("redis-server"):
+        _, version = await output_of([program, "--version"])
+        major = re.search(r"^Redis server v=(\d+)", version)
+        if major and int(major[1]) >= 8:
+            return program
+    prefix = await install(f"redis-{_REDIS_VERSION}", f"redis-server={_REDIS_VERSION}")
+    return str(prefix / "bin" / "redis-server")
+
+
+def _kafka_properties(data: Path, port: int, partitions: int) -> str:
+    [controller] = free_ports(1)
+    properties = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller}",
+        "advertised.listeners": f"PLAINTEXT://{LOOPBACK}:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@{LOOPBACK}:{controller}",
+        "log.dirs": _escape(str(data)),
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        # For a topic that a producer creates by writing to it before any worker has run.
+        "num.partitions": partitions,
+        "log.retention.ms": -1,
+        "message.max.bytes": MAX_OUTPUT_RECORD_BYTES,
+    }
+    return "".join(f"{name}={value}\n" for name, value in properties.items())
+
+
+def _escape(text: str) -> str:
+    """Java reads a properties file as Latin-1, so a path is written in UTF-16 escapes."""
+    return re.sub(r"[^\w/.-]", _utf16_escapes, text, flags=re.ASCII)
+
+
+def _utf16_escapes(character: re.Match[str]) -> str:
+    units = character[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)

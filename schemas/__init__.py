@@ -1,0 +1,34 @@
+"""The events on the wire: typed models, their limits and the topics that carry them."""
+
+from hippostream.schemas.inputs import DEFAULT_TENANT, Event, Mode, Outcome, Problem, Trajectory
+from hippostream.schemas.outputs import (
+    Answer,
+    AnswerStep,
+    Error,
+    Recalled,
+    Receipt,
+    ReceiptStatus,
+    Usage,
+)
+from hippostream.schemas.topics import Topics
+from hippostream.schemas.wire import Refusal, decode, encode
+
+__all__ = [
+    "DEFAULT_TENANT",
+    "Answer",
+    "AnswerStep",
+    "Error",
+    "Event",
+    "Mode",
+    "Outcome",
+    "Problem",
+    "Recalled",
+    "Receipt",
+    "ReceiptStatus",
+    "Refusal",
+    "Topics",
+    "Trajectory",
+    "Usage",
+    "decode",
+    "encode",
+]

@@ -1,0 +1,130 @@
+"""The events that users publish."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hippostream.schemas.fields import Name, Text, TextOrNumber, Time, digest
+from hippostream.schemas.limits import MAX_STEPS
+
+DEFAULT_TENANT = "default"
+
+Outcome = Literal["correct", "incorrect", "unknown"]
+Mode = Literal["auto", "off", "task", "steps", "facts"]
+
+
+def is_empty(value: object) -> bool:
+    return value in (None, [], {}) or (isinstance(value, str) and not value.strip())
+
+
+class Event(BaseModel):
+    """What every input may carry."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    kind: ClassVar[str]
+
+    id: Name | None = None
+    """With the tenant, the event's identity. An integer is its decimal text."""
+    tenant: Name = DEFAULT_TENANT
+    """Whose memory this is. Nothing is recalled across tenants."""
+    metadata: dict[str, Any] | None = None
+    """Yours. Kept with a trajectory, and echoed in a problem's answer."""
+    updated_at: Time | None = None
+    """Orders the versions of one id. The record's own time stands in for it."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_fields(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        # Any string is a tenant, a blank one too: it must not fall into the default tenant.
+        return {
+            name: value
+            for name, value in fields.items()
+            if not is_empty(value) or (name == "tenant" and isinstance(value, str) and value)
+        }
+
+
+class Trajectory(Event):
+    """A problem and how it was solved."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["solution"]}, {"required": ["steps"]}]}
+    )
+    kind = "trajectory"
+
+    problem: Text
+    solution: TextOrNumber | None = None
+    """The reasoning as one text, which is split into steps."""
+    steps: list[TextOrNumber] | None = Field(default=None, max_length=MAX_STEPS)
+    """The reasoning, already split. It is used in place of `solution` when both are given."""
+    answer: TextOrNumber | None = None
+    problem_type: Name | None = None
+    outcome: Outcome | None = None
+    """Only correct trajectories become examples. Without it or `reward`, it is `correct`."""
+    reward: float | None = None
+    """Stands in for `outcome`: 1 or more is correct, less is incorrect."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_transcripts(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("messages") and not fields.get("problem"):
+            raise ValueError("messages are not supported: send problem with solution or steps")
+        return fields
+
+    @model_validator(mode="after")
+    def _require_reasoning(self) -> Self:
+        if not self.solution and not self.given_steps:
+            raise ValueError("solution or steps is required")
+        return self
+
+    @property
+    def given_steps(self) -> list[str]:
+        return [step for step in self.steps or [] if step.strip()]
+
+    @property
+    def resolved_outcome(self) -> Outcome:
+        if self.outcome:
+            return self.outcome
+        return "incorrect" if self.reward is not None and self.reward < 1 else "correct"
+
+    @property
+    def content_hash(self) -> str:
+        return digest(
+            self.kind,
+            self.problem,
+            self.given_steps or self.solution,
+            self.answer,
+            self.problem_type,
+            self.resolved_outcome,
+        )
+
+    @property
+    def source_id(self) -> str:
+        return self.id or self.content_hash
+
+
+class Problem(Event):
+    """A problem to solve."""
+
+    kind = "problem"
+
+    problem: Text
+    problem_type: Name | None = None
+    memory: Mode = "auto"
+    """What the worker may recall."""
+    max_tokens: int | None = Field(default=None, gt=0, le=10_000_000)
+    """The most completion tokens that the whole problem may use."""
+    timeout_s: float | None = Field(default=None, gt=0, le=10_000_000)
+    """Seconds from the start of work. Outages are not counted."""
+    expires_at: Time | None = None
+    """A problem that is reached after this time fails and costs no tokens."""
+    expected_answer: TextOrNumber | None = None
+    """Never shown to the LLM."""
+    reply_to: str | None = Field(default=None, max_length=249)
+    """A topic for the answer, which the workers' `reply_topics` setting must allow."""
+
+    @property
+    def content_hash(self) -> str:
+        """What makes two problems the same one: limits and addressing are left out."""
+        return digest(self.kind, self.problem, self.problem_type, self.memory)

@@ -1,0 +1,12 @@
+"""Every limit on an event, in one place."""
+
+MAX_EVENT_BYTES = 1_000_000
+MAX_NESTING = 32
+MAX_NAME_LENGTH = 512
+MAX_STEPS = 2_000
+MAX_RECALLED = 1_000
+
+# An input topic takes a little more than an event may weigh, so that an oversized one gets a
+# receipt that says so. An output topic holds such a record whole, with its reason.
+MAX_INPUT_RECORD_BYTES = 2 * 2**20
+MAX_OUTPUT_RECORD_BYTES = 8 * 2**20

@@ -1,0 +1,94 @@
+"""The events that workers publish. They may gain fields, and their enums may gain values."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from hippostream.schemas.inputs import Outcome
+
+# A reader of today must not refuse a value that a later worker adds, hence `| str`.
+ReceiptStatus = (
+    Literal["indexed", "duplicate", "superseded", "applied", "retracted", "rejected"] | str
+)
+
+
+class Output(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Error(Output):
+    code: str
+    message: str
+    retryable: bool = False
+    """Whether publishing the same event again may succeed."""
+
+
+class Recalled(Output):
+    """One item from the memory."""
+
+    kind: Literal["step", "passage"] | str
+    id: str
+    """Opaque."""
+    source_id: str
+    """One live source that holds the item."""
+    text: str
+    score: float
+    """Only ranks: higher is nearer."""
+    state: str | None = None
+    """The problem and the steps before this one, a line break between them."""
+    outcome: Outcome | None = None
+    """That of the source."""
+    next: str | None = None
+    """The step that follows in the source."""
+
+
+class AnswerStep(Output):
+    text: str
+    trigger: str | None = None
+    """Why experience was recalled at this step."""
+    recalled: list[Recalled] = []
+
+
+class Usage(Output):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    llm_calls: int = 0
+
+
+class Answer(Output):
+    """What became of a problem."""
+
+    problem_id: str
+    tenant: str | None
+    """Null only for a refused problem whose tenant could not be read."""
+    status: Literal["answered", "failed"] | str
+    answer: str = ""
+    """The final answer alone. The reasoning is in `steps`."""
+    steps: list[AnswerStep] = []
+    usage: Usage = Usage()
+    model: str | None = None
+    metadata: dict[str, Any] | None = None
+    """The problem's, echoed."""
+    warnings: list[str] = []
+    error: Error | None = None
+
+    @property
+    def recalled(self) -> list[Recalled]:
+        return [item for step in self.steps for item in step.recalled]
+
+
+class Receipt(Output):
+    """What became of a trajectory, or of a refused event of any kind."""
+
+    event_id: str | None
+    """Null if it could not be read."""
+    tenant: str | None
+    """Null if it could not be read."""
+    kind: Literal["trajectory", "problem"] | str
+    status: ReceiptStatus
+    error: Error | None = None
+    topic: str
+    partition: int
+    offset: int

@@ -1,0 +1,1 @@
+"""The stream worker: trajectories from Kafka into the memory."""

@@ -1,0 +1,91 @@
+"""The faust app and its agent."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import faust
+from faust.types import EventT, StreamT
+
+from hippostream.broker import commits
+from hippostream.broker.ledger import Ledger
+from hippostream.broker.records import Record
+from hippostream.streams.driver import LedgerConsumer
+
+Handler = Callable[[Sequence[Record]], Awaitable[None]]
+
+_BATCH_SIZE = 64
+_BATCH_WAIT = 0.05
+
+
+class BatchAgent:
+    """Hands one topic to a handler, a batch at a time, and acks a batch when it returns."""
+
+    def __init__(self, handle: Handler) -> None:
+        self.ledger = Ledger()
+        self.failure: asyncio.Future[None] = asyncio.Future()
+        self._handle = handle
+        self._batch: asyncio.Task[None] | None = None
+
+    async def consume(self, stream: StreamT[bytes]) -> None:
+        # faust would restart an agent that fails, past the events that it held. End the worker.
+        try:
+            async for events in stream.noack_take(_BATCH_SIZE, within=_BATCH_WAIT):  # type: ignore[attr-defined]
+                await self._run_batch(events)
+            raise RuntimeError("faust ended the stream")
+        except Exception as error:  # noqa: BLE001 - raised again by whoever awaits `failure`
+            if not self.failure.done():
+                self.failure.set_exception(error)
+
+    async def drain(self) -> None:
+        """Finish the events in hand. A batch that waits out an outage is dropped without an ack."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(commits.DRAIN_TIME):
+                while self._batch and not self._batch.done():
+                    await asyncio.wait([self._batch])
+        if self._batch:
+            self._batch.cancel()
+
+    async def _run_batch(self, events: Sequence[EventT]) -> None:
+        # What was buffered before a rebalance is no longer ours, or will be fetched again.
+        positions = ((e.message.topic, e.message.partition, e.message.offset) for e in events)
+        records = [r for position in positions if (r := self.ledger.find(*position))]
+        if records:
+            batch = self._batch = asyncio.create_task(self._handle_and_ack(records))
+            await asyncio.wait([batch])
+            if not batch.cancelled():
+                batch.result()
+
+    async def _handle_and_ack(self, records: list[Record]) -> None:
+        await self._handle(records)
+        for record in records:
+            self.ledger.close(record)
+
+
+def build_app(servers: str, group: str, topic: str, agent: BatchAgent, folder: str) -> faust.App:
+    app = faust.App(
+        group,
+        broker=[f"kafka://{server}" for server in servers.split(",")],
+        datadir=folder,
+        web_enabled=False,
+        # One value that faust cannot decode would end the stream, so the handler decodes.
+        key_serializer="raw",
+        value_serializer="raw",
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        table_standby_replicas=0,
+        consumer_auto_offset_reset="earliest",
+        broker_commit_every=None,
+        broker_commit_interval=commits.COMMIT_INTERVAL,
+        broker_heartbeat_interval=commits.HEARTBEAT_INTERVAL,
+        broker_session_timeout=commits.SESSION_TIMEOUT,
+        broker_rebalance_timeout=commits.REBALANCE_TIMEOUT,
+        broker_max_poll_records=4 * _BATCH_SIZE,
+        stream_buffer_maxsize=4 * _BATCH_SIZE,
+        stream_recovery_delay=0,
+    )
+    consumer = partial(LedgerConsumer, ledger=agent.ledger, drain=agent.drain)
+    app.transport.Consumer = consumer  # type: ignore[misc, assignment]
+    app.agent(app.topic(topic, acks=False), name=topic)(agent.consume)
+    return app

@@ -1,0 +1,77 @@
+"""faust's Kafka consumer, with its offsets kept in our ledger.
+
+faust's own bookkeeping can commit past an event that was never handled: it acks what it skips
+during a rebalance, steps over a held-back ack, and counts the record after a transaction's marker
+as done. So the topic is declared with `acks=False`, and a commit reads the ledger alone.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.transport.consumer import RecordMap
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from hippostream.broker.commits import commit
+from hippostream.broker.ledger import Ledger
+from hippostream.broker.records import Record
+
+
+class LedgerConsumer(driver.Consumer):
+    def __init__(
+        self, *args: Any, ledger: Ledger, drain: Callable[[], Awaitable[None]], **kwargs: Any
+    ) -> None:
+        self._ledger = ledger
+        self._drain = drain
+        super().__init__(*args, **kwargs)
+
+    async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        await commit(self._ledger, self._send_commit)
+        return True
+
+    async def wait_empty(self) -> None:
+        """faust calls this before it gives up its partitions, at a rebalance or a stop."""
+        await self._drain()
+        await self.force_commit()
+        self._ledger.forget()
+
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:
+        fetched = await super()._getmany(active_partitions, timeout)
+        for records in fetched.values():
+            for record in records:
+                self._ledger.open(Record.of(record))
+        return fetched
+
+    async def _send_commit(self, offsets: dict[TopicPartition, int]) -> None:
+        # Not through faust's commit, which ends the app on any error.
+        await self._thread.call_thread(self._thread._ensure_consumer().commit, offsets)
+
+    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
+        """The ledger needs no list of gaps, and nothing would empty it."""
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """faust would report as stalled every partition that it sees no acks on."""
+
+    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"  # or aborted events would be remembered
+        return consumer
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        committed: Mapping[TP, int] = await self.call_thread(self._rewind)
+        return committed
+
+    async def _rewind(self) -> Mapping[TP, int]:
+        # faust drops what it fetched during a rebalance and seeks back, which aiokafka does only
+        # for partitions that have a commit.
+        consumer = self._ensure_consumer()
+        committed: Mapping[TP, int] = await consumer.seek_to_committed()
+        if untouched := [partition for partition, offset in committed.items() if not offset]:
+            await consumer.seek_to_beginning(*untouched)
+        return committed

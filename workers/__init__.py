@@ -1,0 +1,1 @@
+"""The query worker: problems from Kafka to answers."""

@@ -1,0 +1,65 @@
+"""Where a problem's answer goes."""
+
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from hippostream.broker.publisher import Publisher
+from hippostream.broker.records import Record
+from hippostream.outages import outlast
+from hippostream.schemas import Refusal, Topics
+
+_TOPIC_HEADER = "kafka_replyTopic"
+_PARTITION_HEADER = "kafka_replyPartition"
+_LONGEST_TOPIC = 249
+
+
+@dataclass(frozen=True)
+class Address:
+    topic: str
+    partition: int | None = None
+
+
+@dataclass(frozen=True)
+class Replies:
+    topics: Topics
+    allowed: str
+    publisher: Publisher
+
+    @property
+    def default(self) -> Address:
+        return Address(self.topics.answers)
+
+    async def address(self, record: Record, reply_to: str | None) -> Address:
+        """Raises a `Refusal` for an address that is not allowed or not there."""
+        header = (record.header(_TOPIC_HEADER) or b"").decode(errors="replace")
+        topic = (reply_to or header)[: _LONGEST_TOPIC + 1]
+        if not topic:
+            return self.default
+        if not self._allows(topic):
+            raise Refusal(
+                "reply_not_allowed",
+                f"answers may not go to {topic!r}: see the workers' HIPPOSTREAM_REPLY_TOPICS",
+            )
+        partitions = await outlast(lambda: self.publisher.partitions(topic))
+        if not partitions:
+            raise Refusal("reply_unreachable", f"the reply topic {topic!r} does not exist")
+        partition = _partition(record.header(_PARTITION_HEADER)) if topic == header else None
+        if partition is not None and partition not in partitions:
+            raise Refusal("reply_unreachable", f"{topic!r} has no partition {partition}")
+        return Address(topic, partition)
+
+    def _allows(self, topic: str) -> bool:
+        if topic in (*self.topics.inputs, *self.topics.outputs):
+            return topic == self.topics.answers  # elsewhere it would be read as another event
+        return any(fnmatchcase(topic, pattern.strip()) for pattern in self.allowed.split(","))
+
+
+def _partition(header: bytes | None) -> int | None:
+    """Spring sends four bytes. Decimal text is what other clients find natural."""
+    if not header:
+        return None
+    if header.isdigit() and len(header) < 10:
+        return int(header)
+    if len(header) == 4:
+        return int.from_bytes(header, signed=True)
+    raise Refusal("invalid_event", f"{_PARTITION_HEADER} must be a 4-byte or a decimal integer")

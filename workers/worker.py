@@ -1,0 +1,50 @@
+"""Runs one query worker."""
+
+import logging
+from contextlib import AsyncExitStack
+
+from hippostream.broker.cluster import ensure_topics
+from hippostream.broker.publisher import Publisher
+from hippostream.memory.answers import AnswerStore
+from hippostream.memory.database import Database
+from hippostream.memory.recall import Recall
+from hippostream.memory.store import open_memory
+from hippostream.models import open_llm
+from hippostream.reasoning.solver import Solver
+from hippostream.schemas import Topics
+from hippostream.settings import Settings
+from hippostream.workers.answering import Answering
+from hippostream.workers.pool import ConsumerPool
+from hippostream.workers.replies import Replies
+
+log = logging.getLogger(__name__)
+
+
+async def run_query_worker(settings: Settings) -> None:
+    """Work until cancelled, then finish or hand back the problems in flight."""
+    topics = Topics(settings.namespace)
+    async with AsyncExitStack() as stack:
+        await ensure_topics(settings)
+        database = await Database.connect(settings.redis)
+        stack.push_async_callback(database.close)
+        database.warn_unless_durable()
+        llm = await open_llm(settings)
+        stack.push_async_callback(llm.close)
+        recall = Recall(*await open_memory(database, settings))
+        publisher = Publisher(settings.kafka)
+        stack.push_async_callback(publisher.close)
+
+        answering = Answering(
+            topics,
+            Solver(recall, llm, settings.max_tokens, settings.min_similarity),
+            AnswerStore(database, settings.namespace, settings.answer_ttl_s),
+            Replies(topics, settings.reply_topics, publisher),
+            publisher,
+        )
+        pool = ConsumerPool(
+            settings.kafka, topics.query_group, settings.concurrency, answering.handle
+        )
+        stack.push_async_callback(pool.stop)
+        await pool.start(topics.problems)
+        log.info("Query worker ready: reading %s, solving with %s.", topics.problems, llm.name)
+        await pool.run()
