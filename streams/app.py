@@ -47,7 +47,7 @@ class BatchAgent:
         if self._batch:
             self._batch.cancel()
 
-    async def _run_batch(self, events: Sequence[EventT]) -> None:
+    async def _run_batch(self, events: Sequence[EventT[bytes]]) -> None:
         # What was buffered before a rebalance is no longer ours, or will be fetched again.
         positions = ((e.message.topic, e.message.partition, e.message.offset) for e in events)
         records = [r for position in positions if (r := self.ledger.find(*position))]

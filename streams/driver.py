@@ -19,6 +19,8 @@ from hippostream.broker.records import Record
 
 
 class LedgerConsumer(driver.Consumer):
+    logger = driver.logger
+
     def __init__(
         self, *args: Any, ledger: Ledger, drain: Callable[[], Awaitable[None]], **kwargs: Any
     ) -> None:
@@ -58,6 +60,8 @@ class LedgerConsumer(driver.Consumer):
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = driver.logger
+
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"  # or aborted events would be remembered

@@ -1,7 +1,7 @@
 """Sends records, and returns once the brokers have them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 from aiokafka import AIOKafkaProducer
@@ -29,16 +29,8 @@ class Publisher:
         """After an `Outage`, some of the records may have been written."""
         with faults_as_outages(self._servers):
             producer = await self._started()
-            deliveries = []
             try:
-                for r in records:
-                    # aiokafka refuses a record with neither key nor value.
-                    value = b"" if r.key is None and r.value is None else r.value
-                    deliveries.append(
-                        await producer.send(
-                            r.topic, value, r.key, r.partition, headers=list(r.headers)
-                        )
-                    )
+                deliveries = [await _send(producer, record) for record in records]
                 await asyncio.gather(*deliveries)
             except KafkaError as error:
                 # A failed batch leaves a hole in an idempotent producer's sequence numbers.
@@ -85,6 +77,22 @@ class Publisher:
         if self._producer is producer:
             self._producer = None
             await _stop(producer)
+
+
+async def _send(producer: AIOKafkaProducer, record: Outgoing) -> Awaitable[object]:
+    """Queues the record, and returns its delivery."""
+    topic, headers = record.topic, list(record.headers)
+    delivery: Awaitable[object]
+    if record.key is None and record.value is None:  # which send() refuses
+        batch = producer.create_batch()
+        batch.append(timestamp=None, key=None, value=None, headers=headers)
+        await producer.partitions_for(topic)
+        delivery = await producer.send_batch(batch, topic, partition=0)
+    else:
+        delivery = await producer.send(
+            topic, record.value, record.key, record.partition, headers=headers
+        )
+    return delivery
 
 
 async def _stop(producer: AIOKafkaProducer) -> None:

@@ -6,7 +6,16 @@ doubt a token counts, since a missed merge costs one vector and a wrong one hide
 
 import re
 
-_TOKEN = re.compile(r"\.?\d+(?:[.,]\d+)*|[^\W\d_]+(?:['’][^\W\d_]+)?|!(?<![^\W\d]{2}!)|[^\w\s!]")
+_TOKEN = re.compile(
+    r"""
+      \.?\d+(?:[.,:]\d+)*             # a number, a ratio or a time
+    | \\?[^\W\d_]+(?:['’][^\W\d_]+)?  # a word, or a LaTeX command
+    | !(?<![^\W\d]{2}!)               # a factorial, and not an exclamation
+    | [^\w\s!]
+    """,
+    re.VERBOSE,
+)
+_NEGATING_AFFIX = re.compile(r"^(?:un|non|dis|in|im|ir|il)\w{4}|\w{3}less$")
 _PUNCTUATION = frozenset(".,;:?\"'“”‘’`$。，、")
 
 _SYNONYMS = {
@@ -26,7 +35,7 @@ _KEPT = frozenset(
     twice thrice double doubles doubled triple tripled squared cubed root percent more less fewer
     greater smaller larger bigger higher lower older younger above below before after least most
     minimum maximum min max increase increases increased decrease decreases decreased positive
-    negative odd even true false or sin cos tan log ln sqrt le leq ge geq lt gt ne neq cup cap
+    negative odd even true false or sin cos tan log ln sqrt
     """.split()
 )
 # Capitalised only because they open a sentence.
@@ -63,8 +72,8 @@ def _mark(token: str, names: frozenset[str]) -> str | None:
         return None
     # A plain lower-case word is wording. Digits, symbols, capitals, variables and scripts without
     # letter case are not.
-    is_wording = token.islower() and len(word) > 1 and word not in names
-    return None if is_wording else word
+    is_plain = token.islower() and word.isalpha() and len(word) > 1
+    return None if is_plain and word not in names and not _NEGATING_AFFIX.search(word) else word
 
 
 def _stem(token: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError, one_line
 from hippostream.models.chat_format import ChatFormat
-from hippostream.models.hub import load_pretrained
+from hippostream.models.hub import LOADING, load_pretrained
 from hippostream.schemas.fields import digest
 from hippostream.settings import cache_folder
 
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _PROBE = "A shelf holds 12 books and 5 are taken. Explain how many books remain."
 _PROBE_TOKENS = 24
-_MOST_LOG_PROBABILITY_LOST = 0.5  # per token; sound int8 loses a tenth of this
+_MOST_LOG_PROBABILITY_LOST = 0.5  # per token
 
 
 class Converted(BaseModel):
@@ -60,8 +60,10 @@ def _write_weights(name: str, folder: Path) -> int:
 
     config = load_pretrained(AutoConfig.from_pretrained, name, "HIPPOSTREAM_LLM_MODEL")
     try:
-        converter = ctranslate2.converters.TransformersConverter(name)
-        converter.convert(str(folder), quantization="float16")
+        with LOADING:
+            ctranslate2.converters.TransformersConverter(name).convert(
+                str(folder), quantization="float16"
+            )
     except (OSError, ValueError) as error:
         raise HippostreamError(
             f"Cannot run {name!r} inside the worker ({one_line(error, 160)}). "

@@ -1,11 +1,17 @@
 """Loading a model by its Hugging Face name or from a folder."""
 
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from hippostream.errors import HippostreamError, one_line
 
 T = TypeVar("T")
+
+# transformers patches its own classes while it loads a model. Two loads at once leave the patches
+# in place, and later models then get random weights with no error.
+LOADING = threading.RLock()
 
 
 def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:
@@ -14,9 +20,9 @@ def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:
 
     logging.disable_progress_bar()
     try:
-        try:
-            return loader(name, local_files_only=True)
-        except (OSError, ValueError):
+        with LOADING:
+            with suppress(OSError, ValueError):
+                return loader(name, local_files_only=True)
             return loader(name)
     except (OSError, ValueError) as error:
         raise HippostreamError(

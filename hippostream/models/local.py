@@ -7,7 +7,7 @@ from typing import Self
 import ctranslate2
 
 from hippostream.models.chat_format import ChatFormat
-from hippostream.models.conversion import Converted, convert
+from hippostream.models.conversion import convert
 from hippostream.models.llm import Completion, Message, PromptTooLong
 
 _BATCH_SIZE = 16
@@ -25,9 +25,10 @@ class _Request:
 
 
 class LocalLLM:
-    def __init__(self, name: str, chat: ChatFormat, model: Converted) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self._chat = chat
+        self._chat = ChatFormat(name)
+        model = convert(name, self._chat)
         self._window = min(model.window, _LARGEST_WINDOW)
         self._generator = model.generator()
         self._waiting: list[_Request] = []
@@ -35,11 +36,7 @@ class LocalLLM:
 
     @classmethod
     async def load(cls, name: str) -> Self:
-        def prepare() -> Self:
-            chat = ChatFormat(name)
-            return cls(name, chat, convert(name, chat))
-
-        return await asyncio.to_thread(prepare)
+        return await asyncio.to_thread(cls, name)
 
     async def complete(self, messages: list[Message], max_tokens: int) -> Completion:
         prompt = await asyncio.to_thread(self._chat.tokens, messages)
@@ -84,7 +81,7 @@ class LocalLLM:
             stop = request.done.cancelled() or len(request.token_ids) >= request.max_tokens
             if stop or step.is_last:
                 loop.call_soon_threadsafe(_release, request)  # it need not wait for its batch
-            return stop
+            return bool(stop)
 
         if batch:
             self._generator.generate_batch(

@@ -116,7 +116,8 @@ class _Attempt:
             raise _Failure(refusal.code, str(refusal)) from None
 
     async def _complete(self) -> Completion:
-        prompt = solving_prompt(self._problem.problem, self._example and self._example.source)
+        example = self._example.source if self._example else None
+        prompt = solving_prompt(self._problem.problem, example)
         max_tokens = self._problem.max_tokens or self._solver.max_tokens
         try:
             return await self._solver.llm.complete(prompt, max_tokens)

@@ -1,0 +1,132 @@
+"""One real broker and one real Redis for the whole run, and a namespace for each test."""
+
+import asyncio
+import os
+import uuid
+from contextlib import closing, contextmanager
+
+import hypothesis
+import pytest
+
+from hippostream import Client, Settings
+from hippostream.broker.cluster import ensure_topics
+from hippostream.memory.database import Database
+from hippostream.memory.indexer import Indexer
+from hippostream.memory.recall import Recall
+from hippostream.memory.store import open_memory
+from hippostream.settings import ENV_PREFIX
+from hippostream.stack.local import on_free_ports
+from tests.support.commands import Command
+from tests.support.kafka import Kafka
+from tests.support.scripted_llm import ScriptedLLM
+from tests.support.workers import Workers
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+# A developer's own settings must not lead a test to their services.
+for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:
+    del os.environ[variable]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--containers", action="store_true", help="get Kafka and Redis from Docker")
+
+
+@contextmanager
+def local_services(home):
+    settings = on_free_ports(Settings(), home)
+    with closing(Command(settings, "up", "--services-only")) as up:
+        asyncio.run(up.ready("Ready:"))
+        yield settings
+
+
+@contextmanager
+def container_services():
+    from testcontainers.community.kafka import KafkaContainer
+    from testcontainers.community.redis import RedisContainer
+
+    kafka = KafkaContainer().with_kraft()
+    for name in ("REPLICATION_FACTOR", "MIN_ISR"):
+        kafka.with_env(f"KAFKA_TRANSACTION_STATE_LOG_{name}", "1")
+    redis = RedisContainer("redis:8.8.2")
+    redis.with_command("redis-server --appendonly yes --appendfsync always")
+    with kafka, redis:
+        address = f"{redis.get_container_host_ip()}:{redis.get_exposed_port(6379)}"
+        yield Settings(kafka=kafka.get_bootstrap_server(), redis=f"redis://{address}")
+
+
+@pytest.fixture(scope="session")
+def services(request, tmp_path_factory):
+    containers = request.config.getoption("--containers")
+    with container_services() if containers else local_services(tmp_path_factory.mktemp("up")) as s:
+        yield s
+
+
+@pytest.fixture
+def llm():
+    with closing(ScriptedLLM()) as server:
+        yield server
+
+
+@pytest.fixture
+def settings(services, llm):
+    changes = {"namespace": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "llm_url": llm.url}
+    return services.model_copy(update=changes)
+
+
+@pytest.fixture
+async def database(settings):
+    database = await Database.connect(settings.redis)
+    yield database
+    await database.close()
+
+
+@pytest.fixture
+async def recall(database, settings):
+    return Recall(*await open_memory(database, settings))
+
+
+@pytest.fixture
+def store(recall):
+    return recall.store
+
+
+@pytest.fixture
+def indexer(recall):
+    return Indexer(recall.store, recall.embedder)
+
+
+@pytest.fixture
+async def kafka(settings):
+    await ensure_topics(settings)
+    with closing(Kafka(settings)) as kafka:
+        yield kafka
+
+
+@pytest.fixture
+async def client(settings):
+    async with Client(settings) as client:
+        yield client
+
+
+@pytest.fixture
+async def workers(settings, kafka):
+    workers = Workers(settings)
+    yield workers
+    await workers.stop()
+
+
+@pytest.fixture
+def spawn():
+    commands = []
+
+    def spawn(settings, *arguments):
+        commands.append(Command(settings, *arguments))
+        return commands[-1]
+
+    yield spawn
+    for command in commands:
+        command.process.terminate()
+    for command in commands:
+        command.close()

@@ -1,0 +1,42 @@
+"""Ways to fill the memory and to compare two of them."""
+
+import json
+
+from hippostream import Trajectory
+from hippostream.memory.indexer import Arrival
+
+APPLES = {
+    "id": "apples",
+    "problem": "Tom has 8 apples and gives Ann 5. How many apples does he keep?",
+    "solution": "Tom gives Ann 5 apples.\nHe keeps 8 - 5 = 3 apples.",
+    "answer": "3",
+}
+CIRCLE = {
+    "id": "circle",
+    "problem": "What is the area of a circle of radius 3?",
+    "solution": "The area is $\\pi r^2$. With $r = 3$ it is $9\\pi$.",
+}
+LIKE_APPLES = "Sue has 9 apples and gives Bob 2. How many apples does she keep?"
+
+
+def arrival(fields, time=1, offset=0, **changes):
+    return Arrival.of(Trajectory(**{**fields, **changes}), time, "log:0", offset)
+
+
+async def records(store, tenant="default"):
+    """All that a tenant's memory holds, but for what the order of arrival may decide."""
+    redis, found = store.database.redis, {}
+    for number in range(store.generation.shards):
+        shard = store.keys.shard(tenant, number)
+        steps = await redis.hgetall(shard.steps)
+        placements = {s: json.loads(p) for s, p in (await redis.hgetall(shard.placements)).items()}
+        members = await redis.zrange(shard.members, 0, -1)
+        assert members == sorted(entry + step for step, entry in steps.items())
+        assert await redis.execute_command("VCARD", shard.vectors) == len(set(steps.values()))
+        found[number] = {
+            "sources": {s: await store.source(tenant, s) for s in await redis.hkeys(shard.sources)},
+            "placements": {s: p["steps"] for s, p in placements.items() if p["steps"]},
+            "holders": await redis.zrange(shard.holders, 0, -1),
+            "steps": set(steps),
+        }
+    return found

@@ -1,0 +1,77 @@
+"""An OpenAI-compatible server that says what a test tells it to."""
+
+import json
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Fault:
+    status: int
+    message: str = "scripted fault"
+    headers: dict = field(default_factory=dict)
+
+
+class ScriptedLLM:
+    """`reply` takes a request's body, and returns a text or a `Fault`. It may block."""
+
+    def __init__(self):
+        self.reply = lambda request: "First we think.\nThe answer is 42."
+        self.models = ["scripted"]
+        self.requests = []
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.script = self
+        self._server.socket.listen(128)
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def reply_in_turn(self, *replies):
+        """The last one is repeated."""
+        queue = list(replies)
+        self.reply = lambda request: queue.pop(0) if len(queue) > 1 else queue[0]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+def question_of(request):
+    return [m["content"] for m in request["messages"] if m["role"] == "user"][-1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(200, {"data": [{"id": name} for name in self.server.script.models]})
+
+    def do_POST(self):
+        script = self.server.script
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        script.requests.append({**request, "authorization": self.headers["authorization"]})
+        reply = script.reply(request)
+        if isinstance(reply, Fault):
+            self._send(reply.status, {"error": {"message": reply.message}}, reply.headers)
+            return
+        words = reply.split(" ")
+        limit = request.get("max_tokens") or request["max_completion_tokens"]
+        choice = {
+            "message": {"role": "assistant", "content": " ".join(words[:limit])},
+            "finish_reason": "length" if len(words) > limit else "stop",
+        }
+        usage = {"prompt_tokens": 11, "completion_tokens": len(words[:limit])}
+        self._send(200, {"choices": [choice], "usage": usage})
+
+    def _send(self, status, body, headers=None):
+        payload = json.dumps(body).encode()
+        with suppress(ConnectionError):
+            self.send_response(status)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(payload)))
+            for name, value in (headers or {}).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(payload)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,30 @@
+import asyncio
+from contextlib import suppress
+
+from hippostream.streams.worker import run_stream_worker
+from hippostream.workers.worker import run_query_worker
+
+
+class Workers:
+    """Workers in the test's own process, which has already paid for importing torch."""
+
+    def __init__(self, settings):
+        self._settings = settings
+        self._tasks = []
+
+    def stream(self, **changes):
+        return self._start(run_stream_worker, changes)
+
+    def query(self, **changes):
+        return self._start(run_query_worker, changes)
+
+    async def stop(self):
+        tasks, self._tasks = self._tasks, []
+        for task in tasks:
+            task.cancel()
+        for task in tasks:
+            with suppress(asyncio.CancelledError):
+                await task
+
+    def _start(self, run, changes):
+        self._tasks.append(asyncio.create_task(run(self._settings.model_copy(update=changes))))

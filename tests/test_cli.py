@@ -1,0 +1,96 @@
+import asyncio
+import json
+import subprocess
+import sys
+
+import pytest
+
+from hippostream import Settings
+from hippostream.cli.output import printable
+from hippostream.stack.ports import free_ports
+from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
+
+
+@pytest.fixture
+def run(spawn, settings):
+    async def run(*arguments, status=0):
+        command = spawn(settings, *arguments)
+        assert await command.status() == status, command.stderr
+        return command
+
+    return run
+
+
+async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
+    workers.stream()
+    workers.query()
+    rows = [{**APPLES, "solution": "An early draft."}, APPLES, CIRCLE, {"problem": "unsolved"}]
+    path = tmp_path / "rows.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    acme = ("--tenant", "acme", "--json")
+
+    imported = await run("import", path, *acme, status=1)
+    summary = json.loads(imported.stdout)
+    assert [summary[n] for n in ("read", "indexed", "duplicate", "rejected")] == [4, 3, 0, 1]
+    assert f"{path}:4: solution or steps is required" in imported.stderr
+
+    path.write_text("\n".join(map(json.dumps, rows[1:3])))
+    again = await run("import", path, "--tenant", "acme")
+    assert again.stdout == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 rejected\n"
+
+    commands = await asyncio.gather(
+        run("stats", *acme),
+        run("ask", LIKE_APPLES, *acme),
+        run("recall", "area of a circle", "--limit", 1, *acme),
+        run("show", "apples", *acme),
+    )
+    stats, answer, recalled, source = (json.loads(command.stdout) for command in commands)
+    assert stats == {"trajectories": 2, "steps": 4, "index_entries": 4, "documents": 0}
+    assert answer["steps"][0]["recalled"][0]["id"] == source["step_ids"][0]
+    assert [item["source_id"] for item in recalled["items"]] == ["circle"]
+
+    readable = (await run("ask", LIKE_APPLES, "--tenant", "acme")).stdout
+    assert "Recalled (start): apples" in readable
+    assert "Answer: 42" in readable
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("ask 1+1 --kafka 127.0.0.1:{closed}", "HIPPOSTREAM_KAFKA"),
+        ("stream-worker --kafka 127.0.0.1:{closed}", "HIPPOSTREAM_KAFKA"),
+        ("stats --redis redis://:hunter2@127.0.0.1:{closed}", "HIPPOSTREAM_REDIS"),
+        ("query-worker --llm-url http://127.0.0.1:{closed}/v1", "HIPPOSTREAM_LLM_URL"),
+        ("stats --redis localhost", "HIPPOSTREAM_REDIS"),
+        ("stats --namespace a:b", "HIPPOSTREAM_NAMESPACE"),
+        ("import missing.jsonl", "No such file"),
+        ("show missing", "no trajectory"),
+        ("ask 1+1 --timeout 1", "query-worker"),
+    ],
+)
+async def test_a_fault_gets_one_line_that_says_what_to_do(run, arguments, advice):
+    command = await run(*arguments.format(closed=free_ports(1)[0]).split(), status=1)
+    [line] = command.stderr.splitlines()
+    assert advice in line
+    assert "hunter2" not in line
+    assert command.stdout == ""
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "hippostream", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "stream-worker" in result.stdout
+    assert imported.isdisjoint({"torch", "numpy", "faust", "aiokafka", "redis", "openai"})
+
+
+def test_settings_reach_a_child_process_whole(monkeypatch):
+    settings = Settings(llm_api_key="sk-secret", llm_url="http://127.0.0.1:1/v1", concurrency=3)
+    for name, value in settings.as_environment().items():
+        monkeypatch.setenv(name, value)
+    assert Settings() == settings
+    assert "sk-secret" not in repr(settings)
+
+
+def test_stored_text_cannot_drive_the_terminal():
+    assert printable("a\x1b[2Jb\r\n") == "a\\x1b[2Jb\r\n"

@@ -1,0 +1,26 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hippostream import HippostreamError
+from hippostream.models.embedder import Embedder
+from hippostream.models.hub import load_pretrained
+
+
+def test_two_models_are_never_loaded_at_once():
+    events = []
+
+    def loader(name, **_):
+        events.append("begin")
+        time.sleep(0.05)
+        events.append("end")
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(lambda name: load_pretrained(loader, name, "SETTING"), "abc"))
+    assert events == ["begin", "end"] * 3
+
+
+def test_a_folder_that_holds_no_model_is_named(tmp_path):
+    with pytest.raises(HippostreamError, match="HIPPOSTREAM_EMBEDDER"):
+        Embedder(str(tmp_path))

@@ -1,0 +1,186 @@
+import asyncio
+import random
+
+import pytest
+
+from hippostream import HippostreamError, Outage
+from hippostream.memory.generation import FORMAT
+from hippostream.memory.indexer import Indexer
+from hippostream.memory.keys import generation_key
+from hippostream.memory.store import Stats, open_memory
+from tests.support.memory import APPLES, CIRCLE, arrival, records
+
+
+@pytest.fixture
+def embedded(recall, monkeypatch):
+    """Every text that reaches the real embedder."""
+    texts, embed = [], recall.embedder.embed
+
+    async def spy(batch):
+        texts.extend(batch)
+        return await embed(batch)
+
+    monkeypatch.setattr(recall.embedder, "embed", spy)
+    return texts
+
+
+def counts(trajectories, steps, entries):
+    return Stats(trajectories=trajectories, steps=steps, index_entries=entries)
+
+
+async def test_a_trajectory_is_stored_with_its_steps_and_its_offset(indexer, store):
+    assert await indexer.index([arrival(APPLES, offset=7, metadata={"a": 1})]) == ["indexed"]
+    source = await store.source("default", "apples")
+    assert source.steps == ["Tom gives Ann 5 apples.", "He keeps 8 - 5 = 3 apples."]
+    assert (source.answer, source.outcome, source.metadata) == ("3", "correct", {"a": 1})
+    assert await store.stats("default") == counts(1, 2, 2)
+    offsets = store.keys.shard("default", 0).offsets
+    assert await store.database.redis.hgetall(offsets) == {"log:0": "7"}
+
+
+async def test_a_repeat_is_a_duplicate_at_any_time_and_in_the_same_batch(indexer, embedded):
+    repeats = [arrival(APPLES, time) for time in (5, 5, 9, 1)]
+    assert await indexer.index(repeats) == ["indexed", "duplicate", "duplicate", "duplicate"]
+    assert len(embedded) == 3
+
+
+async def test_a_step_known_in_the_same_state_gains_a_source_and_is_not_embedded(
+    indexer, store, embedded
+):
+    await indexer.index([arrival(APPLES)])
+    embedded.clear()
+    await indexer.index([arrival(APPLES, id="b", steps=["Tom  gives Ann 5 apples. ", "3 remain."])])
+    assert embedded == [APPLES["problem"], "3 remain."]
+    assert await store.stats("default") == counts(2, 3, 3)
+
+
+async def test_the_same_step_in_another_state_is_another_step(indexer, store):
+    await indexer.index([arrival(APPLES), arrival(APPLES, id="b", problem="Who gives what?")])
+    assert await store.stats("default") == counts(2, 4, 4)
+
+
+@pytest.mark.parametrize(
+    ("step", "entries"),
+    [
+        ("Then Tom gives Ann 5 of the apples.", 1),
+        ("Ann gives Tom 5 apples.", 2),
+        ("Tom gives Ann 6 apples.", 2),
+        ("Tom never gives Ann 5 apples.", 2),
+        ("Tom drove Ann 5 miles along the coast road.", 2),
+    ],
+)
+async def test_only_a_true_rewording_shares_an_index_entry(indexer, store, step, entries):
+    first = arrival(APPLES, steps=["Tom gives Ann 5 apples."])
+    await indexer.index([first, arrival(APPLES, id="b", steps=[step])])
+    assert await store.stats("default") == counts(2, 2, entries)
+
+
+async def test_a_shared_entry_goes_with_the_last_of_its_steps(indexer, store, recall):
+    rewording = "Then Tom gives Ann 5 of the apples."
+    await indexer.index([arrival(APPLES, steps=["Tom gives Ann 5 apples."])])
+    await indexer.index([arrival(APPLES, id="b", steps=[rewording])])
+    await indexer.index([arrival(CIRCLE, 2, id="apples")])
+    [match] = await recall.steps("default", "Tom gives Ann 5 apples.", 1)
+    assert (match.source.id, match.recalled.text) == ("b", rewording)
+    await indexer.index([arrival(CIRCLE, 2, id="b")])
+    assert await store.stats("default") == counts(2, 2, 2)
+
+
+async def test_a_new_version_replaces_the_old_and_an_old_one_is_superseded(indexer, store):
+    new = arrival(APPLES, 2, solution="Three apples are left.")
+    statuses = await indexer.index([arrival(APPLES, 1), new, arrival(APPLES, 1)])
+    assert statuses == ["indexed", "indexed", "superseded"]
+    assert (await store.source("default", "apples")).steps == ["Three apples are left."]
+    assert await store.stats("default") == counts(1, 1, 1)
+
+
+async def test_updated_at_outranks_the_records_own_time(indexer):
+    await indexer.index([arrival(APPLES, 1, updated_at=100)])
+    assert await indexer.index([arrival(CIRCLE, 999, id="apples", updated_at=99)]) == ["superseded"]
+
+
+async def test_workers_that_get_the_same_content_at_once_store_it_once(indexer, store):
+    results = await asyncio.gather(*(indexer.index([arrival(APPLES, t % 3)]) for t in range(6)))
+    assert sorted(status for [status] in results) == ["duplicate"] * 5 + ["indexed"]
+    assert await store.stats("default") == counts(1, 2, 2)
+
+
+async def test_a_write_that_was_cut_short_is_finished_by_its_redelivery(
+    indexer, recall, monkeypatch
+):
+    async def crash(_):
+        raise Outage("cut short")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(recall.embedder, "embed", crash)
+        with pytest.raises(Outage):
+            await indexer.index([arrival(APPLES)])
+    assert await indexer.index([arrival(APPLES)]) == ["indexed"]
+    assert await recall.store.stats("default") == counts(1, 2, 2)
+
+
+async def test_a_known_step_that_goes_before_the_write_is_embedded_after_all(indexer, store):
+    await indexer.index([arrival(APPLES)])
+    await indexer.index([arrival(CIRCLE, 2, id="apples"), arrival(APPLES, id="b")])
+    assert await store.stats("default") == counts(2, 4, 4)
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+async def test_order_repetition_and_concurrency_do_not_change_the_records(
+    database, settings, shards
+):
+    store, embedder = await open_memory(database, settings.model_copy(update={"shards": shards}))
+    indexer, rng = Indexer(store, embedder), random.Random(shards)
+    events = [
+        {
+            "id": rng.choice("abcd"),
+            "problem": f"Problem {rng.randrange(4)}",
+            "steps": rng.choices(["Add 1.", "Now add 1.", "Halve 2."], k=rng.randint(1, 3)),
+            "outcome": rng.choice(["correct", "incorrect"]),
+        }
+        for _ in range(12)
+    ]
+    events = [
+        {**event, "updated_at": rng.randrange(4), "metadata": {"copy": rng.randrange(9)}}
+        for event in events * 2
+    ]
+    results = []
+    for tenant in map(str, range(8)):
+        shuffled = [arrival(e, tenant=tenant) for e in rng.sample(events * 2, 2 * len(events))]
+        await asyncio.gather(*(indexer.index(shuffled[worker::3]) for worker in range(3)))
+        results.append(await records(store, tenant))
+    assert sum(len(shard["sources"]) for shard in results[0].values()) == 4
+    assert all(result == results[0] for result in results)
+
+
+async def test_any_string_is_a_tenant_or_an_id_and_none_meets_another(indexer, store):
+    names = ["a", "a:b", "b:a", "{a}", "*", "a%3Ab", "\"'", "\0", " x", "河马", "a/0}"]
+    await indexer.index([arrival(APPLES, tenant=name, id=name) for name in names])
+    for name in names:
+        assert await store.stats(name) == counts(1, 2, 2)
+        assert (await store.source(name, name)).id == name
+    assert await store.stats("default") == counts(0, 0, 0)
+
+
+async def test_another_embedder_is_refused_and_the_same_one_in_a_folder_is_not(
+    recall, database, settings, tmp_path
+):
+    from sentence_transformers import SentenceTransformer
+
+    in_folder = settings.model_copy(update={"embedder": str(tmp_path)})
+    model = SentenceTransformer(recall.embedder.name)
+    model.save(str(tmp_path))
+    store, _ = await open_memory(database, in_folder)
+    assert store.generation == recall.store.generation
+
+    model[0].auto_model.encoder.layer[-1].output.LayerNorm.weight.data[::2] *= -1
+    model.save(str(tmp_path))
+    with pytest.raises(HippostreamError, match="rebuild"):
+        await open_memory(database, in_folder)
+
+
+async def test_a_later_format_is_refused(store, database, settings):
+    later = store.generation.model_copy(update={"format": FORMAT + 1})
+    await database.redis.set(generation_key(settings.namespace), later.model_dump_json())
+    with pytest.raises(HippostreamError, match="Upgrade"):
+        await open_memory(database, settings)

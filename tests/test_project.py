@@ -1,0 +1,44 @@
+"""The shape of the package and of its docs."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from hippostream import Settings
+
+ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "hippostream"
+LAYERS = ["schemas", "models", "memory", "reasoning", "broker", "streams", "workers"]
+
+
+def test_the_wheel_claims_one_name_and_holds_every_file(tmp_path):
+    source = tmp_path / "source"
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
+    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    shutil.copytree(PACKAGE, tmp_path / "flat" / "hippostream", ignore=ignored)
+    files = (path for path in (tmp_path / "flat").rglob("*") if path.is_file())
+    assert packed == {str(path.relative_to(tmp_path / "flat")) for path in files}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    allowed = {*LAYERS[: LAYERS.index(layer) + 1], "errors", "outages", "settings"}
+    for path in (PACKAGE / layer).glob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("hippostream."):
+                assert node.module.split(".")[1] in allowed, path
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs" / "running.md").read_text()
+    assert [n for n in Settings.model_fields if f"`HIPPOSTREAM_{n.upper()}`" not in page] == []

@@ -1,0 +1,79 @@
+import pytest
+
+from hippostream import HippostreamError, Outage
+from hippostream.models.llm import Completion, PromptRefused, PromptTooLong
+from hippostream.models.remote import RemoteLLM
+from tests.support.scripted_llm import Fault
+
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+@pytest.fixture
+async def remote(llm):
+    remote = await RemoteLLM.connect(llm.url, None, "sk-secret")
+    yield remote
+    await remote.close()
+
+
+async def test_a_completion_has_its_usage_and_says_whether_it_was_cut(remote, llm):
+    llm.reply_in_turn("one two three")
+    assert await remote.complete(HELLO, 5) == Completion("one two three", 11, 3, truncated=False)
+    assert await remote.complete(HELLO, 2) == Completion("one two", 11, 2, truncated=True)
+    assert (llm.requests[0]["model"], llm.requests[0]["temperature"]) == ("scripted", 0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [
+        (Fault(401), Outage),
+        (Fault(404), Outage),
+        (Fault(429), Outage),
+        (Fault(500, "bad key sk-secret"), Outage),
+        (Fault(400, "content policy"), PromptRefused),
+        (Fault(400, "This model's maximum context length is 8"), PromptTooLong),
+    ],
+)
+async def test_a_fault_is_blamed_on_the_server_or_on_the_prompt(remote, llm, fault, raised):
+    llm.reply_in_turn(fault)
+    with pytest.raises(raised) as caught:
+        await remote.complete(HELLO, 5)
+    assert caught.type is raised
+    assert "sk-secret" not in str(caught.value)
+
+
+async def test_retry_after_is_passed_on(remote, llm):
+    llm.reply_in_turn(Fault(429, headers={"retry-after": "7"}))
+    with pytest.raises(Outage) as caught:
+        await remote.complete(HELLO, 5)
+    assert caught.value.retry_after == 7
+
+
+async def test_parameters_that_a_server_refuses_are_not_sent_again(remote, llm):
+    llm.reply_in_turn(
+        Fault(400, "'max_tokens' is not supported. Use 'max_completion_tokens'."),
+        Fault(400, "'temperature' does not support 0"),
+        "fine",
+    )
+    assert (await remote.complete(HELLO, 5)).text == "fine"
+    await remote.complete(HELLO, 5)
+    assert len(llm.requests) == 4
+    assert llm.requests[-1].keys().isdisjoint({"max_tokens", "temperature"})
+
+
+async def test_half_a_surrogate_pair_in_a_reply_is_dropped(remote, llm):
+    llm.reply_in_turn("cut \ud83d")
+    assert (await remote.complete(HELLO, 5)).text == "cut "
+
+
+async def test_another_providers_key_is_never_sent(llm, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
+    remote = await RemoteLLM.connect(llm.url, "scripted", None)
+    await remote.complete(HELLO, 5)
+    await remote.close()
+    assert "sk-for-openai" not in llm.requests[0]["authorization"]
+
+
+async def test_a_server_with_several_models_needs_one_named(llm):
+    llm.models = ["small", "large"]
+    with pytest.raises(HippostreamError, match=r"HIPPOSTREAM_LLM_MODEL.*small, large"):
+        await RemoteLLM.connect(llm.url, None, None)
