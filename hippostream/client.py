@@ -12,7 +12,7 @@ from hippostream.broker.records import Outgoing
 from hippostream.broker.results import identity_key
 from hippostream.memory.database import Database
 from hippostream.memory.recall import Recall
-from hippostream.memory.source import Source
+from hippostream.memory.source import Source, normalise
 from hippostream.memory.store import Stats, Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import (
@@ -92,6 +92,14 @@ class Client:
         recall = Recall(store, await self._embedder(store))
         matches = await recall.steps(tenant, text, limit, correct_only=correct_only)
         return [match.recalled for match in matches]
+
+    async def knows(self, problem: str, *, tenant: str = DEFAULT_TENANT) -> bool:
+        """Whether a correct trajectory of this very problem is in the memory."""
+        store = await self._store()
+        if not store:
+            return False
+        nearest = await Recall(store, await self._embedder(store)).examples(tenant, problem, 16)
+        return any(normalise(match.source.problem) == normalise(problem) for match in nearest)
 
     async def source(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> Source | None:
         """The stored trajectory that a recalled item's `source_id` names."""

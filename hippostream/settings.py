@@ -55,7 +55,9 @@ class Settings(BaseSettings):
     max_tokens: int = Field(default=512, ge=1)
     """Completion tokens for a problem that does not set its own."""
     min_similarity: float = Field(default=0.5, ge=-1, le=1)
-    """The cosine below which a past problem is not used as an example."""
+    """The cosine below which experience is not used."""
+    max_recalls: int = Field(default=2, ge=0)
+    """How often the reasoning on one problem may be stopped, to redo a step."""
     answer_ttl_s: int = Field(default=7 * 24 * 3600, ge=1)
     """How long an answer is kept, to be given again to the same problem under the same id."""
     reply_topics: str = ""

@@ -10,7 +10,7 @@ from hippostream.schemas.limits import MAX_STEPS
 DEFAULT_TENANT = "default"
 
 Outcome = Literal["correct", "incorrect", "unknown"]
-Mode = Literal["auto", "off", "task", "steps", "facts"]
+Mode = Literal["auto", "off", "task", "steps", "facts", "random"]
 
 
 def is_empty(value: object) -> bool:

@@ -47,8 +47,10 @@ class Recalled(Output):
 class AnswerStep(Output):
     text: str
     trigger: str | None = None
-    """Why experience was recalled at this step."""
+    """`start`, or the bottleneck that was met at this step."""
     recalled: list[Recalled] = []
+    draft: str | None = None
+    """What the model wrote first, if the step was redone."""
 
 
 class Usage(Output):

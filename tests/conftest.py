@@ -8,16 +8,19 @@ from contextlib import closing, contextmanager
 import hypothesis
 import pytest
 
-from hippostream import Client, Settings
+from hippostream import Client, Problem, Settings
 from hippostream.broker.cluster import ensure_topics
 from hippostream.memory.database import Database
 from hippostream.memory.indexer import Indexer
 from hippostream.memory.recall import Recall
 from hippostream.memory.store import open_memory
+from hippostream.models import open_llm
+from hippostream.reasoning.solver import Solver
 from hippostream.settings import ENV_PREFIX
 from hippostream.stack.local import on_free_ports
 from tests.support.commands import Command
 from tests.support.kafka import Kafka
+from tests.support.memory import LIKE_APPLES
 from tests.support.scripted_llm import ScriptedLLM
 from tests.support.workers import Workers
 
@@ -95,6 +98,19 @@ def store(recall):
 @pytest.fixture
 def indexer(recall):
     return Indexer(recall.store, recall.embedder)
+
+
+@pytest.fixture
+async def model(settings):
+    model = await open_llm(settings)
+    yield model
+    await model.close()
+
+
+@pytest.fixture
+def solve(recall, model, settings):
+    solver = Solver(recall, model, settings)
+    return lambda text=LIKE_APPLES, **fields: solver.solve(Problem(problem=text, **fields), "p")
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from hippostream.models.chat_format import ChatFormat
-from hippostream.models.llm import PromptTooLong
+from hippostream.models.llm import Meter, PromptTooLong
 from hippostream.models.local import LocalLLM
 from hippostream.settings import DEFAULT_LOCAL_MODEL
+from tests.support.completion import complete
 
 
 def chat(text):
@@ -62,32 +63,39 @@ async def test_a_batch_writes_what_the_reference_would(local, tokenizer, batches
         "A crate holds 6 melons. There are 7 crates on the van. How many melons are on the van?",
         "Count from one to ten in words.",
     ]
-    replies = await asyncio.gather(*(local.complete(chat(text), 20) for text in questions))
+    replies = await asyncio.gather(*(complete(local, chat(text), 20) for text in questions))
     assert batches == [3]
-    assert "Paris" in replies[0].text
-    assert not replies[0].truncated
+    assert "Paris" in replies[0][0]
+    assert not replies[0][1].truncated
 
     reference = AutoModelForCausalLM.from_pretrained(DEFAULT_LOCAL_MODEL, dtype=torch.float32)
     regrets = []
-    for text, reply in zip(questions, replies, strict=True):
+    for text, (reply, meter) in zip(questions, replies, strict=True):
         prompt = tokenizer.apply_chat_template(chat(text), add_generation_prompt=True)["input_ids"]
-        chosen = tokenizer(reply.text)["input_ids"]
+        chosen = tokenizer(reply)["input_ids"]
         with torch.no_grad():
             logits = reference(torch.tensor([prompt + chosen])).logits[0, len(prompt) - 1 : -1]
         regrets += (logits.max(-1).values - logits[range(len(chosen)), chosen]).tolist()
-        assert reply.prompt_tokens == len(prompt)
+        assert meter.prompt_tokens == len(prompt)
     assert sum(regret == 0 for regret in regrets) >= 0.85 * len(regrets)
     assert max(regrets) < 2
 
 
 async def test_each_request_keeps_its_own_limit_and_a_cancelled_one_spoils_nothing(local, batches):
     story = chat("Tell a long story about a hippo.")
-    short, longer, dropped = (asyncio.create_task(local.complete(story, n)) for n in (2, 6, 3000))
-    assert (await short).completion_tokens == 2
+    short, longer, dropped = (asyncio.create_task(complete(local, story, n)) for n in (2, 6, 3000))
+    assert (await short)[1].completion_tokens == 2
     dropped.cancel()
-    assert ((await longer).completion_tokens, (await longer).truncated) == (6, True)
+    assert ((await longer)[1].completion_tokens, (await longer)[1].truncated) == (6, True)
 
 
 async def test_a_prompt_past_the_window_is_refused(local):
     with pytest.raises(PromptTooLong, match="4,096"):
-        await local.complete(chat("word " * 5000), 10)
+        await complete(local, chat("word " * 5000), 10)
+
+
+async def test_a_reply_that_was_begun_is_resumed_with_log_probabilities(local, batches):
+    begun = [*chat("Count to six."), {"role": "assistant", "content": "One, two, three,"}]
+    chunks = [chunk async for chunk in local.stream(begun, 3, Meter())]
+    assert chunks[0].text == " four"
+    assert -0.5 < chunks[0].log_probabilities[0] < 0

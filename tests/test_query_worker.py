@@ -38,7 +38,7 @@ async def test_an_answer_has_its_provenance_usage_and_headers(workers, kafka, in
     assert record.headers() == headers
     assert (answer["problem_id"], answer["status"], answer["answer"]) == ("5", "answered", "42")
     assert (answer["model"], answer["metadata"], answer["error"]) == ("scripted", {"a": 1}, None)
-    assert answer["usage"] == {"prompt_tokens": 11, "completion_tokens": 6, "llm_calls": 1}
+    assert answer["usage"] == {"prompt_tokens": 11, "completion_tokens": 7, "llm_calls": 1}
     assert [item["source_id"] for item in answer["steps"][0]["recalled"]] == ["apples"]
 
 

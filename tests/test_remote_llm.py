@@ -1,9 +1,10 @@
 import pytest
 
 from hippostream import HippostreamError, Outage
-from hippostream.models.llm import Completion, PromptRefused, PromptTooLong
+from hippostream.models.llm import Meter, PromptRefused, PromptTooLong
 from hippostream.models.remote import RemoteLLM
-from tests.support.scripted_llm import Fault
+from tests.support.completion import complete
+from tests.support.scripted_llm import Events, Fault, delta
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -17,8 +18,8 @@ async def remote(llm):
 
 async def test_a_completion_has_its_usage_and_says_whether_it_was_cut(remote, llm):
     llm.reply_in_turn("one two three")
-    assert await remote.complete(HELLO, 5) == Completion("one two three", 11, 3, truncated=False)
-    assert await remote.complete(HELLO, 2) == Completion("one two", 11, 2, truncated=True)
+    assert await complete(remote, HELLO, 5) == ("one two three", Meter(11, 3, truncated=False))
+    assert await complete(remote, HELLO, 2) == ("one two", Meter(11, 2, truncated=True))
     assert (llm.requests[0]["model"], llm.requests[0]["temperature"]) == ("scripted", 0)
 
 
@@ -36,7 +37,7 @@ async def test_a_completion_has_its_usage_and_says_whether_it_was_cut(remote, ll
 async def test_a_fault_is_blamed_on_the_server_or_on_the_prompt(remote, llm, fault, raised):
     llm.reply_in_turn(fault)
     with pytest.raises(raised) as caught:
-        await remote.complete(HELLO, 5)
+        await complete(remote, HELLO, 5)
     assert caught.type is raised
     assert "sk-secret" not in str(caught.value)
 
@@ -44,7 +45,7 @@ async def test_a_fault_is_blamed_on_the_server_or_on_the_prompt(remote, llm, fau
 async def test_retry_after_is_passed_on(remote, llm):
     llm.reply_in_turn(Fault(429, headers={"retry-after": "7"}))
     with pytest.raises(Outage) as caught:
-        await remote.complete(HELLO, 5)
+        await complete(remote, HELLO, 5)
     assert caught.value.retry_after == 7
 
 
@@ -52,23 +53,51 @@ async def test_parameters_that_a_server_refuses_are_not_sent_again(remote, llm):
     llm.reply_in_turn(
         Fault(400, "'max_tokens' is not supported. Use 'max_completion_tokens'."),
         Fault(400, "'temperature' does not support 0"),
+        Fault(403, "You are not allowed to request logprobs from this model"),
         "fine",
     )
-    assert (await remote.complete(HELLO, 5)).text == "fine"
-    await remote.complete(HELLO, 5)
-    assert len(llm.requests) == 4
-    assert llm.requests[-1].keys().isdisjoint({"max_tokens", "temperature"})
+    assert (await complete(remote, HELLO, 5))[0] == "fine"
+    await complete(remote, HELLO, 5)
+    assert len(llm.requests) == 5
+    assert llm.requests[-1].keys().isdisjoint({"max_tokens", "temperature", "logprobs"})
 
 
-async def test_half_a_surrogate_pair_in_a_reply_is_dropped(remote, llm):
-    llm.reply_in_turn("cut \ud83d")
-    assert (await remote.complete(HELLO, 5)).text == "cut "
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        (
+            Events([delta(content="a \ud83e"), delta(content="\udd9b \ud83d"), delta("stop")]),
+            "a 🦛 ",
+        ),
+        (
+            Events(
+                [delta(reasoning_content="Hm"), delta(reasoning="."), delta("stop", content="4")]
+            ),
+            "<think>Hm.</think>\n4",
+        ),
+        ({"choices": [{"message": {"content": "not streamed"}}]}, "not streamed"),
+        ({"choices": [{"message": {"content": [{"type": "text", "text": "block"}]}}]}, "block"),
+        ({"choices": [{"message": {"content": None}}]}, ""),
+        ({}, ""),
+        (Events([]), ""),
+    ],
+)
+async def test_replies_as_they_really_come(remote, llm, reply, text):
+    llm.reply_in_turn(reply)
+    assert (await complete(remote, HELLO, 5))[0] == text
+
+
+@pytest.mark.parametrize("ending", [[], [{"error": {"message": "out of memory"}}]])
+async def test_a_stream_that_breaks_off_is_an_outage(remote, llm, ending):
+    llm.reply_in_turn(Events([delta(content="The answer"), *ending]))
+    with pytest.raises(Outage):
+        await complete(remote, HELLO, 5)
 
 
 async def test_another_providers_key_is_never_sent(llm, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
     remote = await RemoteLLM.connect(llm.url, "scripted", None)
-    await remote.complete(HELLO, 5)
+    await complete(remote, HELLO, 5)
     await remote.close()
     assert "sk-for-openai" not in llm.requests[0]["authorization"]
 

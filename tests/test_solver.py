@@ -1,18 +1,7 @@
 import pytest
 
-from hippostream import Problem
-from hippostream.models import open_llm
-from hippostream.reasoning.solver import Solver
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
 from tests.support.scripted_llm import Fault
-
-
-@pytest.fixture
-async def solve(recall, settings):
-    model = await open_llm(settings)
-    solver = Solver(recall, model, settings.max_tokens, settings.min_similarity)
-    yield lambda text=LIKE_APPLES, **fields: solver.solve(Problem(problem=text, **fields), "p")
-    await model.close()
 
 
 async def test_the_example_is_an_earlier_turn_and_is_named(solve, indexer, llm):
@@ -91,3 +80,28 @@ async def test_a_problem_that_the_llm_will_not_answer_fails_by_name(solve, llm, 
 async def test_an_expired_problem_costs_no_tokens(solve, llm):
     assert (await solve(expires_at=1)).error.code == "expired"
     assert llm.requests == []
+
+
+async def test_the_random_example_ignores_similarity_and_is_never_a_wrong_one(solve, indexer):
+    wrong = arrival(APPLES, id="wrong", steps=["It is 99."], outcome="incorrect")
+    await indexer.index([arrival(APPLES), arrival(CIRCLE), wrong])
+    answers = [await solve(f"{LIKE_APPLES} ({n})", memory="random") for n in range(12)]
+    assert {answer.recalled[0].source_id for answer in answers} == {"apples", "circle"}
+
+
+async def test_thinking_is_kept_as_steps_and_is_not_the_answer(solve, llm):
+    llm.reply_in_turn("<think>\nMaybe the answer is 5. No, it is more.\n</think>\n\nSeven apples.")
+    answer = await solve()
+    assert [step.text for step in answer.steps] == [
+        "Maybe the answer is 5.",
+        "No, it is more.",
+        "Seven apples.",
+    ]
+    assert answer.answer == "Seven apples."
+
+
+async def test_a_recall_that_fails_costs_the_memory_and_not_the_answer(solve, store, database):
+    await database.redis.set(store.keys.shard("default", 0).vectors, "not a vector set")
+    answer = await solve()
+    assert (answer.answer, answer.recalled) == ("42", [])
+    assert "could not be reached" in answer.warnings[0]

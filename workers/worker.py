@@ -36,7 +36,7 @@ async def run_query_worker(settings: Settings) -> None:
 
         answering = Answering(
             topics,
-            Solver(recall, llm, settings.max_tokens, settings.min_similarity),
+            Solver(recall, llm, settings),
             AnswerStore(database, settings.namespace, settings.answer_ttl_s),
             Replies(topics, settings.reply_topics, publisher),
             publisher,

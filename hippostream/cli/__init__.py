@@ -21,6 +21,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # By default an idle OpenMP thread spins for long, on a core that another worker needs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     _configure_logging(verbose=arguments.verbose)
     try:
         return asyncio.run(_run(arguments, settings_from(arguments)))

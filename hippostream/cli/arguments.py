@@ -7,6 +7,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from hippostream.errors import HippostreamError
+from hippostream.evaluation.arms import ARMS
 from hippostream.schemas import DEFAULT_TENANT, Mode
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
 from hippostream.schemas.wire import describe
@@ -59,6 +60,18 @@ def build_parser() -> argparse.ArgumentParser:
     recall.add_argument(
         "--correct-only", action="store_true", help="only steps of correct trajectories"
     )
+
+    evaluate = command("eval", "evaluating:evaluate", "Measure the gain on your own problems.")
+    evaluate.add_argument("file", type=Path, metavar="FILE")
+    evaluate.add_argument(
+        "--arms", type=_arms, default=list(ARMS), help=f"some of {','.join(ARMS)}"
+    )
+    evaluate.add_argument("--limit", type=_count, metavar="N", help="only the first N problems")
+    evaluate.add_argument("--out", type=Path, metavar="FOLDER", help="for results, and to resume")
+    evaluate.add_argument(
+        "--run-code", action="store_true", help="run the LLM's code against tests, unsandboxed"
+    )
+    _add_timeout(evaluate, "with no answer")
 
     show = command("show", "queries:show", "Print a stored trajectory.")
     show.add_argument("source_id", type=_name, metavar="SOURCE_ID")
@@ -131,7 +144,20 @@ def _unicode(value: str) -> str:
     return value
 
 
-def _limit(value: str) -> int:
-    if not value.isdecimal() or not 1 <= int(value) <= MAX_RECALLED:
-        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {MAX_RECALLED}")
+def _count(value: str) -> int:
+    if not value.isdecimal() or not int(value):
+        raise argparse.ArgumentTypeError("must be a whole number from 1")
     return int(value)
+
+
+def _limit(value: str) -> int:
+    if _count(value) > MAX_RECALLED:
+        raise argparse.ArgumentTypeError(f"must be at most {MAX_RECALLED}")
+    return int(value)
+
+
+def _arms(value: str) -> list[str]:
+    chosen = list(dict.fromkeys(name.strip() for name in value.split(",")))
+    if not set(chosen) <= set(ARMS):
+        raise argparse.ArgumentTypeError(f"must be some of {','.join(ARMS)}")
+    return chosen

@@ -4,10 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
-from hippostream.cli.output import print_json, printable
+from hippostream.cli.output import print_json, printable, progress_bar
 from hippostream.cli.patience import patience
 from hippostream.client import Client
 from hippostream.importer.lines import check_readable, read_lines
@@ -21,8 +18,7 @@ async def import_files(arguments: Namespace, settings: Settings) -> int:
     paths: list[Path] = arguments.files
     for path in paths:
         check_readable(path)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), refresh_per_second=2) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Importing", total=_count_rows(paths))
         async with (
             Client(settings) as client,

@@ -5,6 +5,8 @@ import sys
 import textwrap
 
 import orjson
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 from hippostream.memory.source import Source
 from hippostream.schemas import Answer, Recalled
@@ -18,6 +20,11 @@ def print_json(value: object) -> None:
     sys.stdout.flush()
 
 
+def progress_bar() -> Progress:
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+
+
 def printable(text: str) -> str:
     """Stored text must not drive the terminal."""
     return _CONTROL.sub(lambda control: repr(control[0])[1:-1], text)
@@ -26,8 +33,9 @@ def printable(text: str) -> str:
 def format_answer(answer: Answer) -> str:
     lines = []
     for number, step in enumerate(answer.steps, start=1):
-        for item in step.recalled:
-            lines += [f"Recalled ({step.trigger}): {format_recalled(item)}", ""]
+        if step.draft:
+            lines.append(f"Dropped ({step.trigger}): {printable(_excerpt(step.draft))}")
+        lines += [f"Recalled ({step.trigger}): {format_recalled(item)}" for item in step.recalled]
         lines.append(_numbered(number, step.text))
     lines += [f"Warning: {printable(warning)}" for warning in answer.warnings]
     if answer.error:
@@ -37,7 +45,7 @@ def format_answer(answer: Answer) -> str:
         lines.append(f"\nAnswer: {printable(answer.answer)}")
         lines.append(
             f"({answer.model}; {usage.prompt_tokens} prompt and "
-            f"{usage.completion_tokens} completion tokens)"
+            f"{usage.completion_tokens} completion tokens; LLM calls: {usage.llm_calls})"
         )
     return "\n".join(lines)
 

@@ -26,12 +26,17 @@ _LATEX = re.compile(r"[\\^_{]")
 _PROSE = re.compile(r"[^\W\d]{2}|\n")
 
 
-def protected_spans(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each stretch, in order and without overlaps, in linear time."""
+def protected_spans(text: str, *, growing: bool = False) -> Iterator[tuple[int, int]]:
+    """The start and end of each stretch, in order and without overlaps, in linear time.
+
+    In a text that is still `growing`, what has been opened may yet be closed.
+    """
     scanner = _Scanner(text)
     position = 0
     while opener := _OPENER.search(text, position):
         end = scanner.end_of(opener)
+        if not end and growing and scanner.may_yet_close(opener):
+            end = len(text)
         if end:
             yield opener.start(), end
         position = end or opener.end()
@@ -70,6 +75,18 @@ class _Scanner:
                 rest = _UP_TO_DOLLAR.match(text, after)
                 return rest.end() if rest and not _is_money(text, after, rest.end()) else None
         return None
+
+    def may_yet_close(self, opener: re.Match[str]) -> bool:
+        rest = self._text[opener.end() :]
+        match opener.lastgroup:
+            case "escape":
+                return False
+            case "tick":
+                return "\n" not in rest
+            case "dollar":
+                is_price = _AMOUNT.match(rest.lstrip()) and not _LATEX.search(rest)
+                return not is_price and "$" not in rest and "\n\n" not in rest
+        return True
 
     def _end_of_pair(self, closer: str, after: int) -> int | None:
         # Remembered, or a run of openers that never close would each search the whole text.

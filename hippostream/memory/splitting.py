@@ -12,6 +12,7 @@ from hippostream.schemas.limits import MAX_STEPS
 SPLITTER_VERSION = 1
 
 _CONTEXT = 24  # characters on each side that decide a cut
+_LOOKAHEAD = len(r"\begin{")
 _LONGEST_LABEL = 80
 _GAP = re.compile(
     r"\s+|(?<=[。！？])(?![。！？」』”）])|(?:(?<=\\\])|(?<=\$\$)|(?<=\*\}))(?=[A-Z])"
@@ -37,13 +38,15 @@ def split_steps(solution: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
-def cut_points(text: str) -> list[int]:
-    """Where each step after the first begins."""
+def cut_points(text: str, *, growing: bool = False) -> list[int]:
+    """Where each step after the first begins. Of a `growing` text, only where that is settled."""
     cuts: list[int] = []
     start = 0
-    for gap in _free_gaps(text):
+    for gap in _free_gaps(text, growing):
         before = text[max(start, gap.start() - _CONTEXT) : gap.start()]
         after = text[gap.end() : gap.end() + _CONTEXT]
+        if growing and len(after) < _LOOKAHEAD:
+            break
         if not before or not after or not _separates(before, gap[0], after):
             continue
         if not _is_label(text, start, gap.start()) and not _ends_in_list_number(before):
@@ -53,8 +56,8 @@ def cut_points(text: str) -> list[int]:
     return cuts
 
 
-def _free_gaps(text: str) -> Iterator[re.Match[str]]:
-    spans = protected_spans(text)
+def _free_gaps(text: str, growing: bool) -> Iterator[re.Match[str]]:
+    spans = protected_spans(text, growing=growing)
     span = next(spans, None)
     for gap in _GAP.finditer(text):
         while span and span[1] <= gap.start():

@@ -2,6 +2,9 @@
 
 import re
 import secrets
+from collections.abc import Callable
+
+from tokenizers.decoders import DecodeStream
 
 from hippostream.errors import HippostreamError
 from hippostream.models.hub import load_pretrained
@@ -24,12 +27,17 @@ class ChatFormat:
         self._special = re.compile(f"({'|'.join(map(re.escape, reversed(specials)))})")
 
     def tokens(self, messages: list[Message]) -> list[str]:
-        """Only the template's own special tokens are special. Those in a message stay text."""
+        """Only the template's own special tokens are special. Those in a message stay text.
+
+        A last message of the assistant's is left open, for the model to go on with.
+        """
+        is_open = messages[-1]["role"] == "assistant"
         stand_ins = {secrets.token_hex(16): message["content"] for message in messages}
         template = self._tokenizer.apply_chat_template(
             [{**message, "content": key} for message, key in zip(messages, stand_ins, strict=True)],
             tokenize=False,
-            add_generation_prompt=True,
+            add_generation_prompt=not is_open,
+            continue_final_message=is_open,
         )
         tokens: list[str] = []
         for piece in self._special.split(template):
@@ -40,5 +48,7 @@ class ChatFormat:
                 tokens += self._tokenizer.tokenize(text, split_special_tokens=True, verbose=False)
         return tokens
 
-    def text(self, token_ids: list[int]) -> str:
-        return str(self._tokenizer.decode(token_ids, skip_special_tokens=True))
+    def decoder(self) -> Callable[[int], str]:
+        """Turns a reply's token ids into text one by one. Part of a character gives none yet."""
+        stream = DecodeStream(skip_special_tokens=True)
+        return lambda token_id: stream.step(self._tokenizer.backend_tokenizer, token_id) or ""

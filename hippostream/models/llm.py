@@ -1,5 +1,6 @@
 """What the reasoning needs of an LLM."""
 
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
@@ -10,12 +11,20 @@ class Message(TypedDict):
 
 
 @dataclass(frozen=True)
-class Completion:
+class Chunk:
     text: str
-    prompt_tokens: int
-    completion_tokens: int
-    truncated: bool
-    """Whether the token limit ended it."""
+    log_probabilities: tuple[float, ...] = ()
+    """Of its tokens; none if the server gives none."""
+
+
+@dataclass
+class Meter:
+    """What one call has used. It is kept current, since a call may be stopped at any chunk."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    truncated: bool = False
+    """Whether the token limit ended the reply."""
 
 
 class PromptRefused(Exception):
@@ -30,8 +39,15 @@ class PromptTooLong(PromptRefused):
 
 class LLM(Protocol):
     name: str
+    resumes_replies: bool
+    """Whether a last message of the assistant's is taken as the beginning of the reply."""
 
-    async def complete(self, messages: list[Message], max_tokens: int) -> Completion:
-        """Decode greedily. Raises `PromptRefused`, or `Outage` when no prompt would work."""
+    def stream(
+        self, messages: list[Message], max_tokens: int, meter: Meter
+    ) -> AsyncGenerator[Chunk, None]:
+        """Decode greedily, until the generator is closed. Thinking comes in `<think>` tags.
+
+        Raises `PromptRefused`, or `Outage` when no prompt would work.
+        """
 
     async def close(self) -> None: ...

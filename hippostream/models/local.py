@@ -1,30 +1,40 @@
 """A small LLM inside the worker, on CTranslate2. Concurrent requests share a batch."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import ctranslate2
 
 from hippostream.models.chat_format import ChatFormat
 from hippostream.models.conversion import convert
-from hippostream.models.llm import Completion, Message, PromptTooLong
+from hippostream.models.llm import Chunk, Message, Meter, PromptTooLong
 
-_BATCH_SIZE = 16
+_BATCH_SIZE = 32
 _GATHERING_TIME = 0.05  # for requests that arrive together to find each other
 # Attention takes memory by the square of the length, and a CPU takes minutes past this.
 _LARGEST_WINDOW = 4096
+
+
+class _Token(NamedTuple):
+    id: int
+    log_probability: float
+    is_last: bool
 
 
 @dataclass
 class _Request:
     prompt: list[str]
     max_tokens: int
-    done: asyncio.Future[None]
-    token_ids: list[int] = field(default_factory=list)
+    tokens: asyncio.Queue[_Token | Exception] = field(default_factory=asyncio.Queue)
+    generated: int = 0
+    abandoned: bool = False
 
 
 class LocalLLM:
+    resumes_replies = True
+
     def __init__(self, name: str) -> None:
         self.name = name
         self._chat = ChatFormat(name)
@@ -38,7 +48,9 @@ class LocalLLM:
     async def load(cls, name: str) -> Self:
         return await asyncio.to_thread(cls, name)
 
-    async def complete(self, messages: list[Message], max_tokens: int) -> Completion:
+    async def stream(
+        self, messages: list[Message], max_tokens: int, meter: Meter
+    ) -> AsyncGenerator[Chunk, None]:
         prompt = await asyncio.to_thread(self._chat.tokens, messages)
         room = self._window - len(prompt)
         if room < min(max_tokens, self._window // 8):
@@ -46,17 +58,24 @@ class LocalLLM:
                 f"the prompt has {len(prompt):,} tokens, which leaves too little of "
                 f"the model's {self._window:,} for a reply"
             )
-        request = _Request(prompt, min(max_tokens, room), asyncio.Future())
+        request = _Request(prompt, min(max_tokens, room))
         self._waiting.append(request)
         if not self._batches or self._batches.done():
             self._batches = asyncio.create_task(self._run_batches())
-        await request.done
-        return Completion(
-            text=self._chat.text(request.token_ids),
-            prompt_tokens=len(prompt),
-            completion_tokens=len(request.token_ids),
-            truncated=len(request.token_ids) >= request.max_tokens,
-        )
+        decode = self._chat.decoder()
+        meter.prompt_tokens = len(prompt)
+        try:
+            while True:
+                token = await request.tokens.get()
+                if isinstance(token, Exception):
+                    raise token
+                meter.completion_tokens += 1
+                meter.truncated = meter.completion_tokens >= request.max_tokens
+                yield Chunk(decode(token.id), (token.log_probability,))
+                if token.is_last or meter.truncated:
+                    return
+        finally:
+            request.abandoned = True
 
     async def close(self) -> None:
         if self._batches:
@@ -65,33 +84,27 @@ class LocalLLM:
     async def _run_batches(self) -> None:
         while self._waiting:
             await asyncio.sleep(_GATHERING_TIME)
-            wanted = [request for request in self._waiting if not request.done.cancelled()]
+            wanted = [request for request in self._waiting if not request.abandoned]
             batch, self._waiting = wanted[:_BATCH_SIZE], wanted[_BATCH_SIZE:]
             try:
                 await asyncio.to_thread(self._generate, batch, asyncio.get_running_loop())
             except Exception as error:  # noqa: BLE001 - raised again in each caller
                 for request in batch:
-                    if not request.done.done():
-                        request.done.set_exception(error)
+                    request.tokens.put_nowait(error)
 
     def _generate(self, batch: list[_Request], loop: asyncio.AbstractEventLoop) -> None:
         def on_token(step: ctranslate2.GenerationStepResult) -> bool:
             request = batch[step.batch_id]
-            request.token_ids.append(step.token_id)
-            stop = request.done.cancelled() or len(request.token_ids) >= request.max_tokens
-            if stop or step.is_last:
-                loop.call_soon_threadsafe(_release, request)  # it need not wait for its batch
-            return bool(stop)
+            request.generated += 1
+            token = _Token(step.token_id, step.log_prob, step.is_last)
+            loop.call_soon_threadsafe(request.tokens.put_nowait, token)
+            return request.abandoned or request.generated >= request.max_tokens
 
         if batch:
             self._generator.generate_batch(
                 [request.prompt for request in batch],
                 max_length=2 * self._window,  # never reached: on_token ends each request
                 include_prompt_in_result=False,
+                return_scores=True,
                 callback=on_token,
             )
-
-
-def _release(request: _Request) -> None:
-    if not request.done.done():
-        request.done.set_result(None)

@@ -1,21 +1,28 @@
 """An LLM behind an OpenAI-compatible server."""
 
+import json
 import re
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any, Self
 
+import httpx2
 import openai
-from openai.types.chat import ChatCompletion
 
 from hippostream.errors import HippostreamError, Outage, one_line
-from hippostream.models.llm import Completion, Message, PromptRefused, PromptTooLong
+from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
+from hippostream.models.remote_reply import ReplyReader
 from hippostream.settings import without_credentials
 
 _FAULTS_OF_THE_PROMPT = {400, 413, 422}
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE)
+_UNSUPPORTED = re.compile(r"support|unknown|unrecogni|not permitted|instead", re.IGNORECASE)
 _LONGEST_RETRY_AFTER = 300
+_CHARACTERS_PER_TOKEN = 4
 
 
 class RemoteLLM:
+    resumes_replies = False
+
     def __init__(self, url: str, name: str, api_key: str | None) -> None:
         self.name = name
         self._url = without_credentials(url)
@@ -23,7 +30,11 @@ class RemoteLLM:
         # Given no key, the package would send OPENAI_API_KEY to whichever server this is.
         self._client = openai.AsyncOpenAI(base_url=url, api_key=api_key or "none", max_retries=0)
         self._limit_parameter = "max_tokens"
-        self._sampling = {"temperature": 0}
+        self._optional: dict[str, Any] = {
+            "temperature": 0,
+            "logprobs": True,
+            "stream_options": {"include_usage": True},
+        }
 
     @classmethod
     async def connect(cls, url: str, name: str | None, api_key: str | None) -> Self:
@@ -42,26 +53,24 @@ class RemoteLLM:
         llm.name = name or served[0]
         return llm
 
-    async def complete(self, messages: list[Message], max_tokens: int) -> Completion:
+    async def stream(
+        self, messages: list[Message], max_tokens: int, meter: Meter
+    ) -> AsyncGenerator[Chunk, None]:
+        reader = ReplyReader(meter)
         try:
-            reply = await self._request(messages, max_tokens)
-        except openai.APIError as error:
+            async with await self._request(messages, max_tokens) as stream:
+                characters = sum(len(message["content"]) for message in messages)
+                meter.prompt_tokens = characters // _CHARACTERS_PER_TOKEN  # until it is reported
+                async for event in _events(stream):
+                    yield reader.read(event)
+        except (openai.APIError, httpx2.HTTPError) as error:
             raise self._translate(error) from error
-        except ValueError:
-            reply = None
-        if not isinstance(reply, ChatCompletion) or not reply.choices:
+        except (ValueError, TypeError, AttributeError) as error:
             raise Outage(
                 f"The LLM at {self._url} sent no chat completion. Check HIPPOSTREAM_LLM_URL."
-            )
-        choice, usage = reply.choices[0], reply.usage
-        text = (choice.message and choice.message.content) or ""
-        return Completion(
-            # A reply that is cut inside an emoji holds half of it, which JSON cannot carry.
-            text=text.encode(errors="ignore").decode(),
-            prompt_tokens=(usage and usage.prompt_tokens) or 0,
-            completion_tokens=(usage and usage.completion_tokens) or 0,
-            truncated=choice.finish_reason == "length",
-        )
+            ) from error
+        if not reader.finished and meter.completion_tokens:
+            raise Outage(f"The LLM at {self._url} broke off in the middle of a reply.")
 
     async def close(self) -> None:
         await self._client.close()
@@ -75,27 +84,30 @@ class RemoteLLM:
             return []  # not every server lists its models
         return [model.id for model in page.data or []]
 
-    async def _request(self, messages: list[Message], max_tokens: int) -> object:
-        """Reasoning models refuse a temperature, and have another name for the token limit."""
+    async def _request(self, messages: list[Message], max_tokens: int) -> openai.AsyncStream[Any]:
+        """A parameter that the server refuses by name is not sent again."""
         while True:
-            options: dict[str, Any] = {self._limit_parameter: max_tokens, **self._sampling}
+            options = {self._limit_parameter: max_tokens, **self._optional}
             try:
-                return await self._client.chat.completions.create(
+                stream: openai.AsyncStream[Any] = await self._client.chat.completions.create(
                     model=self.name,
                     messages=messages,  # type: ignore[arg-type]
+                    stream=True,
                     **options,
                 )
-            except openai.BadRequestError as error:
-                if _TOO_LONG.search(error.message):
+                return stream
+            except openai.APIStatusError as error:
+                refused = [name for name in options if name in error.message]
+                if error.status_code not in (400, 403, 422) or _TOO_LONG.search(error.message):
                     raise
-                if "max_tokens" in options and "max_completion_tokens" in error.message:
+                if optional := set(refused) - {"max_tokens", "max_completion_tokens"}:
+                    self._optional = {k: v for k, v in self._optional.items() if k not in optional}
+                elif "max_tokens" in refused and _UNSUPPORTED.search(error.message):
                     self._limit_parameter = "max_completion_tokens"
-                elif "temperature" in options and "temperature" in error.message:
-                    self._sampling = {}
                 else:
                     raise
 
-    def _translate(self, error: openai.APIError) -> Exception:
+    def _translate(self, error: Exception) -> Exception:
         if not isinstance(error, openai.APIStatusError):
             return Outage(
                 f"Cannot reach the LLM at {self._url} ({one_line(error)}). "
@@ -116,3 +128,11 @@ class RemoteLLM:
             f"The LLM at {self._url} failed ({said}).{advice}",
             retry_after=min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0,
         )
+
+
+async def _events(stream: openai.AsyncStream[Any]) -> AsyncIterator[dict[str, Any]]:
+    if "json" in stream.response.headers.get("content-type", ""):  # it was asked to stream
+        yield json.loads(await stream.response.aread() or b"{}")
+        return
+    async for event in stream:
+        yield event.model_dump(exclude_none=True, warnings=False)

@@ -11,8 +11,12 @@ _ANNOUNCEMENT = re.compile(r"\banswer(?: is\b|\**:)[\s:*]*|^#### (?=[-$]?\d\S*$)
 
 def final_answer(reply: str) -> str:
     """What the reply states as its answer, or else all of it that is not thinking."""
-    said = reply.rpartition("</think>")[2].strip() or reply.strip()
+    said = without_think_tags(reply.rpartition("</think>")[2]) or without_think_tags(reply)
     return stated_answer(said) or said
+
+
+def without_think_tags(text: str) -> str:
+    return re.sub(r"</?think>\s*", "\n", text).strip()
 
 
 def stated_answer(text: str) -> str | None:

@@ -1,6 +1,7 @@
 """An OpenAI-compatible server that says what a test tells it to."""
 
 import json
+import re
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,11 +15,24 @@ class Fault:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Events:
+    """A stream's events, exactly as given."""
+
+    events: list
+
+
+def delta(finish_reason=None, **fields):
+    return {"choices": [{"delta": fields, "finish_reason": finish_reason}]}
+
+
 class ScriptedLLM:
-    """`reply` takes a request's body, and returns a text or a `Fault`. It may block."""
+    """`reply` takes a request's body and may block. It returns a `Fault`, `Events`, a dict to send
+    as the whole body, or a text, which is streamed with a word for a token."""
 
     def __init__(self):
         self.reply = lambda request: "First we think.\nThe answer is 42."
+        self.log_probability = None  # or a function of a word
         self.models = ["scripted"]
         self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -41,6 +55,17 @@ def question_of(request):
     return [m["content"] for m in request["messages"] if m["role"] == "user"][-1]
 
 
+def _word_events(text, limit, log_probability):
+    words = re.findall(r"\s*\S+", text)
+    for word in words[:limit]:
+        event = delta(content=word)
+        if log_probability:
+            event["choices"][0]["logprobs"] = {"content": [{"logprob": log_probability(word)}]}
+        yield event
+    yield delta("length" if len(words) > limit else "stop")
+    yield {"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": len(words[:limit])}}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self._send(200, {"data": [{"id": name} for name in self.server.script.models]})
@@ -50,17 +75,24 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         script.requests.append({**request, "authorization": self.headers["authorization"]})
         reply = script.reply(request)
-        if isinstance(reply, Fault):
-            self._send(reply.status, {"error": {"message": reply.message}}, reply.headers)
-            return
-        words = reply.split(" ")
-        limit = request.get("max_tokens") or request["max_completion_tokens"]
-        choice = {
-            "message": {"role": "assistant", "content": " ".join(words[:limit])},
-            "finish_reason": "length" if len(words) > limit else "stop",
-        }
-        usage = {"prompt_tokens": 11, "completion_tokens": len(words[:limit])}
-        self._send(200, {"choices": [choice], "usage": usage})
+        match reply:
+            case Fault():
+                self._send(reply.status, {"error": {"message": reply.message}}, reply.headers)
+            case dict():
+                self._send(200, reply)
+            case Events():
+                self._stream(reply.events)
+            case str():
+                limit = request.get("max_tokens") or request["max_completion_tokens"]
+                self._stream(_word_events(reply, limit, script.log_probability))
+
+    def _stream(self, events):
+        with suppress(ConnectionError):
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.end_headers()
+            for event in events:
+                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
 
     def _send(self, status, body, headers=None):
         payload = json.dumps(body).encode()

@@ -1,0 +1,1 @@
+"""Measures what the memory gains on a user's own problems."""

@@ -1,0 +1,84 @@
+"""Problems with their expected answers or tests, read from a file."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from hippostream.errors import HippostreamError, Refusal
+from hippostream.importer.lines import check_readable, read_lines
+from hippostream.reasoning.checking import is_correct
+from hippostream.reasoning.code_tests import passes_tests
+from hippostream.reasoning.final_answer import stated_answer
+from hippostream.schemas import Answer
+from hippostream.schemas.fields import Name, Text, TextOrNumber, digest
+from hippostream.schemas.inputs import is_empty
+from hippostream.schemas.wire import describe
+
+_FIELD_NAMES = {
+    "problem": ("problem", "question", "input", "text"),
+    "expected": ("expected_answer", "target", "answer"),
+    "tests": ("tests", "test_list"),
+    "setup": ("test_setup_code",),
+    "problem_type": ("problem_type",),
+}
+
+
+class Case(BaseModel):
+    problem: Text
+    expected: TextOrNumber | None = None
+    tests: list[str] = []
+    setup: str = ""
+    problem_type: Name | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump())
+
+    @property
+    def question(self) -> str:
+        """For code, the first test is shown, as it is what gives the function its name."""
+        if self.tests:
+            return f"{self.problem}\nIt must pass this test: {self.tests[0]}"
+        return self.problem
+
+    async def is_solved_by(self, answer: Answer) -> bool:
+        if answer.error:
+            return False
+        if self.tests:
+            reply = "\n".join(step.text for step in answer.steps)
+            return await passes_tests(reply, [self.setup, *self.tests])
+        return is_correct(answer.answer, self.expected or "")
+
+
+def read_cases(path: Path) -> list[Case]:
+    """Each distinct case once. One bad row stops it all, since leaving it out would skew a figure."""
+    check_readable(path)
+    cases = {}
+    for line in read_lines(path):
+        try:
+            case = _case(line.fields())
+        except Refusal as refusal:
+            raise HippostreamError(f"{path}:{line.number}: {refusal}.") from None
+        cases[case.id] = case
+    if not cases:
+        raise HippostreamError(f"{path} holds no problems.")
+    return list(cases.values())
+
+
+def _case(row: dict[str, Any]) -> Case:
+    row = {name.strip().lower(): value for name, value in row.items() if not is_empty(value)}
+    fields = {
+        field: row[present[0]]
+        for field, names in _FIELD_NAMES.items()
+        if (present := [name for name in names if name in row])
+    }
+    try:
+        case = Case(**fields)
+    except ValidationError as error:
+        raise Refusal("invalid_event", describe(error)) from None
+    if not case.tests and not case.expected:
+        raise Refusal("invalid_event", "expected_answer, target, answer or tests is required")
+    # GSM8K's answer is a whole solution, which ends in `#### N`.
+    final = stated_answer(case.expected or "")
+    return case.model_copy(update={"expected": final}) if final else case

@@ -1,0 +1,35 @@
+"""95% confidence intervals that stay honest on few problems, and at 0% and 100%."""
+
+import math
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+_Z = 1.96
+
+
+class Estimate(BaseModel):
+    value: float
+    low: float
+    high: float
+
+
+def share(outcomes: Sequence[bool]) -> Estimate:
+    """Wilson's score interval."""
+    count, value = len(outcomes), sum(outcomes) / len(outcomes)
+    centre = (count * value + _Z**2 / 2) / (count + _Z**2)
+    margin = _Z * math.sqrt(count * value * (1 - value) + _Z**2 / 4) / (count + _Z**2)
+    return Estimate(value=value, low=max(centre - margin, 0), high=min(centre + margin, 1))
+
+
+def paired_gain(outcomes: Sequence[bool], baseline: Sequence[bool]) -> Estimate:
+    """Agresti and Min's interval: Wald's, with half a pair added to each of the four cells."""
+    differences = [new - old for new, old in zip(outcomes, baseline, strict=True)]
+    won, lost, count = differences.count(1) + 0.5, differences.count(-1) + 0.5, len(outcomes) + 2
+    centre = (won - lost) / count
+    margin = _Z * math.sqrt(won + lost - (won - lost) ** 2 / count) / count
+    return Estimate(
+        value=sum(differences) / len(outcomes),
+        low=max(centre - margin, -1),
+        high=min(centre + margin, 1),
+    )

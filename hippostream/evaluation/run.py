@@ -1,0 +1,58 @@
+"""Asks every case in every arm, through the real pipeline."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from hippostream.client import Client
+from hippostream.evaluation.arms import ARMS
+from hippostream.evaluation.cases import Case
+from hippostream.evaluation.results import Conditions, Result, ResultLog
+from hippostream.schemas import Problem
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    client: Client
+    conditions: Conditions
+    log: ResultLog
+
+    def remaining(self, arms: Sequence[str], cases: Sequence[Case]) -> list[tuple[str, Case]]:
+        return [(a, case) for a in arms for case in cases if (a, case.id) not in self.log.results]
+
+    async def run(self, work: Sequence[tuple[str, Case]], progress: Callable[[], None]) -> None:
+        queue = iter(work)
+        askers = range(self.client.settings.concurrency)
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in askers:
+                    group.create_task(self._ask_in_turn(queue, progress))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+
+    async def _ask_in_turn(
+        self, queue: Iterator[tuple[str, Case]], progress: Callable[[], None]
+    ) -> None:
+        for arm, case in queue:
+            started = time.monotonic()
+            answer = await self.client.ask(self._problem(arm, case), timeout=None)
+            seconds = time.monotonic() - started
+            correct = await case.is_solved_by(answer)
+            self.log.add(
+                Result(arm=arm, case=case.id, correct=correct, seconds=seconds, answer=answer)
+            )
+            progress()
+
+    def _problem(self, arm: str, case: Case) -> Problem:
+        """The expected answer is not sent, so nothing can ever be learned from it."""
+        run = f"eval-{self.log.run}"
+        return Problem(
+            # After an interruption, the same id gets the answer that was already paid for.
+            id=f"{run}-{arm}-{case.id}",
+            tenant=run if ARMS[arm].on_empty_memory else self.conditions.tenant,
+            problem=case.question,
+            problem_type=case.problem_type,
+            memory=ARMS[arm].memory,
+            max_tokens=self.conditions.max_tokens,
+        )
