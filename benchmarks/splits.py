@@ -5,18 +5,24 @@ python -m benchmarks.splits DATA_FOLDER OUT_FOLDER
 
 import argparse
 import random
+import re
 from collections.abc import Iterable
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from hippostream.evaluation.cases import Case
+from hippostream.reasoning.arithmetic import evaluate
 
 Row = dict[str, Any]
 
 TESTED = 100
 MULTIARITH_TESTED = 250
+# MultiArith has no solutions. Each hundred of its rows takes the same two operations, which a model
+# read off the problems.
+MULTIARITH_FORMS = ["+-", "-+", "+*", "+/", "-*", "-/"]
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -27,26 +33,39 @@ def write_rows(path: Path, rows: Iterable[Row]) -> None:
     path.write_bytes(b"".join(orjson.dumps(row) + b"\n" for row in rows))
 
 
-def shuffled(path: Path, problem_field: str) -> list[Row]:
+def shuffled(rows: list[Row], problem_field: str) -> list[Row]:
     """Each problem once, so that none is on both sides; shuffled, as the files are sorted."""
-    rows = list({" ".join(row[problem_field].split()): row for row in read_rows(path)}.values())
+    rows = list({" ".join(row[problem_field].split()): row for row in rows}.values())
     random.Random(0).shuffle(rows)
     return rows
 
 
+def multiarith_solution(row: Row) -> Row | None:
+    """The row's two equations, with its numbers in the first order that reaches its target."""
+    first, second = MULTIARITH_FORMS[row["number"] // 100]
+    for a, b, c in permutations(re.findall(r"\b\d+\b", row["input"]), 3):
+        middle = evaluate(f"{a} {first} {b}")
+        if middle and middle > 0 and evaluate(f"{middle} {second} {c}") == row["target"]:
+            steps = [f"{a} {first} {b} = {middle}", f"{middle} {second} {c} = {row['target']}"]
+            return {"problem": row["input"].strip(), "steps": steps, "answer": row["target"]}
+    return None
+
+
 def main(data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    multiarith = shuffled(data / "multiarith" / "problems.jsonl", "input")
-    write_rows(out / "multiarith.unsolved.jsonl", multiarith[:-MULTIARITH_TESTED])
-    write_rows(out / "multiarith.test.jsonl", multiarith[-MULTIARITH_TESTED:])
+    numbered = enumerate(read_rows(data / "multiarith" / "problems.jsonl"))
+    multiarith = shuffled([{**row, "number": number} for number, row in numbered], "input")
+    known, tested = multiarith[:-MULTIARITH_TESTED], multiarith[-MULTIARITH_TESTED:]
+    write_rows(out / "multiarith.memory.jsonl", filter(None, map(multiarith_solution, known)))
+    write_rows(out / "multiarith.test.jsonl", tested)
 
-    mbpp = shuffled(data / "mbpp" / "mbpp.jsonl", "text")
+    mbpp = shuffled(read_rows(data / "mbpp" / "mbpp.jsonl"), "text")
     for row in mbpp[TESTED:]:
         row["problem"] = Case(problem=row["text"], tests=row["test_list"]).question
         row["solution"] = f"```python\n{row['code'].replace(chr(13), '')}\n```"
     sets = {
-        "gsm8k": shuffled(data / "gsm8k" / "train.jsonl", "question"),
-        "science": shuffled(data / "science" / "mmlu_pro_llama70b.jsonl", "problem"),
+        "gsm8k": shuffled(read_rows(data / "gsm8k" / "train.jsonl"), "question"),
+        "science": shuffled(read_rows(data / "science" / "mmlu_pro_llama70b.jsonl"), "problem"),
         "mbpp": mbpp,
     }
     for name, rows in sets.items():

@@ -38,13 +38,19 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _is_milliseconds(value: str | float) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"\d{12,15}", value) is not None  # and not a date's eight digits
+    return not isinstance(value, bool)
+
+
 def _parse_time(value: object) -> datetime:
     try:
         if isinstance(value, datetime) and value.tzinfo:
             time = value
         elif isinstance(value, str) and _RFC_3339.fullmatch(value.upper()):
             time = datetime.fromisoformat(value.upper())
-        elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        elif isinstance(value, str | int | float) and _is_milliseconds(value):
             time = _EPOCH + int(value) * _MILLISECOND
         else:
             raise ValueError

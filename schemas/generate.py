@@ -24,7 +24,15 @@ _DEAD_LETTER = {
         "type": "object",
         "properties": {
             f"hippostream.{name}": {"type": "string"}
-            for name in ("code", "message", "topic", "partition", "offset", "timestamp")
+            for name in (
+                "code",
+                "message",
+                "topic",
+                "partition",
+                "offset",
+                "timestamp",
+                "omitted_bytes",
+            )
         },
     },
 }

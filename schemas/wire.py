@@ -104,7 +104,7 @@ def read_envelope(value: bytes | None) -> Envelope:
     return Envelope(
         id=readable("id"),
         tenant=readable("tenant"),
-        metadata=readable("metadata"),
+        metadata=readable("metadata") if len(value or b"") <= MAX_EVENT_BYTES else None,
         reply_to=reply_to if isinstance(reply_to, str) and reply_to.strip() else None,
     )
 

@@ -62,6 +62,7 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
         ("stats --redis redis://:hunter2@127.0.0.1:{closed}", "HIPPOSTREAM_REDIS"),
         ("query-worker --llm-url http://127.0.0.1:{closed}/v1", "HIPPOSTREAM_LLM_URL"),
         ("stats --redis localhost", "HIPPOSTREAM_REDIS"),
+        ("stats --redis redis://127.0.0.1:{closed}?ssl=true", "not valid"),
         ("stats --namespace a:b", "HIPPOSTREAM_NAMESPACE"),
         ("import missing.jsonl", "No such file"),
         ("show missing", "no trajectory"),

@@ -11,7 +11,7 @@ from hippostream.reasoning.cutter import StepCutter
     [
         "Add 2.5 and 1,000.25. Then halve it.\nThe answer is 501.",
         "A pen is $5. A book is $12. Together they are $17.",
-        "We get $$a. Bee and so on$$ here. Also \\(c. Dee and so on\\) and $e. Eff and so on$. Done.",
+        "We get $$a. Bee and so on$$ here. Also \\(c. Dee and so on\\), $e. Eff and so on$.",
         "We have\n\\begin{align}\na &= 1. \\\\\nBee &= 2\n\\end{align}\nSo it is. The end.",
         "Run this:\n```python\nx = 1. \n\nYield = 2\n```\nIt prints nothing.",
         "1. Add them up.\n2. Halve the sum.\n\n### Result\nIt is \\boxed{a. Bee and so on}.",

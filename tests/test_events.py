@@ -39,6 +39,7 @@ def nested(levels):
         (wire(id=True), "invalid_event", "id"),
         (wire(id="x" * 513), "invalid_event", "512"),
         (wire(updated_at="2026-01-01T00:00:00"), "invalid_event", "updated_at: must be RFC 3339"),
+        (wire(updated_at="20260131"), "invalid_event", "updated_at"),
         (wire(updated_at=1e30), "invalid_event", "updated_at"),
         (wire(steps=["s"] * (MAX_STEPS + 1)), "invalid_event", "steps"),
         (wire(metadata=nested(MAX_NESTING)), "too_deep", "32"),

@@ -179,6 +179,13 @@ async def test_another_embedder_is_refused_and_the_same_one_in_a_folder_is_not(
         await open_memory(database, in_folder)
 
 
+async def test_a_memory_that_has_gone_is_not_worked_on(indexer, solve, database, settings):
+    await database.redis.delete(generation_key(settings.namespace))
+    for work in (indexer.index([arrival(APPLES)]), solve()):
+        with pytest.raises(HippostreamError, match="Start the workers again"):
+            await work
+
+
 async def test_a_later_format_is_refused(store, database, settings):
     later = store.generation.model_copy(update={"format": FORMAT + 1})
     await database.redis.set(generation_key(settings.namespace), later.model_dump_json())

@@ -38,13 +38,13 @@ async def test_no_bottleneck_costs_one_call_with_the_prompt_of_off(solve, llm):
         (SLIP, "arithmetic"),
         (STUCK, "stuck"),
         (OPENING, "repetition"),
-        ("Perhaps dozens.", "uncertainty"),
+        ("Perhaps dozens of apples remain.", "uncertainty"),
     ],
 )
 async def test_a_bottleneck_stops_the_reply_and_the_step_is_redone_with_experience(
     solve, llm, draft, trigger
 ):
-    llm.log_probability = lambda word: -4 if word in ("\nPerhaps", " dozens.") else -0.01
+    llm.log_probability = lambda word: -4 if word in ("\nPerhaps", " dozens") else -0.01
     llm.reply_in_turn(f"{OPENING}\n{draft}\nNothing after it counts. The answer is 0.", GOOD_END)
     answer = await solve(memory="steps")
 

@@ -157,3 +157,14 @@ async def test_a_reply_that_cannot_be_made_is_refused_and_blocks_nothing(workers
     kafka.send("problems", *({"id": topic, "problem": "?", "reply_to": topic} for topic in cases))
     answers = await kafka.events("answers", len(cases))
     assert {answer["problem_id"]: answer["error"]["code"] for answer in answers} == cases
+
+
+async def test_a_reply_topic_that_is_deleted_during_the_work_is_refused(workers, kafka, llm, gate):
+    kafka.create("brief", 1)
+    workers.query(reply_topics="*")
+    kafka.send("problems", {"id": "p", "problem": "slow", "reply_to": kafka.topic("brief")})
+    await eventually(lambda: llm.requests)
+    kafka.delete("brief")
+    await asyncio.sleep(1.5)  # for the worker's list of topics to age
+    gate.set()
+    assert (await kafka.events("answers", 1))[0]["error"]["code"] == "reply_unreachable"

@@ -28,6 +28,7 @@ async def test_a_completion_has_its_usage_and_says_whether_it_was_cut(remote, ll
     [
         (Fault(401), Outage),
         (Fault(404), Outage),
+        (Fault(400, "Invalid model name"), Outage),
         (Fault(429), Outage),
         (Fault(500, "bad key sk-secret"), Outage),
         (Fault(400, "content policy"), PromptRefused),

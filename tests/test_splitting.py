@@ -11,6 +11,7 @@ from hippostream.schemas.limits import MAX_STEPS
     [
         (" ", ["Add 2.5 and 1,000.25.", "Then halve it!", "Is it 501?"]),
         ("\n", ["She earns 2 * 7 = 14", "She keeps 14 - 4 = 10"]),
+        ("\n", ["The total is 12 -\n5 = 7.", "That is all."]),
         ("\r\n", ["One line", "Another line"]),
         (" ", ["A pen is $5.", "A book is $12.", "Together they are $17."]),
         ("\n", ["He pays 2*3=$<<2*3=6>>6", "He keeps 9-6=$<<9-6=3>>3"]),

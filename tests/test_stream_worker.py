@@ -66,6 +66,19 @@ async def test_a_record_with_neither_key_nor_value_is_dead_lettered_unchanged(wo
     assert (letter.key(), letter.value()) == (None, None)
 
 
+@pytest.mark.parametrize("topic", ["trajectories", "problems"])
+async def test_a_record_that_unpacks_past_every_limit_stalls_nothing(workers, kafka, topic):
+    huge = "x" * 9_000_000
+    kafka.send(topic, {**APPLES, "metadata": {"a": huge}}, codec="gzip")
+    kafka.send(topic, {"id": "b"}, codec="gzip", headers={"kafka_correlationId": huge})
+    workers.stream() if topic == "trajectories" else workers.query()
+    assert {r["event_id"] for r in await kafka.events("receipts", 2)} == {"apples", "b"}
+    for letter in await kafka.records("dead-letters", 2):
+        assert int(dict(letter.headers())["hippostream.omitted_bytes"]) > len(huge)
+    if topic == "problems":
+        assert {answer["status"] for answer in await kafka.events("answers", 2)} == {"failed"}
+
+
 async def test_an_aborted_transaction_is_not_remembered(workers, kafka, committed, client):
     producer = kafka.producer(**{"transactional.id": kafka.topic("writer")})
     producer.init_transactions()

@@ -4,15 +4,15 @@ import asyncio
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from hippostream.broker.publisher import Publisher, Undeliverable
-from hippostream.broker.records import CORRELATION_HEADER, Outgoing, Record
-from hippostream.broker.results import identity_key, rejection
+from hippostream.broker.publisher import Publisher
+from hippostream.broker.records import CORRELATION_HEADER, Record
+from hippostream.broker.results import rejection
 from hippostream.memory.answers import AnswerStore, StoredAnswer
 from hippostream.outages import outlast
 from hippostream.reasoning.solver import Solver
-from hippostream.schemas import Answer, Error, Problem, Refusal, Topics, decode, encode
+from hippostream.schemas import Answer, Error, Problem, Refusal, Topics, decode
 from hippostream.schemas.wire import read_envelope
-from hippostream.workers.replies import Address, Replies
+from hippostream.workers.replies import Replies
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Answering:
             problem = decode(Problem, record.value)
             address = await self.replies.address(record, problem.reply_to)
             answer = await self._answer(problem, record)
-            await self._reply(record, answer, address)
+            await self.replies.send(record, answer, address)
         except Refusal as refusal:
             await self._refuse(record, refusal.error)
 
@@ -52,22 +52,6 @@ class Answering:
             raise Refusal("id_conflict", "another problem was already answered under this id")
         return stored.answer.model_copy(update={"metadata": problem.metadata})
 
-    async def _reply(self, record: Record, answer: Answer, address: Address) -> None:
-        key = identity_key(answer.tenant, answer.problem_id)
-        reply = Outgoing(
-            address.topic, encode(answer), key, record.carried_headers, address.partition
-        )
-
-        async def send() -> None:
-            try:
-                await self.publisher.publish([reply])
-            except Undeliverable as error:
-                if address.topic == self.topics.answers:
-                    raise
-                raise Refusal("reply_unreachable", str(error)) from error
-
-        await outlast(send)
-
     async def _refuse(self, record: Record, error: Error) -> None:
         results = rejection(self.topics, record, Problem.kind, error)
         await outlast(lambda: self.publisher.publish(results))
@@ -83,6 +67,8 @@ class Answering:
             error=error,
         )
         try:
-            await self._reply(record, failed, await self.replies.address(record, envelope.reply_to))
+            await self.replies.send(
+                record, failed, await self.replies.address(record, envelope.reply_to)
+            )
         except Refusal:
-            await self._reply(record, failed, self.replies.default)
+            await self.replies.send(record, failed, self.replies.default)

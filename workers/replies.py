@@ -1,12 +1,13 @@
-"""Where a problem's answer goes."""
+"""Where a problem's answer goes, and sending it there."""
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from hippostream.broker.publisher import Publisher
-from hippostream.broker.records import Record
+from hippostream.broker.publisher import Publisher, Undeliverable
+from hippostream.broker.records import Outgoing, Record
+from hippostream.broker.results import identity_key
 from hippostream.outages import outlast
-from hippostream.schemas import Refusal, Topics
+from hippostream.schemas import Answer, Refusal, Topics, encode
 
 _TOPIC_HEADER = "kafka_replyTopic"
 _PARTITION_HEADER = "kafka_replyPartition"
@@ -40,13 +41,35 @@ class Replies:
                 "reply_not_allowed",
                 f"answers may not go to {topic!r}: see the workers' HIPPOSTREAM_REPLY_TOPICS",
             )
-        partitions = await outlast(lambda: self.publisher.partitions(topic))
+        partition = _partition(record.header(_PARTITION_HEADER)) if topic == header else None
+        address = Address(topic, partition)
+        await outlast(lambda: self._require(address))
+        return address
+
+    async def send(self, record: Record, answer: Answer, address: Address) -> None:
+        """Raises a `Refusal` if a reply topic has gone, or will not take the answer."""
+        key = identity_key(answer.tenant, answer.problem_id)
+        headers = record.carried_headers
+        reply = Outgoing(address.topic, encode(answer), key, headers, address.partition)
+
+        async def attempt() -> None:
+            if address == self.default:
+                return await self.publisher.publish([reply])
+            await self._require(address)
+            try:
+                return await self.publisher.publish([reply])
+            except Undeliverable as error:
+                raise Refusal("reply_unreachable", str(error)) from error
+
+        await outlast(attempt)
+
+    async def _require(self, address: Address) -> None:
+        topic, partition = address.topic, address.partition
+        partitions = await self.publisher.partitions(topic)
         if not partitions:
             raise Refusal("reply_unreachable", f"the reply topic {topic!r} does not exist")
-        partition = _partition(record.header(_PARTITION_HEADER)) if topic == header else None
         if partition is not None and partition not in partitions:
             raise Refusal("reply_unreachable", f"{topic!r} has no partition {partition}")
-        return Address(topic, partition)
 
     def _allows(self, topic: str) -> bool:
         if topic in (*self.topics.inputs, *self.topics.outputs):

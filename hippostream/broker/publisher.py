@@ -1,10 +1,12 @@
 """Sends records, and returns once the brokers have them."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizationFailedError
 
 from hippostream.broker.cluster import faults_as_outages
@@ -13,6 +15,7 @@ from hippostream.errors import Outage
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 
 _CLOSING_TIME = 5
+_LISTING_LIFETIME = 1
 
 
 class Undeliverable(Outage):
@@ -24,6 +27,8 @@ class Publisher:
         self._servers = servers
         self._producer: AIOKafkaProducer | None = None
         self._starting = asyncio.Lock()
+        self._listing = ClusterMetadata()
+        self._listed_at = 0.0
 
     async def publish(self, records: Sequence[Outgoing]) -> None:
         """After an `Outage`, some of the records may have been written."""
@@ -45,12 +50,12 @@ class Publisher:
 
     async def partitions(self, topic: str) -> set[int]:
         """Empty if there is no such topic. Asking for all topics keeps it from being created."""
-        with faults_as_outages(self._servers):
-            client = (await self._started()).client
-            known = client.cluster.partitions_for_topic(topic)
-            return set(
-                known or (await client.fetch_all_metadata()).partitions_for_topic(topic) or ()
-            )
+        age = time.monotonic() - self._listed_at
+        if age > _LISTING_LIFETIME or not self._listing.partitions_for_topic(topic):
+            with faults_as_outages(self._servers):
+                self._listing = await (await self._started()).client.fetch_all_metadata()
+            self._listed_at = time.monotonic()
+        return set(self._listing.partitions_for_topic(topic) or ())
 
     async def close(self) -> None:
         if self._producer:

@@ -8,6 +8,7 @@ Headers = Sequence[tuple[str, bytes | None]]
 
 CORRELATION_HEADER = "kafka_correlationId"
 _CARRIED_HEADERS = (CORRELATION_HEADER, "traceparent")
+_LONGEST_CARRIED = 2**16
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,14 @@ class Record:
     @property
     def carried_headers(self) -> Headers:
         """Those that go on to the record's receipt or answer."""
-        return [(name, value) for name, value in self.headers if name in _CARRIED_HEADERS]
+        values = ((name, self.header(name)) for name in _CARRIED_HEADERS)
+        return [(name, value) for name, value in values if value and len(value) <= _LONGEST_CARRIED]
+
+    @property
+    def size(self) -> int:
+        """In bytes, uncompressed."""
+        headers = (len(name.encode()) + len(value or b"") + 10 for name, value in self.headers)
+        return len(self.key or b"") + len(self.value or b"") + sum(headers)
 
     def header(self, name: str) -> bytes | None:
         return dict(self.headers).get(name)

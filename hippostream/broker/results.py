@@ -1,14 +1,18 @@
 """The records that say what became of an event."""
 
 import logging
+from dataclasses import replace
 
 import orjson
 
 from hippostream.broker.records import Outgoing, Record
 from hippostream.schemas import Error, Receipt, ReceiptStatus, Topics, encode
+from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 from hippostream.schemas.wire import read_envelope
 
 log = logging.getLogger(__name__)
+
+_LARGEST_DEAD_LETTER = MAX_OUTPUT_RECORD_BYTES - 2**16  # room for the reason
 
 
 def identity_key(tenant: str | None, event_id: str | None) -> bytes | None:
@@ -49,7 +53,12 @@ def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[O
         "hippostream.offset": record.offset,
         "hippostream.timestamp": record.timestamp_ms,
     }
-    headers = [(name, value) for name, value in record.headers if name not in reason]
+    if record.size > _LARGEST_DEAD_LETTER:  # compressed, it fitted its topic; the log still has it
+        reason["hippostream.omitted_bytes"] = record.size
+        letter = replace(record, key=None, value=None, headers=())
+    else:
+        letter = record
+    headers = [(name, value) for name, value in letter.headers if name not in reason]
     headers += [(name, str(value).encode()) for name, value in reason.items()]
     envelope = read_envelope(record.value)
     log.warning(
@@ -60,6 +69,6 @@ def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[O
         error.message,
     )
     return [
-        Outgoing(topics.dead_letters, record.value, record.key, headers),
+        Outgoing(topics.dead_letters, letter.value, letter.key, headers),
         receipt(topics, record, kind, envelope.tenant, envelope.id, "rejected", error),
     ]

@@ -52,7 +52,7 @@ class Case(BaseModel):
 
 
 def read_cases(path: Path) -> list[Case]:
-    """Each distinct case once. One bad row stops it all, since leaving it out would skew a figure."""
+    """Each distinct case once. A bad row stops it all: leaving it out would skew a figure."""
     check_readable(path)
     cases = {}
     for line in read_lines(path):

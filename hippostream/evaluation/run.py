@@ -23,13 +23,9 @@ class Evaluation:
 
     async def run(self, work: Sequence[tuple[str, Case]], progress: Callable[[], None]) -> None:
         queue = iter(work)
-        askers = range(self.client.settings.concurrency)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in askers:
-                    group.create_task(self._ask_in_turn(queue, progress))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        async with asyncio.TaskGroup() as group:
+            for _ in range(self.client.settings.concurrency):
+                group.create_task(self._ask_in_turn(queue, progress))
 
     async def _ask_in_turn(
         self, queue: Iterator[tuple[str, Case]], progress: Callable[[], None]

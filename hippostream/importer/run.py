@@ -56,12 +56,9 @@ class Import:
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self, paths: Sequence[Path]) -> Summary:
-        try:
-            async with asyncio.TaskGroup() as group:
-                for path in paths:
-                    await self._read(path, group)
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+        async with asyncio.TaskGroup() as group:
+            for path in paths:
+                await self._read(path, group)
         self.summary.rejections.sort(key=lambda rejection: (rejection.file, rejection.line))
         return self.summary
 

@@ -47,7 +47,13 @@ class Database:
 
     @classmethod
     async def connect(cls, url: str) -> Self:
-        database = cls(url)
+        try:
+            database = cls(url)
+            database.redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+        except (TypeError, ValueError) as error:
+            raise HippostreamError(
+                f"HIPPOSTREAM_REDIS has an option that is not valid ({one_line(error)})."
+            ) from error
         try:
             await database._check()
         except HippostreamError:

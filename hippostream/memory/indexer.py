@@ -48,6 +48,7 @@ class _Claim:
 
 class Indexer:
     def __init__(self, store: Store, embedder: Embedder) -> None:
+        self._store = store
         self._database = store.database
         self._keys = store.keys
         self._shard_count = store.generation.shards
@@ -58,6 +59,7 @@ class Indexer:
         statuses: dict[int, ReceiptStatus] = {}
         for round_ in _one_version_at_a_time(arrivals):
             statuses |= await self._index_distinct(round_)
+        await self._store.require_live()
         return [statuses[number] for number in range(len(arrivals))]
 
     async def _index_distinct(self, arrivals: dict[int, Arrival]) -> dict[int, ReceiptStatus]:

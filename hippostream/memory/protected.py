@@ -26,11 +26,23 @@ _LATEX = re.compile(r"[\\^_{]")
 _PROSE = re.compile(r"[^\W\d]{2}|\n")
 
 
-def protected_spans(text: str, *, growing: bool = False) -> Iterator[tuple[int, int]]:
-    """The start and end of each stretch, in order and without overlaps, in linear time.
+def unprotected(
+    pattern: re.Pattern[str], text: str, *, growing: bool = False
+) -> Iterator[re.Match[str]]:
+    """The pattern's matches outside math and code, in linear time.
 
     In a text that is still `growing`, what has been opened may yet be closed.
     """
+    spans = _protected_spans(text, growing)
+    span = next(spans, None)
+    for match in pattern.finditer(text):
+        while span and span[1] <= match.start():
+            span = next(spans, None)
+        if not span or match.end() <= span[0]:
+            yield match
+
+
+def _protected_spans(text: str, growing: bool) -> Iterator[tuple[int, int]]:
     scanner = _Scanner(text)
     position = 0
     while opener := _OPENER.search(text, position):

@@ -8,8 +8,9 @@ import re
 
 _TOKEN = re.compile(
     r"""
-      \.?\d+(?:[.,:]\d+)*             # a number, a ratio or a time
-    | \\?[^\W\d_]+(?:['’][^\W\d_]+)?  # a word, or a LaTeX command
+      \.?\d+(?:[.,:]\d+)*[^\W_]*       # a number, a ratio or a time, and letters glued to it
+    | \\?[^\W\d_]+(?:['’][^\W\d_]+|'+(?=\())?  # a word, a LaTeX command or a derivative
+    | !=
     | !(?<![^\W\d]{2}!)               # a factorial, and not an exclamation
     | [^\w\s!]
     """,
@@ -32,6 +33,7 @@ _KEPT = frozenset(
     not zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty
     ninety hundred thousand million billion dozen half third thirds quarter quarters fourth fifth
+    sixth seventh eighth ninth tenth twelfth hundredth he him his she her
     twice thrice double doubles doubled triple tripled squared cubed root percent more less fewer
     greater smaller larger bigger higher lower older younger above below before after least most
     minimum maximum min max increase increases increased decrease decreases decreased positive
@@ -41,7 +43,7 @@ _KEPT = frozenset(
 # Capitalised only because they open a sentence.
 _OPENERS = frozenset(
     """
-    a i an the this that these those there it he she we they you his her its our their so then
+    a i an the this that these those there it we they you its our their so then
     thus hence therefore now next first finally also and but if since because as in on at for to of
     by with when altogether overall let compute calculate find note
     """.split()
@@ -63,16 +65,18 @@ def signature(step: str, names: frozenset[str] = frozenset()) -> list[str]:
 def _mark(token: str, names: frozenset[str]) -> str | None:
     if token.lower().endswith(("n't", "n’t")):
         return "not"
+    if token.endswith("'") or (len(token) == 1 and token.isalpha()):
+        return token  # a variable: R is not r
     word = _stem(token)
     if word in _KEPT:
         return word
     if word in _MEANINGS:
         return _MEANINGS[word]
-    if token in _PUNCTUATION or (word in _OPENERS and word != "a"):
+    if token in _PUNCTUATION or word in _OPENERS:
         return None
     # A plain lower-case word is wording. Digits, symbols, capitals, variables and scripts without
     # letter case are not.
-    is_plain = token.islower() and word.isalpha() and len(word) > 1
+    is_plain = token.islower() and word.isalpha()
     return None if is_plain and word not in names and not _NEGATING_AFFIX.search(word) else word
 
 

@@ -2,10 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
 from itertools import pairwise
 
-from hippostream.memory.protected import protected_spans
+from hippostream.memory.protected import unprotected
 from hippostream.schemas.limits import MAX_STEPS
 
 # A generation records this. Raise it when a stored solution would be cut differently.
@@ -23,6 +22,7 @@ _SENTENCE_END = re.compile(
 _ABBREVIATION = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|No|Fig|Eq|Rs|vs|approx|e\.g|i\.e|[A-Z])|\.\.)\.\Z"
 )
+_LEADS_ON = (*":,=+([{×÷", ":**", " -", " *", " /")
 _DISPLAY_START = re.compile(r"\$\$|\\\[|\\begin\{|\[asy\]|```")
 _DISPLAY_END = re.compile(r"(?:\$\$|\\\]|\\end\{[\w*]+\})\Z")
 _LABEL = re.compile(
@@ -42,7 +42,7 @@ def cut_points(text: str, *, growing: bool = False) -> list[int]:
     """Where each step after the first begins. Of a `growing` text, only where that is settled."""
     cuts: list[int] = []
     start = 0
-    for gap in _free_gaps(text, growing):
+    for gap in unprotected(_GAP, text, growing=growing):
         before = text[max(start, gap.start() - _CONTEXT) : gap.start()]
         after = text[gap.end() : gap.end() + _CONTEXT]
         if growing and len(after) < _LOOKAHEAD:
@@ -56,16 +56,6 @@ def cut_points(text: str, *, growing: bool = False) -> list[int]:
     return cuts
 
 
-def _free_gaps(text: str, growing: bool) -> Iterator[re.Match[str]]:
-    spans = protected_spans(text, growing=growing)
-    span = next(spans, None)
-    for gap in _GAP.finditer(text):
-        while span and span[1] <= gap.start():
-            span = next(spans, None)
-        if not span or gap.end() <= span[0]:
-            yield gap
-
-
 def _separates(before: str, gap: str, after: str) -> bool:
     if "\n" not in gap:
         if before[-1].isalnum() or after[0].islower():
@@ -75,7 +65,7 @@ def _separates(before: str, gap: str, after: str) -> bool:
         return bool(_SENTENCE_END.search(before)) and not _ABBREVIATION.search(before)
     if _SENTENCE_END.search(before):
         return True
-    leads_on = before[-1] in ":,=+([{" or before.endswith(":**") or _DISPLAY_START.match(after)
+    leads_on = before.endswith(_LEADS_ON) or _DISPLAY_START.match(after)
     carries_on = after[0] in ")]}=" or (
         after[0].islower() and _DISPLAY_END.search(before) is not None
     )

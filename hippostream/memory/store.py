@@ -6,6 +6,7 @@ from typing import Self
 import orjson
 from pydantic import BaseModel
 
+from hippostream.errors import HippostreamError
 from hippostream.memory.database import Call, Database
 from hippostream.memory.generation import Generation, first_generation, live_generation
 from hippostream.memory.keys import Keys, ShardKeys
@@ -45,6 +46,15 @@ class Store:
         """The live generation, or None before any worker has run."""
         generation = await live_generation(database, namespace)
         return cls(database, namespace, generation) if generation else None
+
+    async def require_live(self) -> None:
+        """A worker must not go on with a memory that has gone from under it."""
+        live = await live_generation(self.database, self.keys.namespace)
+        if not live or live.name != self.generation.name:
+            raise HippostreamError(
+                f"Redis at {self.database.address} no longer holds this worker's memory. "
+                "Start the workers again, and they fill it from the log."
+            )
 
     async def search(self, tenant: str, vector: bytes, limit: int, where: str = "") -> list[Match]:
         """The nearest steps. `where` filters on the attributes `.first` and `.correct`."""

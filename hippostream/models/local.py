@@ -94,7 +94,7 @@ class LocalLLM:
 
     def _generate(self, batch: list[_Request], loop: asyncio.AbstractEventLoop) -> None:
         def on_token(step: ctranslate2.GenerationStepResult) -> bool:
-            request = batch[step.batch_id]
+            request: _Request = batch[step.batch_id]
             request.generated += 1
             token = _Token(step.token_id, step.log_prob, step.is_last)
             loop.call_soon_threadsafe(request.tokens.put_nowait, token)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import httpx2
 import openai
@@ -15,6 +15,12 @@ from hippostream.settings import without_credentials
 
 _FAULTS_OF_THE_PROMPT = {400, 413, 422}
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE)
+# Some servers answer these with 400, though no prompt would do better.
+_WRONG_SETTING = re.compile(
+    r"(invalid|unknown|no such|not a valid) model|model\b.{0,80}(not found|not exist)"
+    r"|api.key|credit balance",
+    re.IGNORECASE,
+)
 _UNSUPPORTED = re.compile(r"support|unknown|unrecogni|not permitted|instead", re.IGNORECASE)
 _LONGEST_RETRY_AFTER = 300
 _CHARACTERS_PER_TOKEN = 4
@@ -89,13 +95,13 @@ class RemoteLLM:
         while True:
             options = {self._limit_parameter: max_tokens, **self._optional}
             try:
-                stream: openai.AsyncStream[Any] = await self._client.chat.completions.create(
+                stream = await self._client.chat.completions.create(
                     model=self.name,
                     messages=messages,  # type: ignore[arg-type]
                     stream=True,
                     **options,
                 )
-                return stream
+                return cast(openai.AsyncStream[Any], stream)
             except openai.APIStatusError as error:
                 refused = [name for name in options if name in error.message]
                 if error.status_code not in (400, 403, 422) or _TOO_LONG.search(error.message):
@@ -115,14 +121,16 @@ class RemoteLLM:
             )
         status = error.status_code
         said = one_line(error.message.replace(self._api_key or "\0", "***"))
-        if status in _FAULTS_OF_THE_PROMPT:
+        if status in _FAULTS_OF_THE_PROMPT and not _WRONG_SETTING.search(error.message):
             too_long = status == 413 or _TOO_LONG.search(error.message)
             return (PromptTooLong if too_long else PromptRefused)(f"the LLM refused it: {said}")
         if status in (401, 403):
             return Outage(
                 f"The LLM at {self._url} refused the key ({status}). Check HIPPOSTREAM_LLM_API_KEY."
             )
-        advice = " Check HIPPOSTREAM_LLM_URL and HIPPOSTREAM_LLM_MODEL." if status == 404 else ""
+        advice = (
+            " Check HIPPOSTREAM_LLM_URL and HIPPOSTREAM_LLM_MODEL." if status in (400, 404) else ""
+        )
         wait = error.response.headers.get("retry-after", "")
         return Outage(
             f"The LLM at {self._url} failed ({said}).{advice}",

@@ -2,11 +2,11 @@
 
 import re
 
-from hippostream.memory.protected import match_braces
-from hippostream.memory.splitting import split_steps
+from hippostream.memory.protected import match_braces, unprotected
 
 _BOXED = re.compile(r"\\boxed\{")
 _ANNOUNCEMENT = re.compile(r"\banswer(?: is\b|\**:)[\s:*]*|^#### (?=[-$]?\d\S*$)", re.I | re.M)
+_END_OF_ANSWER = re.compile(r"\n|(?<!\bMr)(?<!\bMs)(?<!\bDr)(?<!\bSt)(?<!Mrs)\.\**\s")
 
 
 def final_answer(reply: str) -> str:
@@ -20,12 +20,14 @@ def without_think_tags(text: str) -> str:
 
 
 def stated_answer(text: str) -> str | None:
-    """The content of the last box, or the last sentence after "the answer is"."""
+    """The content of the last box, or the sentence after the last "the answer is"."""
     boxes = [box.end() for box in _BOXED.finditer(text)]
     if boxes and (end := match_braces(text).get(boxes[-1] - 1)):
         return text[boxes[-1] : end - 1].strip()
     announced = [words.end() for words in _ANNOUNCEMENT.finditer(text)]
     if not announced:
         return None
-    sentences = split_steps(text[announced[-1] :])
-    return sentences[0].rstrip("*").removesuffix(".").rstrip("*") if sentences else None
+    rest = text[announced[-1] :]
+    stop = next(unprotected(_END_OF_ANSWER, rest), None)
+    stated = rest[: stop.start() if stop else None].strip()
+    return stated.rstrip("*").removesuffix(".").rstrip("*") or None

@@ -33,7 +33,7 @@ class _Turn:
     dropped: Draft | None = None
     correction: Correction | None = None
     unnamed: tuple[Experience, ...] = ()
-    """What was shown to a call that was stopped at its first step, and so has no step to name it."""
+    """What was shown to a call that was stopped at its first step, so that no step names it."""
 
     @property
     def experience(self) -> Experience | None:

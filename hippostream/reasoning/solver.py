@@ -4,6 +4,7 @@ from typing import Any
 
 from hippostream.memory.recall import Recall
 from hippostream.models.llm import LLM
+from hippostream.outages import outlast
 from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.experience import Advisor, Experience
 from hippostream.reasoning.final_answer import final_answer
@@ -23,6 +24,7 @@ class Solver:
 
     async def solve(self, problem: Problem, problem_id: str) -> Answer:
         """An answer, or a failed one that says why. Outages of the LLM are waited out."""
+        await outlast(self._recall.store.require_live)
         warnings: list[str] = []
         loop = Loop(
             problem=problem.problem,

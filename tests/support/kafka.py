@@ -21,7 +21,7 @@ class Kafka:
         return f"{self._namespace}.{name}"
 
     def producer(self, **config):
-        return Producer({**self._config, "message.max.bytes": 4_000_000, **config})
+        return Producer({**self._config, "message.max.bytes": 20_000_000, **config})
 
     def send(self, name, *events, codec="none", **options):
         """An event is a dict, or the record's raw value."""
@@ -38,6 +38,9 @@ class Kafka:
     def create(self, name, partitions, config=None):
         topic = NewTopic(self.topic(name), partitions, config=config or {})
         self._admin.create_topics([topic])[topic.topic].result()
+
+    def delete(self, name):
+        self._admin.delete_topics([self.topic(name)])[self.topic(name)].result()
 
     def seen(self, name):
         """Every record of the topic that has arrived so far."""
