@@ -5,6 +5,7 @@ during a rebalance, steps over a held-back ack, and counts the record after a tr
 as done. So the topic is declared with `acks=False`, and a commit reads the ledger alone.
 """
 
+import logging
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -17,9 +18,12 @@ from hippostream.broker.commits import commit
 from hippostream.broker.ledger import Ledger
 from hippostream.broker.records import Record
 
+# Without a logger that it has not seen before, faust logs a subclass's chatter under our name.
+_FAUST_LOG = logging.getLogger("faust.transport.ledger")
+
 
 class LedgerConsumer(driver.Consumer):
-    logger = driver.logger
+    logger = _FAUST_LOG
 
     def __init__(
         self, *args: Any, ledger: Ledger, drain: Callable[[], Awaitable[None]], **kwargs: Any
@@ -60,7 +64,7 @@ class LedgerConsumer(driver.Consumer):
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
-    logger = driver.logger
+    logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)

@@ -87,3 +87,11 @@ def test_uncertainty_is_relative_to_the_model():
     assert not sure(Draft("step", (-0.1,)), [])
     assert not unsure(Draft("step", (-1.2,)), [])
     assert not sure(Draft("no log-probabilities"), [])
+
+
+def test_less_doubt_is_enough_at_the_opening_step():
+    signal = Uncertainty()
+    for hundredths in range(100):
+        signal(Draft("step", (-hundredths / 100,)), ["earlier"])
+    assert signal(Draft("step", (-0.6,)), [])
+    assert not signal(Draft("step", (-0.6,)), ["earlier"])

@@ -59,31 +59,40 @@ def repetition(draft: Draft, earlier: Sequence[str]) -> Bottleneck | None:
     return Bottleneck("repetition") if repeats else None
 
 
+@dataclass(frozen=True)
+class _Bar:
+    quantile: float
+    until_calibrated: float
+    """In nats a token."""
+
+
 class Uncertainty:
     """Fires on a step whose tokens are among the least likely that this model writes.
 
-    Models differ too much for one threshold, so it is a quantile of the model's recent steps.
+    Models differ too much for one threshold, so it is a quantile of the model's recent steps. The
+    bar is lower for the opening step: it sets the approach, and costs least to redo.
     """
 
-    _QUANTILE = 0.8
+    _BAR = _Bar(quantile=0.8, until_calibrated=1.0)
+    _OPENING_BAR = _Bar(quantile=0.4, until_calibrated=0.4)
     _CALIBRATED_AFTER = 32  # steps
-    _UNTIL_CALIBRATED = 1.0  # nats a token
     _FLOOR = 0.25  # a model that is always sure still has a least sure fifth
 
     def __init__(self) -> None:
         self._recent: deque[float] = deque(maxlen=1000)
 
-    def __call__(self, draft: Draft, _: Sequence[str]) -> Bottleneck | None:
+    def __call__(self, draft: Draft, earlier: Sequence[str]) -> Bottleneck | None:
         if not draft.log_probabilities:
             return None
-        surprise, threshold = -statistics.fmean(draft.log_probabilities), self._threshold()
+        surprise = -statistics.fmean(draft.log_probabilities)
+        threshold = self._threshold(self._BAR if earlier else self._OPENING_BAR)
         self._recent.append(surprise)
         return Bottleneck("uncertainty") if surprise > threshold else None
 
-    def _threshold(self) -> float:
+    def _threshold(self, bar: _Bar) -> float:
         if len(self._recent) < self._CALIBRATED_AFTER:
-            return self._UNTIL_CALIBRATED
-        return max(sorted(self._recent)[int(self._QUANTILE * len(self._recent))], self._FLOOR)
+            return bar.until_calibrated
+        return max(sorted(self._recent)[int(bar.quantile * len(self._recent))], self._FLOOR)
 
 
 def signals_for_one_model() -> list[Signal]:
