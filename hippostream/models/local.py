@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple, Self
 
 import ctranslate2
@@ -12,6 +13,8 @@ from hippostream.models.conversion import convert
 from hippostream.models.llm import Chunk, Message, Meter, PromptTooLong
 
 _BATCH_SIZE = 32
+# CTranslate2 reads what a prompt has beyond the batch's shortest one token by token, which is slow.
+_LENGTH_SPREAD = 64
 _GATHERING_TIME = 0.05  # for requests that arrive together to find each other
 # Attention takes memory by the square of the length, and a CPU takes minutes past this.
 _LARGEST_WINDOW = 4096
@@ -23,7 +26,7 @@ class _Token(NamedTuple):
     is_last: bool
 
 
-@dataclass
+@dataclass(eq=False)
 class _Request:
     prompt: list[str]
     max_tokens: int
@@ -84,13 +87,20 @@ class LocalLLM:
     async def _run_batches(self) -> None:
         while self._waiting:
             await asyncio.sleep(_GATHERING_TIME)
-            wanted = [request for request in self._waiting if not request.abandoned]
-            batch, self._waiting = wanted[:_BATCH_SIZE], wanted[_BATCH_SIZE:]
+            batch = self._take_batch()
             try:
                 await asyncio.to_thread(self._generate, batch, asyncio.get_running_loop())
             except Exception as error:  # noqa: BLE001 - raised again in each caller
                 for request in batch:
                     request.tokens.put_nowait(error)
+
+    def _take_batch(self) -> list[_Request]:
+        """The oldest request, and others whose prompts are about as long."""
+        wanted = [request for request in self._waiting if not request.abandoned]
+        alike = (r for r in wanted if abs(len(r.prompt) - len(wanted[0].prompt)) <= _LENGTH_SPREAD)
+        batch = list(islice(alike, _BATCH_SIZE))
+        self._waiting = [request for request in wanted if request not in batch]
+        return batch
 
     def _generate(self, batch: list[_Request], loop: asyncio.AbstractEventLoop) -> None:
         def on_token(step: ctranslate2.GenerationStepResult) -> bool:
