@@ -19,6 +19,7 @@ from hippostream.reasoning.arithmetic import evaluate
 Row = dict[str, Any]
 
 TESTED = 100
+MOST_REMEMBERED = 2000
 MULTIARITH_TESTED = 250
 # MultiArith has no solutions. Each hundred of its rows takes the same two operations, which a model
 # read off the problems.
@@ -70,7 +71,8 @@ def main(data: Path, out: Path) -> None:
     }
     for name, rows in sets.items():
         write_rows(out / f"{name}.test.jsonl", rows[:TESTED])
-        write_rows(out / f"{name}.memory.jsonl", rows[TESTED:])
+        correct = [row for row in rows[TESTED:] if row.get("outcome") != "incorrect"]
+        write_rows(out / f"{name}.memory.jsonl", correct[:MOST_REMEMBERED])
 
 
 if __name__ == "__main__":
