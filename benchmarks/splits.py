@@ -1,4 +1,4 @@
-"""Cuts public data sets into a part to remember and a part to test on.
+"""Prepares public data sets: a part to remember, a part to test on, and variants of documents.
 
 python -m benchmarks.splits DATA_FOLDER OUT_FOLDER
 """
@@ -52,8 +52,20 @@ def multiarith_solution(row: Row) -> Row | None:
     return None
 
 
+def write_document_variants(multihop: Path, out: Path) -> None:
+    for name in ("2wiki", "hotpotqa", "musique"):
+        passages = read_rows(multihop / name / "passages.jsonl")
+        write_rows(out / f"{name}.untitled.jsonl", ({**row, "title": None} for row in passages))
+    extracted = read_rows(multihop / "musique_train" / "openie_gpt35.jsonl")
+    triples = {row["id"]: row["triples"] for row in extracted}
+    passages = read_rows(multihop / "musique_train" / "passages.jsonl")
+    with_triples = ({**row, "triples": triples[row["id"]]} for row in passages)
+    write_rows(out / "musique_train.triples.jsonl", with_triples)
+
+
 def main(data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
+    write_document_variants(data / "multihop", out)
     numbered = enumerate(read_rows(data / "multiarith" / "problems.jsonl"))
     multiarith = shuffled([{**row, "number": number} for number, row in numbered], "input")
     known, tested = multiarith[:-MULTIARITH_TESTED], multiarith[-MULTIARITH_TESTED:]

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from hippostream.errors import HippostreamError, Outage, Refusal
-from hippostream.schemas import Answer, Problem, Recalled, Receipt, Trajectory
+from hippostream.schemas import Answer, Document, Problem, Recalled, Receipt, Trajectory
 from hippostream.settings import Settings
 
 if TYPE_CHECKING:
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Client",
+    "Document",
     "HippostreamError",
     "Outage",
     "Problem",

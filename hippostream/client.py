@@ -3,7 +3,8 @@
 import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import Self
+from itertools import islice, zip_longest
+from typing import Self, get_args
 
 from hippostream.broker.cluster import ensure_topics
 from hippostream.broker.inbox import Inbox
@@ -11,15 +12,19 @@ from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import Outgoing
 from hippostream.broker.results import identity_key
 from hippostream.memory.database import Database
+from hippostream.memory.graph.document import DocumentSource
+from hippostream.memory.graph.recall import Found, PassageRecall
 from hippostream.memory.recall import Recall
 from hippostream.memory.source import Source, normalise
-from hippostream.memory.store import Stats, Store
+from hippostream.memory.store import Match, Stats, Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Answer,
+    Document,
     Problem,
     Recalled,
+    RecallKind,
     Receipt,
     Topics,
     Trajectory,
@@ -57,11 +62,13 @@ class Client:
         await self._closing.aclose()
 
     async def remember(
-        self, trajectory: Trajectory, *, timeout: float | None = DEFAULT_TIMEOUT
+        self, source: Trajectory | Document, *, timeout: float | None = DEFAULT_TIMEOUT
     ) -> Receipt:
-        """Publish a trajectory and wait for its receipt. It can be recalled from then on."""
-        key = identity_key(trajectory.tenant, trajectory.source_id)
-        record = Outgoing(self._topics.trajectories, encode(trajectory), key)
+        """Publish a source and wait for its receipt. It can be recalled from then on."""
+        topic = (
+            self._topics.documents if isinstance(source, Document) else self._topics.trajectories
+        )
+        record = Outgoing(topic, encode(source), identity_key(source.tenant, source.source_id))
         return Receipt.model_validate_json(
             await self._exchange(record, self._topics.receipts, timeout)
         )
@@ -81,34 +88,53 @@ class Client:
         )
 
     async def recall(
-        self, text: str, *, tenant: str = DEFAULT_TENANT, limit: int = 5, correct_only: bool = False
+        self,
+        text: str,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        kind: RecallKind | None = None,
+        limit: int = 5,
+        correct_only: bool = False,
     ) -> list[Recalled]:
-        """The stored steps nearest to a text, best first. The first call loads the embedder."""
+        """The best steps or passages for a text, best first; with no `kind`, one of each in turn.
+
+        The first call loads the embedder.
+        """
         if not 1 <= limit <= MAX_RECALLED:
             raise ValueError(f"limit must be from 1 to {MAX_RECALLED}")
-        store = await self._store()
-        if not store:
-            return []
-        recall = Recall(store, await self._embedder(store))
-        matches = await recall.steps(tenant, text, limit, correct_only=correct_only)
-        return [match.recalled for match in matches]
+        if kind not in (None, *get_args(RecallKind)):
+            raise ValueError("kind must be step or passage")
+        memory = await self.memory()
+        steps: list[Match] = []
+        passages: list[Found] = []
+        if memory and kind != "passage":
+            steps = await Recall(*memory).steps(tenant, text, limit, correct_only=correct_only)
+        if memory and kind != "step":
+            passages = await PassageRecall(*memory).graph(tenant, text, limit)
+        in_turn = (item for pair in zip_longest(steps, passages) for item in pair if item)
+        return [item.recalled for item in islice(in_turn, limit)]
 
     async def knows(self, problem: str, *, tenant: str = DEFAULT_TENANT) -> bool:
         """Whether a correct trajectory of this very problem is in the memory."""
-        store = await self._store()
-        if not store:
-            return False
-        nearest = await Recall(store, await self._embedder(store)).examples(tenant, problem, 16)
+        memory = await self.memory()
+        nearest = await Recall(*memory).examples(tenant, problem, 16) if memory else []
         return any(normalise(match.source.problem) == normalise(problem) for match in nearest)
 
-    async def source(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> Source | None:
-        """The stored trajectory that a recalled item's `source_id` names."""
+    async def source(
+        self, source_id: str, *, tenant: str = DEFAULT_TENANT
+    ) -> Source | DocumentSource | None:
+        """The stored trajectory or document that a recalled item's `source_id` names."""
         store = await self._store()
         return await store.source(tenant, source_id) if store else None
 
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
         store = await self._store()
         return await store.stats(tenant) if store else Stats()
+
+    async def memory(self) -> tuple[Store, Embedder] | None:
+        """For the project's own tools: what it returns may change in any release."""
+        store = await self._store()
+        return (store, await self._embedder(store)) if store else None
 
     async def _exchange(self, record: Outgoing, result_topic: str, timeout: float | None) -> bytes:
         check_size(record.value or b"")

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -42,6 +43,8 @@ class Settings(BaseSettings):
     """A sentence-transformers model, by name or folder. Unset: the one the memory was made with."""
     shards: int = Field(default=1, ge=1, le=1024)
     """Vector sets per tenant. Read only when the memory is first made."""
+    extraction: Literal["names", "llm"] = "names"
+    """How a document's entities are found: `names` by rule, or `llm`, which adds triples."""
 
     llm_url: str | None = None
     """The base URL of an OpenAI-compatible server. Unset: a small model inside the worker."""
@@ -51,13 +54,13 @@ class Settings(BaseSettings):
     """The server's key."""
 
     concurrency: int = Field(default=16, ge=1)
-    """Problems in flight in one query worker."""
+    """Problems in flight in one query worker, or extractions in one stream worker."""
     max_tokens: int = Field(default=512, ge=1)
     """Completion tokens for a problem that does not set its own."""
     min_similarity: float = Field(default=0.5, ge=-1, le=1)
     """The cosine below which experience is not used."""
     max_recalls: int = Field(default=2, ge=0)
-    """How often the reasoning on one problem may be stopped, to redo a step."""
+    """How often the reasoning on one problem may be stopped, to recall more."""
     answer_ttl_s: int = Field(default=7 * 24 * 3600, ge=1)
     """How long an answer is kept, to be given again to the same problem under the same id."""
     reply_topics: str = ""

@@ -1,11 +1,20 @@
 """The events on the wire: typed models, their limits and the topics that carry them."""
 
-from hippostream.schemas.inputs import DEFAULT_TENANT, Event, Mode, Outcome, Problem, Trajectory
+from hippostream.schemas.inputs import (
+    DEFAULT_TENANT,
+    Document,
+    Event,
+    Mode,
+    Outcome,
+    Problem,
+    Trajectory,
+)
 from hippostream.schemas.outputs import (
     Answer,
     AnswerStep,
     Error,
     Recalled,
+    RecallKind,
     Receipt,
     ReceiptStatus,
     Usage,
@@ -17,11 +26,13 @@ __all__ = [
     "DEFAULT_TENANT",
     "Answer",
     "AnswerStep",
+    "Document",
     "Error",
     "Event",
     "Mode",
     "Outcome",
     "Problem",
+    "RecallKind",
     "Recalled",
     "Receipt",
     "ReceiptStatus",

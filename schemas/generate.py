@@ -6,13 +6,14 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from hippostream.schemas import Answer, Event, Problem, Receipt, Topics, Trajectory
+from hippostream.schemas import Answer, Document, Event, Problem, Receipt, Topics, Trajectory
 
 FOLDER = Path(__file__).parent / "generated"
 
 _TOPICS = Topics("{namespace}")
 _MODELS: dict[str, type[BaseModel]] = {
     _TOPICS.trajectories: Trajectory,
+    _TOPICS.documents: Document,
     _TOPICS.problems: Problem,
     _TOPICS.answers: Answer,
     _TOPICS.receipts: Receipt,

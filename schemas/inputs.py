@@ -5,7 +5,8 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hippostream.schemas.fields import Name, Text, TextOrNumber, Time, digest
-from hippostream.schemas.limits import MAX_STEPS
+from hippostream.schemas.limits import MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
+from hippostream.schemas.triples import Triple, read_triple
 
 DEFAULT_TENANT = "default"
 
@@ -28,7 +29,7 @@ class Event(BaseModel):
     tenant: Name = DEFAULT_TENANT
     """Whose memory this is. Nothing is recalled across tenants."""
     metadata: dict[str, Any] | None = None
-    """Yours. Kept with a trajectory, and echoed in a problem's answer."""
+    """Yours. Kept with a trajectory or a document, and echoed in a problem's answer."""
     updated_at: Time | None = None
     """Orders the versions of one id. The record's own time stands in for it."""
 
@@ -104,6 +105,40 @@ class Trajectory(Event):
         return self.id or self.content_hash
 
 
+class Document(Event):
+    """Facts, as text."""
+
+    kind = "document"
+
+    text: Text
+    title: TextOrNumber | None = Field(default=None, max_length=MAX_TITLE_LENGTH)
+    """What the text is about. Other documents that name it lead here."""
+    triples: list[Any] | None = Field(default=None, max_length=MAX_TRIPLES)
+    """Each is [subject, relation, object]. One that is not is left out, and the receipt says so."""
+
+    @property
+    def given_triples(self) -> list[Triple]:
+        return [triple for triple in map(read_triple, self.triples or []) if triple]
+
+    @property
+    def warnings(self) -> list[str]:
+        malformed = [n for n, triple in enumerate(self.triples or []) if not read_triple(triple)]
+        if not malformed:
+            return []
+        return [
+            f"triples that are not [subject, relation, object] were left out: {len(malformed)}, "
+            f"the first at index {malformed[0]}"
+        ]
+
+    @property
+    def content_hash(self) -> str:
+        return digest(self.kind, self.text, self.title, self.given_triples)
+
+    @property
+    def source_id(self) -> str:
+        return self.id or self.content_hash
+
+
 class Problem(Event):
     """A problem to solve."""
 
@@ -113,6 +148,8 @@ class Problem(Event):
     problem_type: Name | None = None
     memory: Mode = "auto"
     """What the worker may recall."""
+    interleave: bool = False
+    """With `facts` or `auto`: recall further passages after each step of the reasoning."""
     max_tokens: int | None = Field(default=None, gt=0, le=10_000_000)
     """The most completion tokens that the whole problem may use."""
     timeout_s: float | None = Field(default=None, gt=0, le=10_000_000)
@@ -127,4 +164,4 @@ class Problem(Event):
     @property
     def content_hash(self) -> str:
         """What makes two problems the same one: limits and addressing are left out."""
-        return digest(self.kind, self.problem, self.problem_type, self.memory)
+        return digest(self.kind, self.problem, self.problem_type, self.memory, self.interleave)

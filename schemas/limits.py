@@ -4,6 +4,8 @@ MAX_EVENT_BYTES = 1_000_000
 MAX_NESTING = 32
 MAX_NAME_LENGTH = 512
 MAX_STEPS = 2_000
+MAX_TRIPLES = 2_000
+MAX_TITLE_LENGTH = 1_000
 MAX_RECALLED = 1_000
 
 # An input topic takes a little more than an event may weigh, so that an oversized one gets a

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from hippostream.schemas.inputs import Outcome
 
+RecallKind = Literal["step", "passage"]
 # A reader of today must not refuse a value that a later worker adds, hence `| str`.
 ReceiptStatus = (
     Literal["indexed", "duplicate", "superseded", "applied", "retracted", "rejected"] | str
@@ -28,7 +29,7 @@ class Error(Output):
 class Recalled(Output):
     """One item from the memory."""
 
-    kind: Literal["step", "passage"] | str
+    kind: RecallKind | str
     id: str
     """Opaque."""
     source_id: str
@@ -37,17 +38,25 @@ class Recalled(Output):
     score: float
     """Only ranks: higher is nearer."""
     state: str | None = None
-    """The problem and the steps before this one, a line break between them."""
+    """A step's problem and the steps before it, a line break between them."""
     outcome: Outcome | None = None
     """That of the source."""
     next: str | None = None
     """The step that follows in the source."""
+    title: str | None = None
+    """That of a passage's document."""
+    span: tuple[int, int] | None = None
+    """Where a passage starts and ends in its document's text, in Unicode code points."""
+    path: list[str] | None = None
+    """The entities that led to a passage, in order. Empty if its similarity did."""
+    citation: int | None = None
+    """In an answer, the number that a passage was shown under: [1] in a step cites it."""
 
 
 class AnswerStep(Output):
     text: str
     trigger: str | None = None
-    """`start`, or the bottleneck that was met at this step."""
+    """`start`, `thought`, or the bottleneck that was met at this step."""
     recalled: list[Recalled] = []
     draft: str | None = None
     """What the model wrote first, if the step was redone."""
@@ -82,15 +91,16 @@ class Answer(Output):
 
 
 class Receipt(Output):
-    """What became of a trajectory, or of a refused event of any kind."""
+    """What became of a trajectory or a document, or of a refused event of any kind."""
 
     event_id: str | None
     """Null if it could not be read."""
     tenant: str | None
     """Null if it could not be read."""
-    kind: Literal["trajectory", "problem"] | str
+    kind: Literal["trajectory", "document", "problem"] | str
     status: ReceiptStatus
     error: Error | None = None
+    warnings: list[str] = []
     topic: str
     partition: int
     offset: int

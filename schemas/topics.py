@@ -12,6 +12,10 @@ class Topics:
         return f"{self.namespace}.trajectories"
 
     @property
+    def documents(self) -> str:
+        return f"{self.namespace}.documents"
+
+    @property
     def problems(self) -> str:
         return f"{self.namespace}.problems"
 
@@ -29,7 +33,7 @@ class Topics:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.trajectories, self.problems
+        return self.trajectories, self.documents, self.problems
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -41,3 +45,6 @@ class Topics:
 
     def stream_group(self, generation: str) -> str:
         return f"{self.namespace}.stream-workers.{generation}"
+
+    def document_group(self, generation: str) -> str:
+        return f"{self.stream_group(generation)}.documents"

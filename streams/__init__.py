@@ -1,1 +1,1 @@
-"""The stream worker: trajectories from Kafka into the memory."""
+"""The stream worker: trajectories and documents from Kafka into the memory."""

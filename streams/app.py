@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import faust
+from faust.contrib.asgi import faust_app_running
 from faust.types import EventT, StreamT
 
 from hippostream.broker import commits
@@ -63,7 +65,33 @@ class BatchAgent:
             self.ledger.close(record)
 
 
-def build_app(servers: str, group: str, topic: str, agent: BatchAgent, folder: str) -> faust.App:
+class Reader:
+    """A faust app that reads one topic."""
+
+    def __init__(self, servers: str, group: str, topic: str, handle: Handler) -> None:
+        self.topic = topic
+        self.started = asyncio.Event()
+        self._agent = BatchAgent(handle)
+        self._build = partial(_build_app, servers, group, topic, self._agent)
+
+    async def run(self) -> None:
+        """Until cancelled, or until the handler or faust fails."""
+        async with AsyncExitStack() as stack:
+            app = self._build(stack.enter_context(TemporaryDirectory(prefix="hippostream-faust-")))
+            running = faust_app_running(app, stop_timeout=2 * commits.DRAIN_TIME)
+            await stack.enter_async_context(running)
+            stack.push_async_callback(app.consumer.wait_empty)
+            stack.callback(app.consumer.stop_flow)
+            stack.callback(app.flow_control.suspend)
+            self.started.set()
+            while not app.crashed:
+                await asyncio.wait([self._agent.failure], timeout=1)
+                if self._agent.failure.done():
+                    self._agent.failure.result()
+            raise RuntimeError("faust crashed") from app.crash_reason
+
+
+def _build_app(servers: str, group: str, topic: str, agent: BatchAgent, folder: str) -> faust.App:
     app = faust.App(
         group,
         broker=[f"kafka://{server}" for server in servers.split(",")],

@@ -1,19 +1,28 @@
-"""One batch of trajectory records, from bytes to receipts."""
+"""One batch of trajectory or document records, from bytes to receipts."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import Outgoing, Record
 from hippostream.broker.results import receipt, rejection
-from hippostream.memory.indexer import Arrival, Indexer
+from hippostream.memory.arrival import Arrival, arrival_of
+from hippostream.memory.indexer import Indexer
 from hippostream.outages import outlast
-from hippostream.schemas import Refusal, Topics, Trajectory, decode
+from hippostream.schemas import Document, Refusal, Topics, Trajectory, decode
+
+
+class _Accepted(NamedTuple):
+    record: Record
+    arrival: Arrival[Any]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
 class Ingest:
+    model: type[Trajectory | Document]
     topics: Topics
     indexer: Indexer
     publisher: Publisher
@@ -21,25 +30,22 @@ class Ingest:
     async def handle(self, records: Sequence[Record]) -> None:
         """When this returns, every record's result is durable, and its offset may be committed."""
         accepted, results = await asyncio.to_thread(self._read, records)
-        arrivals = [arrival for _, arrival in accepted]
-        statuses = await outlast(lambda: self.indexer.index(arrivals))
-        results += [
-            receipt(self.topics, record, Trajectory.kind, arrival.tenant, arrival.source.id, status)
-            for (record, arrival), status in zip(accepted, statuses, strict=True)
-        ]
+        statuses = await outlast(lambda: self.indexer.index([each.arrival for each in accepted]))
+        for (record, arrival, warnings), status in zip(accepted, statuses, strict=True):
+            identity = self.model.kind, arrival.tenant, arrival.source.id
+            results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
         await outlast(lambda: self.publisher.publish(results))
 
-    def _read(
-        self, records: Sequence[Record]
-    ) -> tuple[list[tuple[Record, Arrival]], list[Outgoing]]:
+    def _read(self, records: Sequence[Record]) -> tuple[list[_Accepted], list[Outgoing]]:
         accepted, rejections = [], []
         for record in records:
             try:
-                trajectory = decode(Trajectory, record.value)
+                event = decode(self.model, record.value)
             except Refusal as refusal:
-                rejections += rejection(self.topics, record, Trajectory.kind, refusal.error)
+                rejections += rejection(self.topics, record, self.model.kind, refusal.error)
             else:
                 partition = f"{record.topic}:{record.partition}"
-                arrival = Arrival.of(trajectory, record.timestamp_ms, partition, record.offset)
-                accepted.append((record, arrival))
+                arrival = arrival_of(event, record.timestamp_ms, partition, record.offset)
+                warnings = event.warnings if isinstance(event, Document) else []
+                accepted.append(_Accepted(record, arrival, warnings))
         return accepted, rejections

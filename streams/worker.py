@@ -3,48 +3,58 @@
 import asyncio
 import logging
 from contextlib import AsyncExitStack
-from tempfile import TemporaryDirectory
-
-from faust.contrib.asgi import faust_app_running
 
 from hippostream.broker.cluster import ensure_topics
-from hippostream.broker.commits import DRAIN_TIME
 from hippostream.broker.publisher import Publisher
 from hippostream.memory.database import Database
+from hippostream.memory.graph.extractions import ExtractionCache
 from hippostream.memory.indexer import Indexer
 from hippostream.memory.store import open_memory
-from hippostream.schemas import Topics
+from hippostream.models import open_llm
+from hippostream.reasoning.extraction import Extractor
+from hippostream.schemas import Document, Topics, Trajectory
 from hippostream.settings import Settings
-from hippostream.streams.app import BatchAgent, build_app
+from hippostream.streams.app import Reader
 from hippostream.streams.ingest import Ingest
 
 log = logging.getLogger(__name__)
 
 
 async def run_stream_worker(settings: Settings) -> None:
-    """Work until cancelled, then finish or hand back the batch in hand."""
+    """Work until cancelled, then finish or hand back the batches in hand."""
     topics = Topics(settings.namespace)
     async with AsyncExitStack() as stack:
         await ensure_topics(settings)
         database = await Database.connect(settings.redis)
         stack.push_async_callback(database.close)
         database.warn_unless_durable()
+        extract = None
+        if settings.extraction == "llm":
+            llm = await open_llm(settings)
+            stack.push_async_callback(llm.close)
+            cache = ExtractionCache(database, settings.namespace)
+            extract = Extractor(llm, cache, settings).extract
         store, embedder = await open_memory(database, settings)
+        indexer = Indexer(store, embedder, extract)
         publisher = Publisher(settings.kafka)
         stack.push_async_callback(publisher.close)
 
-        agent = BatchAgent(Ingest(topics, Indexer(store, embedder), publisher).handle)
-        group = topics.stream_group(store.generation.name)
-        folder = stack.enter_context(TemporaryDirectory(prefix="hippostream-faust-"))
-        app = build_app(settings.kafka, group, topics.trajectories, agent, folder)
-        await stack.enter_async_context(faust_app_running(app, stop_timeout=2 * DRAIN_TIME))
-        stack.push_async_callback(app.consumer.wait_empty)
-        stack.callback(app.consumer.stop_flow)
-        stack.callback(app.flow_control.suspend)
-
-        log.info("Stream worker ready: reading %s.", topics.trajectories)
-        while not app.crashed:
-            await asyncio.wait([agent.failure], timeout=1)
-            if agent.failure.done():
-                agent.failure.result()
-        raise RuntimeError("faust crashed") from app.crash_reason
+        # The topics of one faust app share a fetcher, so slow documents would hold up trajectories.
+        generation = store.generation.name
+        inputs: list[tuple[type[Trajectory | Document], str, str]] = [
+            (Trajectory, topics.trajectories, topics.stream_group(generation)),
+            (Document, topics.documents, topics.document_group(generation)),
+        ]
+        readers = [
+            Reader(settings.kafka, group, topic, Ingest(model, topics, indexer, publisher).handle)
+            for model, topic, group in inputs
+        ]
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for reader in readers:
+                    tasks.create_task(reader.run())
+                for reader in readers:
+                    await reader.started.wait()
+                log.info("Stream worker ready: reading %s and %s.", *(r.topic for r in readers))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from failures.exceptions[0].__cause__

@@ -11,6 +11,7 @@ import pytest
 from hippostream import Client, Problem, Settings
 from hippostream.broker.cluster import ensure_topics
 from hippostream.memory.database import Database
+from hippostream.memory.graph.recall import PassageRecall
 from hippostream.memory.indexer import Indexer
 from hippostream.memory.recall import Recall
 from hippostream.memory.store import open_memory
@@ -98,6 +99,24 @@ def store(recall):
 @pytest.fixture
 def indexer(recall):
     return Indexer(recall.store, recall.embedder)
+
+
+@pytest.fixture
+def embedded(recall, monkeypatch):
+    """Every text that reaches the real embedder."""
+    texts, embed = [], recall.embedder.embed
+
+    async def spy(batch):
+        texts.extend(batch)
+        return await embed(batch)
+
+    monkeypatch.setattr(recall.embedder, "embed", spy)
+    return texts
+
+
+@pytest.fixture
+def passages(recall):
+    return PassageRecall(recall.store, recall.embedder)
 
 
 @pytest.fixture

@@ -45,7 +45,13 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
         run("show", "apples", *acme),
     )
     stats, answer, recalled, source = (json.loads(command.stdout) for command in commands)
-    assert stats == {"trajectories": 2, "steps": 4, "index_entries": 4, "documents": 0}
+    assert stats == {
+        "trajectories": 2,
+        "steps": 4,
+        "index_entries": 4,
+        "documents": 0,
+        "passages": 0,
+    }
     assert answer["steps"][0]["recalled"][0]["id"] == source["step_ids"][0]
     assert [item["source_id"] for item in recalled["items"]] == ["circle"]
 
@@ -65,7 +71,7 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
         ("stats --redis redis://127.0.0.1:{closed}?ssl=true", "not valid"),
         ("stats --namespace a:b", "HIPPOSTREAM_NAMESPACE"),
         ("import missing.jsonl", "No such file"),
-        ("show missing", "no trajectory"),
+        ("show missing", "no source"),
         ("ask 1+1 --timeout 1", "query-worker"),
     ],
 )

@@ -7,6 +7,7 @@ from hippostream.cli.arguments import build_parser
 from hippostream.cli.evaluating import evaluate
 from hippostream.evaluation.cases import read_cases
 from hippostream.evaluation.intervals import paired_gain, share
+from tests.support.documents import DECOYS, DIRECTOR, FILM, QUESTION
 from tests.support.memory import APPLES, LIKE_APPLES, arrival
 
 
@@ -56,7 +57,8 @@ async def test_eval_compares_the_arms_resumes_and_leaves_the_memory_alone(
         await run(path, "--tenant", "other")
 
 
-async def test_code_is_run_only_behind_its_flag(run, saved, workers, llm):
+async def test_code_is_run_only_behind_its_flag(run, saved, workers, llm, indexer):
+    await indexer.index([arrival(APPLES, problem="Write one().")])
     workers.query()
     llm.reply_in_turn("Here it is:\n```python\ndef one():\n    return 1\n```")
     path = saved({"text": "Write one().", "test_list": ["assert one() == 1", "assert one() < 2"]})
@@ -64,6 +66,7 @@ async def test_code_is_run_only_behind_its_flag(run, saved, workers, llm):
         await run(path)
     report = await run(path, "--run-code", "--arms", "off")
     assert report["arms"]["off"]["accuracy"]["value"] == 1
+    assert "1 of the 1 problems are in the memory" in report["warnings"][0]
     assert "one() < 2" not in str(llm.requests)
 
 
@@ -90,3 +93,28 @@ def test_intervals():
     assert 0 < gain.low < 0.1 < gain.high < 0.2  # unpaired, it would reach below zero
     no_gain = paired_gain(baseline, baseline)
     assert no_gain.low < 0 < no_gain.high
+
+
+async def test_questions_with_supporting_documents_measure_retrieval_and_f1(
+    run, saved, workers, indexer, llm
+):
+    question = {"question": QUESTION, "answer": "Tarnwick town", "supporting": ["film", "director"]}
+    path = saved(question, {**question, "answer_aliases": ["Tarnwick"], "supporting": ["gone"]})
+    with pytest.raises(HippostreamError, match="has no documents"):
+        await run(path, "--retrieval-only", "--out", str(path.with_suffix(".first")))
+    await indexer.index([arrival(document) for document in (FILM, DIRECTOR, *DECOYS)])
+
+    report = await run(path, "--retrieval-only")
+    assert {name: each["recall_at_5"] for name, each in report["retrieval"].items()} == {
+        "graph": 0.5,
+        "dense": 0.25,
+        "bm25": 0.25,
+    }
+    assert (report["retrieval"]["graph"]["all_found_at_5"], report["arms"]) == (0.5, {})
+    assert report["warnings"] == ["1 supporting documents are not in the memory."]
+
+    workers.query()
+    llm.reply_in_turn("The answer is Tarnwick.")
+    arms = (await run(path))["arms"]
+    assert list(arms) == ["off", "facts", "interleaved"]
+    assert (arms["facts"]["exact_match"], arms["facts"]["f1"]) == (0.5, pytest.approx(5 / 6))

@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hippostream.schemas import Problem, Receipt, Refusal, Trajectory, decode, encode, generate
+from hippostream.schemas import (
+    Document,
+    Problem,
+    Receipt,
+    Refusal,
+    Trajectory,
+    decode,
+    encode,
+    generate,
+)
 from hippostream.schemas.fields import epoch_ms
 from hippostream.schemas.limits import MAX_EVENT_BYTES, MAX_NESTING, MAX_STEPS
 from hippostream.schemas.wire import Envelope, read_envelope
@@ -118,6 +127,12 @@ def test_outcome(fields, outcome):
 )
 def test_content_ids_never_change(fields, source_id):
     assert Trajectory(**fields).source_id == source_id
+
+
+def test_a_documents_content_id_never_changes():
+    triples = [{"subject": "Zoé", "predicate": "keeps", "object": "bees"}, ["malformed"]]
+    document = Document(text="Zoé keeps bees.", title="Zoé", triples=triples, metadata={"a": 1})
+    assert document.source_id == "e091b6e754d72dd7bd350bc70dc20040"
 
 
 def test_an_event_survives_the_wire():

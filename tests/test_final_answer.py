@@ -1,6 +1,8 @@
 import pytest
 
-from hippostream.reasoning.final_answer import final_answer
+from hippostream.reasoning.final_answer import final_answer, without_citations
+
+CODE = "```python\nif guess == answer:\n    return [1]\n```"
 
 
 @pytest.mark.parametrize(
@@ -12,6 +14,11 @@ from hippostream.reasoning.final_answer import final_answer
         ("The answer is 4.\nThat is all.", "4"),
         ("The answer is B. It fits.", "B"),
         ("The answer is Mr. Li.", "Mr. Li"),
+        ("The answer is John F. Kennedy. He won.", "John F. Kennedy"),
+        ("The answer is J. K. Rowling.", "J. K. Rowling"),
+        ("The answer is vitamin C. It helps.", "vitamin C"),
+        ("The answer is C. Photosynthesis needs light.", "C"),
+        (CODE, CODE),
         ("**Answer:** (B)", "(B)"),
         ("So $\\boxed{1}$, or $\\boxed{\\frac{1}{2}}$.", "\\frac{1}{2}"),
         ("6 * 12 = 72\n#### 72", "72"),
@@ -23,3 +30,17 @@ from hippostream.reasoning.final_answer import final_answer
 )
 def test_final_answer(reply, answer):
     assert final_answer(reply) == answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "bare"),
+    [
+        ("Oslo [1, 2]", "Oslo"),
+        ("1998[2][1]", "1998"),
+        ("a [7]", "a [7]"),
+        ("[1]", "[1]"),
+        (CODE, CODE),
+    ],
+)
+def test_only_citations_are_taken_out_of_an_answer(answer, bare):
+    assert without_citations(answer, {1, 2}) == bare

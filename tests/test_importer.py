@@ -5,7 +5,7 @@ import pytest
 
 from hippostream import HippostreamError, Refusal
 from hippostream.importer.lines import check_readable, read_lines
-from hippostream.importer.shapes import to_trajectory
+from hippostream.importer.shapes import as_in_its_file, to_source
 
 ROWS = [{"problem": "Café: 2 €?", "solution": "It’s 2."}, {"problem": "b", "solution": "c"}]
 TEXT = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
@@ -21,7 +21,7 @@ def saved(tmp_path):
 
 
 def read(row, tenant="default", keep_ids=False):
-    return to_trajectory(row, tenant, keep_ids=keep_ids)
+    return to_source(row, tenant, keep_ids=keep_ids)
 
 
 @pytest.mark.parametrize(
@@ -93,3 +93,14 @@ def test_row_numbers_of_two_files_do_not_collide_and_a_correction_replaces():
 def test_a_row_keeps_its_own_tenant():
     assert read(ROWS[0], "acme").tenant == "acme"
     assert read({**ROWS[0], "tenant": "own"}, "acme").tenant == "own"
+
+
+def test_a_row_with_text_is_a_document_and_a_programming_task_is_not():
+    assert read({"id": "123456789012", "title": "T", "text": "Facts."}).model_dump(
+        include={"id", "title", "text"}
+    ) == {"id": "123456789012", "title": "T", "text": "Facts."}
+    assert as_in_its_file(read({"id": 7, "text": "Facts."}).id) == "7"
+    with pytest.raises(Refusal, match="problem is required"):
+        read({"text": "Write a function.", "code": "pass", "test_list": ["assert True"]})
+    rows = ({"id": 1, "title": "Intro", "text": text, "code": "A7"} for text in ("Pumps.", "Tax."))
+    assert len({read(row).id for row in rows}) == 2

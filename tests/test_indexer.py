@@ -11,19 +11,6 @@ from hippostream.memory.store import Stats, open_memory
 from tests.support.memory import APPLES, CIRCLE, arrival, records
 
 
-@pytest.fixture
-def embedded(recall, monkeypatch):
-    """Every text that reaches the real embedder."""
-    texts, embed = [], recall.embedder.embed
-
-    async def spy(batch):
-        texts.extend(batch)
-        return await embed(batch)
-
-    monkeypatch.setattr(recall.embedder, "embed", spy)
-    return texts
-
-
 def counts(trajectories, steps, entries):
     return Stats(trajectories=trajectories, steps=steps, index_entries=entries)
 
@@ -50,7 +37,7 @@ async def test_a_step_known_in_the_same_state_gains_a_source_and_is_not_embedded
     await indexer.index([arrival(APPLES)])
     embedded.clear()
     await indexer.index([arrival(APPLES, id="b", steps=["Tom  gives Ann 5 apples. ", "3 remain."])])
-    assert embedded == [APPLES["problem"], "3 remain."]
+    assert sorted(embedded) == ["3 remain.", APPLES["problem"]]
     assert await store.stats("default") == counts(2, 3, 3)
 
 

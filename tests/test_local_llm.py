@@ -89,6 +89,11 @@ async def test_each_request_keeps_its_own_limit_and_a_cancelled_one_spoils_nothi
     assert ((await longer)[1].completion_tokens, (await longer)[1].truncated) == (6, True)
 
 
+async def test_a_far_longer_prompt_gets_a_batch_of_its_own(local, batches):
+    await asyncio.gather(*(complete(local, chat("word " * n), 1) for n in (1, 100, 9)))
+    assert sorted(batches) == [1, 2]
+
+
 async def test_a_prompt_past_the_window_is_refused(local):
     with pytest.raises(PromptTooLong, match="4,096"):
         await complete(local, chat("word " * 5000), 10)

@@ -106,6 +106,15 @@ async def test_auto_does_not_stop_for_what_its_example_already_shows(solve, llm)
     assert (answer.usage.llm_calls, answer.steps[0].trigger) == (1, "start")
 
 
+async def test_a_preferred_step_is_not_shown_twice(solve, llm, indexer):
+    nearer = arrival(APPLES, id="nearer", steps=["I am not sure how many apples he keeps."])
+    steps = ["I am not sure how many of the apples he keeps."]
+    await indexer.index([nearer, arrival(APPLES, id="typed", steps=steps, problem_type="mine")])
+    llm.reply_in_turn(f"{STUCK} The answer is 1.")
+    answer = await solve(problem_type="mine")
+    assert (answer.usage.llm_calls, len(answer.recalled)) == (1, 1)
+
+
 @pytest.mark.usefixtures("apples")
 async def test_the_example_is_still_named_when_the_first_step_is_redone(solve, llm):
     llm.reply_in_turn(SLIP, GOOD_END)

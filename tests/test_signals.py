@@ -18,6 +18,10 @@ from hippostream.reasoning.signals import Uncertainty, arithmetic, repetition, s
         ("We get $2^{5} = 25$.", "32"),
         ("Each gets 10 / 4 = 2.7 litres.", "2.5"),
         ("3 - 5 = 2", "-2"),
+        ("2**3 + 1 = 8", "9"),
+        ("10234.5 + 1000.1 = 12234.6", "11234.6"),
+        ("2500001 / 2 = 7", "1250000.5"),
+        ("1 / 3000 = 3", "0.000333333"),
     ],
 )
 def test_a_slip_is_found(step, result):
@@ -44,6 +48,10 @@ def test_a_slip_is_found(step, result):
         "If 2 + 2 = 5 held, that would be false.",
         "assert 2 + 2 == 5",
         "1 / 0 = 5",
+        "So 2**3 + 1 = 9.",
+        "1,5 + 2 = 3,5",
+        "7 / 2 + 1 = 2,5 * 2",
+        "At 3:30 + 15 = 3:45",
         "9^9^9^9 = 1",
     ],
 )
@@ -65,6 +73,7 @@ def test_a_slip_always_differs_from_its_claim(text):
 def test_a_correction_begins_the_step_up_to_its_right_result():
     correction = arithmetic(Draft("Of 54 eggs, 7 * 8 = 54 are sold.\n"), []).correction
     assert correction.opening == "Of 54 eggs, 7 * 8 = 56"
+    assert arithmetic(Draft("We have 2 + 3 = 5, and so 2 * 3 = 5."), []).correction.opening == ""
 
 
 def test_being_stuck_is_not_ordinary_doubt():

@@ -7,6 +7,7 @@ from hippostream import Trajectory
 from hippostream.memory.indexer import Indexer
 from hippostream.schemas import Topics
 from hippostream.streams.worker import run_stream_worker
+from tests.support.documents import DIRECTOR, FILM, QUESTION
 from tests.support.memory import APPLES, CIRCLE
 from tests.support.waiting import eventually
 
@@ -26,6 +27,7 @@ async def test_a_trajectory_gets_its_receipt_and_can_be_recalled(workers, kafka,
         "kind": "trajectory",
         "status": "indexed",
         "error": None,
+        "warnings": [],
         "topic": kafka.topic("trajectories"),
         "partition": 1,
         "offset": 0,
@@ -66,12 +68,12 @@ async def test_a_record_with_neither_key_nor_value_is_dead_lettered_unchanged(wo
     assert (letter.key(), letter.value()) == (None, None)
 
 
-@pytest.mark.parametrize("topic", ["trajectories", "problems"])
+@pytest.mark.parametrize("topic", ["trajectories", "documents", "problems"])
 async def test_a_record_that_unpacks_past_every_limit_stalls_nothing(workers, kafka, topic):
     huge = "x" * 9_000_000
     kafka.send(topic, {**APPLES, "metadata": {"a": huge}}, codec="gzip")
     kafka.send(topic, {"id": "b"}, codec="gzip", headers={"kafka_correlationId": huge})
-    workers.stream() if topic == "trajectories" else workers.query()
+    workers.query() if topic == "problems" else workers.stream()
     assert {r["event_id"] for r in await kafka.events("receipts", 2)} == {"apples", "b"}
     for letter in await kafka.records("dead-letters", 2):
         assert int(dict(letter.headers())["hippostream.omitted_bytes"]) > len(huge)
@@ -128,3 +130,23 @@ async def test_an_empty_redis_is_filled_again_from_the_log(workers, client, data
     workers.stream()
     await eventually(lambda: client.source("apples"))
     assert (await client.stats()).steps == 2
+
+
+async def test_documents_get_receipts_and_dead_letters_and_can_be_recalled(workers, kafka, client):
+    with_a_bad_triple = {
+        **DIRECTOR,
+        "triples": [["Mirela Dovance", "kept", "bees"], ["two", "parts"]],
+    }
+    kafka.send(
+        "documents", {"id": "bad", "title": "No text"}, with_a_bad_triple, FILM, FILM, partition=0
+    )
+    workers.stream()
+
+    receipts = sorted(await kafka.events("receipts", 4), key=lambda receipt: receipt["offset"])
+    assert [r["status"] for r in receipts] == ["rejected", "indexed", "indexed", "duplicate"]
+    assert {r["kind"] for r in receipts} == {"document"}
+    assert receipts[0]["error"]["message"] == "text is required"
+    assert "the first at index 1" in receipts[1]["warnings"][0]
+    assert len(await kafka.records("dead-letters", 1)) == 1
+    assert [item.source_id for item in await client.recall(QUESTION)] == ["film", "director"]
+    assert await client.recall(QUESTION, kind="step") == []

@@ -1,6 +1,7 @@
 """The records that say what became of an event."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import orjson
@@ -28,6 +29,7 @@ def receipt(
     event_id: str | None,
     status: ReceiptStatus,
     error: Error | None = None,
+    warnings: Sequence[str] = (),
 ) -> Outgoing:
     event = Receipt(
         event_id=event_id,
@@ -35,6 +37,7 @@ def receipt(
         kind=kind,
         status=status,
         error=error,
+        warnings=list(warnings),
         topic=record.topic,
         partition=record.partition,
         offset=record.offset,

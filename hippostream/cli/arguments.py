@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from hippostream.errors import HippostreamError
 from hippostream.evaluation.arms import ARMS
-from hippostream.schemas import DEFAULT_TENANT, Mode
+from hippostream.schemas import DEFAULT_TENANT, Mode, RecallKind
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
 from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
@@ -36,10 +36,14 @@ def build_parser() -> argparse.ArgumentParser:
     up = command("up", "serve:up", "Run Kafka, Redis and the workers here.", server=True)
     up.add_argument("--services-only", action="store_true", help="leave the workers out")
     command("demo", "demo:demo", "Show the pipeline at work, on a stack of its own.")
-    command("stream-worker", "serve:stream_worker", "Index trajectories.", server=True)
+    command(
+        "stream-worker", "serve:stream_worker", "Index trajectories and documents.", server=True
+    )
     command("query-worker", "serve:query_worker", "Answer problems.", server=True)
 
-    import_ = command("import", "importing:import_files", "Remember JSON Lines of trajectories.")
+    import_ = command(
+        "import", "importing:import_files", "Remember JSON Lines of trajectories or documents."
+    )
     import_.add_argument("files", nargs="+", type=Path, metavar="FILE")
     import_.add_argument(
         "--keep-ids", action="store_true", help="take numeric ids as they are, not as row numbers"
@@ -51,11 +55,14 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--id", type=_name, help="asked again under it, the answer is repeated")
     ask.add_argument("--memory", choices=get_args(Mode), default="auto")
     ask.add_argument("--problem-type", type=_name, metavar="TYPE")
+    ask.add_argument("--interleave", action="store_true", help="recall passages after each step")
     _add_timeout(ask, "with no answer")
 
-    recall = command("recall", "queries:recall", "List the stored steps nearest to a text.")
+    recall = command(
+        "recall", "queries:recall", "List the best stored steps and passages for a text."
+    )
     recall.add_argument("text", type=_text, metavar="TEXT")
-    recall.add_argument("--kind", choices=("step", "passage"), default="step")
+    recall.add_argument("--kind", choices=get_args(RecallKind), help="only one kind")
     recall.add_argument("--limit", type=_limit, default=5, metavar="N")
     recall.add_argument(
         "--correct-only", action="store_true", help="only steps of correct trajectories"
@@ -63,17 +70,18 @@ def build_parser() -> argparse.ArgumentParser:
 
     evaluate = command("eval", "evaluating:evaluate", "Measure the gain on your own problems.")
     evaluate.add_argument("file", type=Path, metavar="FILE")
-    evaluate.add_argument(
-        "--arms", type=_arms, default=list(ARMS), help=f"some of {','.join(ARMS)}"
-    )
+    evaluate.add_argument("--arms", type=_arms, help=f"some of {','.join(ARMS)}")
     evaluate.add_argument("--limit", type=_count, metavar="N", help="only the first N problems")
     evaluate.add_argument("--out", type=Path, metavar="FOLDER", help="for results, and to resume")
     evaluate.add_argument(
         "--run-code", action="store_true", help="run the LLM's code against tests, unsandboxed"
     )
+    evaluate.add_argument(
+        "--retrieval-only", action="store_true", help="only find the supporting documents: no LLM"
+    )
     _add_timeout(evaluate, "with no answer")
 
-    show = command("show", "queries:show", "Print a stored trajectory.")
+    show = command("show", "queries:show", "Print a stored trajectory or document.")
     show.add_argument("source_id", type=_name, metavar="SOURCE_ID")
     command("stats", "queries:stats", "Count what a tenant's memory holds.")
     return parser

@@ -2,17 +2,21 @@
 
 import logging
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 from hippostream.cli.output import print_json, progress_bar
 from hippostream.cli.patience import patience
 from hippostream.client import Client
 from hippostream.errors import HippostreamError
+from hippostream.evaluation.arms import ARMS_FOR_FACTS, ARMS_FOR_STEPS
 from hippostream.evaluation.cases import Case, read_cases
-from hippostream.evaluation.display import plot, table
+from hippostream.evaluation.display import plot, tables
 from hippostream.evaluation.report import summarise
 from hippostream.evaluation.results import Conditions, ResultLog
+from hippostream.evaluation.retrieval import RetrievalReport, measure_retrieval
 from hippostream.evaluation.run import Evaluation
+from hippostream.memory.graph.recall import PassageRecall
 from hippostream.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -25,28 +29,38 @@ async def evaluate(arguments: Namespace, settings: Settings) -> int:
             f"{arguments.file} has tests, and checking them runs the LLM's code as you, "
             "with no sandbox. Pass --run-code to allow that."
         )
+    with_support = [case for case in cases if case.supporting]
+    if arguments.retrieval_only and not with_support:
+        raise HippostreamError(f"No row of {arguments.file} lists its `supporting` documents.")
+    arms = arguments.arms or (ARMS_FOR_FACTS if with_support else ARMS_FOR_STEPS)
+    arms = [] if arguments.retrieval_only else arms
     folder = arguments.out or Path(f"{arguments.file.stem}.eval")
     async with Client(settings) as client:
+        stats = await client.stats(tenant=arguments.tenant)
         conditions = Conditions(
             namespace=settings.namespace,
             tenant=arguments.tenant,
-            steps_in_memory=(await client.stats(tenant=arguments.tenant)).steps,
+            steps_in_memory=stats.steps,
+            passages_in_memory=stats.passages,
             max_tokens=settings.max_tokens if "max_tokens" in arguments else None,
         )
         evaluation = Evaluation(client, conditions, ResultLog(folder, conditions))
         warnings = await _check_memory(client, conditions, cases)
-        await _run(evaluation, arguments, cases)
+        retrieval, missing = await _retrieve(client, conditions, with_support)
+        if arms:
+            await _ask(evaluation, arms, cases, arguments.timeout)
 
     done = evaluation.log.results
-    results = {arm: [done[arm, case.id] for case in cases] for arm in arguments.arms}
-    report = summarise(results, warnings)
+    results = {arm: [done[arm, case.id] for case in cases] for arm in arms}
+    report = summarise(cases, results, retrieval, warnings + missing)
     (folder / "report.json").write_text(report.model_dump_json(indent=2), "utf-8")
-    plot(report, folder / "report.png")
+    if arms:
+        plot(report, folder / "report.png")
     if arguments.json:
         print_json(report.model_dump())
     else:
-        print(table(report))
-        print(f"\n{report.problems} problems; 95% intervals, paired by problem. Files: {folder}")
+        intervals = "; 95% intervals, paired by problem" if arms else ""
+        print(f"{tables(report)}\n\n{report.problems} problems{intervals}. Files: {folder}")
         print(*(f"Warning: {warning}\n" for warning in report.warnings), sep="", end="")
     return 0
 
@@ -54,8 +68,10 @@ async def evaluate(arguments: Namespace, settings: Settings) -> int:
 async def _check_memory(client: Client, conditions: Conditions, cases: list[Case]) -> list[str]:
     tenant = conditions.tenant
     if not conditions.steps_in_memory:
+        if conditions.passages_in_memory:
+            return []
         warning = f"The tenant {tenant!r} has an empty memory."
-    elif known := sum([await client.knows(case.question, tenant=tenant) for case in cases]):
+    elif known := sum([await _is_known(client, tenant, case) for case in cases]):
         warning = f"{known} of the {len(cases)} problems are in the memory, which flatters it."
     else:
         return []
@@ -63,12 +79,30 @@ async def _check_memory(client: Client, conditions: Conditions, cases: list[Case
     return [warning]
 
 
-async def _run(evaluation: Evaluation, arguments: Namespace, cases: list[Case]) -> None:
-    work = evaluation.remaining(arguments.arms, cases)
-    total = len(arguments.arms) * len(cases)
+async def _is_known(client: Client, tenant: str, case: Case) -> bool:
+    return any([await client.knows(text, tenant=tenant) for text in {case.problem, case.question}])
+
+
+async def _retrieve(
+    client: Client, conditions: Conditions, cases: list[Case]
+) -> tuple[dict[str, RetrievalReport], list[str]]:
+    if not cases:
+        return {}, []
+    if not conditions.passages_in_memory or not (memory := await client.memory()):
+        raise HippostreamError(
+            f"The tenant {conditions.tenant!r} has no documents. Import them, or correct --tenant."
+        )
+    with progress_bar() as bar:
+        advance = partial(bar.advance, bar.add_task("Retrieving", total=len(cases)))
+        return await measure_retrieval(PassageRecall(*memory), conditions.tenant, cases, advance)
+
+
+async def _ask(evaluation: Evaluation, arms: list[str], cases: list[Case], timeout: float) -> None:
+    work = evaluation.remaining(arms, cases)
+    total = len(arms) * len(cases)
     with progress_bar() as bar:
         task = bar.add_task("Asking", total=total, completed=total - len(work))
-        async with patience(arguments.timeout, "answer", "query-worker") as progressed:
+        async with patience(timeout, "answer", "query-worker") as progressed:
 
             def progress() -> None:
                 progressed()

@@ -11,7 +11,7 @@ from hippostream.importer.lines import check_readable, read_lines
 from hippostream.importer.run import Import, Summary
 from hippostream.settings import Settings
 
-_REJECTIONS_PRINTED = 20
+_LINES_PRINTED = 20
 
 
 async def import_files(arguments: Namespace, settings: Settings) -> int:
@@ -33,11 +33,13 @@ async def import_files(arguments: Namespace, settings: Settings) -> int:
             job = Import(client, arguments.tenant, keep_ids=arguments.keep_ids, progress=report)
             summary = await job.run(paths)
 
-    _print_rejections(summary)
+    _print_some(summary.warnings, len(summary.warnings), "warnings")
+    rejections = [f"{each.file}:{each.line}: {each.message}" for each in summary.rejections]
+    _print_some(rejections, summary.rejected, "rejections")
     if arguments.json:
         print_json(summary.model_dump())
     else:
-        counts = summary.model_dump(exclude={"rejections"})
+        counts = summary.model_dump(exclude={"rejections", "warnings"})
         print(", ".join(f"{count:,} {name}" for name, count in counts.items()))
     return 1 if summary.rejected else 0
 
@@ -48,9 +50,9 @@ def _count_rows(paths: list[Path]) -> int | None:
     return sum(1 for path in paths for _ in read_lines(path))
 
 
-def _print_rejections(summary: Summary) -> None:
-    for rejection in summary.rejections[:_REJECTIONS_PRINTED]:
-        print(printable(f"{rejection.file}:{rejection.line}: {rejection.message}"), file=sys.stderr)
-    if summary.rejected > _REJECTIONS_PRINTED:
-        more = summary.rejected - _REJECTIONS_PRINTED
-        print(f"{more:,} more were rejected; --json lists the first thousand.", file=sys.stderr)
+def _print_some(lines: list[str], total: int, what: str) -> None:
+    for line in lines[:_LINES_PRINTED]:
+        print(printable(line), file=sys.stderr)
+    if total > _LINES_PRINTED:
+        more = total - _LINES_PRINTED
+        print(f"{more:,} more {what}; --json lists the first thousand.", file=sys.stderr)

@@ -8,6 +8,7 @@ import orjson
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.source import Source
 from hippostream.schemas import Answer, Recalled
 
@@ -51,11 +52,24 @@ def format_answer(answer: Answer) -> str:
 
 
 def format_recalled(item: Recalled) -> str:
-    lines = [f"{item.source_id}, {item.outcome}, score {item.score:.2f}"]
-    for label, text in (("state", item.state), ("step", item.text), ("next", item.next)):
-        if text:
-            lines.append(f"  {label:5}  {_excerpt(text)}")
+    citation = f"[{item.citation}] " if item.citation else ""
+    place = "characters {} to {}".format(*item.span) if item.span else item.outcome
+    lines = [f"{citation}{item.source_id}, {place}, score {item.score:.2f}"]
+    parts = {
+        "state": item.state,
+        "title": item.title,
+        "path": " > ".join(item.path or []),
+        "step" if item.kind == "step" else "text": item.text,
+        "next": item.next,
+    }
+    lines += [f"  {label:5}  {_excerpt(text)}" for label, text in parts.items() if text]
     return printable("\n".join(lines))
+
+
+def format_document(document: DocumentSource) -> str:
+    heading = f"{document.id}: {document.title}" if document.title else document.id
+    triples = "\n".join(" | ".join(triple) for triple in document.triples)
+    return printable(f"{heading}\n\n{document.text}\n\n{triples}".rstrip())
 
 
 def format_source(source: Source) -> str:

@@ -2,10 +2,17 @@
 
 from argparse import Namespace
 
-from hippostream.cli.output import format_answer, format_recalled, format_source, print_json
+from hippostream.cli.output import (
+    format_answer,
+    format_document,
+    format_recalled,
+    format_source,
+    print_json,
+)
 from hippostream.cli.patience import patience
 from hippostream.client import Client
 from hippostream.errors import HippostreamError
+from hippostream.memory.source import Source
 from hippostream.schemas import Problem
 from hippostream.settings import Settings
 
@@ -16,6 +23,7 @@ async def ask(arguments: Namespace, settings: Settings) -> int:
         id=arguments.id,
         tenant=arguments.tenant,
         memory=arguments.memory,
+        interleave=arguments.interleave,
         problem_type=arguments.problem_type,
         max_tokens=settings.max_tokens if "max_tokens" in arguments else None,
     )
@@ -30,19 +38,19 @@ async def ask(arguments: Namespace, settings: Settings) -> int:
 
 async def recall(arguments: Namespace, settings: Settings) -> int:
     async with Client(settings) as client:
-        steps = await client.recall(
+        items = await client.recall(
             arguments.text,
             tenant=arguments.tenant,
+            kind=arguments.kind,
             limit=arguments.limit,
             correct_only=arguments.correct_only,
         )
-    items = [item for item in steps if item.kind == arguments.kind]
     if arguments.json:
         print_json({"items": [item.model_dump() for item in items]})
     elif items:
         print("\n\n".join(map(format_recalled, items)))
     else:
-        print(f"The tenant {arguments.tenant!r} has no such {arguments.kind}s.")
+        print(f"The tenant {arguments.tenant!r} has no such {arguments.kind or 'item'}s.")
     return 0
 
 
@@ -51,12 +59,13 @@ async def show(arguments: Namespace, settings: Settings) -> int:
         source = await client.source(arguments.source_id, tenant=arguments.tenant)
     if not source:
         raise HippostreamError(
-            f"The tenant {arguments.tenant!r} has no trajectory {arguments.source_id!r}."
+            f"The tenant {arguments.tenant!r} has no source {arguments.source_id!r}."
         )
     if arguments.json:
-        print_json({**source.model_dump(), "step_ids": source.step_ids})
+        step_ids = {"step_ids": source.step_ids} if isinstance(source, Source) else {}
+        print_json({"kind": source.kind, **source.model_dump(), **step_ids})
     else:
-        print(format_source(source))
+        print(format_source(source) if isinstance(source, Source) else format_document(source))
     return 0
 
 

@@ -8,6 +8,7 @@ from hippostream.schemas import Mode
 class Arm(NamedTuple):
     memory: Mode
     on_empty_memory: bool = False
+    interleave: bool = False
 
 
 ARMS = {
@@ -17,4 +18,8 @@ ARMS = {
     "empty": Arm("steps", on_empty_memory=True),
     "steps": Arm("steps"),
     "auto": Arm("auto"),
+    "facts": Arm("facts"),
+    "interleaved": Arm("facts", interleave=True),
 }
+ARMS_FOR_STEPS = ["off", "random", "task", "empty", "steps", "auto"]
+ARMS_FOR_FACTS = ["off", "facts", "interleaved"]

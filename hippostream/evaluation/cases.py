@@ -18,6 +18,8 @@ from hippostream.schemas.wire import describe
 _FIELD_NAMES = {
     "problem": ("problem", "question", "input", "text"),
     "expected": ("expected_answer", "target", "answer"),
+    "aliases": ("answer_aliases", "aliases"),
+    "supporting": ("supporting",),
     "tests": ("tests", "test_list"),
     "setup": ("test_setup_code",),
     "problem_type": ("problem_type",),
@@ -27,6 +29,9 @@ _FIELD_NAMES = {
 class Case(BaseModel):
     problem: Text
     expected: TextOrNumber | None = None
+    aliases: list[TextOrNumber] = []
+    supporting: list[Name] = []
+    """The ids of the documents that the answer needs."""
     tests: list[str] = []
     setup: str = ""
     problem_type: Name | None = None
@@ -48,7 +53,11 @@ class Case(BaseModel):
         if self.tests:
             reply = "\n".join(step.text for step in answer.steps)
             return await passes_tests(reply, [self.setup, *self.tests])
-        return is_correct(answer.answer, self.expected or "")
+        return any(is_correct(answer.answer, each) for each in self.accepted)
+
+    @property
+    def accepted(self) -> list[str]:
+        return [self.expected or "", *self.aliases]
 
 
 def read_cases(path: Path) -> list[Case]:

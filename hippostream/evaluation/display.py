@@ -1,13 +1,17 @@
 """A report as a table and as a plot."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from hippostream.evaluation.intervals import Estimate
 from hippostream.evaluation.report import Report
 
+_RETRIEVAL_HEADINGS = ("Retrieval", "Recall@2", "Recall@5", "All found@5")
 _HEADINGS = (
     "Arm",
     "Right, %",
+    "Exact match",
+    "F1",
     "Over off",
     "Over random",
     "Prompt tokens",
@@ -18,12 +22,17 @@ _HEADINGS = (
 )
 
 
-def table(report: Report) -> str:
-    """In Markdown, which reads well in a terminal and can be pasted elsewhere."""
-    rows = [
+def tables(report: Report) -> str:
+    retrieval = [
+        (name, *map(_share, (each.recall_at_2, each.recall_at_5, each.all_found_at_5)))
+        for name, each in report.retrieval.items()
+    ]
+    arms = [
         (
             name,
             _percent(arm.accuracy),
+            _share(arm.exact_match),
+            _share(arm.f1),
             _percent(arm.gain_over.get("off"), sign="+"),
             _percent(arm.gain_over.get("random"), sign="+"),
             f"{arm.prompt_tokens:.0f}",
@@ -34,7 +43,13 @@ def table(report: Report) -> str:
         )
         for name, arm in report.arms.items()
     ]
-    columns = [column for column in zip(_HEADINGS, *rows, strict=True) if any(column[1:])]
+    both = (_RETRIEVAL_HEADINGS, retrieval), (_HEADINGS, arms)
+    return "\n\n".join(_table(headings, rows) for headings, rows in both if rows)
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """In Markdown, which reads well in a terminal and can be pasted elsewhere."""
+    columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     heading, *body = zip(*columns, strict=True)
     lines = (heading, ["-" * width for width in widths], *body)
@@ -56,6 +71,10 @@ def plot(report: Report, path: Path) -> None:
     tokens.set(xlabel="Completion tokens a problem")
     figure.suptitle(f"{report.problems} problems, {', '.join(report.models)}", parse_math=False)
     figure.savefig(path, dpi=120)
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else f"{100 * value:.1f}"
 
 
 def _percent(estimate: Estimate | None, sign: str = "") -> str:

@@ -6,8 +6,11 @@ from statistics import fmean, median
 
 from pydantic import BaseModel
 
+from hippostream.evaluation.cases import Case
 from hippostream.evaluation.intervals import Estimate, paired_gain, share
 from hippostream.evaluation.results import Result
+from hippostream.evaluation.retrieval import RetrievalReport
+from hippostream.reasoning.checking import word_overlap
 
 
 class ArmReport(BaseModel):
@@ -23,17 +26,26 @@ class ArmReport(BaseModel):
     redone: dict[str, int]
     """Steps, by trigger."""
     failed: int
+    exact_match: float | None = None
+    f1: float | None = None
+    """Both only for questions that name their supporting documents."""
 
 
 class Report(BaseModel):
     problems: int
     models: list[str]
     arms: dict[str, ArmReport]
+    retrieval: dict[str, RetrievalReport]
     warnings: list[str]
 
 
-def summarise(results: Mapping[str, Sequence[Result]], warnings: Sequence[str]) -> Report:
-    """Each arm's results must be in the same order of cases."""
+def summarise(
+    cases: Sequence[Case],
+    results: Mapping[str, Sequence[Result]],
+    retrieval: dict[str, RetrievalReport],
+    warnings: Sequence[str],
+) -> Report:
+    """Each arm's results must be in the order of the cases."""
     outcomes = {arm: [result.correct for result in each] for arm, each in results.items()}
     answers = [result.answer for each in results.values() for result in each]
     models = sorted({answer.model for answer in answers if answer.model})
@@ -48,15 +60,23 @@ def summarise(results: Mapping[str, Sequence[Result]], warnings: Sequence[str]) 
     if len(models) > 1:
         warnings.append("The answers come from more than one model.")
     return Report(
-        problems=len(answers) // len(results),
+        problems=len(cases),
         models=models,
-        arms={arm: _arm_report(arm, each, outcomes) for arm, each in results.items()},
+        arms={arm: _arm_report(arm, cases, each, outcomes) for arm, each in results.items()},
+        retrieval=retrieval,
         warnings=warnings,
     )
 
 
-def _arm_report(arm: str, results: Sequence[Result], outcomes: dict[str, list[bool]]) -> ArmReport:
+def _arm_report(
+    arm: str, cases: Sequence[Case], results: Sequence[Result], outcomes: dict[str, list[bool]]
+) -> ArmReport:
     answers = [result.answer for result in results]
+    overlaps = [
+        max(word_overlap(answer.answer, each) for each in case.accepted)
+        for case, answer in zip(cases, answers, strict=True)
+        if case.supporting
+    ]
     return ArmReport(
         accuracy=share(outcomes[arm]),
         gain_over={
@@ -71,4 +91,6 @@ def _arm_report(arm: str, results: Sequence[Result], outcomes: dict[str, list[bo
         recalled=fmean(bool(answer.recalled) for answer in answers),
         redone=Counter(s.trigger for a in answers for s in a.steps if s.draft and s.trigger),
         failed=sum(answer.error is not None for answer in answers),
+        exact_match=fmean(exact for exact, _ in overlaps) if overlaps else None,
+        f1=fmean(f1 for _, f1 in overlaps) if overlaps else None,
     )

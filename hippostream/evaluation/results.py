@@ -23,6 +23,7 @@ class Conditions(BaseModel):
     namespace: str
     tenant: str
     steps_in_memory: int
+    passages_in_memory: int
     max_tokens: int | None
 
 

@@ -50,5 +50,6 @@ class Evaluation:
             problem=case.question,
             problem_type=case.problem_type,
             memory=ARMS[arm].memory,
+            interleave=ARMS[arm].interleave,
             max_tokens=self.conditions.max_tokens,
         )

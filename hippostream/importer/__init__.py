@@ -1,1 +1,1 @@
-"""Trajectories from the files that people have."""
+"""Trajectories and documents from the files that people have."""

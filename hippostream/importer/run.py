@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.importer.lines import read_lines
-from hippostream.importer.shapes import to_trajectory
-from hippostream.schemas import Error, Trajectory
+from hippostream.importer.shapes import to_source
+from hippostream.schemas import Document, Error, Trajectory
 
 _IN_FLIGHT = 1024
-_MOST_REJECTIONS_LISTED = 1000
+_MOST_LISTED = 1000
 
 
 class Rejection(BaseModel):
@@ -30,6 +30,7 @@ class Summary(BaseModel):
     superseded: int = 0
     rejected: int = 0
     rejections: list[Rejection] = []
+    warnings: list[str] = []
 
     @property
     def settled(self) -> int:
@@ -37,7 +38,7 @@ class Summary(BaseModel):
 
     def reject(self, path: Path, line: int, error: Error) -> None:
         self.rejected += 1
-        if len(self.rejections) < _MOST_REJECTIONS_LISTED:
+        if len(self.rejections) < _MOST_LISTED:
             self.rejections.append(
                 Rejection(file=str(path), line=line, code=error.code, message=error.message)
             )
@@ -66,28 +67,34 @@ class Import:
         for line in read_lines(path):
             self.summary.read += 1
             try:
-                trajectory = to_trajectory(line.fields(), self._tenant, keep_ids=self._keep_ids)
+                source = to_source(line.fields(), self._tenant, keep_ids=self._keep_ids)
             except Refusal as refusal:
                 self.summary.reject(path, line.number, refusal.error)
                 self._progress(self.summary)
                 continue
             await self._room.acquire()
-            identity = trajectory.tenant, trajectory.source_id
+            identity = source.tenant, source.source_id
             earlier = self._latest.get(identity)
             self._latest[identity] = group.create_task(
-                self._publish(trajectory, earlier, path, line.number)
+                self._publish(source, earlier, path, line.number)
             )
 
     async def _publish(
-        self, trajectory: Trajectory, earlier: asyncio.Task[None] | None, path: Path, line: int
+        self,
+        source: Trajectory | Document,
+        earlier: asyncio.Task[None] | None,
+        path: Path,
+        line: int,
     ) -> None:
         if earlier:  # of two rows with one id the later wins, so it needs a later time
             await earlier
         try:
-            receipt = await self._client.remember(trajectory, timeout=None)
+            receipt = await self._client.remember(source, timeout=None)
         except Refusal as refusal:
             self.summary.reject(path, line, refusal.error)
         else:
+            if len(self.summary.warnings) < _MOST_LISTED:
+                self.summary.warnings += [f"{path}:{line}: {text}" for text in receipt.warnings]
             if receipt.error:
                 self.summary.reject(path, line, receipt.error)
             elif receipt.status == "indexed":
@@ -96,7 +103,7 @@ class Import:
                 self.summary.duplicate += 1
             else:
                 self.summary.superseded += 1
-        identity = trajectory.tenant, trajectory.source_id
+        identity = source.tenant, source.source_id
         if self._latest[identity] is asyncio.current_task():
             del self._latest[identity]
         self._room.release()

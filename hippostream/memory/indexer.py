@@ -1,60 +1,44 @@
-"""Writes trajectories into the memory. Any order and any repetition gives the same records."""
+"""Writes sources into the memory. Any order and any repetition gives the same records."""
 
-import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any
 
 import orjson
 
 from hippostream.errors import Outage
+from hippostream.memory.arrival import Arrival
 from hippostream.memory.database import Call
-from hippostream.memory.keys import ShardKeys
-from hippostream.memory.source import OUTCOME_RANKS, Source, normalise
+from hippostream.memory.graph.document import DocumentSource
+from hippostream.memory.graph.writer import Extract, PassageWriter
+from hippostream.memory.keys import Shelf
+from hippostream.memory.source import Source
+from hippostream.memory.step_writer import StepWriter
 from hippostream.memory.store import Store
-from hippostream.memory.vectors import step_vector
 from hippostream.models.embedder import Embedder
-from hippostream.schemas import ReceiptStatus, Trajectory
-from hippostream.schemas.fields import epoch_ms
-
-_REWORDING_COSINE = 0.9
-
-
-@dataclass(frozen=True)
-class Arrival:
-    """One version of a source, and the place in the log that it came from."""
-
-    tenant: str
-    source: Source
-    version: str
-    partition: str
-    offset: int
-
-    @classmethod
-    def of(cls, trajectory: Trajectory, logged_at_ms: int, partition: str, offset: int) -> Self:
-        time = epoch_ms(trajectory.updated_at) if trajectory.updated_at else logged_at_ms
-        version = f"{time:015d}{trajectory.content_hash}"
-        return cls(trajectory.tenant, Source.of(trajectory), version, partition, offset)
+from hippostream.schemas import ReceiptStatus
 
 
 @dataclass(frozen=True)
 class _Claim:
-    """A version that its head has accepted, with every shard that the source was ever in."""
+    """A version that its head has accepted, with every other shelf that the source was ever on."""
 
-    arrival: Arrival
-    shards: list[int]
+    arrival: Arrival[Any]
+    former_shelves: list[Shelf]
 
 
 class Indexer:
-    def __init__(self, store: Store, embedder: Embedder) -> None:
+    def __init__(self, store: Store, embedder: Embedder, extract: Extract | None = None) -> None:
         self._store = store
         self._database = store.database
         self._keys = store.keys
-        self._shard_count = store.generation.shards
-        self._embedder = embedder
+        self._writers: dict[str, StepWriter | PassageWriter] = {
+            Source.kind: StepWriter(store, embedder),
+            DocumentSource.kind: PassageWriter(store, embedder, extract),
+        }
 
-    async def index(self, arrivals: Sequence[Arrival]) -> list[ReceiptStatus]:
+    async def index(self, arrivals: Sequence[Arrival[Any]]) -> list[ReceiptStatus]:
         """Each arrival's status. What it reports is on Redis's disk."""
         statuses: dict[int, ReceiptStatus] = {}
         for round_ in _one_version_at_a_time(arrivals):
@@ -62,13 +46,13 @@ class Indexer:
         await self._store.require_live()
         return [statuses[number] for number in range(len(arrivals))]
 
-    async def _index_distinct(self, arrivals: dict[int, Arrival]) -> dict[int, ReceiptStatus]:
+    async def _index_distinct(self, arrivals: dict[int, Arrival[Any]]) -> dict[int, ReceiptStatus]:
         # 1. Each head says whether this version is news.
         statuses, claims = await self._claim(arrivals)
-        # 2. The shards take it. One refuses if a step that it held has gone in the meantime.
+        # 2. The shards take it. One refuses if an item that it held has gone in the meantime.
         unplaced = list(claims.values())
         while unplaced:
-            unplaced = await self._place(unplaced, await self._embed_unknown_steps(unplaced))
+            unplaced = await self._place(unplaced)
         # 3. Only from now on is a redelivery a duplicate.
         calls = [
             Call("complete", [self._head(claim.arrival)], [claim.arrival.version])
@@ -80,7 +64,7 @@ class Indexer:
         return statuses
 
     async def _claim(
-        self, arrivals: dict[int, Arrival]
+        self, arrivals: dict[int, Arrival[Any]]
     ) -> tuple[dict[int, ReceiptStatus], dict[int, _Claim]]:
         calls = [
             Call(
@@ -89,7 +73,7 @@ class Indexer:
                 [
                     arrival.version,
                     orjson.dumps(arrival.source.metadata, option=orjson.OPT_SORT_KEYS),
-                    arrival.source.shard(self._shard_count),
+                    str(self._home(arrival)),
                 ],
             )
             for arrival in arrivals.values()
@@ -101,84 +85,38 @@ class Indexer:
         statuses, claims = {}, {}
         for (number, arrival), reply in zip(arrivals.items(), replies, strict=False):
             match reply:
-                case ["write", version, shards]:
-                    touched = [int(shard) for shard in shards.split()]
-                    claims[number] = _Claim(replace(arrival, version=version), touched)
+                case ["write", version, shelves]:
+                    former = set(map(Shelf.parse, shelves.split())) - {self._home(arrival)}
+                    claims[number] = _Claim(replace(arrival, version=version), sorted(former))
                 case [status]:
                     statuses[number] = status
         return statuses, claims
 
-    async def _embed_unknown_steps(self, claims: list[_Claim]) -> list[dict[str, bytes]]:
-        """For each claim, the vectors by step id. No text is embedded twice."""
-        sources = [claim.arrival.source for claim in claims]
-        calls = [
-            Call("unknown_steps", self._home(claim.arrival), claim.arrival.source.step_ids)
-            for claim in claims
-        ]
-        wanted: list[dict[str, tuple[str, str]]] = []
-        for source, unknown in zip(sources, await self._database.run(calls), strict=True):
-            problem = normalise(source.problem)
-            steps = dict(zip(source.step_ids, source.steps, strict=True))
-            wanted.append({step_id: (problem, normalise(steps[step_id])) for step_id in unknown})
-
-        texts = list(dict.fromkeys(t for each in wanted for pair in each.values() for t in pair))
-        vectors = dict(zip(texts, await self._embedder.embed(texts), strict=True))
-        return [
-            {
-                step_id: step_vector(vectors[problem], vectors[step])
-                for step_id, (problem, step) in each.items()
-            }
-            for each in wanted
-        ]
-
-    async def _place(self, claims: list[_Claim], vectors: list[dict[str, bytes]]) -> list[_Claim]:
+    async def _place(self, claims: list[_Claim]) -> list[_Claim]:
         """Returns the claims that a shard refused."""
-        writes = await asyncio.to_thread(
-            lambda: [
-                (number, self._placement(claim.arrival, shard, vectors[number]))
-                for number, claim in enumerate(claims)
-                for shard in claim.shards
-            ]
-        )
-        replies = await self._database.run([call for _, call in writes], durably=True)
-        refused = {
-            number for (number, _), placed in zip(writes, replies, strict=True) if not placed
-        }
-        return [claims[number] for number in sorted(refused)]
+        claims = sorted(claims, key=lambda claim: claim.arrival.source.kind)
+        placements: list[Call] = []
+        for kind, writer in sorted(self._writers.items()):
+            arrivals = [claim.arrival for claim in claims if claim.arrival.source.kind == kind]
+            placements += await writer.placements(arrivals) if arrivals else []
+        removals = [
+            self._writers[shelf.kind].removal(claim.arrival, shelf.shard)
+            for claim in claims
+            for shelf in claim.former_shelves
+        ]
+        replies = await self._database.run([*placements, *removals], durably=True)
+        return [claim for claim, placed in zip(claims, replies, strict=False) if not placed]
 
-    def _placement(self, arrival: Arrival, shard: int, vectors: dict[str, bytes]) -> Call:
-        source = arrival.source
-        record = ""
-        steps: list[str | bytes] = []
-        if shard == source.shard(self._shard_count):
-            record = source.model_dump_json(exclude={"id", "metadata"}, exclude_none=True)
-            for step_id, bucket in zip(source.step_ids, source.buckets(), strict=True):
-                steps += [step_id, bucket, vectors.get(step_id, b"")]
-        return Call(
-            "place",
-            self._keys.shard(arrival.tenant, shard),
-            [
-                source.id,
-                arrival.version,
-                OUTCOME_RANKS[source.outcome],
-                record,
-                arrival.partition,
-                arrival.offset,
-                _REWORDING_COSINE,
-                *steps,
-            ],
-        )
-
-    def _head(self, arrival: Arrival) -> str:
+    def _head(self, arrival: Arrival[Any]) -> str:
         return self._keys.head(arrival.tenant, arrival.source.id)
 
-    def _home(self, arrival: Arrival) -> ShardKeys:
-        return self._keys.shard(arrival.tenant, arrival.source.shard(self._shard_count))
+    def _home(self, arrival: Arrival[Any]) -> Shelf:
+        return Shelf(arrival.source.kind, arrival.source.shard(self._store.generation.shards))
 
 
-def _one_version_at_a_time(arrivals: Sequence[Arrival]) -> list[dict[int, Arrival]]:
+def _one_version_at_a_time(arrivals: Sequence[Arrival[Any]]) -> list[dict[int, Arrival[Any]]]:
     """Rounds in which no id comes twice, so that receipts read as if events came one by one."""
-    rounds: defaultdict[int, dict[int, Arrival]] = defaultdict(dict)
+    rounds: defaultdict[int, dict[int, Arrival[Any]]] = defaultdict(dict)
     seen: Counter[tuple[str, str]] = Counter()
     for number, arrival in enumerate(arrivals):
         identity = arrival.tenant, arrival.source.id

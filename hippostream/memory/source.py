@@ -2,7 +2,7 @@
 
 import unicodedata
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -19,6 +19,7 @@ _BUCKET_LENGTH = 16
 
 class Source(BaseModel):
     model_config = ConfigDict(frozen=True)
+    kind: ClassVar[str] = Trajectory.kind
 
     id: str
     problem: str

@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from hippostream.errors import HippostreamError
 from hippostream.memory.database import Call, Database
 from hippostream.memory.generation import Generation, first_generation, live_generation
-from hippostream.memory.keys import Keys, ShardKeys
+from hippostream.memory.graph.document import DocumentSource
+from hippostream.memory.keys import GraphKeys, Keys, ShardKeys, Shelf
 from hippostream.memory.source import Source
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import Recalled
@@ -22,6 +23,7 @@ class Stats(BaseModel):
     index_entries: int = 0
     """Fewer than the steps, where rewordings share one."""
     documents: int = 0
+    passages: int = 0
 
 
 @dataclass(frozen=True)
@@ -67,21 +69,33 @@ class Store:
             for score, position, source_id, record in rows[:limit]
         ]
 
-    async def source(self, tenant: str, source_id: str) -> Source | None:
+    async def source(self, tenant: str, source_id: str) -> Source | DocumentSource | None:
         head = self.keys.head(tenant, source_id)
-        shard, metadata = await self.database.read(lambda r: r.hmget(head, ["shard", "metadata"]))
-        if shard is None:
+        home, metadata = await self.database.read(lambda r: r.hmget(head, ["shelf", "metadata"]))
+        if home is None:
             return None
-        sources = self.keys.shard(tenant, int(shard)).sources
-        record = await self.database.read(lambda redis: redis.hget(sources, source_id))
+        kind, shard = Shelf.parse(home)
+        model: type[Source | DocumentSource]
+        if kind == Source.kind:
+            model, records = Source, self.keys.shard(tenant, shard).sources
+        else:
+            model, records = DocumentSource, self.keys.graph(tenant, shard).documents
+        record = await self.database.read(lambda redis: redis.hget(records, source_id))
         if record is None:
             return None
-        return Source(id=source_id, metadata=orjson.loads(metadata), **orjson.loads(record))
+        return model(id=source_id, metadata=orjson.loads(metadata), **orjson.loads(record))
 
     async def stats(self, tenant: str) -> Stats:
-        counts = await self.database.run([Call("count", keys, []) for keys in self._shards(tenant)])
-        trajectories, steps, entries = map(sum, zip(*counts, strict=True))
-        return Stats(trajectories=trajectories, steps=steps, index_entries=entries)
+        shards = zip(self._shards(tenant), self.graph_shards(tenant), strict=True)
+        calls = [
+            Call("count", [s.sources, s.steps, s.vectors, g.documents, g.passages], [])
+            for s, g in shards
+        ]
+        totals = map(sum, zip(*await self.database.run(calls), strict=True))
+        return Stats(**dict(zip(Stats.model_fields, totals, strict=True)))
+
+    def graph_shards(self, tenant: str) -> list[GraphKeys]:
+        return [self.keys.graph(tenant, number) for number in range(self.generation.shards)]
 
     def _shards(self, tenant: str) -> list[ShardKeys]:
         return [self.keys.shard(tenant, number) for number in range(self.generation.shards)]

@@ -1,7 +1,7 @@
 """Texts to unit vectors, with sentence-transformers."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
@@ -13,6 +13,7 @@ from hippostream.models.hub import load_pretrained
 Vector = NDArray[np.float32]
 
 _MOST_CHARACTERS_PER_TOKEN = 20
+_TEXTS_A_TURN = 64
 
 
 class Embedder:
@@ -34,6 +35,14 @@ class Embedder:
         if not texts:
             return []
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._encode, texts)
+
+    async def embed_distinct(self, texts: Iterable[str]) -> dict[str, Vector]:
+        """For bulk work. It goes in turns, so that other callers need not wait for all of it."""
+        distinct = sorted(set(texts), key=lambda text: (len(text), text))
+        vectors: list[Vector] = []
+        for start in range(0, len(distinct), _TEXTS_A_TURN):
+            vectors += await self.embed(distinct[start : start + _TEXTS_A_TURN])
+        return dict(zip(distinct, vectors, strict=True))
 
     def _encode(self, texts: Sequence[str]) -> list[Vector]:
         vectors = self._model.encode(

@@ -11,10 +11,12 @@ from itertools import pairwise
 _LONGEST_EXPRESSION = 120
 _LONGEST_STEP = 4000
 _MOST_BITS = 512
+_MOST_DECIMALS = 6
 
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
+        (r"(?<=[\d)])( ?)\*\*\1(?=[\d(])", "^"),
         (r"<<[^<>]*>>|\\left|\\right|\\?\$|[€£&]|\*\*(?!\s*\d+\s*=)|\\[,!;]", ""),
         (r"(?<=\d)(?:,|\{,\})(?=\d{3}(?!\d))", ""),
         (r"\\[\[\]()]|\\\\", " ; "),
@@ -34,10 +36,11 @@ _EQUALS = re.compile(r"(?<![<>!=])=(?![=>])")
 _NUMERIC_RUN = re.compile(r"[-+*/^()\d. ]*")
 _NUMBER = re.compile(r"-?\d+(?:\.(\d+))?")
 _SAFE_BEFORE = re.compile(r"(?:^|[:;,\n]|[^\W\d]{2}|[.!?])\Z")
+_DIGIT_AND_MARK = re.compile(r"\d[,:]")  # a decimal comma, a time or a ratio
 _PART_OF_MORE = re.compile(
     r"(?:\\[a-zA-Z]+|\b(?:of|times|plus|minus|by|and|than|twice|sin|cos|tan|log|ln|sqrt))\Z", re.I
 )
-_SAFE_AFTER = re.compile(r"\Z|[;,\n]| ?\\text| [^\W\d]{2}")
+_SAFE_AFTER = re.compile(r"\Z|[;\n]|,(?!\d)| ?\\text| [^\W\d]{2}")
 _SCALED_AFTER = re.compile(
     r"[^=;\n]*[-+*/=]| ?(?:\\text\{)? ?(?:thousand|[mb]illion|percent|cents)"
 )
@@ -57,9 +60,12 @@ class Slip:
 
     @property
     def result(self) -> str:
-        if self.value.denominator == 1:
-            return str(self.value.numerator)
-        return f"{float(self.value):.6g}"
+        """Exact, unless it has more decimals than anybody would write."""
+        leading_zeros = max(len(str(self.value.denominator)) - len(str(self.value.numerator)), 0)
+        decimals = _MOST_DECIMALS + leading_zeros
+        digits = str(round(abs(self.value) * 10**decimals)).zfill(decimals + 1)
+        number = f"{digits[:-decimals]}.{digits[-decimals:]}".rstrip("0").rstrip(".")
+        return f"-{number}" if self.value < 0 else number
 
 
 def find_slip(step: str) -> Slip | None:
@@ -115,6 +121,7 @@ def _trailing_expression(text: str) -> str:
         before, expression = "", expression.rpartition(". ")[2]
     is_glued = before[-1:].isidentifier() and not expression.startswith(" ")
     expression = expression.strip()
+    is_glued |= bool(_DIGIT_AND_MARK.search(before[-2:])) and run[0][-1:].isdigit()
     if is_glued or not _SAFE_BEFORE.search(before) or _PART_OF_MORE.search(before):
         return ""
     is_calculation = re.match(r"[\d(.].*[-+*/^]", expression) and "//" not in expression

@@ -64,8 +64,6 @@ class Advisor:
         nearest = await self.recall.similar_steps(
             problem.tenant, problem.problem, draft, _CANDIDATES
         )
-        if nearest and any(given.shows(nearest[0]) for given in self._given):
-            return None
         return self._best([_in_context(match) for match in nearest])
 
     def _best(self, candidates: list[Experience]) -> Experience | None:
@@ -75,8 +73,11 @@ class Advisor:
             self.warnings.append(f"experience was left out: it has over {_LONGEST:,} characters")
         if not usable:
             return None
-        self._given.append(max(usable, key=self._preference))
-        return self._given[-1]
+        best = max(usable, key=self._preference)
+        if any(given.shows(best.match) for given in self._given):
+            return None
+        self._given.append(best)
+        return best
 
     def _preference(self, candidate: Experience) -> float:
         wanted = self.problem.problem_type

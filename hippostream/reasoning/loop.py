@@ -1,25 +1,21 @@
 """The solving loop: think; at a bottleneck, recall and redo the step; go on."""
 
-import logging
-from collections.abc import AsyncGenerator, Awaitable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-from hippostream.errors import Outage
 from hippostream.models.llm import LLM, Message, Meter, PromptRefused, PromptTooLong
 from hippostream.outages import outlast
 from hippostream.reasoning import prompts
+from hippostream.reasoning.briefing import Briefer, Briefing
 from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.cutter import Draft, StepCutter
-from hippostream.reasoning.experience import Advisor, Experience
-from hippostream.reasoning.final_answer import without_think_tags
+from hippostream.reasoning.final_answer import stated_answer, without_think_tags
 from hippostream.reasoning.signals import Bottleneck, Correction, Signal
-from hippostream.schemas import AnswerStep
-
-log = logging.getLogger(__name__)
+from hippostream.schemas import AnswerStep, Recalled
 
 _COOLDOWN = 2  # steps that pass unjudged after a stop: the redone one and the next
-_FEWEST_TOKENS_TO_REDO = 16
+_FEWEST_TOKENS_TO_GO_ON = 16
 
 
 @dataclass(frozen=True)
@@ -27,28 +23,40 @@ class _Turn:
     """Why an LLM call is made, and with what."""
 
     trigger: str | None = None
-    recalled: Experience | None = None
-    earlier: Experience | None = None
-    """What the call before was shown. One experience beats several, so a new one replaces it."""
+    recalled: Briefing = field(default_factory=Briefing)
+    earlier: Briefing = field(default_factory=Briefing)
+    """What the call before was shown."""
     dropped: Draft | None = None
     correction: Correction | None = None
-    unnamed: tuple[Experience, ...] = ()
+    unnamed: tuple[Recalled, ...] = ()
     """What was shown to a call that was stopped at its first step, so that no step names it."""
 
     @property
-    def experience(self) -> Experience | None:
-        return self.recalled or self.earlier
+    def briefing(self) -> Briefing:
+        return self.earlier + self.recalled
 
     @property
-    def to_name(self) -> tuple[Experience, ...]:
-        return (*self.unnamed, self.recalled) if self.recalled else self.unnamed
+    def to_name(self) -> tuple[Recalled, ...]:
+        return self.unnamed + self.recalled.items
+
+    def shortened(self) -> "_Turn":
+        """With less to read: experience goes first, and then the passages, from the last."""
+        recalled, earlier = self.recalled, self.earlier
+        if self.briefing.experience:
+            recalled, earlier = recalled.without_experience(), earlier.without_experience()
+        elif recalled:
+            recalled = recalled.without_last_passage()
+        else:
+            earlier = earlier.without_last_passage()
+        trigger = self.trigger if recalled or self.dropped else None
+        return replace(self, trigger=trigger, recalled=recalled, earlier=earlier)
 
     def step(self, text: str) -> AnswerStep:
         """The call's first step, which carries its provenance."""
         return AnswerStep(
             text=text,
             trigger=self.trigger,
-            recalled=[experience.match.recalled for experience in self.to_name],
+            recalled=list(self.to_name),
             draft=self.dropped.text if self.dropped else None,
         )
 
@@ -59,8 +67,10 @@ class Loop:
 
     problem: str
     llm: LLM
-    advisor: Advisor
+    briefer: Briefer
     signals: Sequence[Signal]
+    interleaves: bool
+    """Whether every step is a query for further passages, as in IRCoT."""
     budget: Budget
     stops_left: int
     warnings: list[str]
@@ -68,33 +78,25 @@ class Loop:
     reply: str = ""
     """The steps that were kept, as the model wrote them."""
 
-    async def run(self, example: Experience | None) -> None:
-        turn: _Turn | None = _Turn("start", example) if example else _Turn()
+    async def run(self) -> None:
+        briefing = await self.briefer.at_start()
+        turn: _Turn | None = _Turn("start" if briefing else None, briefing)
         while turn:
             turn = await self._take_turn(turn)
         if not self.steps:
             raise Failure("empty_reply", "the LLM replied with no text", retryable=True)
 
-    async def consult(self, recall: Awaitable[Experience | None]) -> Experience | None:
-        """An answer without memory is better than none."""
-        try:
-            return await recall
-        except Outage as outage:
-            log.warning("%s Going on without memory.", outage)
-            self.warnings.append("the memory could not be reached, so a recall was skipped")
-            return None
-
     async def _take_turn(self, turn: _Turn) -> _Turn | None:
         try:
             return await outlast(lambda: self._call(turn))
         except PromptRefused as refusal:
-            if turn.experience and isinstance(refusal, PromptTooLong):
-                self.warnings.append("experience was left out: the model's window is too small")
-                trigger = turn.trigger if turn.dropped else None
-                return replace(turn, trigger=trigger, recalled=None, earlier=None)
-            if not turn.dropped:
+            if turn.briefing and isinstance(refusal, PromptTooLong):
+                what = "experience was" if turn.briefing.experience else "passages were"
+                self.warnings.append(f"{what} left out: the model's window is too small")
+                return turn.shortened()
+            if not turn.dropped and not self.steps:
                 raise Failure(refusal.code, str(refusal)) from None
-            self._keep_draft(turn, turn.dropped)
+            self._end_early(replace(turn, recalled=Briefing()))  # which the model never read
             return None
 
     async def _call(self, turn: _Turn) -> _Turn | None:
@@ -103,7 +105,7 @@ class Loop:
         async with self.budget.call() as meter, aclosing(self._drafts(turn, meter)) as drafts:
             async for draft in drafts:
                 written = len(steps) - len(self.steps)
-                if not written and self._restates(draft, turn):
+                if not written and self._restates(draft):
                     continue
                 cooling = turn.dropped is not None and written < _COOLDOWN
                 bottleneck = None if cooling else self._judge(draft, steps)
@@ -116,21 +118,28 @@ class Loop:
                     step = step.model_copy(update={"trigger": step.trigger or bottleneck.trigger})
                 steps.append(step)
                 reply += draft.raw
+                if following := await self._further_facts(draft, turn):
+                    break
 
         wrote_nothing = len(steps) == len(self.steps)
         self.steps, self.reply = steps, reply
         if following:
             self.stops_left -= 1
             return following
-        if turn.dropped and wrote_nothing:
-            self._keep_draft(turn, turn.dropped)
+        if wrote_nothing and (turn.dropped or self.steps):
+            self._end_early(turn)
         if meter.truncated:
             self.warnings.append("the reply was cut off at the token limit")
         return None
 
-    def _keep_draft(self, turn: _Turn, draft: Draft) -> None:
-        self.steps.append(turn.step(draft.text).model_copy(update={"draft": None}))
-        self.reply += draft.raw
+    def _end_early(self, turn: _Turn) -> None:
+        if not turn.dropped:
+            last = self.steps.pop()
+            self.steps.append(last.model_copy(update={"recalled": [*last.recalled, *turn.to_name]}))
+            self.warnings.append("the LLM did not go on after a recall")
+            return
+        self.steps.append(turn.step(turn.dropped.text).model_copy(update={"draft": None}))
+        self.reply += turn.dropped.raw
         self.warnings.append("a step could not be redone, and the reasoning ends with its draft")
 
     async def _drafts(self, turn: _Turn, meter: Meter) -> AsyncGenerator[Draft, None]:
@@ -145,7 +154,7 @@ class Loop:
             yield draft
 
     def _prompt(self, turn: _Turn, opening: str) -> list[Message]:
-        messages = prompts.solving_prompt(self.problem, turn.experience)
+        messages = prompts.solving_prompt(self.problem, turn.briefing)
         if self.llm.resumes_replies:
             # A space belongs to the token after it, which the model has yet to choose.
             return messages + prompts.resumed((self.reply + opening).rstrip(" "))
@@ -155,9 +164,9 @@ class Loop:
             return messages + prompts.asked_to_correct(so_far, turn.dropped.text, note)
         return messages + prompts.asked_to_go_on(so_far)
 
-    def _restates(self, draft: Draft, turn: _Turn) -> bool:
+    def _restates(self, draft: Draft) -> bool:
         """Asked to go on, a chat model often begins again from the top."""
-        return turn.dropped is not None and any(step.text == draft.text for step in self.steps)
+        return any(step.text == draft.text for step in self.steps)
 
     def _judge(self, draft: Draft, steps: list[AnswerStep]) -> Bottleneck | None:
         earlier = [step.text for step in steps]
@@ -167,9 +176,18 @@ class Loop:
 
     async def _second_try(self, bottleneck: Bottleneck, draft: Draft, turn: _Turn) -> _Turn | None:
         """With nothing new to show, a greedy model would only write the same step again."""
-        if not self.stops_left or self.budget.tokens_left < _FEWEST_TOKENS_TO_REDO:
+        if not self._may_stop():
             return None
-        recalled = await self.consult(self.advisor.step_for(draft.text))
+        recalled = await self.briefer.at_bottleneck(draft.text)
         if not recalled and not bottleneck.correction:
             return None
-        return _Turn(bottleneck.trigger, recalled, turn.experience, draft, bottleneck.correction)
+        return _Turn(bottleneck.trigger, recalled, turn.briefing, draft, bottleneck.correction)
+
+    async def _further_facts(self, thought: Draft, turn: _Turn) -> _Turn | None:
+        if not self.interleaves or not self._may_stop() or stated_answer(thought.text):
+            return None
+        recalled = await self.briefer.after_thought(thought.text)
+        return _Turn("thought", recalled, turn.briefing) if recalled else None
+
+    def _may_stop(self) -> bool:
+        return self.stops_left > 0 and self.budget.tokens_left >= _FEWEST_TOKENS_TO_GO_ON

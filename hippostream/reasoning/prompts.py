@@ -1,21 +1,55 @@
-"""The one place that holds prompts. A user's text is only ever a whole message."""
+"""The one place that holds prompts. A user's text is a whole message, one line or a JSON string."""
+
+import orjson
 
 from hippostream.models.llm import Message
+from hippostream.reasoning.briefing import Briefing
 from hippostream.reasoning.experience import Experience
 from hippostream.reasoning.final_answer import stated_answer
+from hippostream.schemas import Recalled
 
 _INSTRUCTION = 'Solve the problem step by step. End with "The answer is" and the answer.'
+_INSTRUCTION_WITH_FACTS = (
+    "Answer step by step, with the facts in the numbered passages. Cite a passage that you use by "
+    'its number, like [1]. End with "The answer is" and a short answer.'
+)
 _GO_ON = "Go on with the next step, and do not repeat the earlier ones."
 
+_LIST_NAMES = "List the named entities of the passage. Reply with a JSON list of strings alone."
+_LIST_TRIPLES = (
+    "List the facts of the passage as [subject, relation, object] triples. Use its entities, and "
+    "names in place of pronouns. Reply with a JSON list of triples alone."
+)
+_SAMPLE_PASSAGE = "Mount Kenya lies in Kenya. Halford Mackinder first climbed it in 1899."
+_SAMPLE_NAMES = ["Mount Kenya", "Kenya", "Halford Mackinder", "1899"]
+_SAMPLE_TRIPLES = [
+    ["Mount Kenya", "lies in", "Kenya"],
+    ["Halford Mackinder", "first climbed", "Mount Kenya"],
+    ["Mount Kenya", "was first climbed in", "1899"],
+]
 
-def solving_prompt(problem: str, experience: Experience | None) -> list[Message]:
+
+def solving_prompt(problem: str, briefing: Briefing) -> list[Message]:
     """Experience is an earlier turn: small models follow that better than pasted text."""
-    messages: list[Message] = [{"role": "system", "content": _INSTRUCTION}]
-    if experience:
+    instruction = _INSTRUCTION_WITH_FACTS if briefing.passages else _INSTRUCTION
+    messages: list[Message] = [{"role": "system", "content": instruction}]
+    if experience := briefing.experience:
         messages.append({"role": "user", "content": experience.match.source.problem})
         messages.append({"role": "assistant", "content": _worked_solution(experience)})
+    if briefing.passages:
+        problem = "\n\n".join([*map(_numbered, briefing.passages), f"Question: {problem}"])
     messages.append({"role": "user", "content": problem})
     return messages
+
+
+def names_prompt(passage: str) -> list[Message]:
+    return _one_shot(_LIST_NAMES, _SAMPLE_PASSAGE, _SAMPLE_NAMES, passage)
+
+
+def triples_prompt(passage: str, names: list[str]) -> list[Message]:
+    sample = _json({"passage": _SAMPLE_PASSAGE, "entities": _SAMPLE_NAMES})
+    request = _json({"passage": passage, "entities": names})
+    return _one_shot(_LIST_TRIPLES, sample, _SAMPLE_TRIPLES, request)
 
 
 def resumed(so_far: str) -> list[Message]:
@@ -38,3 +72,22 @@ def _worked_solution(experience: Experience) -> str:
     if answer and experience.reaches_the_answer and not stated_answer(solution):
         return f"{solution}\nThe answer is {answer}."
     return solution
+
+
+def _numbered(passage: Recalled) -> str:
+    """On one line, so that its text cannot pose as another passage or as the question."""
+    text = f"{passage.title}: {passage.text}" if passage.title else passage.text
+    return f"[{passage.citation}] {' '.join(text.split())}"
+
+
+def _one_shot(instruction: str, sample: str, reply: object, request: str) -> list[Message]:
+    return [
+        {"role": "system", "content": instruction},
+        {"role": "user", "content": sample},
+        {"role": "assistant", "content": _json(reply)},
+        {"role": "user", "content": request},
+    ]
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()

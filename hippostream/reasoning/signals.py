@@ -43,8 +43,8 @@ def arithmetic(draft: Draft, _: Sequence[str]) -> Bottleneck | None:
     slip = find_slip(draft.text)
     if not slip:
         return None
-    claim = re.search(rf"(=\s*\\?\$?){re.escape(slip.claimed)}(?![.,]?\d)", draft.text)
-    opening = draft.text[: claim.end(1)] + slip.result if claim else ""
+    claims = list(re.finditer(rf"(=\s*\\?\$?){re.escape(slip.claimed)}(?![.,]?\d)", draft.text))
+    opening = draft.text[: claims[0].end(1)] + slip.result if len(claims) == 1 else ""
     note = f"{slip.expression} is {slip.result}, not {slip.claimed}."
     return Bottleneck("arithmetic", Correction(note, opening))
 

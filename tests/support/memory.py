@@ -2,8 +2,8 @@
 
 import json
 
-from hippostream import Trajectory
-from hippostream.memory.indexer import Arrival
+from hippostream import Document, Trajectory
+from hippostream.memory.arrival import arrival_of
 
 APPLES = {
     "id": "apples",
@@ -20,7 +20,8 @@ LIKE_APPLES = "Sue has 9 apples and gives Bob 2. How many apples does she keep?"
 
 
 def arrival(fields, time=1, offset=0, **changes):
-    return Arrival.of(Trajectory(**{**fields, **changes}), time, "log:0", offset)
+    model = Document if "text" in fields else Trajectory
+    return arrival_of(model(**{**fields, **changes}), time, "log:0", offset)
 
 
 async def records(store, tenant="default"):
@@ -38,5 +39,17 @@ async def records(store, tenant="default"):
             "placements": {s: p["steps"] for s, p in placements.items() if p["steps"]},
             "holders": await redis.zrange(shard.holders, 0, -1),
             "steps": set(steps),
+            "graph": await _graph_records(redis, store.keys.graph(tenant, number)),
         }
     return found
+
+
+async def _graph_records(redis, graph):
+    hashes = (graph.documents, graph.passages, graph.subjects)
+    documents, passages, subjects = [await redis.hgetall(key) for key in hashes]
+    triples = sum(len(json.loads(passage)["triples"]) for passage in passages.values())
+    vector_sets = (graph.passage_vectors, graph.subject_vectors, graph.triple_vectors)
+    sizes = [await redis.execute_command("VCARD", key) for key in vector_sets]
+    assert sizes == [len(passages), len(subjects), triples]
+    links = [await redis.zrange(key, 0, -1) for key in (graph.mentions, graph.relations)]
+    return [documents, passages, subjects, *links]

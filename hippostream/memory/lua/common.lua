@@ -1,6 +1,9 @@
 -- Put in front of every script.
 
 local ID_LENGTH = 32
+local INSERTION_EFFORT = 100
+local SEARCH_EFFORT = 200
+local WRONG_DIMENSIONS = 'the vector does not have the dimensions of the index'
 local CORRECT = '0' -- the rank of a correct source; see OUTCOME_RANKS in source.py
 
 -- Lua's own `<` on strings follows the server's locale.
@@ -21,6 +24,24 @@ local function shard_keys()
     vectors = KEYS[1], sources = KEYS[2], placements = KEYS[3], steps = KEYS[4],
     holders = KEYS[5], members = KEYS[6], offsets = KEYS[7],
   }
+end
+
+local function graph_keys()
+  return {
+    documents = KEYS[1], filings = KEYS[2], passages = KEYS[3], mentions = KEYS[4],
+    relations = KEYS[5], subjects = KEYS[6], passage_vectors = KEYS[7], subject_vectors = KEYS[8],
+    triple_vectors = KEYS[9], offsets = KEYS[10],
+  }
+end
+
+local function note_offset(offsets, partition, offset)
+  if tonumber(offset) > tonumber(redis.call('HGET', offsets, partition) or -1) then
+    redis.call('HSET', offsets, partition, offset)
+  end
+end
+
+local function fits(vectors, vector)
+  return redis.call('EXISTS', vectors) == 0 or #vector == 4 * redis.call('VDIM', vectors)
 end
 
 -- `holders` and `members` are sorted sets of pairs, each a prefix followed by hexadecimal text.

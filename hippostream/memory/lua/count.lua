@@ -1,6 +1,7 @@
 #!lua flags=no-writes
--- Returns a shard's {trajectories, steps, index entries}.
-local shard = shard_keys()
-return {
-  redis.call('HLEN', shard.sources), redis.call('HLEN', shard.steps), redis.call('VCARD', shard.vectors),
-}
+-- Returns the size of each key, a hash or a vector set.
+local sizes = {}
+for i, key in ipairs(KEYS) do
+  sizes[i] = redis.call(redis.call('TYPE', key).ok == 'hash' and 'HLEN' or 'VCARD', key)
+end
+return sizes

@@ -9,7 +9,6 @@ for i = 8, #ARGV, 3 do
 end
 
 local MOST_ENTRIES_COMPARED = 16
-local INSERTION_EFFORT = 100
 
 -- The second half of a vector is the step's own. Within a bucket the first halves are the same.
 local function step_cosine(entry, vector)
@@ -97,18 +96,15 @@ local placement = redis.call('HGET', shard.placements, source)
 local old = placement and cjson.decode(placement)
 if not old or precedes(old.version, version) then
   -- A script that fails keeps its earlier writes, so everything is checked first.
-  local dimensions = redis.call('EXISTS', shard.vectors) == 1 and redis.call('VDIM', shard.vectors)
   for _, step in ipairs(steps) do
     if step.vector == '' then
       if redis.call('HEXISTS', shard.steps, step.id) == 0 then return 0 end
-    elseif dimensions and #step.vector ~= 4 * dimensions then
-      return redis.error_reply('the vector does not have the dimensions of the index')
+    elseif not fits(shard.vectors, step.vector) then
+      return redis.error_reply(WRONG_DIMENSIONS)
     end
   end
   replace(old)
 end
 
-if tonumber(offset) > tonumber(redis.call('HGET', shard.offsets, partition) or -1) then
-  redis.call('HSET', shard.offsets, partition, offset)
-end
+note_offset(shard.offsets, partition, offset)
 return 1

@@ -1,0 +1,99 @@
+"""Prepares the writes that put a document's passages into a shard."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hippostream.memory.arrival import Arrival
+from hippostream.memory.database import Call
+from hippostream.memory.graph.document import DocumentSource, Extraction, Passage
+from hippostream.memory.keys import GraphKeys
+from hippostream.memory.source import normalise
+from hippostream.memory.store import Store
+from hippostream.models.embedder import Embedder, Vector
+
+Extract = Callable[[str, str | None, str], Awaitable[Extraction]]
+"""From a tenant, a title and a passage's text."""
+
+_TITLE_WEIGHT = 0.4
+
+
+@dataclass(frozen=True)
+class PassageWriter:
+    store: Store
+    embedder: Embedder
+    extract: Extract | None
+
+    async def placements(self, arrivals: Sequence[Arrival[DocumentSource]]) -> list[Call]:
+        documents = await asyncio.gather(*map(self._passages, arrivals))
+        calls = [
+            Call("unknown", [self._home(arrival).passages], list(passages))
+            for arrival, passages in zip(arrivals, documents, strict=True)
+        ]
+        unknown = {
+            id_: passages[id_]
+            for passages, ids in zip(documents, await self.store.database.run(calls), strict=True)
+            for id_ in ids
+        }
+        texts = (text for passage in unknown.values() for text in _texts(passage) if text)
+        embedded = await self.embedder.embed_distinct(texts)
+        vectors = {id_: _vectors(passage, embedded) for id_, passage in unknown.items()}
+        return [self._placement(*each, vectors) for each in zip(arrivals, documents, strict=True)]
+
+    def removal(self, arrival: Arrival[Any], shard: int) -> Call:
+        return _call(arrival, self.store.keys.graph(arrival.tenant, shard), "", [])
+
+    async def _passages(self, arrival: Arrival[DocumentSource]) -> dict[str, Passage]:
+        source = arrival.source
+        pieces = await asyncio.to_thread(source.pieces)
+        if self.extract and not source.triples:
+            extracting = (self.extract(arrival.tenant, source.title, text) for text in pieces)
+            extractions = await asyncio.gather(*extracting)
+        else:
+            extractions = await asyncio.to_thread(source.given_extractions, list(pieces))
+        passages = (
+            source.passage(span, extraction, opens=number == 0)
+            for number, (span, extraction) in enumerate(
+                zip(pieces.values(), extractions, strict=True)
+            )
+        )
+        return await asyncio.to_thread(lambda: {passage.id: passage for passage in passages})
+
+    def _placement(
+        self,
+        arrival: Arrival[DocumentSource],
+        passages: dict[str, Passage],
+        vectors: dict[str, bytes],
+    ) -> Call:
+        record = arrival.source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
+        items: list[str | bytes] = []
+        for id_, passage in passages.items():
+            items += [id_, passage.model_dump_json(), vectors.get(id_, b"")]
+        return _call(arrival, self._home(arrival), record, items)
+
+    def _home(self, arrival: Arrival[DocumentSource]) -> GraphKeys:
+        shard = arrival.source.shard(self.store.generation.shards)
+        return self.store.keys.graph(arrival.tenant, shard)
+
+
+def _call(arrival: Arrival[Any], keys: GraphKeys, record: str, items: list[str | bytes]) -> Call:
+    origin = arrival.partition, arrival.offset
+    return Call(
+        "place_passages", keys, [arrival.source.id, arrival.version, record, *origin, *items]
+    )
+
+
+def _texts(passage: Passage) -> list[str]:
+    statements = (" ".join(triple) for triple in passage.triples)
+    return list(map(normalise, [passage.text, passage.title or "", passage.subject, *statements]))
+
+
+def _vectors(passage: Passage, embedded: dict[str, Vector]) -> bytes:
+    """The passage's own, its subject's, and one for each triple."""
+    texts = _texts(passage)
+    nothing = np.zeros_like(embedded[texts[0]])
+    text, title, *others = (embedded.get(each, nothing) for each in texts)
+    return np.concatenate([text + _TITLE_WEIGHT * title, *others]).astype("<f4").tobytes()

@@ -1,0 +1,12 @@
+#!lua flags=no-writes
+-- For each entity: {the passages that hold it, those of them that are about it}, as JSON.
+local mentions, counts = graph_keys().mentions, {}
+local first_role_not_about = ARGV[2]
+
+for i, entity in ipairs(cjson.decode(ARGV[1])) do
+  local from = '[' .. entity .. '\0'
+  local all = redis.call('ZLEXCOUNT', mentions, from, '(' .. entity .. '\1')
+  local to = '(' .. entity .. '\0' .. first_role_not_about
+  counts[i] = {all, all > 0 and redis.call('ZLEXCOUNT', mentions, from, to) or 0}
+end
+return cjson.encode(counts)

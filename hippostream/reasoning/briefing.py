@@ -1,0 +1,81 @@
+"""What is put before the model, and the recalls that choose it."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from hippostream.errors import Outage
+from hippostream.reasoning.experience import Advisor, Experience
+from hippostream.reasoning.facts import Librarian
+from hippostream.schemas import Mode, Recalled
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    experience: Experience | None = None
+    passages: tuple[Recalled, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.experience or self.passages)
+
+    def __add__(self, newer: "Briefing") -> "Briefing":
+        """Passages add up. One experience beats several, so a new one replaces the old."""
+        return Briefing(newer.experience or self.experience, self.passages + newer.passages)
+
+    @property
+    def items(self) -> tuple[Recalled, ...]:
+        step = (self.experience.match.recalled,) if self.experience else ()
+        return step + self.passages
+
+    def without_experience(self) -> Self:
+        return replace(self, experience=None)
+
+    def without_last_passage(self) -> Self:
+        return replace(self, passages=self.passages[:-1])
+
+
+@dataclass(frozen=True)
+class Briefer:
+    """What each memory mode recalls, for one problem."""
+
+    mode: Mode
+    advisor: Advisor
+    librarian: Librarian
+    warnings: list[str]
+
+    async def at_start(self) -> Briefing:
+        example = None
+        if self.mode in ("task", "auto"):
+            example = await self._consult(self.advisor.example())
+        elif self.mode == "random":
+            example = await self._consult(self.advisor.random_example())
+        return Briefing(example, await self._passages(self.librarian.for_problem))
+
+    async def at_bottleneck(self, draft: str) -> Briefing:
+        recalls_steps = self.mode in ("steps", "auto")
+        step = await self._consult(self.advisor.step_for(draft)) if recalls_steps else None
+        return Briefing(step) + await self.after_thought(draft)
+
+    async def after_thought(self, thought: str) -> Briefing:
+        return Briefing(passages=await self._passages(self.librarian.for_thought, thought))
+
+    async def _passages(
+        self, recall: Callable[..., Awaitable[list[Recalled]]], *query: str
+    ) -> tuple[Recalled, ...]:
+        if self.mode not in ("facts", "auto"):
+            return ()
+        return tuple(await self._consult(recall(*query)) or ())
+
+    async def _consult(self, recall: Awaitable[T]) -> T | None:
+        """An answer without memory is better than none."""
+        try:
+            return await recall
+        except Outage as outage:
+            log.warning("%s Going on without memory.", outage)
+            self.warnings.append("the memory could not be reached, so a recall was skipped")
+            return None

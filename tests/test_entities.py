@@ -1,0 +1,53 @@
+import unicodedata
+
+import pytest
+
+from hippostream.memory.graph.entities import Role, entities_in
+from hippostream.memory.graph.words import key_of, spelling_in
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("It was written by J. R. Olm in winter.", "J. R. Olm"),
+        ("They met at the Bank of Tarnwick's gate.", "Bank of Tarnwick"),
+        ("She flew on Condor 11 twice.", "Condor 11"),
+        ("Le livre est de Zoé D’Élancourt.", "zoé d'élancourt"),
+        ("Книгу написал Фёдор Ольхин.", "Фёдор Ольхин"),
+        ("Το έγραψε ο Νίκος Λάμπρου.", "ΝΊΚΟΣ ΛΆΜΠΡΟΥ"),
+        ("It was founded by 陆景棠 in 2004.", "陆景棠"),
+        ("Then Ann Olm and Bo Veld left.", "Bo Veld"),
+    ],
+)
+def test_names_are_found_in_any_script(text, name):
+    assert entities_in(text)[key_of(name)] <= Role.NAME
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("公司由陆景棠创立。", "陆景棠"), ("यह किताब मीरा शर्मा ने लिखी।", "मीरा शर्मा")],
+)
+def test_without_capitals_a_name_is_found_inside_its_sentence(text, name):
+    assert key_of(name) in entities_in(text)
+
+
+def test_accents_are_kept_and_their_encoding_is_not():
+    assert key_of("Müller") != key_of("Muller")
+    assert key_of(unicodedata.normalize("NFD", "MÜLLER")) == key_of("Müller") == "müller"
+
+
+def test_a_passage_is_about_its_title_or_else_its_opening():
+    text = "Ann Marie Olm (born 1950) is a painter. Bo Veld taught her."
+    assert entities_in(text, "Olm (painter)")["olm"] == Role.SUBJECT
+    untitled = entities_in(text)
+    assert [untitled[key] for key in ("ann marie olm", "ann olm", "bo veld", "painter")] == [
+        Role.SUBJECT,
+        Role.ALIAS,
+        Role.NAME,
+        Role.WORD,
+    ]
+
+
+def test_a_key_leads_back_to_its_spelling():
+    assert spelling_in("Ask Käthe Größel's son.", key_of("KÄTHE GRÖSSEL")) == "Käthe Größel"
+    assert spelling_in("Ask nobody.", "käthe") is None
