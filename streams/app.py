@@ -79,7 +79,11 @@ class Reader:
         async with AsyncExitStack() as stack:
             app = self._build(stack.enter_context(TemporaryDirectory(prefix="hippostream-faust-")))
             running = faust_app_running(app, stop_timeout=2 * commits.DRAIN_TIME)
-            await stack.enter_async_context(running)
+            starting = asyncio.create_task(stack.enter_async_context(running))
+            try:
+                await asyncio.shield(starting)
+            finally:  # an app that is cancelled half started keeps threads that nothing can stop
+                await asyncio.wait([starting], timeout=commits.REBALANCE_TIMEOUT)
             stack.push_async_callback(app.consumer.wait_empty)
             stack.callback(app.consumer.stop_flow)
             stack.callback(app.flow_control.suspend)

@@ -1,7 +1,9 @@
 import asyncio
 import json
+import threading
 
 import pytest
+from mode.threads import WorkerThread
 
 from hippostream import Trajectory
 from hippostream.memory.indexer import Indexer
@@ -120,6 +122,16 @@ async def test_a_bug_ends_the_worker_without_an_ack(settings, kafka, committed, 
     with pytest.raises(ZeroDivisionError):
         await run_stream_worker(settings)
     assert await committed() == 0
+
+
+async def test_a_worker_that_is_stopped_while_it_starts_leaves_no_consumer_behind(workers):
+    def consumers():
+        return [thread for thread in threading.enumerate() if isinstance(thread, WorkerThread)]
+
+    workers.stream()
+    await eventually(consumers)
+    await workers.stop()
+    await eventually(lambda: not consumers())
 
 
 async def test_an_empty_redis_is_filled_again_from_the_log(workers, client, database, settings):
