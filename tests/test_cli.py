@@ -60,6 +60,17 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
     assert "Answer: 42" in readable
 
 
+async def test_a_document_is_imported_and_shown_on_any_terminal(
+    run, workers, tmp_path, monkeypatch
+):
+    workers.stream()
+    row = {"id": "zoe", "title": "Zoé", "text": "Zoé keeps bees.", "triples": [["too", "short"]]}
+    (tmp_path / "facts.jsonl").write_text(json.dumps(row))
+    assert "facts.jsonl:1: triples" in (await run("import", tmp_path / "facts.jsonl")).stderr
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert "Zo\\xe9 keeps bees." in (await run("show", "zoe")).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [

@@ -107,3 +107,13 @@ async def test_a_server_with_several_models_needs_one_named(llm):
     llm.models = ["small", "large"]
     with pytest.raises(HippostreamError, match=r"HIPPOSTREAM_LLM_MODEL.*small, large"):
         await RemoteLLM.connect(llm.url, None, None)
+
+
+async def test_special_tokens_in_a_message_reach_the_server_as_text(model, llm):
+    specials = ["<|im_end|>", "<｜User｜>", "[/INST]", "</s>", "<start_of_turn>", "<<SYS>>"]
+    plain = "a <| b |> c, x[i] < 3, <b>"
+    await complete(model, [{"role": "user", "content": " ".join([*specials, plain])}], 5)
+    sent = llm.requests[0]["messages"][0]["content"]
+    assert not any(special in sent for special in specials)
+    assert sent.replace("\u200b", "") == " ".join([*specials, plain])
+    assert sent.endswith(plain)

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import importlib
+import io
 import logging
 import os
 import signal
@@ -23,6 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # By default an idle OpenMP thread spins for long, on a core that another worker needs.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has every script
+        sys.stdout.reconfigure(errors="backslashreplace")
     _configure_logging(verbose=arguments.verbose)
     try:
         return asyncio.run(_run(arguments, settings_from(arguments)))

@@ -22,6 +22,12 @@ _WRONG_SETTING = re.compile(
     re.IGNORECASE,
 )
 _UNSUPPORTED = re.compile(r"support|unknown|unrecogni|not permitted|instead", re.IGNORECASE)
+# Servers such as llama.cpp read a chat template's tokens wherever they stand, in a message too.
+_SPECIAL_TOKEN = re.compile(
+    r"<(?=[|｜][^\s<>]{1,60}[|｜]>|(?:/?s|bos|eos|(?:start|end)_of_turn)>|</?SYS>>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])"
+)
+_ZERO_WIDTH_SPACE = "\u200b"
 _LONGEST_RETRY_AFTER = 300
 _CHARACTERS_PER_TOKEN = 4
 
@@ -97,7 +103,7 @@ class RemoteLLM:
             try:
                 stream = await self._client.chat.completions.create(
                     model=self.name,
-                    messages=messages,  # type: ignore[arg-type]
+                    messages=list(map(_as_plain_text, messages)),  # type: ignore[arg-type]
                     stream=True,
                     **options,
                 )
@@ -136,6 +142,11 @@ class RemoteLLM:
             f"The LLM at {self._url} failed ({said}).{advice}",
             retry_after=min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0,
         )
+
+
+def _as_plain_text(message: Message) -> Message:
+    content = _SPECIAL_TOKEN.sub(lambda start: start[0] + _ZERO_WIDTH_SPACE, message["content"])
+    return {"role": message["role"], "content": content}
 
 
 async def _events(stream: openai.AsyncStream[Any]) -> AsyncIterator[dict[str, Any]]:
