@@ -52,11 +52,13 @@ class GraphReader:
         return passages, triples
 
     async def nearest(
-        self, among: VectorSet, vectors: Sequence[Vector], count: int
+        self, among: VectorSet, vectors: Sequence[Vector], count: int, effort: int = 200
     ) -> list[dict[str, float]]:
         """For each vector, the nearest elements with their cosines, nearest first."""
         calls = [
-            Call("nearest", [getattr(shard, among)], [vector.astype("<f4").tobytes(), count])
+            Call(
+                "nearest", [getattr(shard, among)], [vector.astype("<f4").tobytes(), count, effort]
+            )
             for vector in vectors
             for shard in self._shards
         ]

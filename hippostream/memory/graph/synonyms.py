@@ -9,6 +9,7 @@ from hippostream.models.embedder import Embedder
 _MOST_NAMES = 6
 _LEAST_COSINE = 0.85
 _CANDIDATES = 3
+_SEARCH_EFFORT = 40  # what is this close is easy to find
 _NUMBER = re.compile(
     r"\d+|\b(?=[mdclxvi])m*(?:c[md]|d?c{0,3})(?:x[cl]|l?x{0,3})(?:i[xv]|v?i{0,3})\b(?<=\w)"
 )
@@ -19,7 +20,8 @@ async def synonyms_of(
 ) -> dict[str, list[str]]:
     """For each of the first few names, the subjects of passages that mean the same."""
     names = names[:_MOST_NAMES]
-    nearest = await graph.nearest("subject_vectors", await embedder.embed(names), _CANDIDATES)
+    vectors = await embedder.embed(names)
+    nearest = await graph.nearest("subject_vectors", vectors, _CANDIDATES, _SEARCH_EFFORT)
     return {
         name: [other for other, cosine in near.items() if _mean_the_same(name, other, cosine)]
         for name, near in zip(names, nearest, strict=True)

@@ -2,7 +2,6 @@
 
 local ID_LENGTH = 32
 local INSERTION_EFFORT = 100
-local SEARCH_EFFORT = 200
 local WRONG_DIMENSIONS = 'the vector does not have the dimensions of the index'
 local CORRECT = '0' -- the rank of a correct source; see OUTCOME_RANKS in source.py
 

@@ -5,6 +5,8 @@
 local shard = shard_keys()
 local vector, count, filter = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
+local SEARCH_EFFORT = 200
+
 local query = {'VSIM', shard.vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', count,
   'EF', math.max(SEARCH_EFFORT, count)}
 if filter ~= '' then
