@@ -1,5 +1,6 @@
 """Reads one generation of the memory."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,7 @@ from hippostream.memory.generation import Generation, first_generation, live_gen
 from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.keys import GraphKeys, Keys, ShardKeys, Shelf
 from hippostream.memory.source import Source
+from hippostream.memory.vectors import cosine_of
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import Recalled
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
@@ -64,8 +66,7 @@ class Store:
         rows = [row for rows in await self.database.run(calls) for row in rows]
         rows.sort(key=lambda row: (-float(row[0]), row[2], row[1]))
         return [
-            # Redis scores (1 + cosine) / 2.
-            Match(Source(id=source_id, **orjson.loads(record)), position, 2 * float(score) - 1)
+            Match(Source(id=source_id, **orjson.loads(record)), position, cosine_of(score))
             for score, position, source_id, record in rows[:limit]
         ]
 
@@ -87,12 +88,15 @@ class Store:
 
     async def stats(self, tenant: str) -> Stats:
         shards = zip(self._shards(tenant), self.graph_shards(tenant), strict=True)
-        calls = [
-            Call("count", [s.sources, s.steps, s.vectors, g.documents, g.passages], [])
-            for s, g in shards
-        ]
-        totals = map(sum, zip(*await self.database.run(calls), strict=True))
+        totals = await self.sizes(
+            [s.sources, s.steps, s.vectors, g.documents, g.passages] for s, g in shards
+        )
         return Stats(**dict(zip(Stats.model_fields, totals, strict=True)))
+
+    async def sizes(self, keys_by_shard: Iterable[Sequence[str]]) -> list[int]:
+        """The size of each hash or vector set, summed over the shards."""
+        replies = await self.database.run([Call("count", keys, []) for keys in keys_by_shard])
+        return [sum(sizes) for sizes in zip(*replies, strict=True)]
 
     def graph_shards(self, tenant: str) -> list[GraphKeys]:
         return [self.keys.graph(tenant, number) for number in range(self.generation.shards)]

@@ -1,7 +1,8 @@
-"""A step's vector: its problem's embedding, and then its own.
+"""Vectors as Redis takes and scores them.
 
-Embedded apart, a long problem cannot push the step out of the model's window, and a problem is
-embedded once for all its steps. The cosine of two such vectors is the mean of the two cosines.
+A step's vector is its problem's embedding, and then its own. Embedded apart, a long problem cannot
+push the step out of the model's window, and a problem is embedded once for all its steps. The
+cosine of two such vectors is the mean of the two cosines.
 """
 
 import math
@@ -11,8 +12,17 @@ import numpy as np
 from hippostream.models.embedder import Vector
 
 
+def packed(vector: Vector) -> bytes:
+    return vector.astype("<f4").tobytes()
+
+
+def cosine_of(score: str) -> float:
+    """Redis scores (1 + cosine) / 2."""
+    return 2 * float(score) - 1
+
+
 def step_vector(problem: Vector, step: Vector) -> bytes:
-    return (np.concatenate([problem, step]) / math.sqrt(2)).astype("<f4").tobytes()
+    return packed(np.concatenate([problem, step]) / math.sqrt(2))
 
 
 def problem_query(problem: Vector) -> bytes:

@@ -130,9 +130,8 @@ class QuestionGraph:
 
 def _specificity(counts: Counts, about_weight: float = 3) -> float:
     """HippoRAG's 1 / passages, and more if one of them is about the entity."""
-    return 1 / counts.passages + (about_weight / math.pow(counts.passages, 0.3)) * (
-        counts.about > 0
-    )
+    bonus = about_weight / math.pow(counts.passages, 0.3) if counts.about > 0 else 0
+    return 1 / counts.passages + bonus
 
 
 def _whole_name_bonus(key: str) -> float:

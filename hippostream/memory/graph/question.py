@@ -40,14 +40,15 @@ class Question:
         words = words_in(text)
         del words[_WORDS_AT_EACH_END:-_WORDS_AT_EACH_END]
         phrases, names = list(_phrases(words)), names_in(text)
-        counts = await graph.counts([*(phrase.key for phrase in phrases), *names])
+        counts = await graph.counts([phrase.key for phrase in phrases])
         entities = {phrase: counts[phrase.key] for phrase in phrases if counts[phrase.key].passages}
         rarities = {
             phrase.key: math.log((max(passages, count.passages) + 1) / (count.passages + 0.5))
             for phrase, count in entities.items()
             if phrase.is_term
         }
-        terms = {key: rarity / sum(rarities.values()) for key, rarity in rarities.items()}
+        total = sum(rarities.values())
+        terms = {key: rarity / total for key, rarity in rarities.items()}
         subjects = [f" {phrase.key} " for phrase, count in entities.items() if count.about]
         unknown = [name for name in names if not any(f" {name} " in each for each in subjects)]
         return cls(entities, terms, unknown)

@@ -12,6 +12,7 @@ from hippostream.memory.database import Call
 from hippostream.memory.graph.document import Passage
 from hippostream.memory.graph.entities import Role
 from hippostream.memory.store import Store
+from hippostream.memory.vectors import cosine_of, packed
 from hippostream.models.embedder import Vector
 
 MOST_LINKS = 24
@@ -40,6 +41,7 @@ class Links(NamedTuple):
 
 class GraphReader:
     def __init__(self, store: Store, tenant: str) -> None:
+        self._store = store
         self._database = store.database
         self._shards = store.graph_shards(tenant)
         self._passages: dict[str, Stored] = {}
@@ -47,8 +49,8 @@ class GraphReader:
 
     async def sizes(self) -> tuple[int, int]:
         """How many passages and how many triples there are."""
-        calls = [Call("count", [s.passages, s.triple_vectors], []) for s in self._shards]
-        passages, triples = map(sum, zip(*await self._database.run(calls), strict=True))
+        keys = ([shard.passages, shard.triple_vectors] for shard in self._shards)
+        passages, triples = await self._store.sizes(keys)
         return passages, triples
 
     async def nearest(
@@ -56,9 +58,7 @@ class GraphReader:
     ) -> list[dict[str, float]]:
         """For each vector, the nearest elements with their cosines, nearest first."""
         calls = [
-            Call(
-                "nearest", [getattr(shard, among)], [vector.astype("<f4").tobytes(), count, effort]
-            )
+            Call("nearest", [getattr(shard, among)], [packed(vector), count, effort])
             for vector in vectors
             for shard in self._shards
         ]
@@ -66,8 +66,7 @@ class GraphReader:
         for number, reply in enumerate(await self._database.run(calls)):
             flat = list(orjson.loads(reply))
             for element, score in zip(flat[::2], flat[1::2], strict=True):
-                # Redis scores (1 + cosine) / 2.
-                found[number // len(self._shards)][element] = 2 * float(score) - 1
+                found[number // len(self._shards)][element] = cosine_of(score)
         return [dict(sorted(each.items(), key=lambda e: (-e[1], e[0]))[:count]) for each in found]
 
     async def passages(self, ids: Collection[str]) -> dict[str, Stored]:
@@ -75,8 +74,8 @@ class GraphReader:
         unread = [id_ for id_ in ids if id_ not in self._passages]
         for reply in await self._from_each_shard("read_passages", unread):
             lines = reply.split("\n") if reply else []
-            for id_, record, packed in zip(lines[::3], lines[1::3], lines[2::3], strict=True):
-                vector = np.frombuffer(bytes.fromhex(packed), np.int8).astype(np.float32)
+            for id_, record, digits in zip(lines[::3], lines[1::3], lines[2::3], strict=True):
+                vector = np.frombuffer(bytes.fromhex(digits), np.int8).astype(np.float32)
                 vector /= np.linalg.norm(vector)
                 self._passages[id_] = Stored(Passage.model_validate_json(record), vector)
         return {id_: self._passages[id_] for id_ in ids if id_ in self._passages}

@@ -13,6 +13,7 @@ from hippostream.memory.graph.document import DocumentSource, Extraction, Passag
 from hippostream.memory.keys import GraphKeys
 from hippostream.memory.source import normalise
 from hippostream.memory.store import Store
+from hippostream.memory.vectors import packed
 from hippostream.models.embedder import Embedder, Vector
 
 Extract = Callable[[str, str | None, str], Awaitable[Extraction]]
@@ -96,4 +97,4 @@ def _vectors(passage: Passage, embedded: dict[str, Vector]) -> bytes:
     texts = _texts(passage)
     nothing = np.zeros_like(embedded[texts[0]])
     text, title, *others = (embedded.get(each, nothing) for each in texts)
-    return np.concatenate([text + _TITLE_WEIGHT * title, *others]).astype("<f4").tobytes()
+    return packed(np.concatenate([text + _TITLE_WEIGHT * title, *others]))

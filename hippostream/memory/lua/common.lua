@@ -33,6 +33,15 @@ local function graph_keys()
   }
 end
 
+-- An empty record says that the source is no longer on this shelf.
+local function keep_record(records, source, record)
+  if record ~= '' then
+    redis.call('HSET', records, source, record)
+  else
+    redis.call('HDEL', records, source)
+  end
+end
+
 local function note_offset(offsets, partition, offset)
   if tonumber(offset) > tonumber(redis.call('HGET', offsets, partition) or -1) then
     redis.call('HSET', offsets, partition, offset)

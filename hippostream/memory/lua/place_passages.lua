@@ -73,11 +73,7 @@ local function replace(old)
     if not kept[id] then remove(id) end
   end
   redis.call('HSET', graph.filings, source, cjson.encode({version = version, passages = ids}))
-  if #passages > 0 then
-    redis.call('HSET', graph.documents, source, record)
-  else
-    redis.call('HDEL', graph.documents, source)
-  end
+  keep_record(graph.documents, source, record)
 end
 
 local filing = redis.call('HGET', graph.filings, source)

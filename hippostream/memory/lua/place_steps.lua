@@ -85,11 +85,7 @@ local function replace(old)
   end
   redis.call('HSET', shard.placements, source,
     cjson.encode({version = version, rank = rank, steps = ids}))
-  if #steps > 0 then
-    redis.call('HSET', shard.sources, source, record)
-  else
-    redis.call('HDEL', shard.sources, source)
-  end
+  keep_record(shard.sources, source, record)
 end
 
 local placement = redis.call('HGET', shard.placements, source)
