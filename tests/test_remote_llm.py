@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 from hippostream import HippostreamError, Outage
@@ -117,3 +120,20 @@ async def test_special_tokens_in_a_message_reach_the_server_as_text(model, llm):
     assert not any(special in sent for special in specials)
     assert sent.replace("\u200b", "") == " ".join([*specials, plain])
     assert sent.endswith(plain)
+
+
+def test_a_client_is_made_while_another_thread_imports_httpx(tmp_path):
+    (tmp_path / "httpx.py").write_text(
+        "import __main__, time\n__main__.begun.set()\ntime.sleep(5)\nclass URL: ...\n"
+        "Client = AsyncClient = Timeout = Response = Request = Auth = URL"
+    )
+    program = (
+        "import threading, openai\n"
+        "begun = threading.Event()\n"
+        "threading.Thread(target=__import__, args=['httpx']).start()\n"
+        "begun.wait()\n"
+        "from hippostream.models.remote import RemoteLLM\n"
+        "print(RemoteLLM('http://127.0.0.1:1/v1', 'made', None).name)"
+    )
+    run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert run.stdout == b"made\n", run.stderr

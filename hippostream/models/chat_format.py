@@ -7,13 +7,14 @@ from collections.abc import Callable
 from tokenizers.decoders import DecodeStream
 
 from hippostream.errors import HippostreamError
-from hippostream.models.hub import load_pretrained
+from hippostream.models.hub import LOADING, load_pretrained
 from hippostream.models.llm import Message
 
 
 class ChatFormat:
     def __init__(self, name: str) -> None:
-        from transformers import AutoTokenizer
+        with LOADING:
+            from transformers import AutoTokenizer
 
         self._tokenizer = load_pretrained(
             AutoTokenizer.from_pretrained, name, "HIPPOSTREAM_LLM_MODEL"

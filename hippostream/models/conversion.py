@@ -56,7 +56,8 @@ def _identity(name: str) -> object:
 
 
 def _write_weights(name: str, folder: Path) -> int:
-    from transformers import AutoConfig
+    with LOADING:
+        from transformers import AutoConfig
 
     config = load_pretrained(AutoConfig.from_pretrained, name, "HIPPOSTREAM_LLM_MODEL")
     try:

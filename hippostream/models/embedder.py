@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hippostream.models.hub import load_pretrained
+from hippostream.models.hub import LOADING, load_pretrained
 
 Vector = NDArray[np.float32]
 
@@ -18,7 +18,8 @@ _TEXTS_A_TURN = 64
 
 class Embedder:
     def __init__(self, name: str) -> None:
-        from sentence_transformers import SentenceTransformer
+        with LOADING:
+            from sentence_transformers import SentenceTransformer
 
         self.name = name
         self._model = load_pretrained(SentenceTransformer, name, "HIPPOSTREAM_EMBEDDER")

@@ -10,17 +10,17 @@ from hippostream.errors import HippostreamError, one_line
 T = TypeVar("T")
 
 # transformers patches its own classes while it loads a model. Two loads at once leave the patches
-# in place, and later models then get random weights with no error.
+# in place, and later models then get random weights with no error. Its lazy imports race as well.
 LOADING = threading.RLock()
 
 
 def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:
     """Prefer the copy on disk, so that a worker starts while the hub is away."""
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
     try:
         with LOADING:
+            from transformers.utils import logging
+
+            logging.disable_progress_bar()
             with suppress(OSError, ValueError):
                 return loader(name, local_files_only=True)
             return loader(name)

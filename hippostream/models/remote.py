@@ -1,8 +1,10 @@
 """An LLM behind an OpenAI-compatible server."""
 
+import importlib
 import json
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
 from typing import Any, Self, cast
 
 import httpx2
@@ -12,6 +14,11 @@ from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
 from hippostream.models.remote_reply import ReplyReader
 from hippostream.settings import without_credentials
+
+# openai uses httpx if it is in sys.modules, even while a thread that loads a model has only begun
+# to import it. Importing it here waits for that thread, or comes before it.
+with suppress(ImportError):
+    importlib.import_module("httpx")
 
 _FAULTS_OF_THE_PROMPT = {400, 413, 422}
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too long|too many tokens", re.IGNORECASE)
