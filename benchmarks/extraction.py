@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.splits import read_rows
 from hippostream import Settings
 from hippostream.memory.database import Database
+from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.graph.entities import entities_in
 from hippostream.memory.graph.extractions import ExtractionCache
 from hippostream.models import open_llm
@@ -55,7 +56,7 @@ async def main(path: Path) -> None:
     for run in ("LLM", "Replay"):
         started, metered.meters = time.perf_counter(), []
         found = await asyncio.gather(
-            *(extractor.extract(tenant, r["title"], r["text"]) for r in rows)
+            *(extractor.extract(tenant, DocumentSource(**r), r["text"]) for r in rows)
         )
         totals = {
             "seconds": time.perf_counter() - started,

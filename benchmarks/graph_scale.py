@@ -17,11 +17,11 @@ from pathlib import Path
 
 from benchmarks.splits import Row, read_rows
 from hippostream import Document, Settings
-from hippostream.memory.arrival import arrival_of
+from hippostream.memory.changes import arrival_of
 from hippostream.memory.database import Database
 from hippostream.memory.graph.recall import PassageRecall
 from hippostream.memory.indexer import Indexer
-from hippostream.memory.store import open_memory
+from hippostream.memory.live import Memory
 
 SETS = ("2wiki", "hotpotqa", "musique")
 SIZES = (2_000, 20_000)
@@ -43,7 +43,7 @@ def sample(folder: Path) -> tuple[list[str], list[Row]]:
 
 async def add(indexer: Indexer, size: int, rows: list[Row]) -> None:
     documents = (Document(**row, tenant=str(size)) for row in rows)
-    await indexer.index([arrival_of(document, 0, "benchmark", 0) for document in documents])
+    await indexer.index([arrival_of(document, 0) for document in documents])
 
 
 async def fill(indexer: Indexer, passages: list[Row]) -> None:
@@ -89,7 +89,8 @@ async def compare(
 async def main(folder: Path) -> None:
     settings = Settings(namespace="graph-benchmark")
     database = await Database.connect(settings.redis)
-    store, embedder = await open_memory(database, settings)
+    memory = await Memory.open(database, settings)
+    store, embedder = await memory.view((await memory.pointer()).live)
     indexer = Indexer(store, embedder)
     questions, passages = sample(folder)
     await fill(indexer, passages)

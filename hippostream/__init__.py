@@ -3,7 +3,16 @@
 from typing import TYPE_CHECKING
 
 from hippostream.errors import HippostreamError, Outage, Refusal
-from hippostream.schemas import Answer, Document, Problem, Recalled, Receipt, Trajectory
+from hippostream.schemas import (
+    Answer,
+    Document,
+    Feedback,
+    Problem,
+    Recalled,
+    Receipt,
+    Retraction,
+    Trajectory,
+)
 from hippostream.settings import Settings
 
 if TYPE_CHECKING:
@@ -13,12 +22,14 @@ __all__ = [
     "Answer",
     "Client",
     "Document",
+    "Feedback",
     "HippostreamError",
     "Outage",
     "Problem",
     "Recalled",
     "Receipt",
     "Refusal",
+    "Retraction",
     "Settings",
     "Trajectory",
 ]

@@ -3,36 +3,51 @@
 import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Self, get_args
 
+from hippostream import backup
 from hippostream.broker.cluster import ensure_topics
 from hippostream.broker.inbox import Inbox
+from hippostream.broker.log import Log
 from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import Outgoing
 from hippostream.broker.results import identity_key
+from hippostream.errors import HippostreamError
+from hippostream.memory.changes import Change, Pardon
 from hippostream.memory.database import Database
+from hippostream.memory.export_file import ExportFile
 from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.graph.recall import Found, PassageRecall
+from hippostream.memory.inspection import Influenced, Retired, influenced_by, retired_items
+from hippostream.memory.live import Memory, View
 from hippostream.memory.recall import Recall
 from hippostream.memory.source import Source, normalise
-from hippostream.memory.store import Match, Stats, Store
-from hippostream.models.embedder import Embedder
+from hippostream.memory.store import Match, Stats
+from hippostream.reasoning.extraction import extraction
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Answer,
     Document,
+    Event,
+    Feedback,
     Problem,
     Recalled,
     RecallKind,
     Receipt,
+    Retraction,
     Topics,
     Trajectory,
     encode,
 )
+from hippostream.schemas.fields import now_ms
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.schemas.wire import check_size
 from hippostream.settings import Settings
+from hippostream.streams.intake import journal_entry
+from hippostream.streams.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -45,12 +60,13 @@ class Client:
         self._topics = Topics(self.settings.namespace)
         self._publisher = Publisher(self.settings.kafka)
         self._inboxes: dict[str, Inbox] = {}
-        self._database: Database | None = None
-        self._embedders: dict[str, Embedder] = {}
+        self._log = Log(self.settings)
+        self._memory: Memory | None = None
         self._opening_kafka = asyncio.Lock()
         self._opening_memory = asyncio.Lock()
         self._closing = AsyncExitStack()
         self._closing.push_async_callback(self._publisher.close)
+        self._closing.push_async_callback(self._log.close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -68,10 +84,37 @@ class Client:
         topic = (
             self._topics.documents if isinstance(source, Document) else self._topics.trajectories
         )
-        record = Outgoing(topic, encode(source), identity_key(source.tenant, source.source_id))
-        return Receipt.model_validate_json(
-            await self._exchange(record, self._topics.receipts, timeout)
-        )
+        return await self._submit(topic, source, source.source_id, timeout)
+
+    async def feedback(
+        self, feedback: Feedback, *, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> Receipt:
+        """Publish a verdict and wait for its receipt. Recalls reflect it from then on."""
+        return await self._submit(self._topics.feedback, feedback, feedback.subject, timeout)
+
+    async def retract(
+        self,
+        source: Retraction | str,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        timeout: float | None = DEFAULT_TIMEOUT,
+    ) -> Receipt:
+        """Take a source out, with all that was derived from it. `tenant` goes with a bare id."""
+        if isinstance(source, str):
+            source = Retraction(source_id=source, tenant=tenant)
+        return await self._submit(self._topics.retractions, source, source.source_id, timeout)
+
+    async def remove_tenant(self, tenant: str, *, timeout: float | None = None) -> Receipt:
+        return await self.retract(Retraction(tenant=tenant, whole_tenant=True), timeout=timeout)
+
+    async def reinstate(
+        self, item_id: str, *, tenant: str = DEFAULT_TENANT, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> Receipt:
+        """Bring a retired item back: the verdicts so far no longer count for it."""
+        if not await (await self.memory()).read(lambda store: store.item(tenant, item_id)):
+            raise HippostreamError(f"The tenant {tenant!r} has no step or passage {item_id!r}.")
+        pardon = Pardon(tenant=tenant, item_id=item_id, time=now_ms(), logged_at=now_ms())
+        return await self._journal(pardon, timeout)
 
     async def ask(
         self, problem: Problem | str, *, timeout: float | None = DEFAULT_TIMEOUT
@@ -83,6 +126,7 @@ class Client:
             raise ValueError("ask() reads the answers topic, so a problem cannot set reply_to")
         key = identity_key(problem.tenant, problem.id)
         record = Outgoing(self._topics.problems, encode(problem), key)
+        check_size(record.value or b"")
         return Answer.model_validate_json(
             await self._exchange(record, self._topics.answers, timeout)
         )
@@ -104,40 +148,109 @@ class Client:
             raise ValueError(f"limit must be from 1 to {MAX_RECALLED}")
         if kind not in (None, *get_args(RecallKind)):
             raise ValueError("kind must be step or passage")
-        memory = await self.memory()
-        steps: list[Match] = []
-        passages: list[Found] = []
-        if memory and kind != "passage":
-            steps = await Recall(*memory).steps(tenant, text, limit, correct_only=correct_only)
-        if memory and kind != "step":
-            passages = await PassageRecall(*memory).graph(tenant, text, limit)
-        in_turn = (item for pair in zip_longest(steps, passages) for item in pair if item)
-        return [item.recalled for item in islice(in_turn, limit)]
+
+        async def find(view: View) -> list[Recalled]:
+            steps: list[Match] = []
+            passages: list[Found] = []
+            if kind != "passage":
+                steps = await Recall(*view).steps(tenant, text, limit, correct_only=correct_only)
+            if kind != "step":
+                passages = await PassageRecall(*view).graph(tenant, text, limit)
+            in_turn = (item for pair in zip_longest(steps, passages) for item in pair if item)
+            return [item.recalled for item in islice(in_turn, limit)]
+
+        return await (await self.memory()).consult(find) or []
 
     async def knows(self, problem: str, *, tenant: str = DEFAULT_TENANT) -> bool:
         """Whether a correct trajectory of this very problem is in the memory."""
         memory = await self.memory()
-        nearest = await Recall(*memory).examples(tenant, problem, 16) if memory else []
+        nearest = (
+            await memory.consult(lambda view: Recall(*view).examples(tenant, problem, 16)) or []
+        )
         return any(normalise(match.source.problem) == normalise(problem) for match in nearest)
 
     async def source(
         self, source_id: str, *, tenant: str = DEFAULT_TENANT
     ) -> Source | DocumentSource | None:
         """The stored trajectory or document that a recalled item's `source_id` names."""
-        store = await self._store()
-        return await store.source(tenant, source_id) if store else None
+        return await (await self.memory()).read(lambda store: store.source(tenant, source_id))
 
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
-        store = await self._store()
-        return await store.stats(tenant) if store else Stats()
+        return await (await self.memory()).read(lambda store: store.stats(tenant)) or Stats()
 
-    async def memory(self) -> tuple[Store, Embedder] | None:
+    async def influenced(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> list[Influenced]:
+        """The answers that cite a source or what was learned from it, retracted or not."""
+        return await (await self.memory()).read(partial(influenced_by, tenant, source_id)) or []
+
+    async def retired(self, *, tenant: str = DEFAULT_TENANT) -> list[Retired]:
+        """The items that kept failing, and are no longer recalled."""
+        return await (await self.memory()).read(partial(retired_items, tenant)) or []
+
+    async def export(self, path: Path | str, *, tenant: str | None = None) -> dict[str, int]:
+        """Write every tenant, or one, to a file. Returns its entries' count by type."""
+        return await backup.export(await self.memory(), self._log, Path(path), tenant)
+
+    async def restore(
+        self,
+        path: Path | str,
+        *,
+        tenant: str | None = None,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        progress: Progress = lambda done, total: None,
+    ) -> dict[str, int]:
+        """Add an export, or one tenant of it. Returns its entries' count by status."""
+        file = await asyncio.to_thread(ExportFile, Path(path))
+        return await backup.restore(file, tenant, partial(self._journal, timeout=timeout), progress)
+
+    async def rebuild(
+        self,
+        *,
+        embedder: str | None = None,
+        shards: int | None = None,
+        from_export: Path | str | None = None,
+        allow_gaps: bool = False,
+        progress: Progress = lambda done, total: None,
+    ) -> Rebuilt:
+        """Replay the log into a new generation, in this process, and then switch to it."""
+        file = await asyncio.to_thread(ExportFile, Path(from_export)) if from_export else None
+        changes = {"embedder": embedder, "shards": shards}
+        settings = Settings.model_validate(
+            dict(self.settings) | {name: v for name, v in changes.items() if v is not None}
+        )
+        database = (await self.memory()).database
+        await ensure_topics(settings)
+        async with extraction(database, settings) as extract:
+            memory = Memory(database, settings, extract)
+            return await Rebuild(self._log, memory, file, allow_gaps, progress).run()
+
+    async def abort_rebuild(self) -> bool:
+        """Delete what an unfinished rebuild has made. Returns whether there was one."""
+        return await abort_rebuild(await self.memory())
+
+    async def memory(self) -> Memory:
         """For the project's own tools: what it returns may change in any release."""
-        store = await self._store()
-        return (store, await self._embedder(store)) if store else None
+        async with self._opening_memory:
+            if not self._memory:
+                database = await Database.connect(self.settings.redis)
+                self._closing.push_async_callback(database.close)
+                self._memory = Memory(database, self.settings)
+            return self._memory
+
+    async def _submit(
+        self, topic: str, event: Event, subject: str | None, timeout: float | None
+    ) -> Receipt:
+        record = Outgoing(topic, encode(event), identity_key(event.tenant, subject))
+        check_size(record.value or b"")
+        return await self._receipt_for(record, timeout)
+
+    async def _journal(self, change: Change, timeout: float | None) -> Receipt:
+        return await self._receipt_for(journal_entry(self._topics, change), timeout)
+
+    async def _receipt_for(self, record: Outgoing, timeout: float | None) -> Receipt:
+        result = await self._exchange(record, self._topics.receipts, timeout)
+        return Receipt.model_validate_json(result)
 
     async def _exchange(self, record: Outgoing, result_topic: str, timeout: float | None) -> bytes:
-        check_size(record.value or b"")
         async with asyncio.timeout(timeout):
             inbox = await self._inbox(result_topic)
             with inbox.expecting() as (headers, result):
@@ -153,19 +266,3 @@ class Client:
                 self._inboxes[topic] = await Inbox.open(self.settings.kafka, topic, partitions)
                 self._closing.push_async_callback(self._inboxes[topic].close)
             return self._inboxes[topic]
-
-    async def _store(self) -> Store | None:
-        async with self._opening_memory:
-            if not self._database:
-                self._database = await Database.connect(self.settings.redis)
-                self._closing.push_async_callback(self._database.close)
-        return await Store.find(self._database, self.settings.namespace)
-
-    async def _embedder(self, store: Store) -> Embedder:
-        generation = store.generation
-        async with self._opening_memory:
-            if generation.name not in self._embedders:
-                embedder = await Embedder.load(self.settings.embedder or generation.embedder)
-                await generation.check(embedder)
-                self._embedders = {generation.name: embedder}
-            return self._embedders[generation.name]

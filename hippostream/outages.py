@@ -1,10 +1,11 @@
-"""Waiting for a service to come back."""
+"""Running work that outages interrupt."""
 
 import asyncio
 import logging
 import random
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import NoReturn, TypeVar
 
 from hippostream.errors import Outage
 
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 10.0
+_CHORE_INTERVAL = 2.0
 
 
 async def outlast(operation: Callable[[], Awaitable[T]]) -> T:
@@ -27,3 +29,19 @@ async def outlast(operation: Callable[[], Awaitable[T]]) -> T:
                 log.warning("%s Waiting for it.", reported := str(outage))
             await asyncio.sleep(max(outage.retry_after, random.uniform(delay / 2, delay)))
             delay = min(delay * 2, _LONGEST_DELAY)
+
+
+async def repeat(chore: Callable[[], Awaitable[object]]) -> NoReturn:
+    while True:
+        await outlast(chore)
+        await asyncio.sleep(_CHORE_INTERVAL)
+
+
+@asynccontextmanager
+async def together() -> AsyncIterator[asyncio.TaskGroup]:
+    """A task group that raises the first failure as it is, since that one stopped the rest."""
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            yield tasks
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from failures.exceptions[0].__cause__

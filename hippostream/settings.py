@@ -41,10 +41,19 @@ class Settings(BaseSettings):
 
     embedder: str | None = None
     """A sentence-transformers model, by name or folder. Unset: the one the memory was made with."""
-    shards: int = Field(default=1, ge=1, le=1024)
-    """Vector sets per tenant. Read only when the memory is first made."""
+    shards: int | None = Field(default=None, ge=1, le=1024)
+    """Vector sets per tenant, when the memory is first made or rebuilt. Unset: 1, or as it is."""
     extraction: Literal["names", "llm"] = "names"
     """How a document's entities are found: `names` by rule, or `llm`, which adds triples."""
+
+    max_age_s: int | None = Field(default=None, ge=1)
+    """The age at which a source is pruned. Unset: never."""
+    max_sources: int | None = Field(default=None, ge=1)
+    """The sources that a tenant may hold; further new ones are refused. Unset: any number."""
+    learn: bool = True
+    """Whether an answer that is verified as correct becomes a trajectory."""
+    control_share: float = Field(default=0, ge=0, le=1)
+    """The share of problems, chosen by id, that is answered without memory to measure the gain."""
 
     llm_url: str | None = None
     """The base URL of an OpenAI-compatible server. Unset: a small model inside the worker."""

@@ -24,6 +24,10 @@ def epoch_ms(time: datetime) -> int:
     return (time - _EPOCH) // _MILLISECOND
 
 
+def now_ms() -> int:
+    return epoch_ms(datetime.now(UTC))
+
+
 def _integer_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
@@ -70,6 +74,8 @@ Name = Annotated[
     BeforeValidator(_integer_as_text),
     WithJsonSchema({"type": ["string", "integer"], "maxLength": MAX_NAME_LENGTH}),
 ]
+ItemId = Annotated[str, Field(pattern=r"^[!-~]{1,64}$")]
+Milliseconds = Annotated[int, Field(ge=0, lt=10**15)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 TextOrNumber = Annotated[
     str, BeforeValidator(_number_as_text), WithJsonSchema({"type": ["string", "number"]})

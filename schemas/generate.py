@@ -6,7 +6,17 @@ from typing import Any
 import orjson
 from pydantic import BaseModel
 
-from hippostream.schemas import Answer, Document, Event, Problem, Receipt, Topics, Trajectory
+from hippostream.schemas import (
+    Answer,
+    Document,
+    Event,
+    Feedback,
+    Problem,
+    Receipt,
+    Retraction,
+    Topics,
+    Trajectory,
+)
 
 FOLDER = Path(__file__).parent / "generated"
 
@@ -14,6 +24,8 @@ _TOPICS = Topics("{namespace}")
 _MODELS: dict[str, type[BaseModel]] = {
     _TOPICS.trajectories: Trajectory,
     _TOPICS.documents: Document,
+    _TOPICS.feedback: Feedback,
+    _TOPICS.retractions: Retraction,
     _TOPICS.problems: Problem,
     _TOPICS.answers: Answer,
     _TOPICS.receipts: Receipt,

@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
-from hippostream.schemas.fields import Name, Text, TextOrNumber, Time, digest
-from hippostream.schemas.limits import MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
+from hippostream.schemas.fields import ItemId, Milliseconds, Name, Text, TextOrNumber, Time, digest
+from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
 from hippostream.schemas.triples import Triple, read_triple
 
 DEFAULT_TENANT = "default"
@@ -46,6 +46,17 @@ class Event(BaseModel):
         }
 
 
+class Origin(BaseModel):
+    """The verified answer that a trajectory was learned from."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    problem_id: Name
+    asked_at: Milliseconds
+    sources: dict[Name, Milliseconds] = Field(default={}, max_length=MAX_RECALLED)
+    """What the answer drew on, each with its `updated_at` or 0. Their retraction reaches here."""
+
+
 class Trajectory(Event):
     """A problem and how it was solved."""
 
@@ -65,6 +76,10 @@ class Trajectory(Event):
     """Only correct trajectories become examples. Without it or `reward`, it is `correct`."""
     reward: float | None = None
     """Stands in for `outcome`: 1 or more is correct, less is incorrect."""
+    learned_from: Origin | None = None
+    """Set by the workers, on a trajectory that they make of a verified answer."""
+    verified_at: Milliseconds | None = None
+    """Set with `learned_from`, and stands in for the record's time."""
 
     @model_validator(mode="before")
     @classmethod
@@ -157,7 +172,9 @@ class Problem(Event):
     expires_at: Time | None = None
     """A problem that is reached after this time fails and costs no tokens."""
     expected_answer: TextOrNumber | None = None
-    """Never shown to the LLM."""
+    """The answer is checked against it, and the verdict is feedback. Never shown to the LLM."""
+    in_trial: bool = True
+    """False keeps the problem out of the control group, and out of the measured gain."""
     reply_to: str | None = Field(default=None, max_length=249)
     """A topic for the answer, which the workers' `reply_topics` setting must allow."""
 
@@ -165,3 +182,53 @@ class Problem(Event):
     def content_hash(self) -> str:
         """What makes two problems the same one: limits and addressing are left out."""
         return digest(self.kind, self.problem, self.problem_type, self.memory, self.interleave)
+
+
+class Feedback(Event):
+    """A verdict on an answer, on a run of your own, or on a trajectory."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"oneOf": [{"required": ["problem_id"]}, {"required": ["source_id"]}]}
+    )
+    kind = "feedback"
+
+    correct: bool
+    problem_id: Name | None = None
+    """Credits or debits the items in this answer's provenance, or else those in `used`."""
+    used: list[ItemId] | None = Field(default=None, max_length=MAX_RECALLED)
+    """The ids of the recalled items that a run of your own drew on."""
+    source_id: Name | None = None
+    """Sets this trajectory's outcome."""
+
+    @model_validator(mode="after")
+    def _require_one_subject(self) -> Self:
+        if bool(self.problem_id) == bool(self.source_id):
+            raise ValueError("one of problem_id and source_id is required, and not both")
+        if self.used and not self.problem_id:
+            raise ValueError("used goes with problem_id, which names the run")
+        return self
+
+    @property
+    def subject(self) -> str:
+        return self.problem_id or self.source_id or ""
+
+
+class Retraction(Event):
+    """Takes a source out of the memory, with all that was derived from it."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": ["source_id"]}, {"required": ["whole_tenant"]}]}
+    )
+    kind = "retraction"
+
+    source_id: Name | None = None
+    whole_tenant: StrictBool = False
+    """In place of `source_id`: removes all that `tenant` published before this record."""
+
+    @model_validator(mode="after")
+    def _require_one_subject(self) -> Self:
+        if not self.whole_tenant and not self.source_id:
+            raise ValueError("source_id is required")
+        if self.whole_tenant and (self.source_id or "tenant" not in self.model_fields_set):
+            raise ValueError("whole_tenant needs a tenant by name, and no source_id")
+        return self

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from hippostream.schemas.inputs import Outcome
 
 RecallKind = Literal["step", "passage"]
+Group = Literal["memory", "control"]
 # A reader of today must not refuse a value that a later worker adds, hence `| str`.
 ReceiptStatus = (
     Literal["indexed", "duplicate", "superseded", "applied", "retracted", "rejected"] | str
@@ -84,6 +85,10 @@ class Answer(Output):
     """The problem's, echoed."""
     warnings: list[str] = []
     error: Error | None = None
+    correct: bool | None = None
+    """Whether the answer is the problem's `expected_answer`, if it has one."""
+    group: Group | None = None
+    """The problem's side of the trial, while there is a control group."""
 
     @property
     def recalled(self) -> list[Recalled]:
@@ -91,13 +96,13 @@ class Answer(Output):
 
 
 class Receipt(Output):
-    """What became of a trajectory or a document, or of a refused event of any kind."""
+    """What became of an event. A problem gets one only if it is refused."""
 
     event_id: str | None
     """Null if it could not be read."""
     tenant: str | None
     """Null if it could not be read."""
-    kind: Literal["trajectory", "document", "problem"] | str
+    kind: Literal["trajectory", "document", "feedback", "retraction", "problem"] | str
     status: ReceiptStatus
     error: Error | None = None
     warnings: list[str] = []

@@ -16,6 +16,19 @@ class Topics:
         return f"{self.namespace}.documents"
 
     @property
+    def feedback(self) -> str:
+        return f"{self.namespace}.feedback"
+
+    @property
+    def retractions(self) -> str:
+        return f"{self.namespace}.retractions"
+
+    @property
+    def journal(self) -> str:
+        """Changes to the memory that no input states."""
+        return f"{self.namespace}.journal"
+
+    @property
     def problems(self) -> str:
         return f"{self.namespace}.problems"
 
@@ -33,7 +46,12 @@ class Topics:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.trajectories, self.documents, self.problems
+        return self.trajectories, self.documents, self.feedback, self.retractions, self.problems
+
+    @property
+    def replayed(self) -> tuple[str, ...]:
+        """What the memory is made of, in the order of a replay: what was taken out comes first."""
+        return self.retractions, self.journal, self.trajectories, self.documents
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -43,8 +61,5 @@ class Topics:
     def query_group(self) -> str:
         return f"{self.namespace}.query-workers"
 
-    def stream_group(self, generation: str) -> str:
-        return f"{self.namespace}.stream-workers.{generation}"
-
-    def document_group(self, generation: str) -> str:
-        return f"{self.stream_group(generation)}.documents"
+    def stream_group(self, topic: str) -> str:
+        return f"{self.namespace}.stream-workers.{topic.rpartition('.')[2]}"

@@ -20,9 +20,9 @@ _MAX_FAULTS_NAMED = 5
 class Refusal(Exception):
     """A fault of the event itself: processing it again would end the same way."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, *, retryable: bool = False) -> None:
         super().__init__(message)
-        self.error = Error(code=code, message=message)
+        self.error = Error(code=code, message=message, retryable=retryable)
 
 
 @dataclass(frozen=True)

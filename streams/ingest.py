@@ -1,51 +1,50 @@
-"""One batch of trajectory or document records, from bytes to receipts."""
+"""One batch of sources, retractions or journal entries, from bytes to receipts."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from hippostream.broker.publisher import Publisher
-from hippostream.broker.records import Outgoing, Record
-from hippostream.broker.results import receipt, rejection
-from hippostream.memory.arrival import Arrival, arrival_of
-from hippostream.memory.indexer import Indexer
+from hippostream.broker.records import CORRELATION_HEADER, Outgoing, Record
+from hippostream.memory.live import Memory
 from hippostream.outages import outlast
-from hippostream.schemas import Document, Refusal, Topics, Trajectory, decode
-
-
-class _Accepted(NamedTuple):
-    record: Record
-    arrival: Arrival[Any]
-    warnings: list[str]
+from hippostream.schemas import Topics
+from hippostream.streams.catch_up import CatchUp
+from hippostream.streams.intake import JOURNAL_KIND, Accepted, Refused, journal_entry, read_all
+from hippostream.streams.quota import Quota
 
 
 @dataclass(frozen=True)
 class Ingest:
-    model: type[Trajectory | Document]
     topics: Topics
-    indexer: Indexer
+    memory: Memory
+    catch_up: CatchUp
+    quota: Quota
     publisher: Publisher
 
     async def handle(self, records: Sequence[Record]) -> None:
         """When this returns, every record's result is durable, and its offset may be committed."""
-        accepted, results = await asyncio.to_thread(self._read, records)
-        statuses = await outlast(lambda: self.indexer.index([each.arrival for each in accepted]))
-        for (record, arrival, warnings), status in zip(accepted, statuses, strict=True):
-            identity = self.model.kind, arrival.tenant, arrival.source.id
-            results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
+        accepted, refused = await asyncio.to_thread(read_all, self.topics, records)
+        results = await outlast(lambda: self._apply(records, accepted))
+        results += [result for each in refused for result in each.results(self.topics)]
         await outlast(lambda: self.publisher.publish(results))
 
-    def _read(self, records: Sequence[Record]) -> tuple[list[_Accepted], list[Outgoing]]:
-        accepted, rejections = [], []
-        for record in records:
-            try:
-                event = decode(self.model, record.value)
-            except Refusal as refusal:
-                rejections += rejection(self.topics, record, self.model.kind, refusal.error)
-            else:
-                partition = f"{record.topic}:{record.partition}"
-                arrival = arrival_of(event, record.timestamp_ms, partition, record.offset)
-                warnings = event.warnings if isinstance(event, Document) else []
-                accepted.append(_Accepted(record, arrival, warnings))
-        return accepted, rejections
+    async def _apply(self, records: Sequence[Record], accepted: list[Accepted]) -> list[Outgoing]:
+        stretches = await self.catch_up.before(records)
+        accepted, excess = await self.quota.admit(accepted)
+        if excess:
+            exclusions = [each.exclusion for each in excess]
+            await self.memory.apply(exclusions, {})
+            await self.publisher.publish([journal_entry(self.topics, e) for e in exclusions])
+        statuses = await self.memory.apply([each.change for each in accepted], stretches)
+        self.catch_up.note_handled(stretches)
+
+        results = [
+            each.receipt(self.topics, status)
+            for each, status in zip(accepted, statuses, strict=True)
+            # Of the journal, only a restore or a command waits for an entry.
+            if each.kind != JOURNAL_KIND or each.record.header(CORRELATION_HEADER)
+        ]
+        for each in excess:
+            results += Refused(each.record, each.kind, self.quota.refusal).results(self.topics)
+        return results

@@ -1,23 +1,26 @@
 """Runs one stream worker."""
 
-import asyncio
 import logging
 from contextlib import AsyncExitStack
 
 from hippostream.broker.cluster import ensure_topics
+from hippostream.broker.log import Log
 from hippostream.broker.publisher import Publisher
+from hippostream.memory.answers import AnswerStore
 from hippostream.memory.database import Database
-from hippostream.memory.graph.extractions import ExtractionCache
-from hippostream.memory.indexer import Indexer
-from hippostream.memory.store import open_memory
-from hippostream.models import open_llm
-from hippostream.reasoning.extraction import Extractor
-from hippostream.schemas import Document, Topics, Trajectory
+from hippostream.memory.live import Memory
+from hippostream.outages import repeat, together
+from hippostream.reasoning.extraction import extraction
+from hippostream.schemas import Topics
 from hippostream.settings import Settings
 from hippostream.streams.app import Reader
+from hippostream.streams.catch_up import CatchUp
+from hippostream.streams.feedback import Judging
 from hippostream.streams.ingest import Ingest
+from hippostream.streams.pruning import Pruning
+from hippostream.streams.quota import Quota
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 async def run_stream_worker(settings: Settings) -> None:
@@ -28,33 +31,31 @@ async def run_stream_worker(settings: Settings) -> None:
         database = await Database.connect(settings.redis)
         stack.push_async_callback(database.close)
         database.warn_unless_durable()
-        extract = None
-        if settings.extraction == "llm":
-            llm = await open_llm(settings)
-            stack.push_async_callback(llm.close)
-            cache = ExtractionCache(database, settings.namespace)
-            extract = Extractor(llm, cache, settings).extract
-        store, embedder = await open_memory(database, settings)
-        indexer = Indexer(store, embedder, extract)
-        publisher = Publisher(settings.kafka)
+        extract = await stack.enter_async_context(extraction(database, settings))
+        memory = await Memory.open(database, settings, extract)
+        publisher, log = Publisher(settings.kafka), Log(settings)
         stack.push_async_callback(publisher.close)
+        stack.push_async_callback(log.close)
 
-        # The topics of one faust app share a fetcher, so slow documents would hold up trajectories.
-        generation = store.generation.name
-        inputs: list[tuple[type[Trajectory | Document], str, str]] = [
-            (Trajectory, topics.trajectories, topics.stream_group(generation)),
-            (Document, topics.documents, topics.document_group(generation)),
-        ]
+        catch_up = CatchUp(log, memory)
+        ingest = Ingest(topics, memory, catch_up, Quota(memory, settings.max_sources), publisher)
+        answers = AnswerStore(database, settings.namespace)
+        judging = Judging(topics, memory, answers, publisher, settings.learn)
+        handlers = dict.fromkeys(topics.replayed, ingest.handle) | {topics.feedback: judging.handle}
+        # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = [
-            Reader(settings.kafka, group, topic, Ingest(model, topics, indexer, publisher).handle)
-            for model, topic, group in inputs
+            Reader(settings.kafka, topics.stream_group(topic), topic, handle)
+            for topic, handle in handlers.items()
         ]
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for reader in readers:
-                    tasks.create_task(reader.run())
-                for reader in readers:
-                    await reader.started.wait()
-                log.info("Stream worker ready: reading %s and %s.", *(r.topic for r in readers))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from failures.exceptions[0].__cause__
+        chores = [catch_up.run, memory.prepare, memory.pointers.tidy]
+        if settings.max_age_s:
+            chores.append(Pruning(topics, memory, publisher, settings.max_age_s).run)
+
+        async with together() as tasks:
+            for reader in readers:
+                tasks.create_task(reader.run())
+            for reader in readers:
+                await reader.started.wait()
+            logger.info("Stream worker ready: reading the topics of %s.", settings.namespace)
+            for chore in chores:
+                tasks.create_task(repeat(chore))

@@ -10,18 +10,19 @@ import pytest
 
 from hippostream import Client, Problem, Settings
 from hippostream.broker.cluster import ensure_topics
+from hippostream.memory.curator import Curator
 from hippostream.memory.database import Database
 from hippostream.memory.graph.recall import PassageRecall
 from hippostream.memory.indexer import Indexer
+from hippostream.memory.live import Memory
 from hippostream.memory.recall import Recall
-from hippostream.memory.store import open_memory
 from hippostream.models import open_llm
 from hippostream.reasoning.solver import Solver
 from hippostream.settings import ENV_PREFIX
 from hippostream.stack.local import on_free_ports
 from tests.support.commands import Command
 from tests.support.kafka import Kafka
-from tests.support.memory import LIKE_APPLES
+from tests.support.memory import LIKE_APPLES, live_view
 from tests.support.scripted_llm import ScriptedLLM
 from tests.support.workers import Workers
 
@@ -87,8 +88,13 @@ async def database(settings):
 
 
 @pytest.fixture
-async def recall(database, settings):
-    return Recall(*await open_memory(database, settings))
+async def memory(database, settings):
+    return await Memory.open(database, settings)
+
+
+@pytest.fixture
+async def recall(memory):
+    return Recall(*await live_view(memory))
 
 
 @pytest.fixture
@@ -99,6 +105,11 @@ def store(recall):
 @pytest.fixture
 def indexer(recall):
     return Indexer(recall.store, recall.embedder)
+
+
+@pytest.fixture
+def curator(recall):
+    return Curator(recall.store, recall.embedder)
 
 
 @pytest.fixture
@@ -127,8 +138,8 @@ async def model(settings):
 
 
 @pytest.fixture
-def solve(recall, model, settings):
-    solver = Solver(recall, model, settings)
+def solve(memory, model, settings):
+    solver = Solver(memory, model, settings)
     return lambda text=LIKE_APPLES, **fields: solver.solve(Problem(problem=text, **fields), "p")
 
 

@@ -36,7 +36,7 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
 
     path.write_text("\n".join(map(json.dumps, rows[1:3])))
     again = await run("import", path, "--tenant", "acme")
-    assert again.stdout == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 rejected\n"
+    assert again.stdout == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 retracted, 0 rejected\n"
 
     commands = await asyncio.gather(
         run("stats", *acme),
@@ -51,6 +51,8 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
         "index_entries": 4,
         "documents": 0,
         "passages": 0,
+        "verdicts": 0,
+        "trial": None,
     }
     assert answer["steps"][0]["recalled"][0]["id"] == source["step_ids"][0]
     assert [item["source_id"] for item in recalled["items"]] == ["circle"]

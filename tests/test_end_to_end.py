@@ -6,9 +6,8 @@ import time
 
 from hippostream import Answer, Trajectory
 from hippostream.memory.indexer import Indexer
-from hippostream.memory.store import open_memory
 from hippostream.schemas import Topics
-from tests.support.memory import APPLES, LIKE_APPLES, arrival, records
+from tests.support.memory import APPLES, LIKE_APPLES, arrival, open_memory, records
 from tests.support.scripted_llm import question_of
 from tests.support.waiting import eventually
 
@@ -61,7 +60,7 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
 
     llm.reply = slowly
     topics = Topics(settings.namespace)
-    groups = [topics.stream_group(store.generation.name), topics.query_group]
+    groups = [topics.stream_group(topics.trajectories), topics.query_group]
     streams = [spawn(settings, "stream-worker") for _ in range(2)]
     queries = [spawn(settings, "query-worker") for _ in range(2)]
     await asyncio.gather(*(worker.ready() for worker in streams + queries))

@@ -6,7 +6,7 @@ from hippostream import HippostreamError
 from hippostream.cli.arguments import build_parser
 from hippostream.cli.evaluating import evaluate
 from hippostream.evaluation.cases import read_cases
-from hippostream.evaluation.intervals import paired_gain, share
+from hippostream.intervals import paired_gain, share
 from tests.support.documents import DECOYS, DIRECTOR, FILM, QUESTION
 from tests.support.memory import APPLES, LIKE_APPLES, arrival
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from hippostream import Document, Trajectory
+from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.graph.extractions import ExtractionCache
 from hippostream.memory.graph.reader import GraphReader
 from hippostream.reasoning.extraction import Extractor
@@ -49,7 +50,7 @@ def test_names_are_read_from_replies_as_they_come(reply):
 @pytest.fixture
 def extract(model, database, settings):
     extractor = Extractor(model, ExtractionCache(database, settings.namespace), settings)
-    return lambda tenant="default": extractor.extract(tenant, FILM["title"], FILM["text"])
+    return lambda tenant="default": extractor.extract(tenant, DocumentSource(**FILM), FILM["text"])
 
 
 async def test_what_is_invented_is_dropped_and_a_replay_pays_nothing(extract, llm):

@@ -9,7 +9,7 @@ from hippostream.memory.graph.reader import MOST_LINKS, GraphReader
 from hippostream.memory.graph.recall import PassageRecall
 from hippostream.memory.graph.synonyms import synonyms_of
 from hippostream.memory.indexer import Indexer
-from hippostream.memory.store import Stats, open_memory
+from hippostream.memory.store import Stats
 from tests.support.documents import (
     CHINESE,
     CHINESE_NAMES,
@@ -20,7 +20,7 @@ from tests.support.documents import (
     GERMAN,
     QUESTION,
 )
-from tests.support.memory import APPLES, arrival, records
+from tests.support.memory import APPLES, arrival, open_memory, records
 
 
 @pytest.fixture

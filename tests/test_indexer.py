@@ -4,25 +4,23 @@ import random
 import pytest
 
 from hippostream import HippostreamError, Outage
-from hippostream.memory.generation import FORMAT
+from hippostream.memory.generation import FORMAT, Pointer
 from hippostream.memory.indexer import Indexer
-from hippostream.memory.keys import generation_key
-from hippostream.memory.store import Stats, open_memory
-from tests.support.memory import APPLES, CIRCLE, arrival, records
+from hippostream.memory.keys import LogKeys
+from hippostream.memory.store import Stats
+from tests.support.memory import APPLES, CIRCLE, arrival, open_memory, records
 
 
 def counts(trajectories, steps, entries):
     return Stats(trajectories=trajectories, steps=steps, index_entries=entries)
 
 
-async def test_a_trajectory_is_stored_with_its_steps_and_its_offset(indexer, store):
-    assert await indexer.index([arrival(APPLES, offset=7, metadata={"a": 1})]) == ["indexed"]
+async def test_a_trajectory_is_stored_with_its_steps(indexer, store):
+    assert await indexer.index([arrival(APPLES, metadata={"a": 1})]) == ["indexed"]
     source = await store.source("default", "apples")
     assert source.steps == ["Tom gives Ann 5 apples.", "He keeps 8 - 5 = 3 apples."]
     assert (source.answer, source.outcome, source.metadata) == ("3", "correct", {"a": 1})
     assert await store.stats("default") == counts(1, 2, 2)
-    offsets = store.keys.shard("default", 0).offsets
-    assert await store.database.redis.hgetall(offsets) == {"log:0": "7"}
 
 
 async def test_a_repeat_is_a_duplicate_at_any_time_and_in_the_same_batch(indexer, embedded):
@@ -166,15 +164,9 @@ async def test_another_embedder_is_refused_and_the_same_one_in_a_folder_is_not(
         await open_memory(database, in_folder)
 
 
-async def test_a_memory_that_has_gone_is_not_worked_on(indexer, solve, database, settings):
-    await database.redis.delete(generation_key(settings.namespace))
-    for work in (indexer.index([arrival(APPLES)]), solve()):
-        with pytest.raises(HippostreamError, match="Start the workers again"):
-            await work
-
-
 async def test_a_later_format_is_refused(store, database, settings):
-    later = store.generation.model_copy(update={"format": FORMAT + 1})
-    await database.redis.set(generation_key(settings.namespace), later.model_dump_json())
+    later = Pointer(live=store.generation.model_copy(update={"format": FORMAT + 1}))
+    key = LogKeys(settings.namespace).pointer
+    await database.redis.set(key, later.model_dump_json(exclude_none=True))
     with pytest.raises(HippostreamError, match="Upgrade"):
         await open_memory(database, settings)

@@ -2,8 +2,7 @@ import pytest
 
 from hippostream.memory.indexer import Indexer
 from hippostream.memory.recall import Recall
-from hippostream.memory.store import open_memory
-from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
+from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, open_memory
 
 
 async def test_a_step_comes_with_its_state_its_outcome_and_the_next_step(indexer, recall):

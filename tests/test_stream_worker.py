@@ -16,7 +16,8 @@ from tests.support.waiting import eventually
 
 @pytest.fixture
 def committed(kafka, settings, store):
-    return lambda: kafka.committed(Topics(settings.namespace).stream_group(store.generation.name))
+    topics = Topics(settings.namespace)
+    return lambda: kafka.committed(topics.stream_group(topics.trajectories))
 
 
 async def test_a_trajectory_gets_its_receipt_and_can_be_recalled(workers, kafka, client):
@@ -105,7 +106,7 @@ async def test_a_full_redis_is_waited_out_with_nothing_acked(
     await database.redis.config_set("maxmemory", 1)
     try:
         kafka.send("trajectories", APPLES)
-        await eventually(lambda: "Waiting for it" in caplog.text)
+        await eventually(lambda: "is full" in caplog.text)
         await asyncio.sleep(1.5)  # a commit would have come by now
         assert (await committed(), kafka.seen("receipts")) == (0, [])
     finally:
@@ -132,16 +133,6 @@ async def test_a_worker_that_is_stopped_while_it_starts_leaves_no_consumer_behin
     await eventually(consumers)
     await workers.stop()
     await eventually(lambda: not consumers())
-
-
-async def test_an_empty_redis_is_filled_again_from_the_log(workers, client, database, settings):
-    workers.stream()
-    await client.remember(Trajectory(**APPLES))
-    await workers.stop()
-    await database.redis.delete(*await database.redis.keys(f"{settings.namespace}:*"))
-    workers.stream()
-    await eventually(lambda: client.source("apples"))
-    assert (await client.stats()).steps == 2
 
 
 async def test_documents_get_receipts_and_dead_letters_and_can_be_recalled(workers, kafka, client):

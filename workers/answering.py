@@ -5,21 +5,22 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from hippostream.broker.publisher import Publisher
-from hippostream.broker.records import CORRELATION_HEADER, Record
-from hippostream.broker.results import rejection
-from hippostream.memory.answers import AnswerStore, StoredAnswer
+from hippostream.broker.records import CORRELATION_HEADER, Outgoing, Record
+from hippostream.broker.results import identity_key, rejection
+from hippostream.memory.answers import StoredAnswer
 from hippostream.outages import outlast
-from hippostream.reasoning.solver import Solver
-from hippostream.schemas import Answer, Error, Problem, Refusal, Topics, decode
+from hippostream.reasoning.examiner import Examiner
+from hippostream.schemas import Answer, Error, Feedback, Problem, Refusal, Topics, decode, encode
 from hippostream.schemas.wire import read_envelope
+from hippostream.workers.keeping import Keeper
 from hippostream.workers.replies import Replies
 
 
 @dataclass(frozen=True)
 class Answering:
     topics: Topics
-    solver: Solver
-    answers: AnswerStore
+    keeper: Keeper
+    examiner: Examiner
     replies: Replies
     publisher: Publisher
     _locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = field(
@@ -40,17 +41,36 @@ class Answering:
         tenant, problem_id = problem.tenant, problem.id or record.position
         # A repeat that arrives while the first is being solved waits for that answer.
         async with self._locks.setdefault((tenant, problem_id), asyncio.Lock()):
-            stored = await outlast(lambda: self.answers.find(tenant, problem_id, record.position))
-            if not stored:
-                offered = StoredAnswer(
-                    answer=await self.solver.solve(problem, problem_id),
-                    problem_hash=problem.content_hash,
-                    record=record.position,
-                )
-                stored = await outlast(lambda: self.answers.save(tenant, offered))
+            stored = await self.keeper.answer(problem, problem_id, record)
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
-        return stored.answer.model_copy(update={"metadata": problem.metadata})
+        answer = stored.answer.model_copy(update={"metadata": problem.metadata})
+        if problem.expected_answer is None or answer.error:
+            return answer
+        correct = await self.examiner.check(answer.answer, problem.expected_answer)
+        if correct is None:
+            warning = "the answer could not be checked against the expected one"
+            return answer.model_copy(update={"warnings": [*answer.warnings, warning]})
+        if stored.asked_at >= stored.floor:
+            await self._give_feedback(problem, record, stored, correct)
+        return answer.model_copy(update={"correct": correct})
+
+    async def _give_feedback(
+        self, problem: Problem, record: Record, stored: StoredAnswer, correct: bool
+    ) -> None:
+        # Asking the same again must not overrule the feedback that has come since.
+        is_repeat = problem.expected_answer == stored.expected_answer
+        feedback = Feedback.model_validate(
+            {
+                "tenant": problem.tenant,
+                "problem_id": stored.answer.problem_id,
+                "correct": correct,
+                "updated_at": stored.asked_at if is_repeat else record.timestamp_ms,
+            }
+        )
+        key = identity_key(feedback.tenant, feedback.problem_id)
+        outgoing = Outgoing(self.topics.feedback, encode(feedback), key)
+        await outlast(lambda: self.publisher.publish([outgoing]))
 
     async def _refuse(self, record: Record, error: Error) -> None:
         results = rejection(self.topics, record, Problem.kind, error)

@@ -10,6 +10,7 @@ from hippostream.broker import commits
 from hippostream.broker.cluster import faults_as_outages
 from hippostream.broker.ledger import Ledger
 from hippostream.broker.records import Record
+from hippostream.outages import together
 
 _POLL_INTERVAL = 1.0
 _CLOSING_TIME = 5.0
@@ -42,7 +43,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def run(self) -> None:
         """Until cancelled. A handler's exception ends it, with that record not committed."""
-        async with asyncio.TaskGroup() as group:
+        async with together() as group:
             group.create_task(self._keep_committing())
             while True:
                 await self._poll()

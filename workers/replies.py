@@ -72,7 +72,7 @@ class Replies:
             raise Refusal("reply_unreachable", f"{topic!r} has no partition {partition}")
 
     def _allows(self, topic: str) -> bool:
-        if topic in (*self.topics.inputs, *self.topics.outputs):
+        if topic in (*self.topics.inputs, *self.topics.outputs, self.topics.journal):
             return topic == self.topics.answers  # elsewhere it would be read as another event
         return any(fnmatchcase(topic, pattern.strip()) for pattern in self.allowed.split(","))
 

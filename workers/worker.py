@@ -7,13 +7,15 @@ from hippostream.broker.cluster import ensure_topics
 from hippostream.broker.publisher import Publisher
 from hippostream.memory.answers import AnswerStore
 from hippostream.memory.database import Database
-from hippostream.memory.recall import Recall
-from hippostream.memory.store import open_memory
+from hippostream.memory.live import Memory
 from hippostream.models import open_llm
+from hippostream.outages import repeat, together
+from hippostream.reasoning.examiner import Examiner
 from hippostream.reasoning.solver import Solver
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
 from hippostream.workers.answering import Answering
+from hippostream.workers.keeping import Keeper
 from hippostream.workers.pool import ConsumerPool
 from hippostream.workers.replies import Replies
 
@@ -30,14 +32,16 @@ async def run_query_worker(settings: Settings) -> None:
         database.warn_unless_durable()
         llm = await open_llm(settings)
         stack.push_async_callback(llm.close)
-        recall = Recall(*await open_memory(database, settings))
-        publisher = Publisher(settings.kafka)
+        memory = await Memory.open(database, settings)
+        publisher, examiner = Publisher(settings.kafka), Examiner()
         stack.push_async_callback(publisher.close)
+        stack.push_async_callback(examiner.close)
 
+        answers = AnswerStore(database, settings.namespace)
         answering = Answering(
             topics,
-            Solver(recall, llm, settings),
-            AnswerStore(database, settings.namespace, settings.answer_ttl_s),
+            Keeper(memory, Solver(memory, llm, settings), answers, settings),
+            examiner,
             Replies(topics, settings.reply_topics, publisher),
             publisher,
         )
@@ -47,4 +51,6 @@ async def run_query_worker(settings: Settings) -> None:
         stack.push_async_callback(pool.stop)
         await pool.start(topics.problems)
         log.info("Query worker ready: reading %s, solving with %s.", topics.problems, llm.name)
-        await pool.run()
+        async with together() as tasks:
+            tasks.create_task(repeat(memory.prepare))
+            tasks.create_task(pool.run())

@@ -58,5 +58,6 @@ def _configs(topics: Topics) -> dict[str, dict[str, str]]:
     return {
         **dict.fromkeys(topics.inputs, inputs),
         **dict.fromkeys(topics.outputs, outputs),
+        topics.journal: {**kept, **outputs},
         topics.dead_letters: {**kept, **outputs},
     }

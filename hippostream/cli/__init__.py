@@ -58,8 +58,6 @@ async def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     command = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     try:
         return int(await command(arguments, settings))
-    except ExceptionGroup as failures:  # of concurrent tasks: the first one stopped the rest
-        raise failures.exceptions[0] from None
     except asyncio.CancelledError:
         if not received:
             raise

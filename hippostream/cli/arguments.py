@@ -1,8 +1,9 @@
 """The commands and their flags."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -12,6 +13,9 @@ from hippostream.schemas import DEFAULT_TENANT, Mode, RecallKind
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
 from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
+
+_ONE_TENANT = {"default": DEFAULT_TENANT, "help": "whose memory"}
+_ANY_TENANT = {"default": None, "help": "only this tenant; by default all"}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -23,12 +27,18 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(
-        name: str, handler: str, summary: str, *, server: bool = False
+        name: str,
+        handler: str,
+        summary: str,
+        *,
+        server: bool = False,
+        tenant: dict[str, Any] | None = _ONE_TENANT,
     ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(handler=handler, runs_until_stopped=server)
+        if tenant and not server:
+            sub.add_argument("--tenant", type=_name, **tenant)
         if not server:
-            sub.add_argument("--tenant", type=_name, default=DEFAULT_TENANT, help="whose memory")
             sub.add_argument("--json", action="store_true", help="print one JSON value")
         _add_settings(sub, listed=True)
         return sub
@@ -55,6 +65,9 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--id", type=_name, help="asked again under it, the answer is repeated")
     ask.add_argument("--memory", choices=get_args(Mode), default="auto")
     ask.add_argument("--problem-type", type=_name, metavar="TYPE")
+    ask.add_argument(
+        "--expected-answer", type=_text, metavar="TEXT", help="check the answer, and learn from it"
+    )
     ask.add_argument("--interleave", action="store_true", help="recall passages after each step")
     _add_timeout(ask, "with no answer")
 
@@ -84,7 +97,66 @@ def build_parser() -> argparse.ArgumentParser:
     show = command("show", "queries:show", "Print a stored trajectory or document.")
     show.add_argument("source_id", type=_name, metavar="SOURCE_ID")
     command("stats", "queries:stats", "Count what a tenant's memory holds.")
+    _add_curating(command)
+    _add_upkeep(command)
     return parser
+
+
+def _add_curating(command: Callable[..., argparse.ArgumentParser]) -> None:
+    feedback = command(
+        "feedback", "curating:feedback", "Say whether an answer or a trajectory was right."
+    )
+    subject = feedback.add_mutually_exclusive_group(required=True)
+    subject.add_argument("problem_id", nargs="?", type=_name, metavar="PROBLEM_ID")
+    subject.add_argument("--source-id", type=_name, metavar="ID", help="judge this trajectory")
+    verdict = feedback.add_mutually_exclusive_group(required=True)
+    verdict.add_argument("--correct", action="store_true")
+    verdict.add_argument("--incorrect", action="store_true")
+    feedback.add_argument(
+        "--used", nargs="+", metavar="ITEM_ID", help="what a run of your own drew on"
+    )
+
+    retract = command("retract", "curating:retract", "Take sources out, and all made from them.")
+    retract.add_argument("source_ids", nargs="+", type=_name, metavar="SOURCE_ID")
+    for dated in (feedback, retract):
+        dated.add_argument("--updated-at", metavar="TIME", help="in place of now")
+    influenced = command(
+        "influenced", "curating:influenced", "List the answers that a source influenced."
+    )
+    influenced.add_argument("source_id", type=_name, metavar="SOURCE_ID")
+    command("retired", "curating:retired", "List the items that kept failing.")
+    reinstate = command("reinstate", "curating:reinstate", "Bring a retired item back.")
+    reinstate.add_argument("item_id", type=_name, metavar="ITEM_ID")
+    remove = command(
+        "remove-tenant", "curating:remove_tenant", "Remove all that a tenant has.", tenant=None
+    )
+    remove.add_argument("tenant", type=_name, metavar="TENANT")
+    for waiting in (feedback, retract, reinstate, remove):
+        _add_timeout(waiting, "with no receipt")
+
+
+def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:
+    export = command("export", "upkeep:export", "Write the memory to a file.", tenant=_ANY_TENANT)
+    export.add_argument("file", type=Path, metavar="FILE", help="compressed if it ends in .gz")
+    restore = command(
+        "restore", "upkeep:restore", "Add an export to the memory.", tenant=_ANY_TENANT
+    )
+    restore.add_argument("file", type=Path, metavar="FILE")
+    _add_timeout(restore, "with no receipt")
+
+    rebuild = command(
+        "rebuild",
+        "upkeep:rebuild",
+        "Make the memory anew from the log while it serves; --embedder and --shards change it.",
+        tenant=None,
+    )
+    rebuild.add_argument(
+        "--from", dest="export", type=Path, metavar="EXPORT", help="replay only what came after it"
+    )
+    rebuild.add_argument(
+        "--allow-gaps", action="store_true", help="do without what the log has lost"
+    )
+    rebuild.add_argument("--abort", action="store_true", help="give up an unfinished rebuild")
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:

@@ -2,7 +2,7 @@
 
 import logging
 from argparse import Namespace
-from functools import partial
+from itertools import count
 from pathlib import Path
 
 from hippostream.cli.output import print_json, progress_bar
@@ -88,24 +88,31 @@ async def _retrieve(
 ) -> tuple[dict[str, RetrievalReport], list[str]]:
     if not cases:
         return {}, []
-    if not conditions.passages_in_memory or not (memory := await client.memory()):
+    if not conditions.passages_in_memory:
         raise HippostreamError(
             f"The tenant {conditions.tenant!r} has no documents. Import them, or correct --tenant."
         )
-    with progress_bar() as bar:
-        advance = partial(bar.advance, bar.add_task("Retrieving", total=len(cases)))
-        return await measure_retrieval(PassageRecall(*memory), conditions.tenant, cases, advance)
+    done = count(1)
+    with progress_bar("Retrieving") as show:
+
+        def advance() -> None:
+            show(next(done), len(cases))
+
+        return await (await client.memory()).consult(
+            lambda view: measure_retrieval(PassageRecall(*view), conditions.tenant, cases, advance),
+        ) or ({}, [])
 
 
 async def _ask(evaluation: Evaluation, arms: list[str], cases: list[Case], timeout: float) -> None:
     work = evaluation.remaining(arms, cases)
     total = len(arms) * len(cases)
-    with progress_bar() as bar:
-        task = bar.add_task("Asking", total=total, completed=total - len(work))
+    done = count(total - len(work))
+    with progress_bar("Asking") as show:
+        show(next(done), total)
         async with patience(timeout, "answer", "query-worker") as progressed:
 
             def progress() -> None:
                 progressed()
-                bar.advance(task)
+                show(next(done), total)
 
             await evaluation.run(work, progress)

@@ -18,8 +18,8 @@ async def import_files(arguments: Namespace, settings: Settings) -> int:
     paths: list[Path] = arguments.files
     for path in paths:
         check_readable(path)
-    with progress_bar() as bar:
-        task = bar.add_task("Importing", total=_count_rows(paths))
+    total = _count_rows(paths)
+    with progress_bar("Importing") as show:
         async with (
             Client(settings) as client,
             patience(arguments.timeout, "receipt", "stream-worker") as progressed,
@@ -28,7 +28,7 @@ async def import_files(arguments: Namespace, settings: Settings) -> int:
             def report(summary: Summary) -> None:
                 if summary.settled > summary.rejected:
                     progressed()
-                bar.update(task, completed=summary.settled)
+                show(summary.settled, total)
 
             job = Import(client, arguments.tenant, keep_ids=arguments.keep_ids, progress=report)
             summary = await job.run(paths)

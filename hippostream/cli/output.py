@@ -3,6 +3,8 @@
 import re
 import sys
 import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import orjson
 from rich.console import Console
@@ -10,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.source import Source
+from hippostream.memory.store import Stats
 from hippostream.schemas import Answer, Recalled
 
 _CONTROL = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
@@ -21,9 +24,22 @@ def print_json(value: object) -> None:
     sys.stdout.flush()
 
 
-def progress_bar() -> Progress:
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int | None], None]]:
+    """Call what it yields with the work that is done, and its total. It shows from then on."""
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+    task = bar.add_task(label, total=None)
+
+    def show(done: int, total: int | None) -> None:
+        bar.update(task, completed=done, total=total)
+        bar.start()
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 def printable(text: str) -> str:
@@ -44,8 +60,13 @@ def format_answer(answer: Answer) -> str:
     else:
         usage = answer.usage
         lines.append(f"\nAnswer: {printable(answer.answer)}")
+        if answer.correct is not None:
+            lines.append(f"That is {'' if answer.correct else 'not '}the expected answer.")
+        if answer.group == "control":
+            lines.append("This problem is in the control group, and had no memory.")
         lines.append(
-            f"({answer.model}; {usage.prompt_tokens} prompt and "
+            f"(problem {printable(answer.problem_id)}; {answer.model}; "
+            f"{usage.prompt_tokens} prompt and "
             f"{usage.completion_tokens} completion tokens; LLM calls: {usage.llm_calls})"
         )
     return "\n".join(lines)
@@ -77,6 +98,23 @@ def format_source(source: Source) -> str:
     lines += [_numbered(number, step) for number, step in enumerate(source.steps, start=1)]
     if source.answer:
         lines.append(f"\nAnswer: {printable(source.answer)}")
+    if source.stated_outcome:
+        lines.append(f"Feedback has set its outcome. It came as {source.stated_outcome}.")
+    if origin := source.learned_from:
+        drew_on = f", which drew on {', '.join(origin.sources)}" if origin.sources else ""
+        lines.append(printable(f"Learned from the answer to {origin.problem_id}{drew_on}."))
+    return "\n".join(lines)
+
+
+def format_stats(stats: Stats) -> str:
+    counts = stats.model_dump(exclude={"trial"})
+    lines = [f"{name.replace('_', ' '):14}{count:>12,}" for name, count in counts.items()]
+    if trial := stats.trial:
+        for name, tally in (("with memory", trial.memory), ("control group", trial.control)):
+            lines.append(f"{name:14}{tally.right:>12,} right of {tally.count:,}")
+        if gain := trial.gain:
+            interval = f"95% interval {100 * gain.low:+.1f} to {100 * gain.high:+.1f}"
+            lines.append(f"{'gain':14}{100 * gain.value:>+12.1f} points, {interval}")
     return "\n".join(lines)
 
 

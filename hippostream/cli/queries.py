@@ -7,6 +7,7 @@ from hippostream.cli.output import (
     format_document,
     format_recalled,
     format_source,
+    format_stats,
     print_json,
 )
 from hippostream.cli.patience import patience
@@ -25,6 +26,7 @@ async def ask(arguments: Namespace, settings: Settings) -> int:
         memory=arguments.memory,
         interleave=arguments.interleave,
         problem_type=arguments.problem_type,
+        expected_answer=arguments.expected_answer,
         max_tokens=settings.max_tokens if "max_tokens" in arguments else None,
     )
     async with Client(settings) as client, patience(arguments.timeout, "answer", "query-worker"):
@@ -71,10 +73,9 @@ async def show(arguments: Namespace, settings: Settings) -> int:
 
 async def stats(arguments: Namespace, settings: Settings) -> int:
     async with Client(settings) as client:
-        counts = (await client.stats(tenant=arguments.tenant)).model_dump()
+        stats = await client.stats(tenant=arguments.tenant)
     if arguments.json:
-        print_json(counts)
+        print_json(stats.model_dump())
     else:
-        for name, count in counts.items():
-            print(f"{name.replace('_', ' '):14}{count:>12,}")
+        print(format_stats(stats))
     return 0

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from hippostream.evaluation.intervals import Estimate
 from hippostream.evaluation.report import Report
+from hippostream.intervals import Estimate
 
 _RETRIEVAL_HEADINGS = ("Retrieval", "Recall@2", "Recall@5", "All found@5")
 _HEADINGS = (

@@ -7,9 +7,9 @@ from statistics import fmean, median
 from pydantic import BaseModel
 
 from hippostream.evaluation.cases import Case
-from hippostream.evaluation.intervals import Estimate, paired_gain, share
 from hippostream.evaluation.results import Result
 from hippostream.evaluation.retrieval import RetrievalReport
+from hippostream.intervals import Estimate, paired_gain, share
 from hippostream.reasoning.checking import word_overlap
 
 

@@ -1,6 +1,5 @@
 """Asks every case in every arm, through the real pipeline."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from hippostream.client import Client
 from hippostream.evaluation.arms import ARMS
 from hippostream.evaluation.cases import Case
 from hippostream.evaluation.results import Conditions, Result, ResultLog
+from hippostream.outages import together
 from hippostream.schemas import Problem
 
 
@@ -23,7 +23,7 @@ class Evaluation:
 
     async def run(self, work: Sequence[tuple[str, Case]], progress: Callable[[], None]) -> None:
         queue = iter(work)
-        async with asyncio.TaskGroup() as group:
+        async with together() as group:
             for _ in range(self.client.settings.concurrency):
                 group.create_task(self._ask_in_turn(queue, progress))
 
@@ -52,4 +52,5 @@ class Evaluation:
             memory=ARMS[arm].memory,
             interleave=ARMS[arm].interleave,
             max_tokens=self.conditions.max_tokens,
+            in_trial=False,
         )

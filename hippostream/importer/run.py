@@ -10,6 +10,7 @@ from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.importer.lines import read_lines
 from hippostream.importer.shapes import to_source
+from hippostream.outages import together
 from hippostream.schemas import Document, Error, Trajectory
 
 _IN_FLIGHT = 1024
@@ -28,13 +29,14 @@ class Summary(BaseModel):
     indexed: int = 0
     duplicate: int = 0
     superseded: int = 0
+    retracted: int = 0
     rejected: int = 0
     rejections: list[Rejection] = []
     warnings: list[str] = []
 
     @property
     def settled(self) -> int:
-        return self.indexed + self.duplicate + self.superseded + self.rejected
+        return self.indexed + self.duplicate + self.superseded + self.retracted + self.rejected
 
     def reject(self, path: Path, line: int, error: Error) -> None:
         self.rejected += 1
@@ -57,7 +59,7 @@ class Import:
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self, paths: Sequence[Path]) -> Summary:
-        async with asyncio.TaskGroup() as group:
+        async with together() as group:
             for path in paths:
                 await self._read(path, group)
         self.summary.rejections.sort(key=lambda rejection: (rejection.file, rejection.line))
@@ -101,6 +103,8 @@ class Import:
                 self.summary.indexed += 1
             elif receipt.status == "duplicate":
                 self.summary.duplicate += 1
+            elif receipt.status == "retracted":
+                self.summary.retracted += 1
             else:
                 self.summary.superseded += 1
         identity = source.tenant, source.source_id

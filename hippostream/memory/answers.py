@@ -1,39 +1,91 @@
 """Answers, stored before they are published, so that every copy of one is the same."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel
 
 from hippostream.memory.database import Call, Database
-from hippostream.memory.keys import answer_key
+from hippostream.memory.head import Head
+from hippostream.memory.keys import SideKeys
 from hippostream.schemas import Answer
+from hippostream.schemas.fields import now_ms
+
+_PAGE = 200
 
 
 class StoredAnswer(BaseModel):
     answer: Answer
+    problem: str
+    problem_type: str | None
     problem_hash: str
+    expected_answer: str | None
     record: str
     """The position of the record that it was made for."""
+    asked_at: int
+    learnable: bool
+    floor: int
+    """The tenant's, when it was made."""
+    sources: dict[str, int]
+    """Those that it cites, each with the explicit time of that version, or 0."""
 
 
 @dataclass(frozen=True)
 class AnswerStore:
     database: Database
     namespace: str
-    ttl_s: int
 
-    async def find(self, tenant: str, problem_id: str, record: str) -> StoredAnswer | None:
-        """The answer that binds this record. A failure binds only the record that it came from."""
-        key = answer_key(self.namespace, tenant, problem_id)
+    async def get(self, tenant: str, problem_id: str) -> StoredAnswer | None:
+        key = SideKeys(self.namespace, tenant).answer(problem_id)
         held = await self.database.read(lambda redis: redis.get(key))
-        if not held:
-            return None
-        stored = StoredAnswer.model_validate_json(held)
-        return stored if stored.answer.status == "answered" or stored.record == record else None
+        return StoredAnswer.model_validate_json(held) if held else None
 
-    async def save(self, tenant: str, offered: StoredAnswer) -> StoredAnswer:
+    async def save(self, tenant: str, offered: StoredAnswer, ttl_s: int) -> StoredAnswer:
         """Returns the answer that was stored first, which may be another worker's."""
-        key = answer_key(self.namespace, tenant, offered.answer.problem_id)
-        call = Call("save_answer", [key], [offered.model_dump_json(), offered.record, self.ttl_s])
-        [held] = await self.database.run([call], durably=True)
-        return StoredAnswer.model_validate_json(held)
+        keys, problem_id = SideKeys(self.namespace, tenant), offered.answer.problem_id
+        calls = [
+            Call("cite", [keys.citing(source_id)], [problem_id, now_ms(), ttl_s])
+            for source_id in offered.sources
+        ]
+        arguments = offered.model_dump_json(), offered.record, ttl_s
+        calls.append(Call("save_answer", [keys.answer(problem_id)], arguments))
+        return StoredAnswer.model_validate_json((await self.database.run(calls, durably=True))[-1])
+
+    async def citing(self, tenant: str, source_id: str) -> list[str]:
+        """The ids of the problems whose answers cite a source, oldest first."""
+        key = SideKeys(self.namespace, tenant).citing(source_id)
+        return list(await self.database.read(lambda redis: redis.zrange(key, 0, -1)))
+
+    async def drop(self, tenant: str, stored: StoredAnswer) -> None:
+        key = SideKeys(self.namespace, tenant).answer(stored.answer.problem_id)
+        await self._drop_if([key], lambda held: held == stored)
+
+    async def drop_citing(self, tenant: str, source_id: str, head: Head) -> None:
+        """Those that cite a retracted version. Their ids stay listed, to say whom it misled."""
+
+        def is_stale(stored: StoredAnswer) -> bool:
+            return source_id in stored.sources and head.ends(stored.sources[source_id])
+
+        keys = list(
+            map(SideKeys(self.namespace, tenant).answer, await self.citing(tenant, source_id))
+        )
+        for start in range(0, len(keys), _PAGE):
+            await self._drop_if(keys[start : start + _PAGE], is_stale)
+
+    async def drop_below(self, tenant: str, floor: int) -> None:
+        """All that were made before the tenant's removal took effect."""
+        keys = SideKeys(self.namespace, tenant)
+        async for page in self.database.scan("scan", match=keys.answer()):
+            await self._drop_if(page, lambda stored: stored.floor < floor)
+        async for page in self.database.scan("scan", match=keys.citing()):
+            calls = [Call("write", [key], ["ZREMRANGEBYSCORE", 0, floor], True) for key in page]
+            await self.database.run(calls, durably=True)
+
+    async def _drop_if(self, keys: Sequence[str], is_stale: Callable[[StoredAnswer], bool]) -> None:
+        texts = await self.database.run([Call("write", [key], ["GET"], True) for key in keys])
+        calls = [
+            Call("delete_if", [key], [text], when_full=True)
+            for key, text in zip(keys, texts, strict=True)
+            if text and is_stale(StoredAnswer.model_validate_json(text))
+        ]
+        await self.database.run(calls, durably=True)

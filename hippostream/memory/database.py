@@ -1,16 +1,17 @@
 """The connection to Redis: its checks, its scripts and its durability."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
+from operator import methodcaller
 from typing import Any, NamedTuple, Self
 
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
-from redis.exceptions import AuthenticationError, RedisError, ResponseError
+from redis.exceptions import AuthenticationError, OutOfMemoryError, RedisError, ResponseError
 
 from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.settings import without_credentials
@@ -18,6 +19,7 @@ from hippostream.settings import without_credentials
 log = logging.getLogger(__name__)
 
 _TIMEOUT = 60
+_PAGE = 500
 _FSYNC_TIMEOUT_MS = 30_000
 
 
@@ -27,6 +29,8 @@ class Call(NamedTuple):
     script: str
     keys: Sequence[str]
     arguments: Sequence[str | bytes | int | float]
+    when_full: bool = False
+    """Whether it runs on a full Redis too, as whatever makes room must."""
 
 
 class Database:
@@ -76,6 +80,19 @@ class Database:
         with self._faults_as_outages():
             return await commands(self.redis)
 
+    async def scan(self, command: str, *key: str, match: str = "*") -> AsyncIterator[Any]:
+        """The pages of a `scan`, `hscan`, `sscan` or `zscan`. An element may come twice."""
+        cursor = None
+        while cursor != 0:
+            scan = methodcaller(command, *key, cursor or 0, match=match, count=_PAGE)
+            cursor, page = await self.read(scan)
+            if page:
+                yield page
+
+    async def delete_matching(self, pattern: str) -> None:
+        async for keys in self.scan("scan", match=pattern):
+            await self.read(methodcaller("unlink", *keys))
+
     async def run(self, calls: Sequence[Call], *, durably: bool = False) -> list[Any]:
         """Run scripts in one round trip. With `durably`, return once their writes are on disk."""
         if not calls:
@@ -83,10 +100,11 @@ class Database:
         wait = durably and self._has_append_only_file
         with self._faults_as_outages():
             async with self.redis.pipeline(transaction=False) as pipeline:
-                scripts = {call.script for call in calls}
-                registered = {name: self.redis.register_script(_lua(name)) for name in scripts}
+                scripts = {(call.script, call.when_full) for call in calls}
+                registered = {each: self.redis.register_script(_lua(*each)) for each in scripts}
                 for call in calls:
-                    await registered[call.script](call.keys, call.arguments, client=pipeline)
+                    script = registered[call.script, call.when_full]
+                    await script(call.keys, call.arguments, client=pipeline)
                 if wait:  # WAITAOF speaks only for the connection that it is sent on
                     pipeline.waitaof(1, 0, _FSYNC_TIMEOUT_MS)
                 replies = await pipeline.execute(raise_on_error=False)
@@ -121,6 +139,10 @@ class Database:
                 f"Redis at {self.address} refused the login. "
                 "Put the user and password into HIPPOSTREAM_REDIS."
             ) from error
+        except OutOfMemoryError as error:
+            raise Outage(
+                f"Redis at {self.address} is full. Raise its maxmemory, or retract some sources."
+            ) from error
         except ResponseError as error:
             raise Outage(
                 f"Redis at {self.address} refused a command ({one_line(error)})."
@@ -133,8 +155,9 @@ class Database:
 
 
 @cache
-def _lua(name: str) -> str:
+def _lua(name: str, when_full: bool) -> str:
     """A script's text, with common.lua put in below its first line, which holds its flags."""
     folder = files("hippostream.memory") / "lua"
     flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
+    flags += " flags=allow-oom" if when_full else ""
     return "\n".join([flags, (folder / "common.lua").read_text("utf-8"), body])

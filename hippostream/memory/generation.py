@@ -1,14 +1,14 @@
-"""A generation fixes how the memory is made. One pointer names the live one."""
+"""A generation fixes how the memory is made. One pointer names the live one, and the next."""
 
 import secrets
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import orjson
 from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError
-from hippostream.memory.database import Call, Database
-from hippostream.memory.keys import generation_key
 from hippostream.memory.splitting import SPLITTER_VERSION
 from hippostream.models.embedder import Embedder
 
@@ -27,42 +27,48 @@ class Generation(BaseModel):
     probe: list[float]
     """One text's vector. It tells embedders apart where names and folders cannot."""
 
-    async def check(self, embedder: Embedder) -> None:
-        [probe] = await embedder.embed([_PROBE])
-        if len(probe) != len(self.probe) or np.dot(probe, self.probe) < _SAME_MODEL:
+    @classmethod
+    async def new(cls, embedder: Embedder, shards: int) -> Self:
+        return cls(
+            name=new_name(),
+            format=FORMAT,
+            splitter=SPLITTER_VERSION,
+            shards=shards,
+            embedder=embedder.name,
+            probe=await probe_of(embedder),
+        )
+
+    def has_probe(self, probe: Sequence[float]) -> bool:
+        return len(probe) == len(self.probe) and bool(np.dot(probe, self.probe) >= _SAME_MODEL)
+
+
+class Pointer(BaseModel):
+    live: Generation
+    next: Generation | None = None
+    """While it is being rebuilt. Workers write to both."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        fields = orjson.loads(text)
+        if any(g["format"] > FORMAT or g["splitter"] > SPLITTER_VERSION for g in fields.values()):
             raise HippostreamError(
-                f"This memory was embedded with {self.embedder!r}, and {embedder.name!r} gives "
-                "other vectors. Set HIPPOSTREAM_EMBEDDER to the first, or rebuild the memory "
-                "from the log (docs/storage.md says how)."
+                "This memory was written by a later hippostream. Upgrade this one."
             )
+        return cls.model_validate(fields)
+
+    @property
+    def generations(self) -> list[Generation]:
+        return [self.live, self.next] if self.next else [self.live]
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.live.name, self.next.name if self.next else ""
 
 
-async def live_generation(database: Database, namespace: str) -> Generation | None:
-    stored = await database.read(lambda redis: redis.get(generation_key(namespace)))
-    return _parse(stored) if stored else None
+def new_name() -> str:
+    return f"g{secrets.token_hex(4)}"
 
 
-async def first_generation(
-    database: Database, namespace: str, embedder: Embedder, shards: int
-) -> Generation:
-    """Start the memory. Of several workers that do so at once, one wins and all follow it."""
+async def probe_of(embedder: Embedder) -> list[float]:
     [probe] = await embedder.embed([_PROBE])
-    offered = Generation(
-        # Never used before, so an empty Redis gets a new consumer group, which reads the whole log.
-        name=f"g{secrets.token_hex(4)}",
-        format=FORMAT,
-        splitter=SPLITTER_VERSION,
-        shards=shards,
-        embedder=embedder.name,
-        probe=[round(value, 5) for value in probe.tolist()],
-    )
-    call = Call("set_once", [generation_key(namespace)], [offered.model_dump_json()])
-    [stored] = await database.run([call], durably=True)
-    return _parse(stored)
-
-
-def _parse(stored: str) -> Generation:
-    fields = orjson.loads(stored)
-    if fields["format"] > FORMAT or fields["splitter"] > SPLITTER_VERSION:
-        raise HippostreamError("This memory was written by a later hippostream. Upgrade this one.")
-    return Generation.model_validate(fields)
+    return [round(value, 5) for value in probe.tolist()]

@@ -1,125 +1,120 @@
-"""Writes sources into the memory. Any order and any repetition gives the same records."""
+"""Brings the shelves in line with the heads. Any order and repetition gives the same records."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
 from hippostream.errors import Outage
-from hippostream.memory.arrival import Arrival
+from hippostream.memory.changes import Arrival, Ruling, SourceChange
 from hippostream.memory.database import Call
 from hippostream.memory.graph.document import DocumentSource
 from hippostream.memory.graph.writer import Extract, PassageWriter
-from hippostream.memory.keys import Shelf
+from hippostream.memory.head import Head
+from hippostream.memory.heads import Held, Identity
+from hippostream.memory.placement import Placement
 from hippostream.memory.source import Source
 from hippostream.memory.step_writer import StepWriter
 from hippostream.memory.store import Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import ReceiptStatus
 
+_MOST_ATTEMPTS = 100
 
-@dataclass(frozen=True)
-class _Claim:
-    """A version that its head has accepted, with every other shelf that the source was ever on."""
 
-    arrival: Arrival[Any]
-    former_shelves: list[Shelf]
+@dataclass(eq=False)
+class _Job:
+    identity: Identity
+    change: SourceChange | None
+    before: Head | None = None
+    placed: str | None = None
+    """The revision that this job has put on every shelf."""
+    status: ReceiptStatus = "applied"
 
 
 class Indexer:
     def __init__(self, store: Store, embedder: Embedder, extract: Extract | None = None) -> None:
         self._store = store
-        self._database = store.database
-        self._keys = store.keys
+        self._heads = store.heads
         self._writers: dict[str, StepWriter | PassageWriter] = {
             Source.kind: StepWriter(store, embedder),
             DocumentSource.kind: PassageWriter(store, embedder, extract),
         }
 
-    async def index(self, arrivals: Sequence[Arrival[Any]]) -> list[ReceiptStatus]:
-        """Each arrival's status. What it reports is on Redis's disk."""
-        statuses: dict[int, ReceiptStatus] = {}
-        for round_ in _one_version_at_a_time(arrivals):
-            statuses |= await self._index_distinct(round_)
-        await self._store.require_live()
-        return [statuses[number] for number in range(len(arrivals))]
+    async def index(self, changes: Sequence[SourceChange]) -> list[ReceiptStatus]:
+        """Each change's status. What it reports is on Redis's disk."""
+        jobs = [_Job((change.tenant, change.source_id), change) for change in changes]
+        makes_room = not any(isinstance(change, Arrival | Ruling) for change in changes)
+        for round_ in _one_change_at_a_time(jobs):
+            await self._finish(round_, when_full=makes_room)
+        return [job.status for job in jobs]
 
-    async def _index_distinct(self, arrivals: dict[int, Arrival[Any]]) -> dict[int, ReceiptStatus]:
-        # 1. Each head says whether this version is news.
-        statuses, claims = await self._claim(arrivals)
-        # 2. The shards take it. One refuses if an item that it held has gone in the meantime.
-        unplaced = list(claims.values())
-        while unplaced:
-            unplaced = await self._place(unplaced)
-        # 3. Only from now on is a redelivery a duplicate.
-        calls = [
-            Call("complete", [self._head(claim.arrival)], [claim.arrival.version])
-            for claim in claims.values()
-        ]
-        statuses.update(zip(claims, await self._database.run(calls), strict=True))
-        if "lost" in statuses.values():
-            raise Outage(f"Redis at {self._database.address} lost a write.")
-        return statuses
+    async def review(self, tenant: str, source_ids: Sequence[str]) -> None:
+        """Take out what lies below the tenant's floor."""
+        await self._finish([_Job((tenant, each), None) for each in source_ids], when_full=True)
 
-    async def _claim(
-        self, arrivals: dict[int, Arrival[Any]]
-    ) -> tuple[dict[int, ReceiptStatus], dict[int, _Claim]]:
-        calls = [
-            Call(
-                "claim",
-                [self._head(arrival)],
-                [
-                    arrival.version,
-                    orjson.dumps(arrival.source.metadata, option=orjson.OPT_SORT_KEYS),
-                    str(self._home(arrival)),
-                ],
-            )
-            for arrival in arrivals.values()
-        ]
-        tenants = {arrival.tenant for arrival in arrivals.values()}
-        calls += [Call("add_tenant", [self._keys.tenants], [tenant]) for tenant in tenants]
-        replies = await self._database.run(calls, durably=True)
+    async def _finish(self, jobs: list[_Job], *, when_full: bool) -> None:
+        """A job takes two turns, and more only if another worker changes its source meanwhile."""
+        for attempt in range(_MOST_ATTEMPTS):
+            # 1. The head takes the change, or in the second turn is marked as settled.
+            read = await self._heads.read([job.identity for job in jobs])
+            offers = [(j, h, await self._offer(j, h)) for j, h in zip(jobs, read, strict=True)]
+            made = [(job, held, head) for job, held, head in offers if head]
+            swapped = await self._heads.swap([offer[1:] for offer in made], when_full=when_full)
+            taken = {job: head for (job, _, head), ok in zip(made, swapped, strict=True) if ok}
+            jobs = [job for job in jobs if job not in taken or not taken[job].settled]
+            if not jobs:
+                return
+            # 2. The shelves take the head's revision.
+            await self._place({job: taken[job] for job in jobs if job in taken}, when_full)
+            await asyncio.sleep(0.001 * attempt)
+        raise Outage(f"Redis at {self._store.database.address} does not keep what is written.")
 
-        statuses, claims = {}, {}
-        for (number, arrival), reply in zip(arrivals.items(), replies, strict=False):
-            match reply:
-                case ["write", version, shelves]:
-                    former = set(map(Shelf.parse, shelves.split())) - {self._home(arrival)}
-                    claims[number] = _Claim(replace(arrival, version=version), sorted(former))
-                case [status]:
-                    statuses[number] = status
-        return statuses, claims
+    async def _offer(self, job: _Job, held: Held) -> Head | None:
+        """The head to write. None if the one that was read is already out of date."""
+        head = held.head
+        job.before = job.before or head
+        head = head.after(job.change) if job.change else head
+        if job.placed == head.revision:
+            head = head.as_settled()
+        for content in head.lacking:
+            if not (record := await self._heads.record(job.identity, held.stored.shelves[-1])):
+                return None
+            head = head.holding(content, record)
+        head = head.shelved(self._store.generation.shards)
+        if job.change and head.settled:
+            job.status = head.status_of(job.change, job.before)
+        return head.as_announced() if job.status == "indexed" and head.settled else head
 
-    async def _place(self, claims: list[_Claim]) -> list[_Claim]:
-        """Returns the claims that a shard refused."""
-        claims = sorted(claims, key=lambda claim: claim.arrival.source.kind)
-        placements: list[Call] = []
-        for kind, writer in sorted(self._writers.items()):
-            arrivals = [claim.arrival for claim in claims if claim.arrival.source.kind == kind]
-            placements += await writer.placements(arrivals) if arrivals else []
-        removals = [
-            self._writers[shelf.kind].removal(claim.arrival, shelf.shard)
-            for claim in claims
-            for shelf in claim.former_shelves
-        ]
-        replies = await self._database.run([*placements, *removals], durably=True)
-        return [claim for claim, placed in zip(claims, replies, strict=False) if not placed]
+    async def _place(self, heads: dict[_Job, Head], when_full: bool) -> None:
+        """A shelf refuses if an item that it held has gone in the meantime."""
+        by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
+        removals: list[tuple[_Job, Call]] = []
+        for job, head in heads.items():
+            placement = Placement(*job.identity, head.revision, source := head.source)
+            if source:
+                by_kind[source.kind][job] = placement
+            for kind, shard in head.shelves[:-1] if source else head.shelves:
+                removals.append((job, self._writers[kind].removal(placement, shard)))
+        writes: list[tuple[_Job, Call]] = []
+        for kind, placements in by_kind.items():
+            calls = await self._writers[kind].calls(list(placements.values()))
+            writes += zip(placements, calls, strict=True)
+        writes += removals
 
-    def _head(self, arrival: Arrival[Any]) -> str:
-        return self._keys.head(arrival.tenant, arrival.source.id)
-
-    def _home(self, arrival: Arrival[Any]) -> Shelf:
-        return Shelf(arrival.source.kind, arrival.source.shard(self._store.generation.shards))
+        calls = [call._replace(when_full=when_full) for _, call in writes]
+        replies = await self._store.database.run(calls, durably=True)
+        refused = {job for (job, _), taken in zip(writes, replies, strict=True) if not taken}
+        for job, head in heads.items():
+            job.placed = None if job in refused else head.revision
 
 
-def _one_version_at_a_time(arrivals: Sequence[Arrival[Any]]) -> list[dict[int, Arrival[Any]]]:
+def _one_change_at_a_time(jobs: Sequence[_Job]) -> list[list[_Job]]:
     """Rounds in which no id comes twice, so that receipts read as if events came one by one."""
-    rounds: defaultdict[int, dict[int, Arrival[Any]]] = defaultdict(dict)
-    seen: Counter[tuple[str, str]] = Counter()
-    for number, arrival in enumerate(arrivals):
-        identity = arrival.tenant, arrival.source.id
-        rounds[seen[identity]][number] = arrival
-        seen[identity] += 1
+    rounds: defaultdict[int, list[_Job]] = defaultdict(list)
+    seen: Counter[Identity] = Counter()
+    for job in jobs:
+        rounds[seen[job.identity]].append(job)
+        seen[job.identity] += 1
     return list(rounds.values())

@@ -1,35 +1,74 @@
 """The one place that spells Redis keys. docs/storage.md says what each holds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 
-def generation_key(namespace: str) -> str:
-    return f"{namespace}:generation"
+@dataclass(frozen=True)
+class LogKeys:
+    """How far the memory has come in the log, and which generations it is written to."""
+
+    namespace: str
+
+    @property
+    def pointer(self) -> str:
+        return f"{self._prefix}:generations"
+
+    @property
+    def former(self) -> str:
+        return f"{self._prefix}:former"
+
+    @property
+    def applied(self) -> str:
+        return f"{self._prefix}:applied"
+
+    @property
+    def replayed(self) -> str:
+        return f"{self._prefix}:replayed"
+
+    @property
+    def refused(self) -> str:
+        return f"{self._prefix}:refused"
+
+    @property
+    def pruning(self) -> str:
+        return f"{self._prefix}:pruning"
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.namespace}:{{log}}"
 
 
-def answer_key(namespace: str, tenant: str, problem_id: str) -> str:
-    return f"{namespace}:answer:{_escape(tenant)}:{_escape(problem_id)}"
+@dataclass(frozen=True)
+class SideKeys:
+    """What a tenant has outside the generations: no replay makes it."""
 
+    namespace: str
+    tenant: str
 
-def extraction_key(namespace: str, tenant: str, content_hash: str) -> str:
-    return f"{namespace}:extraction:{_escape(tenant)}:{content_hash}"
+    def answer(self, problem_id: str | None = None) -> str:
+        """Without an id, a pattern that matches all."""
+        return self._key("answer", problem_id)
+
+    def citing(self, source_id: str | None = None) -> str:
+        return self._key("citing", source_id)
+
+    def extraction(self, content_hash: str) -> str:
+        return self._key("extraction", content_hash)
+
+    def extracted(self, source_id: str) -> str:
+        return self._key("extracted", source_id)
+
+    def _key(self, kind: str, name: str | None) -> str:
+        return f"{self.namespace}:{kind}:{_escape(self.tenant)}:{_escape(name) if name else '*'}"
 
 
 class Shelf(NamedTuple):
-    """Where a shard keeps the sources of one kind. A head names it as `kind/shard`."""
+    """Where a shard keeps the sources of one kind."""
 
     kind: str
     shard: int
-
-    @classmethod
-    def parse(cls, name: str) -> Self:
-        kind, _, shard = name.partition("/")
-        return cls(kind, int(shard))
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.shard}"
 
 
 class ShardKeys(NamedTuple):
@@ -41,7 +80,7 @@ class ShardKeys(NamedTuple):
     steps: str
     holders: str
     members: str
-    offsets: str
+    floor: str
 
 
 class GraphKeys(NamedTuple):
@@ -56,7 +95,26 @@ class GraphKeys(NamedTuple):
     passage_vectors: str
     subject_vectors: str
     triple_vectors: str
-    offsets: str
+    floor: str
+
+
+class HeadKeys(NamedTuple):
+    heads: str
+    ages: str
+    floor: str
+
+
+class VerdictKeys(NamedTuple):
+    """A tenant has one set of these, in its first shard."""
+
+    verdicts: str
+    marks: str
+    pardons: str
+    tally: str
+    floor: str
+
+
+_Group = TypeVar("_Group", ShardKeys, GraphKeys, HeadKeys, VerdictKeys)
 
 
 @dataclass(frozen=True)
@@ -68,16 +126,28 @@ class Keys:
     def tenants(self) -> str:
         return f"{self._prefix}:tenants"
 
-    def head(self, tenant: str, source_id: str) -> str:
-        return f"{self._prefix}:head:{_escape(tenant)}:{_escape(source_id)}"
+    @property
+    def everything(self) -> str:
+        return f"{self._prefix}:*"
+
+    def heads(self, tenant: str, number: int) -> HeadKeys:
+        return self._group(HeadKeys, tenant, number)
 
     def shard(self, tenant: str, number: int) -> ShardKeys:
-        prefix = self._shard_prefix(tenant, number)
-        return ShardKeys(*(f"{prefix}:{name}" for name in ShardKeys._fields))
+        return self._group(ShardKeys, tenant, number)
 
     def graph(self, tenant: str, number: int) -> GraphKeys:
+        return self._group(GraphKeys, tenant, number)
+
+    def verdicts(self, tenant: str) -> VerdictKeys:
+        return self._group(VerdictKeys, tenant, 0)
+
+    def lineage(self, tenant: str) -> str:
+        return f"{self._shard_prefix(tenant, 0)}:lineage"
+
+    def _group(self, group: type[_Group], tenant: str, number: int) -> _Group:
         prefix = self._shard_prefix(tenant, number)
-        return GraphKeys(*(f"{prefix}:{name}" for name in GraphKeys._fields))
+        return group(*(f"{prefix}:{name}" for name in group._fields))
 
     def _shard_prefix(self, tenant: str, number: int) -> str:
         # The braces put one shard's keys in one cluster slot, so that a script can reach them all.

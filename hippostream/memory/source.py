@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from hippostream.memory.signature import names_in, signature
 from hippostream.memory.splitting import split_steps
-from hippostream.schemas import Outcome, Recalled, Trajectory
+from hippostream.schemas import Origin, Outcome, Recalled, Trajectory
 from hippostream.schemas.fields import digest
 
 # A step's sources are sorted by this, so that recall names a correct one if there is any.
@@ -27,6 +27,9 @@ class Source(BaseModel):
     answer: str | None = None
     problem_type: str | None = None
     outcome: Outcome
+    stated_outcome: Outcome | None = None
+    """What the trajectory itself says, where feedback has set another outcome."""
+    learned_from: Origin | None = None
     metadata: dict[str, Any] | None = None
 
     @classmethod
@@ -38,7 +41,16 @@ class Source(BaseModel):
             answer=trajectory.answer,
             problem_type=trajectory.problem_type,
             outcome=trajectory.resolved_outcome,
+            learned_from=trajectory.learned_from,
             metadata=trajectory.metadata,
+        )
+
+    def judged(self, outcome: Outcome | None) -> Self:
+        """With the outcome that feedback has set, or with its own."""
+        stated = self.stated_outcome or self.outcome
+        differs = outcome not in (None, stated)
+        return self.model_copy(
+            update={"outcome": outcome or stated, "stated_outcome": stated if differs else None}
         )
 
     @cached_property

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hippostream.memory.arrival import Arrival
 from hippostream.memory.database import Call
+from hippostream.memory.placement import Placement
 from hippostream.memory.source import OUTCOME_RANKS, Source, normalise
 from hippostream.memory.store import Store
 from hippostream.memory.vectors import step_vector
@@ -20,27 +20,29 @@ class StepWriter:
     store: Store
     embedder: Embedder
 
-    async def placements(self, arrivals: Sequence[Arrival[Source]]) -> list[Call]:
-        vectors = await self._embed_unknown_steps(arrivals)
-        return await asyncio.to_thread(lambda: list(map(self._placement, arrivals, vectors)))
+    async def calls(self, placements: Sequence[Placement[Source]]) -> list[Call]:
+        vectors = await self._embed_unknown_steps(placements)
+        return await asyncio.to_thread(lambda: list(map(self._filling, placements, vectors)))
 
-    def removal(self, arrival: Arrival[Any], shard: int) -> Call:
-        return self._call(arrival, shard, rank=0, record="", steps=[])
+    def removal(self, placement: Placement[Any], shard: int) -> Call:
+        return self._call(placement, shard, rank=0, record="", steps=[])
 
     async def _embed_unknown_steps(
-        self, arrivals: Sequence[Arrival[Source]]
+        self, placements: Sequence[Placement[Source]]
     ) -> list[dict[str, bytes]]:
-        """For each arrival, the vectors by step id. No text is embedded twice."""
+        """For each placement, the vectors by step id. No text is embedded twice."""
         calls = [
             Call(
-                "unknown", [self.store.keys.shard(a.tenant, self._home(a)).steps], a.source.step_ids
+                "unknown", [self.store.keys.shard(p.tenant, self._home(p)).steps], p.source.step_ids
             )
-            for a in arrivals
+            for p in placements
         ]
         wanted: list[dict[str, tuple[str, str]]] = []
-        for arrival, unknown in zip(arrivals, await self.store.database.run(calls), strict=True):
-            problem = normalise(arrival.source.problem)
-            steps = dict(zip(arrival.source.step_ids, arrival.source.steps, strict=True))
+        for placement, unknown in zip(
+            placements, await self.store.database.run(calls), strict=True
+        ):
+            problem = normalise(placement.source.problem)
+            steps = dict(zip(placement.source.step_ids, placement.source.steps, strict=True))
             wanted.append({step_id: (problem, normalise(steps[step_id])) for step_id in unknown})
 
         texts = (text for each in wanted for pair in each.values() for text in pair)
@@ -53,25 +55,29 @@ class StepWriter:
             for each in wanted
         ]
 
-    def _placement(self, arrival: Arrival[Source], vectors: dict[str, bytes]) -> Call:
-        source = arrival.source
+    def _filling(self, placement: Placement[Source], vectors: dict[str, bytes]) -> Call:
+        source = placement.source
         record = source.model_dump_json(exclude={"id", "metadata"}, exclude_none=True)
         steps: list[str | bytes] = []
         for step_id, bucket in zip(source.step_ids, source.buckets(), strict=True):
             steps += [step_id, bucket, vectors.get(step_id, b"")]
         return self._call(
-            arrival, self._home(arrival), OUTCOME_RANKS[source.outcome], record, steps
+            placement, self._home(placement), OUTCOME_RANKS[source.outcome], record, steps
         )
 
     def _call(
-        self, arrival: Arrival[Any], shard: int, rank: int, record: str, steps: list[str | bytes]
+        self,
+        placement: Placement[Any],
+        shard: int,
+        rank: int,
+        record: str,
+        steps: list[str | bytes],
     ) -> Call:
-        origin = arrival.partition, arrival.offset
         return Call(
             "place_steps",
-            self.store.keys.shard(arrival.tenant, shard),
-            [arrival.source.id, arrival.version, rank, record, *origin, _REWORDING_COSINE, *steps],
+            self.store.keys.shard(placement.tenant, shard),
+            [placement.source_id, placement.revision, rank, record, _REWORDING_COSINE, *steps],
         )
 
-    def _home(self, arrival: Arrival[Source]) -> int:
-        return arrival.source.shard(self.store.generation.shards)
+    def _home(self, placement: Placement[Source]) -> int:
+        return placement.source.shard(self.store.generation.shards)

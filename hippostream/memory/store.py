@@ -1,22 +1,24 @@
 """Reads one generation of the memory."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Self
 
 import orjson
 from pydantic import BaseModel
 
-from hippostream.errors import HippostreamError
 from hippostream.memory.database import Call, Database
-from hippostream.memory.generation import Generation, first_generation, live_generation
-from hippostream.memory.graph.document import DocumentSource
-from hippostream.memory.keys import GraphKeys, Keys, ShardKeys, Shelf
+from hippostream.memory.generation import Generation
+from hippostream.memory.graph.document import DocumentSource, Passage
+from hippostream.memory.heads import Heads
+from hippostream.memory.keys import GraphKeys, Keys, ShardKeys
+from hippostream.memory.lineage import Lineage
 from hippostream.memory.source import Source
+from hippostream.memory.utility import Trial
 from hippostream.memory.vectors import cosine_of
-from hippostream.models.embedder import Embedder
+from hippostream.memory.verdicts import Verdicts
 from hippostream.schemas import Recalled
-from hippostream.settings import DEFAULT_EMBEDDER, Settings
 
 
 class Stats(BaseModel):
@@ -26,6 +28,9 @@ class Stats(BaseModel):
     """Fewer than the steps, where rewordings share one."""
     documents: int = 0
     passages: int = 0
+    verdicts: int = 0
+    trial: Trial | None = None
+    """Null unless there has been a control group."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,23 @@ class Match:
     source: Source
     position: int
     similarity: float
+    bonus: float = 0
+    """For its utility."""
+
+    @property
+    def id(self) -> str:
+        return self.source.step_ids[self.position]
+
+    @property
+    def score(self) -> float:
+        return self.similarity + self.bonus
 
     @property
     def recalled(self) -> Recalled:
-        return self.source.recalled(self.position, self.similarity)
+        return self.source.recalled(self.position, self.score)
+
+    def with_bonus(self, bonus: float) -> Self:
+        return replace(self, bonus=bonus)
 
 
 class Store:
@@ -44,21 +62,12 @@ class Store:
         self.database = database
         self.generation = generation
         self.keys = Keys(namespace, generation.name)
+        self.heads = Heads(database, self.keys, generation.shards)
+        self.verdicts = Verdicts(database, self.keys)
+        self.lineage = Lineage(database, self.keys)
 
-    @classmethod
-    async def find(cls, database: Database, namespace: str) -> Self | None:
-        """The live generation, or None before any worker has run."""
-        generation = await live_generation(database, namespace)
-        return cls(database, namespace, generation) if generation else None
-
-    async def require_live(self) -> None:
-        """A worker must not go on with a memory that has gone from under it."""
-        live = await live_generation(self.database, self.keys.namespace)
-        if not live or live.name != self.generation.name:
-            raise HippostreamError(
-                f"Redis at {self.database.address} no longer holds this worker's memory. "
-                "Start the workers again, and they fill it from the log."
-            )
+    async def tenants(self) -> list[str]:
+        return sorted(await self.database.read(lambda redis: redis.smembers(self.keys.tenants)))
 
     async def search(self, tenant: str, vector: bytes, limit: int, where: str = "") -> list[Match]:
         """The nearest steps. `where` filters on the attributes `.first` and `.correct`."""
@@ -71,27 +80,33 @@ class Store:
         ]
 
     async def source(self, tenant: str, source_id: str) -> Source | DocumentSource | None:
-        head = self.keys.head(tenant, source_id)
-        home, metadata = await self.database.read(lambda r: r.hmget(head, ["shelf", "metadata"]))
-        if home is None:
-            return None
-        kind, shard = Shelf.parse(home)
-        model: type[Source | DocumentSource]
-        if kind == Source.kind:
-            model, records = Source, self.keys.shard(tenant, shard).sources
-        else:
-            model, records = DocumentSource, self.keys.graph(tenant, shard).documents
-        record = await self.database.read(lambda redis: redis.hget(records, source_id))
-        if record is None:
-            return None
-        return model(id=source_id, metadata=orjson.loads(metadata), **orjson.loads(record))
+        [held] = await self.heads.read([(tenant, source_id)])
+        head = held.head
+        for shelf in reversed(head.shelves):
+            if head.live and (record := await self.heads.record(held.identity, shelf)):
+                return record.model_copy(update={"metadata": orjson.loads(head.live.metadata)})
+        return None
+
+    async def item(self, tenant: str, item_id: str) -> Recalled | None:
+        """A step or a passage by its id, whether it is retired or not."""
+        for steps, graph in zip(self._shards(tenant), self.graph_shards(tenant), strict=True):
+            if record := await self.database.read(methodcaller("hget", graph.passages, item_id)):
+                return Passage.model_validate_json(record).recalled(item_id, 0)
+            first = methodcaller("zrangebylex", steps.holders, f"[{item_id}0", f"({item_id}:", 0, 1)
+            for holder in await self.database.read(first):
+                source = await self.source(tenant, holder[len(item_id) + 1 :])
+                if isinstance(source, Source) and item_id in source.step_ids:
+                    return source.recalled(source.step_ids.index(item_id), 0)
+        return None
 
     async def stats(self, tenant: str) -> Stats:
         shards = zip(self._shards(tenant), self.graph_shards(tenant), strict=True)
         totals = await self.sizes(
             [s.sources, s.steps, s.vectors, g.documents, g.passages] for s, g in shards
         )
-        return Stats(**dict(zip(Stats.model_fields, totals, strict=True)))
+        totals += await self.sizes([[self.keys.verdicts(tenant).verdicts]])
+        counts = dict(zip(Stats.model_fields, totals, strict=False))
+        return Stats(**counts, trial=await self.verdicts.trial(tenant))
 
     async def sizes(self, keys_by_shard: Iterable[Sequence[str]]) -> list[int]:
         """The size of each hash or vector set, summed over the shards."""
@@ -103,14 +118,3 @@ class Store:
 
     def _shards(self, tenant: str) -> list[ShardKeys]:
         return [self.keys.shard(tenant, number) for number in range(self.generation.shards)]
-
-
-async def open_memory(database: Database, settings: Settings) -> tuple[Store, Embedder]:
-    """The live generation and its embedder. An empty Redis gets its first generation."""
-    generation = await live_generation(database, settings.namespace)
-    name = settings.embedder or (generation.embedder if generation else DEFAULT_EMBEDDER)
-    embedder = await Embedder.load(name)
-    if not generation:
-        generation = await first_generation(database, settings.namespace, embedder, settings.shards)
-    await generation.check(embedder)
-    return Store(database, settings.namespace, generation), embedder

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from hippostream.memory.live import Memory
 from hippostream.memory.recall import Recall
 from hippostream.memory.store import Match
 from hippostream.schemas import Problem
@@ -42,7 +43,7 @@ class Experience:
 
 @dataclass
 class Advisor:
-    recall: Recall
+    memory: Memory
     problem: Problem
     min_similarity: float
     warnings: list[str]
@@ -50,21 +51,26 @@ class Advisor:
 
     async def example(self) -> Experience | None:
         """The nearest whole trajectory."""
-        nearest = await self.recall.examples(self.problem.tenant, self.problem.problem, _CANDIDATES)
-        return self._best([_whole(match) for match in nearest])
+        tenant, problem = self.problem.tenant, self.problem.problem
+        nearest = await self.memory.consult(
+            lambda view: Recall(*view).examples(tenant, problem, _CANDIDATES)
+        )
+        return self._best([_whole(match) for match in nearest or ()])
 
     async def random_example(self) -> Experience | None:
         seed = int(self.problem.content_hash, 16)
-        match = await self.recall.arbitrary_example(self.problem.tenant, seed)
+        match = await self.memory.consult(
+            lambda view: Recall(*view).arbitrary_example(self.problem.tenant, seed)
+        )
         return _whole(match) if match and _whole(match).length <= _LONGEST else None
 
     async def step_for(self, draft: str) -> Experience | None:
         """The nearest step to a draft, unless the model has seen it already."""
-        problem = self.problem
-        nearest = await self.recall.similar_steps(
-            problem.tenant, problem.problem, draft, _CANDIDATES
+        tenant, problem = self.problem.tenant, self.problem.problem
+        nearest = await self.memory.consult(
+            lambda view: Recall(*view).similar_steps(tenant, problem, draft, _CANDIDATES)
         )
-        return self._best([_in_context(match) for match in nearest])
+        return self._best([_in_context(match) for match in nearest or ()])
 
     def _best(self, candidates: list[Experience]) -> Experience | None:
         close = [each for each in candidates if each.match.similarity >= self.min_similarity]
@@ -82,7 +88,7 @@ class Advisor:
     def _preference(self, candidate: Experience) -> float:
         wanted = self.problem.problem_type
         same_type = wanted is not None and candidate.match.source.problem_type == wanted
-        return candidate.match.similarity + _SAME_TYPE_BONUS * same_type
+        return candidate.match.score + _SAME_TYPE_BONUS * same_type
 
 
 def _whole(match: Match) -> Experience:

@@ -2,11 +2,15 @@
 
 import asyncio
 import logging
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 
-from hippostream.memory.graph.document import Extraction
+from hippostream.memory.database import Database
+from hippostream.memory.graph.document import DocumentSource, Extraction
 from hippostream.memory.graph.extractions import ExtractionCache
 from hippostream.memory.graph.words import key_of
+from hippostream.memory.graph.writer import Extract
+from hippostream.models import open_llm
 from hippostream.models.llm import LLM, Message, Meter, PromptRefused
 from hippostream.outages import outlast
 from hippostream.reasoning import prompts
@@ -25,22 +29,23 @@ class Extractor:
         self._max_tokens = settings.max_tokens
         self._room = asyncio.Semaphore(settings.concurrency)
 
-    async def extract(self, tenant: str, title: str | None, text: str) -> Extraction:
+    async def extract(self, tenant: str, document: DocumentSource, text: str) -> Extraction:
         """Outages are waited out. A reply that cannot be read gives nothing, and is no error."""
-        passage = f"{title}\n{text}" if title else text
+        passage = f"{document.title}\n{text}" if document.title else text
         content_hash = digest(self._llm.name, passage)
+        address = tenant, document.id, content_hash
         async with self._room:
-            if cached := await outlast(lambda: self._cache.find(tenant, content_hash)):
+            if cached := await outlast(lambda: self._cache.find(*address)):
                 return cached
             listed = await outlast(lambda: self._reply(prompts.names_prompt(passage)))
             words = f" {key_of(passage)} "
             names = [name for name in names_in_reply(listed) if f" {key_of(name)} " in words]
             related = await outlast(lambda: self._reply(prompts.triples_prompt(passage, names)))
             triples = [t for t in triples_in_reply(related) if _is_grounded(t, words)]
-            extraction = Extraction(names=names, triples=triples)
+            found = Extraction(names=names, triples=triples)
             if not related:  # not kept, so that a rebuild tries again
-                return extraction
-            return await outlast(lambda: self._cache.save(tenant, content_hash, extraction))
+                return found
+            return await outlast(lambda: self._cache.save(*address, found))
 
     async def _reply(self, messages: list[Message]) -> str:
         """What the LLM says after its thinking."""
@@ -56,6 +61,19 @@ class Extractor:
                 "An extraction got no reply. If the LLM thinks, raise HIPPOSTREAM_MAX_TOKENS."
             )
         return said
+
+
+@asynccontextmanager
+async def extraction(database: Database, settings: Settings) -> AsyncIterator[Extract | None]:
+    """The LLM's extraction, if the settings ask for it."""
+    if settings.extraction != "llm":
+        yield None
+        return
+    llm = await open_llm(settings)
+    try:
+        yield Extractor(llm, ExtractionCache(database, settings.namespace), settings).extract
+    finally:
+        await llm.close()
 
 
 def _is_grounded(triple: Triple, words: str) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory.graph.recall import Found, PassageRecall
+from hippostream.memory.live import Memory
 from hippostream.schemas import Problem, Recalled
 
 _AT_START = 5
@@ -13,7 +14,7 @@ _NAMED_SUBJECT_BONUS = 0.15
 
 @dataclass
 class Librarian:
-    recall: PassageRecall
+    memory: Memory
     problem: Problem
     min_similarity: float
     warnings: list[str]
@@ -21,7 +22,7 @@ class Librarian:
 
     async def for_problem(self) -> list[Recalled]:
         """All or none: the passage of a second hop need not resemble the question."""
-        found = await self.recall.graph(self.problem.tenant, self.problem.problem, _AT_START)
+        found = await self._recall(self.problem.problem, _AT_START)
         if self.problem.memory != "facts":
             return self._give(found) if any(map(self._is_relevant, found)) else []
         if not found:
@@ -32,8 +33,16 @@ class Librarian:
         """Those of the best passages for a step that the model has not seen."""
         if not self._given and not self.problem.interleave:
             return []
-        found = await self.recall.graph(self.problem.tenant, thought, _FOR_A_THOUGHT)
+        found = await self._recall(thought, _FOR_A_THOUGHT)
         return self._give([f for f in found if f.id not in self._given and self._is_relevant(f)])
+
+    async def _recall(self, text: str, limit: int) -> list[Found]:
+        return (
+            await self.memory.consult(
+                lambda view: PassageRecall(*view).graph(self.problem.tenant, text, limit)
+            )
+            or []
+        )
 
     def _is_relevant(self, found: Found) -> bool:
         return found.similarity + _NAMED_SUBJECT_BONUS * found.is_named >= self.min_similarity

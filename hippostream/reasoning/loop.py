@@ -14,6 +14,8 @@ from hippostream.reasoning.final_answer import stated_answer, without_think_tags
 from hippostream.reasoning.signals import Bottleneck, Correction, Signal
 from hippostream.schemas import AnswerStep, Recalled
 
+CUT_OFF = "the reply was cut off at the token limit"
+
 _COOLDOWN = 2  # steps that pass unjudged after a stop: the redone one and the next
 _FEWEST_TOKENS_TO_GO_ON = 16
 
@@ -129,7 +131,7 @@ class Loop:
         if wrote_nothing and (turn.dropped or self.steps):
             self._end_early(turn)
         if meter.truncated:
-            self.warnings.append("the reply was cut off at the token limit")
+            self.warnings.append(CUT_OFF)
         return None
 
     def _end_early(self, turn: _Turn) -> None:

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from hippostream.memory.graph.recall import PassageRecall
-from hippostream.memory.recall import Recall
+from hippostream.memory.live import Memory
 from hippostream.models.llm import LLM
-from hippostream.outages import outlast
 from hippostream.reasoning.briefing import Briefer
 from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.experience import Advisor
@@ -18,9 +16,8 @@ from hippostream.settings import Settings
 
 
 class Solver:
-    def __init__(self, recall: Recall, llm: LLM, settings: Settings) -> None:
-        self._recall = recall
-        self._passages = PassageRecall(recall.store, recall.embedder)
+    def __init__(self, memory: Memory, llm: LLM, settings: Settings) -> None:
+        self._memory = memory
         self._llm = llm
         self._settings = settings
         # A model is surer with an example before it, so each mode calibrates for itself.
@@ -29,11 +26,10 @@ class Solver:
 
     async def solve(self, problem: Problem, problem_id: str) -> Answer:
         """An answer, or a failed one that says why. Outages of the LLM are waited out."""
-        await outlast(self._recall.store.require_live)
         warnings: list[str] = []
         gate = self._settings.min_similarity
-        advisor = Advisor(self._recall, problem, gate, warnings)
-        librarian = Librarian(self._passages, problem, gate, warnings)
+        advisor = Advisor(self._memory, problem, gate, warnings)
+        librarian = Librarian(self._memory, problem, gate, warnings)
         loop = Loop(
             problem=problem.problem,
             llm=self._llm,

@@ -3,7 +3,8 @@
 import json
 
 from hippostream import Document, Trajectory
-from hippostream.memory.arrival import arrival_of
+from hippostream.memory.changes import arrival_of
+from hippostream.memory.live import Memory
 
 APPLES = {
     "id": "apples",
@@ -19,9 +20,17 @@ CIRCLE = {
 LIKE_APPLES = "Sue has 9 apples and gives Bob 2. How many apples does she keep?"
 
 
-def arrival(fields, time=1, offset=0, **changes):
+def arrival(fields, time=1, **changes):
     model = Document if "text" in fields else Trajectory
-    return arrival_of(model(**{**fields, **changes}), time, "log:0", offset)
+    return arrival_of(model(**{**fields, **changes}), time)
+
+
+async def live_view(memory):
+    return await memory.view((await memory.pointer()).live)
+
+
+async def open_memory(database, settings):
+    return await live_view(await Memory.open(database, settings))
 
 
 async def records(store, tenant="default"):

@@ -27,4 +27,8 @@ class Workers:
                 await task
 
     def _start(self, run, changes):
-        self._tasks.append(asyncio.create_task(run(self._settings.model_copy(update=changes))))
+        test = asyncio.current_task()
+        worker = asyncio.create_task(run(self._settings.model_copy(update=changes)))
+        # Or the test would wait for a worker that has failed. `stop` raises the failure.
+        worker.add_done_callback(lambda _: worker.cancelled() or test.cancel())
+        self._tasks.append(worker)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from hippostream.memory.graph.cutting import passage_spans
 from hippostream.memory.graph.entities import LONGEST_NAME, Role, entities_in, subject_of
 from hippostream.memory.graph.words import key_of
-from hippostream.schemas import Document
+from hippostream.schemas import Document, Recalled
 from hippostream.schemas.fields import digest
 from hippostream.schemas.triples import Triple
 
@@ -44,6 +44,10 @@ class Passage(BaseModel):
     def id(self) -> str:
         """A passage that only moves within its document keeps its id, and its vectors."""
         return digest(self.model_dump(exclude={"span"}))[:_ID_LENGTH]
+
+    def recalled(self, id_: str, score: float, path: Sequence[str] = ()) -> Recalled:
+        shown = self.model_dump(include={"source_id", "text", "title", "span"})
+        return Recalled(kind="passage", id=id_, score=round(score, 4), path=list(path), **shown)
 
 
 class DocumentSource(BaseModel):

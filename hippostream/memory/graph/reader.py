@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import AsyncIterator, Collection, Sequence
-from operator import methodcaller
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -105,10 +104,7 @@ class GraphReader:
     async def every_passage(self) -> AsyncIterator[tuple[str, Passage]]:
         """One may come twice, if the memory grows meanwhile."""
         for shard in self._shards:
-            cursor = None
-            while cursor != 0:
-                scan = methodcaller("hscan", shard.passages, cursor or 0, count=1000)
-                cursor, records = await self._database.read(scan)
+            async for records in self._database.scan("hscan", shard.passages):
                 for id_, record in records.items():
                     yield id_, Passage.model_validate_json(record)
 

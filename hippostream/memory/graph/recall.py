@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 from hippostream.memory.graph.document import Passage
 from hippostream.memory.graph.edges import ENTITY, PASSAGE, QuestionGraph
@@ -35,13 +37,10 @@ class Found:
 
     @property
     def recalled(self) -> Recalled:
-        return Recalled(
-            kind="passage",
-            id=self.id,
-            score=round(self.score, 4),
-            path=list(self.path),
-            **self.passage.model_dump(include={"source_id", "text", "title", "span"}),
-        )
+        return self.passage.recalled(self.id, self.score, self.path)
+
+    def with_bonus(self, bonus: float) -> Self:
+        return replace(self, score=self.score + bonus)
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,18 @@ class PassageRecall:
         if not passages:
             return []
         [vector] = await self.embedder.embed([normalise(text)])
+        walk = partial(self._walk, reader, text, vector, passages, triples)
+        return await self.store.verdicts.ranked(tenant, limit, walk)
+
+    async def _walk(
+        self,
+        reader: GraphReader,
+        text: str,
+        vector: Vector,
+        passages: int,
+        triples: int,
+        limit: int,
+    ) -> list[Found]:
         question = await Question.read(text, reader, passages)
         graph = QuestionGraph(reader, self.embedder, question)
         seeds = Counter(await graph.entity_seeds())

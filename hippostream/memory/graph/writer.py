@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hippostream.memory.arrival import Arrival
 from hippostream.memory.database import Call
 from hippostream.memory.graph.document import DocumentSource, Extraction, Passage
 from hippostream.memory.keys import GraphKeys
+from hippostream.memory.placement import Placement
 from hippostream.memory.source import normalise
 from hippostream.memory.store import Store
 from hippostream.memory.vectors import packed
 from hippostream.models.embedder import Embedder, Vector
 
-Extract = Callable[[str, str | None, str], Awaitable[Extraction]]
-"""From a tenant, a title and a passage's text."""
+Extract = Callable[[str, DocumentSource, str], Awaitable[Extraction]]
+"""From a tenant, a document and the text of one of its passages."""
 
 _TITLE_WEIGHT = 0.4
 
@@ -28,11 +28,11 @@ class PassageWriter:
     embedder: Embedder
     extract: Extract | None
 
-    async def placements(self, arrivals: Sequence[Arrival[DocumentSource]]) -> list[Call]:
-        documents = await asyncio.gather(*map(self._passages, arrivals))
+    async def calls(self, placements: Sequence[Placement[DocumentSource]]) -> list[Call]:
+        documents = await asyncio.gather(*map(self._passages, placements))
         calls = [
-            Call("unknown", [self._home(arrival).passages], list(passages))
-            for arrival, passages in zip(arrivals, documents, strict=True)
+            Call("unknown", [self._home(placement).passages], list(passages))
+            for placement, passages in zip(placements, documents, strict=True)
         ]
         unknown = {
             id_: passages[id_]
@@ -42,16 +42,16 @@ class PassageWriter:
         texts = (text for passage in unknown.values() for text in _texts(passage) if text)
         embedded = await self.embedder.embed_distinct(texts)
         vectors = {id_: _vectors(passage, embedded) for id_, passage in unknown.items()}
-        return [self._placement(*each, vectors) for each in zip(arrivals, documents, strict=True)]
+        return [self._filling(*each, vectors) for each in zip(placements, documents, strict=True)]
 
-    def removal(self, arrival: Arrival[Any], shard: int) -> Call:
-        return _call(arrival, self.store.keys.graph(arrival.tenant, shard), "", [])
+    def removal(self, placement: Placement[Any], shard: int) -> Call:
+        return _call(placement, self.store.keys.graph(placement.tenant, shard), "", [])
 
-    async def _passages(self, arrival: Arrival[DocumentSource]) -> dict[str, Passage]:
-        source = arrival.source
+    async def _passages(self, placement: Placement[DocumentSource]) -> dict[str, Passage]:
+        source = placement.source
         pieces = await asyncio.to_thread(source.pieces)
         if self.extract and not source.triples:
-            extracting = (self.extract(arrival.tenant, source.title, text) for text in pieces)
+            extracting = (self.extract(placement.tenant, source, text) for text in pieces)
             extractions = await asyncio.gather(*extracting)
         else:
             extractions = await asyncio.to_thread(source.given_extractions, list(pieces))
@@ -63,28 +63,27 @@ class PassageWriter:
         )
         return await asyncio.to_thread(lambda: {passage.id: passage for passage in passages})
 
-    def _placement(
+    def _filling(
         self,
-        arrival: Arrival[DocumentSource],
+        placement: Placement[DocumentSource],
         passages: dict[str, Passage],
         vectors: dict[str, bytes],
     ) -> Call:
-        record = arrival.source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
+        record = placement.source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
         items: list[str | bytes] = []
         for id_, passage in passages.items():
             items += [id_, passage.model_dump_json(), vectors.get(id_, b"")]
-        return _call(arrival, self._home(arrival), record, items)
+        return _call(placement, self._home(placement), record, items)
 
-    def _home(self, arrival: Arrival[DocumentSource]) -> GraphKeys:
-        shard = arrival.source.shard(self.store.generation.shards)
-        return self.store.keys.graph(arrival.tenant, shard)
+    def _home(self, placement: Placement[DocumentSource]) -> GraphKeys:
+        shard = placement.source.shard(self.store.generation.shards)
+        return self.store.keys.graph(placement.tenant, shard)
 
 
-def _call(arrival: Arrival[Any], keys: GraphKeys, record: str, items: list[str | bytes]) -> Call:
-    origin = arrival.partition, arrival.offset
-    return Call(
-        "place_passages", keys, [arrival.source.id, arrival.version, record, *origin, *items]
-    )
+def _call(
+    placement: Placement[Any], keys: GraphKeys, record: str, items: list[str | bytes]
+) -> Call:
+    return Call("place_passages", keys, [placement.source_id, placement.revision, record, *items])
 
 
 def _texts(passage: Passage) -> list[str]:

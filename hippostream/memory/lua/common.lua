@@ -13,15 +13,10 @@ local function precedes(a, b)
   return #a < #b
 end
 
--- A version is 15 digits of time, then the content's hash.
-local function same_content(a, b)
-  return a:sub(16) == b:sub(16)
-end
-
 local function shard_keys()
   return {
     vectors = KEYS[1], sources = KEYS[2], placements = KEYS[3], steps = KEYS[4],
-    holders = KEYS[5], members = KEYS[6], offsets = KEYS[7],
+    holders = KEYS[5], members = KEYS[6], floor = KEYS[7],
   }
 end
 
@@ -29,7 +24,7 @@ local function graph_keys()
   return {
     documents = KEYS[1], filings = KEYS[2], passages = KEYS[3], mentions = KEYS[4],
     relations = KEYS[5], subjects = KEYS[6], passage_vectors = KEYS[7], subject_vectors = KEYS[8],
-    triple_vectors = KEYS[9], offsets = KEYS[10],
+    triple_vectors = KEYS[9], floor = KEYS[10],
   }
 end
 
@@ -42,10 +37,48 @@ local function keep_record(records, source, record)
   end
 end
 
-local function note_offset(offsets, partition, offset)
-  if tonumber(offset) > tonumber(redis.call('HGET', offsets, partition) or -1) then
-    redis.call('HSET', offsets, partition, offset)
+-- A revision is its head's floor and then a count, in digits. One from before the tenant's
+-- removal must not be written.
+local function is_below(floor, revision)
+  return precedes(revision, redis.call('GET', floor) or '')
+end
+
+-- What says that a source has nothing here stays, to turn away older revisions. After a tenant's
+-- removal the floor does that.
+local function keep_filing(filings, source, filing, record)
+  if record == '' and tonumber(filing.revision:sub(16)) == 0 then
+    redis.call('HDEL', filings, source)
+  else
+    redis.call('HSET', filings, source, cjson.encode(filing))
   end
+end
+
+local function verdict_keys()
+  return {verdicts = KEYS[1], marks = KEYS[2], pardons = KEYS[3], tally = KEYS[4], floor = KEYS[5]}
+end
+
+local function digits(time)
+  return string.format('%015d', time)
+end
+
+-- Adds a verdict to the counts, or with -1 takes it out of them.
+local function count_verdict(keys, verdict, change)
+  local side = verdict.correct and 'right' or 'wrong'
+  for _, item in ipairs(verdict.items) do
+    local mark = item .. '\0' .. side .. digits(verdict.time) .. verdict.problem_id
+    if change > 0 then redis.call('ZADD', keys.marks, 0, mark) else redis.call('ZREM', keys.marks, mark) end
+  end
+  local counted = {#verdict.items > 0 and 'recalled' or nil, verdict.group}
+  for _, name in pairs(counted) do
+    local field = name .. ':' .. side
+    if redis.call('HINCRBY', keys.tally, field, change) == 0 then redis.call('HDEL', keys.tally, field) end
+  end
+end
+
+-- Whether the pointer still names these generations.
+local function points_at(pointer, live, next)
+  local held = cjson.decode(redis.call('GET', pointer) or '{"live": {"name": ""}}')
+  return held.live.name == live and (held.next and held.next.name or '') == next
 end
 
 local function fits(vectors, vector)

@@ -1,10 +1,11 @@
 #!lua
--- Tells a shard: this source is now at this version, with these passages or with none.
--- Returns 1, or 0 with nothing written when a passage that came without vectors is not there.
+-- Tells a shard: this source is now at this revision, with these passages or with none.
+-- Returns 1, or 0 with nothing written when a passage that came without vectors is not there,
+-- or the tenant has been removed since.
 local graph = graph_keys()
-local source, version, record, partition, offset = unpack(ARGV, 1, 5)
+local source, revision, record = unpack(ARGV, 1, 3)
 local passages = {}
-for i = 6, #ARGV, 3 do
+for i = 4, #ARGV, 3 do
   table.insert(passages, {id = ARGV[i], record = ARGV[i + 1], vectors = ARGV[i + 2]})
 end
 
@@ -72,13 +73,14 @@ local function replace(old)
   for _, id in ipairs(old and old.passages or {}) do
     if not kept[id] then remove(id) end
   end
-  redis.call('HSET', graph.filings, source, cjson.encode({version = version, passages = ids}))
+  keep_filing(graph.filings, source, {revision = revision, passages = ids}, record)
   keep_record(graph.documents, source, record)
 end
 
+if is_below(graph.floor, revision) then return 0 end
 local filing = redis.call('HGET', graph.filings, source)
 local old = filing and cjson.decode(filing)
-if not old or precedes(old.version, version) then
+if not old or precedes(old.revision, revision) then
   -- A script that fails keeps its earlier writes, so everything is checked first.
   for _, new in ipairs(passages) do
     if redis.call('HEXISTS', graph.passages, new.id) == 0 then
@@ -92,5 +94,4 @@ if not old or precedes(old.version, version) then
   replace(old)
 end
 
-note_offset(graph.offsets, partition, offset)
 return 1

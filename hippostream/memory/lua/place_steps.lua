@@ -1,10 +1,11 @@
 #!lua
--- Tells a shard: this source is now at this version, with these steps or with none.
--- Returns 1, or 0 with nothing written when a step that came without a vector is not there.
+-- Tells a shard: this source is now at this revision, with these steps or with none.
+-- Returns 1, or 0 with nothing written when a step that came without a vector is not there,
+-- or the tenant has been removed since.
 local shard = shard_keys()
-local source, version, rank, record, partition, offset, closeness = unpack(ARGV, 1, 7)
+local source, revision, rank, record, closeness = unpack(ARGV, 1, 5)
 local steps = {}
-for i = 8, #ARGV, 3 do
+for i = 6, #ARGV, 3 do
   table.insert(steps, {id = ARGV[i], bucket = ARGV[i + 1], vector = ARGV[i + 2]})
 end
 
@@ -83,14 +84,14 @@ local function replace(old)
     if not refreshed[entry] then refresh(entry) end
     refreshed[entry] = true
   end
-  redis.call('HSET', shard.placements, source,
-    cjson.encode({version = version, rank = rank, steps = ids}))
+  keep_filing(shard.placements, source, {revision = revision, rank = rank, steps = ids}, record)
   keep_record(shard.sources, source, record)
 end
 
+if is_below(shard.floor, revision) then return 0 end
 local placement = redis.call('HGET', shard.placements, source)
 local old = placement and cjson.decode(placement)
-if not old or precedes(old.version, version) then
+if not old or precedes(old.revision, revision) then
   -- A script that fails keeps its earlier writes, so everything is checked first.
   for _, step in ipairs(steps) do
     if step.vector == '' then
@@ -102,5 +103,4 @@ if not old or precedes(old.version, version) then
   replace(old)
 end
 
-note_offset(shard.offsets, partition, offset)
 return 1

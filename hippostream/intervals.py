@@ -15,11 +15,25 @@ class Estimate(BaseModel):
 
 
 def share(outcomes: Sequence[bool]) -> Estimate:
+    return share_of(sum(outcomes), len(outcomes))
+
+
+def share_of(right: int, count: int) -> Estimate:
     """Wilson's score interval."""
-    count, value = len(outcomes), sum(outcomes) / len(outcomes)
+    value = right / count
     centre = (count * value + _Z**2 / 2) / (count + _Z**2)
     margin = _Z * math.sqrt(count * value * (1 - value) + _Z**2 / 4) / (count + _Z**2)
     return Estimate(value=value, low=max(centre - margin, 0), high=min(centre + margin, 1))
+
+
+def gain(new: Estimate, baseline: Estimate) -> Estimate:
+    """Newcombe's interval, for the shares of two separate groups."""
+    value = new.value - baseline.value
+    return Estimate(
+        value=value,
+        low=value - math.hypot(new.value - new.low, baseline.high - baseline.value),
+        high=value + math.hypot(new.high - new.value, baseline.value - baseline.low),
+    )
 
 
 def paired_gain(outcomes: Sequence[bool], baseline: Sequence[bool]) -> Estimate:

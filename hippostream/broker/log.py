@@ -1,0 +1,102 @@
+"""Reads the log outside any consumer group."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.structs import OffsetAndMetadata
+
+from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.ledger import Partition
+from hippostream.broker.records import Record
+from hippostream.schemas import Topics
+from hippostream.settings import Settings
+
+_BATCH_SIZE = 64
+_CLOSING_TIME = 5
+
+
+class Log:
+    def __init__(self, settings: Settings) -> None:
+        self.topics = Topics(settings.namespace)
+        self._servers = settings.kafka
+        self._admin: AIOKafkaAdminClient | None = None
+        self._connecting = asyncio.Lock()
+
+    async def identity(self) -> str:
+        """Offsets mean something only in the log that they are from."""
+        with faults_as_outages(self._servers):
+            cluster = await (await self._connected()).describe_cluster()
+        return f"{cluster['cluster_id']}/{self.topics.namespace}"
+
+    async def committed(self) -> dict[Partition, int]:
+        """How far the stream workers have acknowledged what the memory is made of."""
+        offsets: dict[TopicPartition, OffsetAndMetadata] = {}
+        with faults_as_outages(self._servers):
+            admin = await self._connected()
+            for topic in self.topics.replayed:
+                offsets |= await admin.list_consumer_group_offsets(self.topics.stream_group(topic))
+        return {(p.topic, p.partition): at.offset for p, at in offsets.items() if at.offset > 0}
+
+    async def extents(self, topics: Sequence[str]) -> dict[Partition, range]:
+        """The offsets that each partition still holds."""
+        with faults_as_outages(self._servers):
+            described = await (await self._connected()).describe_topics(list(topics))
+        partitions = [
+            TopicPartition(topic["topic"], partition["partition"])
+            for topic in described
+            for partition in topic["partitions"]
+        ]
+        async with self._consumer() as consumer:
+            starts = await consumer.beginning_offsets(partitions)
+            ends = await consumer.end_offsets(partitions)
+        return {(p.topic, p.partition): range(starts[p], ends[p]) for p in partitions}
+
+    async def read(
+        self, partition: Partition, wanted: range
+    ) -> AsyncGenerator[tuple[list[Record], range], None]:
+        """Batches, each with the offsets that it covers: not every offset has a record."""
+        async with self._consumer() as consumer:
+            assigned, position = TopicPartition(*partition), wanted.start
+            consumer.assign([assigned])
+            consumer.seek(assigned, position)
+            while position < wanted.stop:
+                fetched = await consumer.getmany(timeout_ms=1000, max_records=_BATCH_SIZE)
+                records = [Record.of(r) for r in fetched.get(assigned, ()) if r.offset in wanted]
+                start, position = position, min(await consumer.position(assigned), wanted.stop)
+                if position > start:
+                    yield records, range(start, position)
+
+    async def close(self) -> None:
+        if self._admin:
+            await self._admin.close()
+
+    async def _connected(self) -> AIOKafkaAdminClient:
+        async with self._connecting:
+            if not self._admin:
+                admin = AIOKafkaAdminClient(bootstrap_servers=self._servers)
+                try:
+                    await admin.start()
+                except BaseException:
+                    await admin.close()
+                    raise
+                self._admin = admin
+            return self._admin
+
+    @asynccontextmanager
+    async def _consumer(self) -> AsyncIterator[AIOKafkaConsumer]:
+        consumer = AIOKafkaConsumer(
+            bootstrap_servers=self._servers,
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # a stretch that is trimmed meanwhile must not be skipped
+            isolation_level="read_committed",
+        )
+        try:
+            with faults_as_outages(self._servers):
+                await consumer.start()
+                yield consumer
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(consumer.stop(), _CLOSING_TIME)

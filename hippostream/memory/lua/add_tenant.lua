@@ -1,2 +1,0 @@
-#!lua
-return redis.call('SADD', KEYS[1], ARGV[1])

@@ -1,0 +1,23 @@
+#!lua
+-- Replaces the pointer, unless it has moved since it was read. Returns 1 if it did.
+local pointer, former, applied, replayed = unpack(KEYS)
+local live, next, offered = unpack(ARGV)
+if not points_at(pointer, live, next) then return 0 end
+
+local new = cjson.decode(offered)
+if new.live.name == next then
+  local offsets = redis.call('HGETALL', replayed)
+  for i = 1, #offsets, 2 do
+    if tonumber(offsets[i + 1]) > tonumber(redis.call('HGET', applied, offsets[i]) or 0) then
+      redis.call('HSET', applied, offsets[i], offsets[i + 1])
+    end
+  end
+elseif new.live.name ~= live then
+  redis.call('DEL', applied)
+end
+redis.call('DEL', replayed)
+for _, name in ipairs({live, next}) do
+  if name ~= '' and name ~= new.live.name then redis.call('SADD', former, name) end
+end
+redis.call('SET', pointer, offered)
+return 1

@@ -1,0 +1,88 @@
+"""The pointer in Redis, and the offsets up to which its generations hold the log."""
+
+from collections.abc import Mapping
+
+from hippostream.memory.database import Call, Database
+from hippostream.memory.generation import Pointer
+from hippostream.memory.keys import Keys, LogKeys
+
+Partition = tuple[str, int]
+Offsets = dict[Partition, int]
+"""For each partition, the offset below which everything is meant."""
+Stretches = Mapping[Partition, range]
+
+
+class Pointers:
+    def __init__(self, database: Database, namespace: str) -> None:
+        self.last: Pointer | None = None
+        """What the latest read found."""
+        self._text: str | None = None
+        self._database = database
+        self._keys = LogKeys(namespace)
+
+    async def read(self) -> Pointer | None:
+        text = await self._database.read(lambda redis: redis.get(self._keys.pointer))
+        if text != self._text:
+            self.last, self._text = Pointer.parse(text) if text else None, text
+        return self.last
+
+    async def move(self, old: Pointer | None, new: Pointer) -> bool:
+        """False if another process has moved it first."""
+        keys = self._keys
+        call = Call(
+            "move_pointer",
+            [keys.pointer, keys.former, keys.applied, keys.replayed],
+            [*(old.names if old else ("", "")), new.model_dump_json(exclude_none=True)],
+            when_full=True,  # giving up a rebuild makes room
+        )
+        return bool(*await self._database.run([call], durably=True))
+
+    async def applied(self) -> Offsets:
+        """Of the live generation."""
+        return await self._offsets(self._keys.applied)
+
+    async def replayed(self) -> Offsets:
+        """Of the next generation."""
+        return await self._offsets(self._keys.replayed)
+
+    async def note_applied(self, pointer: Pointer, stretches: Stretches) -> bool:
+        """False if the pointer has moved, so that a generation may have missed them."""
+        return await self._advance(self._keys.applied, pointer, stretches)
+
+    async def note_replayed(self, pointer: Pointer, stretches: Stretches) -> bool:
+        return await self._advance(self._keys.replayed, pointer, stretches)
+
+    async def discard(self, name: str) -> None:
+        """Have a generation that the pointer no longer names deleted by the next `tidy`."""
+        await self._database.run([Call("write", [self._keys.former], ["SADD", name], True)])
+
+    async def tidy(self) -> None:
+        former = self._keys.former
+        for name in await self._database.read(lambda redis: redis.smembers(former)):
+            await self._database.delete_matching(Keys(self._keys.namespace, name).everything)
+            await self._database.run([Call("write", [former], ["SREM", name], when_full=True)])
+
+    async def _offsets(self, key: str) -> Offsets:
+        held = await self._database.read(lambda redis: redis.hgetall(key))
+        return {parse_partition(name): int(offset) for name, offset in held.items()}
+
+    async def _advance(self, key: str, pointer: Pointer, stretches: Stretches) -> bool:
+        arguments: list[str | int] = list(pointer.names)
+        for partition, stretch in stretches.items():
+            arguments += [partition_name(partition), stretch.start, stretch.stop]
+        call = Call("advance", [self._keys.pointer, key], arguments, when_full=True)
+        return bool(*await self._database.run([call], durably=True))
+
+
+def partition_name(partition: Partition) -> str:
+    return "{}:{}".format(*partition)
+
+
+def parse_partition(name: str) -> Partition:
+    topic, _, number = name.rpartition(":")
+    return topic, int(number)
+
+
+def furthest(*several: Offsets) -> Offsets:
+    partitions = {partition for offsets in several for partition in offsets}
+    return {p: max(offsets.get(p, 0) for offsets in several) for p in partitions}

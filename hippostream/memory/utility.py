@@ -1,0 +1,69 @@
+"""What the verdicts say of an item, and of the memory as a whole."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from pydantic import BaseModel
+
+from hippostream.intervals import Estimate, gain, share_of
+from hippostream.schemas import Group
+from hippostream.schemas.fields import digest
+
+_WEIGHT = 0.3  # of utility, beside a similarity
+_PRIOR_VERDICTS = 2
+_FAILURES_TO_RETIRE = 5
+
+
+class Tally(BaseModel):
+    right: int = 0
+    wrong: int = 0
+
+    @property
+    def count(self) -> int:
+        return self.right + self.wrong
+
+
+@dataclass(frozen=True)
+class Utility:
+    """An item is measured against the tenant's other answers: a weak model fails with any item."""
+
+    own: Tally
+    usual: float
+
+    @classmethod
+    def among(cls, everything: Tally, own: Tally) -> Self:
+        right, count = max(everything.right - own.right, 0), max(everything.count - own.count, 0)
+        return cls(own, (right + 1) / (count + 2))
+
+    @property
+    def bonus(self) -> float:
+        """What is added to the item's score. 0 for an item with no verdicts."""
+        surplus = self.own.right - self.usual * self.own.count
+        return _WEIGHT * surplus / (self.own.count + _PRIOR_VERDICTS)
+
+    @property
+    def is_retired(self) -> bool:
+        keeps_failing = self.own.wrong - self.own.right >= _FAILURES_TO_RETIRE
+        return keeps_failing and self.own.right <= self.own.count * self.usual / 2
+
+
+class Trial(BaseModel):
+    """The verdicts on answers with memory, against those of the control group."""
+
+    memory: Tally
+    control: Tally
+    gain: Estimate | None
+    """In the share that is right, with its 95% interval. Null until both groups have a verdict."""
+
+    @classmethod
+    def of(cls, memory: Tally, control: Tally) -> Self:
+        shares = [share_of(each.right, each.count) for each in (memory, control) if each.count]
+        measured = gain(*shares) if memory.count and control.count else None
+        return cls(memory=memory, control=control, gain=measured)
+
+
+def group_of(tenant: str, problem_id: str, control_share: float) -> Group | None:
+    """By the id alone, so that every worker and every redelivery agrees."""
+    if not control_share:
+        return None
+    return "control" if int(digest(tenant, problem_id), 16) < control_share * 2**128 else "memory"

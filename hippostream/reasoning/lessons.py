@@ -1,0 +1,63 @@
+"""The trajectory that a verified answer becomes."""
+
+from hippostream.memory.answers import StoredAnswer
+from hippostream.memory.source import normalise
+from hippostream.reasoning.final_answer import stated_answer, without_citations
+from hippostream.reasoning.loop import CUT_OFF
+from hippostream.schemas import Origin, Refusal, Trajectory, encode
+from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_STEPS
+from hippostream.schemas.wire import check_size
+
+_LONGEST_PROBLEM_ID = 400
+_FEWEST_LETTERS_OF_A_QUOTE = 16
+
+
+def lesson_of(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory | None:
+    """None if the answer has nothing new to teach."""
+    answer = stored.answer
+    problem = normalise(stored.problem)
+    if not stored.learnable or any(_begins(item.state, problem) for item in answer.recalled):
+        return None
+    parts = (part for item in answer.recalled for part in (item.state, item.text, item.next))
+    shown = [normalise(part) for part in parts if part]
+    citations = {item.citation for item in answer.recalled}
+    written = [without_citations(step.text, citations) for step in answer.steps]
+    steps = [step for step in written if not _is_quoted(step, shown)]
+    # A reply that was cut off may end on the right number by chance.
+    is_unfinished = CUT_OFF in answer.warnings and not stated_answer("\n".join(written))
+    if not 0 < len(steps) <= MAX_STEPS or is_unfinished:
+        return None
+    lesson = Trajectory(
+        # The id of a problem may come to have another answer, which is then another lesson.
+        id=f"learned:{answer.problem_id[:_LONGEST_PROBLEM_ID]}:{_fingerprint(stored)}",
+        tenant=tenant,
+        problem=stored.problem,
+        problem_type=stored.problem_type,
+        steps=steps,
+        answer=stated_answer("\n".join(written)) and answer.answer,
+        learned_from=Origin(
+            problem_id=answer.problem_id, asked_at=stored.asked_at, sources=stored.sources
+        ),
+        verified_at=verified_at,
+    )
+    try:
+        check_size(encode(lesson))
+    except Refusal:
+        return None
+    return lesson
+
+
+def _begins(state: str | None, problem: str) -> bool:
+    """Whether a recalled step is from this very problem, which the memory then has."""
+    return f"{normalise(state or '')} ".startswith(f"{problem} ")
+
+
+def _is_quoted(step: str, shown: list[str]) -> bool:
+    """A bare calculation is the model's own, even where the example has the same one."""
+    is_prose = sum(map(str.isalpha, step)) >= _FEWEST_LETTERS_OF_A_QUOTE
+    return is_prose and any(normalise(step) in text for text in shown)
+
+
+def _fingerprint(stored: StoredAnswer) -> str:
+    return digest(stored.answer.problem_id, stored.record, stored.sources)[:8]

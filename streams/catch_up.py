@@ -1,0 +1,59 @@
+"""Notices a Redis that holds less than the workers have acknowledged, and fills it from the log."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from hippostream.broker.log import Log
+from hippostream.broker.records import Record
+from hippostream.errors import Outage
+from hippostream.memory.exclusions import Exclusions
+from hippostream.memory.live import Memory
+from hippostream.memory.pointers import Offsets, Partition, Stretches, furthest
+from hippostream.streams.replay import Replay, describe_gaps, trimmed, with_whole_journal
+
+logger = logging.getLogger(__name__)
+
+
+class CatchUp:
+    def __init__(self, log: Log, memory: Memory) -> None:
+        self._log = log
+        self._memory = memory
+        exclusions = Exclusions(memory.database, memory.namespace)
+        self._replay = Replay(log, exclusions, memory.pointers.applied, memory.apply)
+        self._handled: Offsets = {}  # a commit follows up to a second later
+        self._running = asyncio.Lock()
+
+    async def before(self, records: Sequence[Record]) -> dict[Partition, range]:
+        """Returns the stretches that a batch adds to what is applied, with no gap before them."""
+        offsets: dict[Partition, list[int]] = {}
+        for record in records:
+            offsets.setdefault((record.topic, record.partition), []).append(record.offset)
+        applied = await self._memory.pointers.applied()
+        if not applied or any(applied.get(p, 0) < min(each) for p, each in offsets.items()):
+            applied = await self.run()  # a gap that remains has only transactions' markers
+        return {p: range(applied.get(p, 0), max(each) + 1) for p, each in offsets.items()}
+
+    def note_handled(self, stretches: Stretches) -> None:
+        ends = {partition: stretch.stop for partition, stretch in stretches.items()}
+        self._handled = furthest(self._handled, ends)
+
+    async def run(self) -> Offsets:
+        """Returns what is applied, once that is all that has been acknowledged."""
+        async with self._running:
+            while True:
+                acknowledged = furthest(await self._log.committed(), self._handled)
+                await self._memory.pointer()
+                applied = await self._memory.pointers.applied()
+                if all(applied.get(p, 0) >= offset for p, offset in acknowledged.items()):
+                    return applied
+                await self._fill(applied, acknowledged)
+
+    async def _fill(self, applied: Offsets, acknowledged: Offsets) -> None:
+        topics = self._log.topics
+        extents = await self._log.extents(topics.replayed)
+        if gaps := trimmed(applied, acknowledged, extents):
+            raise Outage(f"Redis is behind the log. {describe_gaps(gaps)}")
+        logger.warning("Redis is behind the log. Filling it before new events are taken.")
+        await self._replay.run(with_whole_journal(acknowledged, extents, topics.journal))
+        logger.info("Redis has caught up.")

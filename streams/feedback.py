@@ -1,0 +1,120 @@
+"""One batch of feedback, from bytes to receipts.
+
+A verdict on an answer means something only while that answer is stored. So it is resolved here,
+once, and a replay reads the result from the journal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hippostream.broker.publisher import Publisher
+from hippostream.broker.records import Outgoing, Record
+from hippostream.broker.results import identity_key, receipt, rejection
+from hippostream.memory.answers import AnswerStore
+from hippostream.memory.changes import Ruling, Verdict, time_of
+from hippostream.memory.live import Memory
+from hippostream.memory.source import Source
+from hippostream.outages import outlast
+from hippostream.reasoning.lessons import lesson_of
+from hippostream.schemas import Feedback, Refusal, Topics, Trajectory, decode, encode
+from hippostream.streams.intake import journal_entry
+
+
+class _Resolved(NamedTuple):
+    change: Verdict | Ruling
+    lesson: Trajectory | None = None
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Judging:
+    topics: Topics
+    memory: Memory
+    answers: AnswerStore
+    publisher: Publisher
+    learns: bool
+
+    async def handle(self, records: Sequence[Record]) -> None:
+        """When this returns, every record's result is durable, and its offset may be committed."""
+        consequences, results = await outlast(lambda: self._apply(records))
+        await outlast(lambda: self.publisher.publish(consequences))
+        await outlast(lambda: self.publisher.publish(results))
+
+    async def _apply(self, records: Sequence[Record]) -> tuple[list[Outgoing], list[Outgoing]]:
+        accepted, consequences, results = [], [], []
+        in_batch: dict[tuple[str, str], Verdict] = {}
+        for record in records:
+            try:
+                feedback = decode(Feedback, record.value)
+                resolved = await self._resolve(feedback, record.timestamp_ms, in_batch)
+            except Refusal as refusal:
+                results += rejection(self.topics, record, Feedback.kind, refusal.error)
+                continue
+            accepted.append((record, feedback, resolved))
+            if isinstance(resolved.change, Verdict):
+                in_batch[feedback.tenant, feedback.subject] = resolved.change
+
+        statuses = await self.memory.apply([resolved.change for *_, resolved in accepted], {})
+        for (record, feedback, resolved), status in zip(accepted, statuses, strict=True):
+            change, lesson, warnings = resolved
+            consequences.append(journal_entry(self.topics, change, feedback.subject))
+            if lesson and feedback.correct and self.learns and status in ("applied", "duplicate"):
+                key = identity_key(lesson.tenant, lesson.id)
+                consequences.append(Outgoing(self.topics.trajectories, encode(lesson), key))
+            identity = Feedback.kind, feedback.tenant, feedback.id or feedback.subject
+            results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
+        return consequences, results
+
+    async def _resolve(
+        self, feedback: Feedback, logged_at: int, in_batch: dict[tuple[str, str], Verdict]
+    ) -> _Resolved:
+        if feedback.source_id:
+            return await self._ruling(feedback, logged_at)
+        tenant, problem_id = feedback.tenant, feedback.subject
+        verdict = Verdict(
+            tenant=tenant,
+            logged_at=logged_at,
+            problem_id=problem_id,
+            time=time_of(feedback, logged_at),
+            correct=feedback.correct,
+            items=sorted(set(feedback.used or ())),
+        )
+        stored = await self.answers.get(tenant, problem_id)
+        if stored and stored.answer.status == "answered":
+            lesson = lesson_of(tenant, stored, verdict.time)
+            resolved = {
+                "logged_at": min(logged_at, stored.asked_at),
+                "items": verdict.items or sorted({item.id for item in stored.answer.recalled}),
+                "group": stored.answer.group,
+                "lesson": lesson.id if lesson else None,
+            }
+            return _Resolved(verdict.model_copy(update=resolved), lesson)
+        if feedback.used:
+            return _Resolved(verdict)
+
+        # The answer may have expired since its first verdict, which can still be reversed.
+        earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
+            lambda store: store.verdicts.find(tenant, problem_id)
+        )
+        if earlier:
+            revised = {"time": verdict.time, "correct": verdict.correct}
+            return _Resolved(earlier.model_copy(update=revised))
+        raise Refusal(
+            "unknown_answer",
+            f"the tenant has no answer to the problem {problem_id!r}: it is not answered yet, or "
+            "it failed, expired or cited a retracted source. For a run of your own, list `used`",
+        )
+
+    async def _ruling(self, feedback: Feedback, logged_at: int) -> _Resolved:
+        tenant, source_id = feedback.tenant, feedback.subject
+        ruling = Ruling(
+            tenant=tenant,
+            logged_at=logged_at,
+            source_id=source_id,
+            time=time_of(feedback, logged_at),
+            correct=feedback.correct,
+        )
+        source = await self.memory.read(lambda store: store.source(tenant, source_id))
+        warning = "no trajectory has this id now; the verdict is kept for one that may come"
+        return _Resolved(ruling, warnings=() if isinstance(source, Source) else [warning])

@@ -1,0 +1,95 @@
+"""From a record to the change that it asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+
+from hippostream.broker.records import Outgoing, Record
+from hippostream.broker.results import identity_key, receipt, rejection
+from hippostream.memory.changes import (
+    Change,
+    Exclusion,
+    arrival_of,
+    change_of,
+    dump_change,
+    parse_change,
+)
+from hippostream.schemas import (
+    Document,
+    ReceiptStatus,
+    Refusal,
+    Retraction,
+    Topics,
+    Trajectory,
+    decode,
+)
+from hippostream.schemas.wire import describe
+
+JOURNAL_KIND = "journal"
+
+
+@dataclass(frozen=True)
+class Accepted:
+    record: Record
+    kind: str
+    event_id: str | None
+    change: Change
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        return f"{self.record.topic}:{self.record.position}"
+
+    @property
+    def exclusion(self) -> Exclusion:
+        tenant, logged_at = self.change.tenant, self.change.logged_at
+        return Exclusion(tenant=tenant, logged_at=logged_at, record=self.place)
+
+    def receipt(self, topics: Topics, status: ReceiptStatus) -> Outgoing:
+        identity = self.kind, self.change.tenant, self.event_id
+        return receipt(topics, self.record, *identity, status, warnings=self.warnings)
+
+
+@dataclass(frozen=True)
+class Refused:
+    record: Record
+    kind: str
+    refusal: Refusal
+
+    def results(self, topics: Topics) -> list[Outgoing]:
+        return rejection(topics, self.record, self.kind, self.refusal.error)
+
+
+def read_all(topics: Topics, records: Sequence[Record]) -> tuple[list[Accepted], list[Refused]]:
+    results = [_read(topics, record) for record in records]
+    accepted = [each for each in results if isinstance(each, Accepted)]
+    return accepted, [each for each in results if isinstance(each, Refused)]
+
+
+def journal_entry(topics: Topics, change: Change, subject: str | None = None) -> Outgoing:
+    return Outgoing(topics.journal, dump_change(change), identity_key(change.tenant, subject))
+
+
+def _read(topics: Topics, record: Record) -> Accepted | Refused:
+    if record.topic == topics.journal:
+        try:
+            return Accepted(record, JOURNAL_KIND, None, parse_change(record.value or b""))
+        except ValidationError as error:
+            return Refused(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
+    models: dict[str, type[Trajectory | Document | Retraction]] = {
+        topics.trajectories: Trajectory,
+        topics.documents: Document,
+        topics.retractions: Retraction,
+    }
+    model = models[record.topic]
+    try:
+        event = decode(model, record.value)
+    except Refusal as refusal:
+        return Refused(record, model.kind, refusal)
+    if isinstance(event, Retraction):
+        change = change_of(event, record.timestamp_ms)
+        return Accepted(record, model.kind, event.id or event.source_id, change)
+    warnings = event.warnings if isinstance(event, Document) else []
+    arrival = arrival_of(event, record.timestamp_ms)
+    return Accepted(record, model.kind, arrival.source_id, arrival, warnings)

@@ -1,0 +1,141 @@
+"""Makes the next generation from the log while the live one serves, and switches over.
+
+From the moment that the pointer names the next generation, the workers write to both. So a replay
+need only reach the offsets that were applied by then.
+"""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from hippostream.broker.log import Log
+from hippostream.errors import HippostreamError
+from hippostream.memory.changes import Change
+from hippostream.memory.exclusions import Exclusions
+from hippostream.memory.export_file import ExportFile
+from hippostream.memory.generation import Pointer
+from hippostream.memory.live import Memory
+from hippostream.memory.pointers import Offsets, Stretches, furthest, partition_name
+from hippostream.outages import outlast
+from hippostream.streams.replay import Replay, describe_gaps, trimmed, with_whole_journal
+
+logger = logging.getLogger(__name__)
+
+Progress = Callable[[int, int], None]
+"""Called with the records that are done, and their total."""
+
+
+class Rebuilt(BaseModel):
+    generation: str
+    embedder: str
+    shards: int
+    replayed: int
+    """Records of the log."""
+    missing: int
+    """Records that the log had lost."""
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    log: Log
+    memory: Memory
+    export: ExportFile | None
+    allow_gaps: bool
+    progress: Progress
+
+    async def run(self) -> Rebuilt:
+        start = await self._start()
+        await self._plan(start)  # so that a refusal leaves everything as it was
+        pointer = await self._begin()
+        assert pointer.next
+        until, gaps = await self._plan(start)
+        curator = await self.memory.curator(pointer.next)
+        pointers = self.memory.pointers
+
+        async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
+            await outlast(lambda: curator.apply(changes))
+            if not await outlast(lambda: pointers.note_replayed(pointer, stretches)):
+                await self._overtaken(pointer)
+            reached = await outlast(pointers.replayed)
+            self.progress(sum(min(reached.get(p, 0), until[p]) for p in until), sum(until.values()))
+
+        if self.export:
+            for batch in self.export.batches():
+                await apply(batch, {})
+        skipped = furthest(start, {partition: gap.stop for partition, gap in gaps.items()})
+        await apply([], {partition: range(offset) for partition, offset in skipped.items()})
+        exclusions = Exclusions(self.memory.database, self.memory.namespace)
+        await outlast(lambda: Replay(self.log, exclusions, pointers.replayed, apply).run(until))
+
+        if not await pointers.move(pointer, Pointer(live=pointer.next)):
+            await self._overtaken(pointer)
+        await pointers.tidy()
+        return Rebuilt(
+            generation=pointer.next.name,
+            embedder=pointer.next.embedder,
+            shards=pointer.next.shards,
+            replayed=sum(max(end - skipped.get(p, 0), 0) for p, end in until.items()),
+            missing=sum(map(len, gaps.values())),
+        )
+
+    async def _start(self) -> Offsets:
+        if not self.export:
+            return {}
+        header, path = self.export.header, self.export.path
+        if header.tenant is not None:
+            raise HippostreamError(f"{path} holds one tenant. A rebuild needs an export of all.")
+        if header.log != await self.log.identity():
+            raise HippostreamError(
+                f"{path} is from another Kafka cluster or namespace, so its offsets mean nothing "
+                "here. Take it in with `hippostream restore`."
+            )
+        return header.applied
+
+    async def _plan(self, start: Offsets) -> tuple[Offsets, Stretches]:
+        """The offsets to reach, and the stretches before them that the log has lost."""
+        until = furthest(await self.log.committed(), await self.memory.pointers.applied(), start)
+        extents = await self.log.extents(self.log.topics.replayed)
+        for partition, offset in until.items():
+            if offset > extents.get(partition, range(0)).stop:
+                raise HippostreamError(
+                    f"The memory holds more of {partition_name(partition)} than the log has ever "
+                    "had, so Kafka was replaced. Export it, and restore that into a new namespace."
+                )
+        until = with_whole_journal(until, extents, self.log.topics.journal)
+        gaps = trimmed(start, until, extents)
+        if gaps and not self.allow_gaps:
+            raise HippostreamError(describe_gaps(gaps))
+        return until, gaps
+
+    async def _begin(self) -> Pointer:
+        pointers = self.memory.pointers
+        found = await pointers.read()
+        model = found.live if found else self.export.header.generation if self.export else None
+        wanted = await self.memory.new_generation(model)
+        while True:
+            pointer = await self.memory.pointer()
+            begun = pointer.next
+            if begun and begun.has_probe(wanted.probe) and begun.shards == wanted.shards:
+                logger.info("Going on with a rebuild that was begun before.")
+                return pointer
+            if await pointers.move(pointer, moved := Pointer(live=pointer.live, next=wanted)):
+                await pointers.tidy()
+                return moved
+
+    async def _overtaken(self, pointer: Pointer) -> None:
+        now = await self.memory.pointers.read()
+        if pointer.next and pointer.next.name not in (now.names if now else ()):
+            await self.memory.pointers.discard(pointer.next.name)
+            await self.memory.pointers.tidy()
+        raise HippostreamError("This rebuild was aborted, replaced or finished by another one.")
+
+
+async def abort_rebuild(memory: Memory) -> bool:
+    """Whether there was one."""
+    while (pointer := await memory.pointers.read()) and pointer.next:
+        if await memory.pointers.move(pointer, Pointer(live=pointer.live)):
+            await memory.pointers.tidy()
+            return True
+    return False

@@ -1,0 +1,88 @@
+"""Gives each problem one answer, and keeps no answer that rests on a retracted source."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from hippostream.broker.records import Record
+from hippostream.memory.answers import AnswerStore, StoredAnswer
+from hippostream.memory.head import Head
+from hippostream.memory.live import Memory
+from hippostream.memory.store import Store
+from hippostream.memory.utility import group_of
+from hippostream.outages import outlast
+from hippostream.reasoning.solver import Solver
+from hippostream.schemas import Answer, Problem
+from hippostream.settings import Settings
+
+_TRIES_WITH_MEMORY = 3
+
+
+@dataclass(frozen=True)
+class Keeper:
+    memory: Memory
+    solver: Solver
+    answers: AnswerStore
+    settings: Settings
+
+    async def answer(self, problem: Problem, problem_id: str, record: Record) -> StoredAnswer:
+        """The stored answer that binds this record, which may be to another problem."""
+        tenant, tries = problem.tenant, 0
+        stored = await outlast(lambda: self.answers.get(tenant, problem_id))
+        if stored and stored.answer.status != "answered" and stored.record != record.position:
+            stored = None  # a failure binds only the record that it came from
+        while True:
+            # An answer is stored before its sources are read, and a tombstone before the answers
+            # are, so whichever comes second sees the other.
+            if stored and await self._stands(tenant, stored):
+                return stored
+            if stored:
+                await outlast(partial(self.answers.drop, tenant, stored))
+            tries += 1
+            answer = await self._solve(problem, problem_id, tries <= _TRIES_WITH_MEMORY)
+            stored = await self._prepare(problem, record, answer)
+            if stored and stored.asked_at < stored.floor:  # its tenant has been removed since
+                return stored
+            if stored:
+                ttl_s = self.settings.answer_ttl_s
+                stored = await outlast(partial(self.answers.save, tenant, stored, ttl_s))
+
+    async def _solve(self, problem: Problem, problem_id: str, with_memory: bool) -> Answer:
+        in_trial = problem.in_trial and problem.memory not in ("off", "random")
+        group = group_of(problem.tenant, problem_id, self.settings.control_share * in_trial)
+        if group == "control" or not with_memory:
+            problem = problem.model_copy(update={"memory": "off"})
+        answer = await self.solver.solve(problem, problem_id)
+        skipped = [] if with_memory else ["what was recalled was being retracted, and was left out"]
+        return answer.model_copy(update={"group": group, "warnings": answer.warnings + skipped})
+
+    async def _prepare(
+        self, problem: Problem, record: Record, answer: Answer
+    ) -> StoredAnswer | None:
+        """None if a source has gone while the LLM worked."""
+        source_ids = sorted({item.source_id for item in answer.recalled})
+        floor, heads = await self._read(problem.tenant, source_ids)
+        if not all(source_id in heads and heads[source_id].live for source_id in source_ids):
+            return None
+        return StoredAnswer(
+            answer=answer,
+            problem=problem.problem,
+            problem_type=problem.problem_type,
+            problem_hash=problem.content_hash,
+            expected_answer=problem.expected_answer,
+            record=record.position,
+            asked_at=record.timestamp_ms,
+            learnable=self.settings.learn,
+            floor=floor,
+            sources={source_id: head.dated_at for source_id, head in heads.items()},
+        )
+
+    async def _stands(self, tenant: str, stored: StoredAnswer) -> bool:
+        floor, heads = await self._read(tenant, list(stored.sources))
+        is_retracted = any(head.ends(stored.sources[name]) for name, head in heads.items())
+        return stored.floor >= floor and not is_retracted
+
+    async def _read(self, tenant: str, source_ids: list[str]) -> tuple[int, dict[str, Head]]:
+        async def read(store: Store) -> tuple[int, dict[str, Head]]:
+            return await store.heads.floor(tenant), await store.heads.get(tenant, source_ids)
+
+        return await outlast(lambda: self.memory.read(read)) or (0, {})
