@@ -62,7 +62,9 @@ def plot(results: list[Row], path: Path) -> None:
             for key in ((group, stretch) for stretch in range(STRETCHES))
         ]
         middles = [(stretch + 0.5) * length for stretch in range(STRETCHES)]
-        values, lows, highs = ([100 * getattr(s, f) for s in shares] for f in ("value", "low", "high"))
+        values, lows, highs = (
+            [100 * getattr(s, f) for s in shares] for f in ("value", "low", "high")
+        )
         axes.plot(middles, values, "o-", color=colour, label=label)
         axes.fill_between(middles, lows, highs, color=colour, alpha=0.15, linewidth=0)
         print(f"{label}:", ", ".join(f"{value:.0f}%" for value in values))

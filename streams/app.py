@@ -87,6 +87,7 @@ class Reader:
             stack.push_async_callback(app.consumer.wait_empty)
             stack.callback(app.consumer.stop_flow)
             stack.callback(app.flow_control.suspend)
+            stack.callback(self._agent.failure.cancel)  # stopping ends the stream, and is no fault
             self.started.set()
             while not app.crashed:
                 await asyncio.wait([self._agent.failure], timeout=1)

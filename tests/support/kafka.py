@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import time
 import uuid
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from tests.support.waiting import eventually
 
@@ -42,11 +43,30 @@ class Kafka:
     def delete(self, name):
         self._admin.delete_topics([self.topic(name)])[self.topic(name)].result()
 
+    def size(self, name):
+        return sum(end.offset for end in self._ends(name))
+
+    def trim(self, name):
+        for deletion in self._admin.delete_records(self._ends(name)).values():
+            deletion.result()
+
+    def _partitions(self, name):
+        """The broker lists a topic a moment after it has confirmed its creation."""
+        while not (topic := self._admin.list_topics(timeout=30).topics.get(self.topic(name))):
+            time.sleep(0.05)
+        return list(topic.partitions)
+
+    def _ends(self, name):
+        topic = self.topic(name)
+        wanted = {TopicPartition(topic, p): OffsetSpec.latest() for p in self._partitions(name)}
+        ends = self._admin.list_offsets(wanted).items()
+        return [TopicPartition(p.topic, p.partition, end.result().offset) for p, end in ends]
+
     def seen(self, name):
         """Every record of the topic that has arrived so far."""
         if name not in self._readers:
             consumer = Consumer({**self._config, "group.id": uuid.uuid4().hex})
-            partitions = consumer.list_topics(self.topic(name)).topics[self.topic(name)].partitions
+            partitions = self._partitions(name)
             consumer.assign([TopicPartition(self.topic(name), p, 0) for p in partitions])
             self._readers[name] = consumer, []
         consumer, records = self._readers[name]

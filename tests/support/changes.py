@@ -1,0 +1,58 @@
+"""Changes as the workers make them, and all that a memory holds."""
+
+from hippostream.memory.changes import Pardon, Removal, Ruling, Tombstone, Verdict, dump_change
+from hippostream.memory.snapshot import snapshot
+from tests.support.memory import arrival
+
+
+def _at(time, tenant="default"):
+    return {"tenant": tenant, "logged_at": time, "time": time}
+
+
+def tombstone(source_id, time=5):
+    return Tombstone(source_id=source_id, **_at(time))
+
+
+def ruling(source_id, correct, time=5):
+    return Ruling(source_id=source_id, correct=correct, **_at(time))
+
+
+def verdict(problem_id, correct, items, time=5, **fields):
+    return Verdict(problem_id=str(problem_id), correct=correct, items=items, **_at(time), **fields)
+
+
+def pardon(item_id, time):
+    return Pardon(item_id=item_id, **_at(time))
+
+
+def removal(time):
+    return Removal(tenant="default", logged_at=time)
+
+
+def lesson(source_id, *parents, time=3, text="It was learned."):
+    origin = {"problem_id": source_id, "asked_at": time, "sources": dict.fromkeys(parents, 0)}
+    fields = {"id": source_id, "problem": f"Problem {source_id}", "steps": [text]}
+    return arrival(fields, time, learned_from=origin)
+
+
+async def facts(store, tenant=None):
+    """What an export would hold, without when it was logged or whose it is."""
+    blank = {"logged_at": 0, "tenant": "-"}
+    return {dump_change(c.model_copy(update=blank)) async for c in snapshot(store, tenant)}
+
+
+async def keys_holding(redis, namespace, text):
+    """Every key of the namespace that has the text in its name or its content."""
+    found = []
+    async for key in redis.scan_iter(f"{namespace}:*", count=1000):
+        command = {
+            "string": ["GET", key],
+            "hash": ["HGETALL", key],
+            "set": ["SMEMBERS", key],
+            "zset": ["ZRANGE", key, 0, -1],
+            "vectorset": ["VRANDMEMBER", key, 10**6],
+            "none": ["GET", key],
+        }[await redis.type(key)]
+        if text.lower() in f"{key} {await redis.execute_command(*command)}".lower():
+            found.append(key)
+    return found

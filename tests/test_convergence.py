@@ -1,0 +1,83 @@
+"""Any order and any repetition of the same changes gives the same memory."""
+
+import asyncio
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hippostream.memory.changes import Expiry
+from hippostream.memory.curator import Curator
+from hippostream.memory.head import Head
+from tests.support.changes import facts, lesson, pardon, ruling, tombstone, verdict
+from tests.support.memory import arrival, open_memory, records
+
+STEPS = ["Add 1.", "Now add 1.", "Halve 2."]
+
+
+def source_change(rng, source_id):
+    time = rng.randrange(1, 9)
+    kind = rng.choices(["trajectory", "document", "tombstone", "expiry", "ruling"], [6, 3, 2, 1, 2])
+    stamp = {"updated_at": rng.choice([None, rng.randrange(1, 9)]), "metadata": {"n": time % 2}}
+    match kind[0]:
+        case "trajectory":
+            fields = {
+                "problem": f"Problem {rng.randrange(2)}",
+                "steps": rng.choices(STEPS, k=rng.randint(1, 2)),
+                "outcome": rng.choice(["correct", "unknown"]),
+            }
+            return arrival(fields, time, id=source_id, **stamp)
+        case "document":
+            text = f"Mirela Dovance lives in {rng.choice(['Ostry', 'Velmar'])}."
+            return arrival({"text": text}, time, id=source_id, **stamp)
+        case "tombstone":
+            return tombstone(source_id, time // 2)
+        case "expiry":
+            return Expiry(tenant="default", source_id=source_id, time=time // 2, logged_at=time)
+    return ruling(source_id, rng.random() < 0.5, time)
+
+
+def fold(changes):
+    head = Head()
+    for change in changes:
+        head = head.after(change)
+    return head.source, list(head.as_changes("default", "a"))
+
+
+@settings(max_examples=300)
+@given(st.integers(), st.integers(1, 7), st.randoms(use_true_random=False))
+def test_a_head_ends_the_same_in_any_order(seed, count, order):
+    rng = random.Random(seed)
+    changes = [source_change(rng, "a") for _ in range(count)]
+    source, as_exported = fold(changes)
+    assert fold(order.sample(changes * 2, 2 * count)) == (source, as_exported)
+    assert fold(as_exported) == (source, as_exported)
+
+
+@pytest.mark.parametrize(("seed", "shards"), [(1, 1), (3, 3)])
+async def test_workers_end_with_the_same_sources_steps_and_utilities(
+    database, settings, seed, shards
+):
+    store, embedder = await open_memory(database, settings.model_copy(update={"shards": shards}))
+    curator, rng = Curator(store, embedder), random.Random(seed)
+    items = ["i1", "i2", "i3"]
+    changes = [source_change(rng, rng.choice("abcdef")) for _ in range(24)]
+    changes += [lesson("l1", "a"), lesson("l2", "l1", "b"), lesson("l3", "f"), pardon("i1", 4)]
+    changes += [
+        verdict(
+            n % 4, rng.random() < 0.5, rng.sample(items, 2), rng.randrange(9), lesson=f"l{n % 4}"
+        )
+        for n in range(10)
+    ]
+
+    results = []
+    for tenant in map(str, range(5)):
+        own = [change.model_copy(update={"tenant": tenant}) for change in changes]
+        shuffled = rng.sample(own * 2, 2 * len(own))
+        await asyncio.gather(*(curator.apply(shuffled[worker::3]) for worker in range(3)))
+        utilities = await store.verdicts.utilities(tenant, items)
+        results.append((await records(store, tenant), await facts(store, tenant), utilities))
+    assert any(shard["sources"] for shard in results[0][0].values())
+    assert any(utility.own.count for utility in results[0][2].values())
+    assert all(result == results[0] for result in results)

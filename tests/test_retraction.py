@@ -1,0 +1,168 @@
+import asyncio
+import json
+import threading
+
+import pytest
+
+from hippostream import Document, Problem, Trajectory
+from hippostream.memory.store import Stats
+from tests.support.changes import facts, keys_holding, lesson, pardon, removal, tombstone, verdict
+from tests.support.documents import DIRECTOR, FILM
+from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, records
+from tests.support.waiting import eventually
+
+SECRET = {
+    **APPLES,
+    "solution": "Ask Zorblatt about the apples. 3 stay.",
+    "metadata": {"a": "Zorblatt"},
+}
+DOSSIER = {"id": "dossier", "title": "Zorblatt", "text": "Zorblatt Quenz met Mirela Dovance."}
+
+
+@pytest.fixture
+def holding(database, settings):
+    return lambda text: keys_holding(database.redis, settings.namespace, text)
+
+
+@pytest.fixture
+def held_embedder(recall, monkeypatch):
+    """The first embedding waits until the test lets it go."""
+    begun, released, embed = asyncio.Event(), asyncio.Event(), recall.embedder.embed
+
+    async def slow(texts):
+        if not begun.is_set():
+            begun.set()
+            await released.wait()
+        return await embed(texts)
+
+    monkeypatch.setattr(recall.embedder, "embed", slow)
+    return begun, released
+
+
+@pytest.mark.parametrize(
+    "source", [SECRET, {**DOSSIER, "triples": [["Zorblatt", "met", "Mirela"]]}]
+)
+async def test_nothing_of_a_retracted_source_stays(curator, store, holding, source):
+    await curator.apply([arrival(CIRCLE), arrival(DIRECTOR)])
+    before = await records(store)
+    await curator.apply([arrival(source)])
+    assert await holding("zorblatt")
+    assert await curator.apply([tombstone(source["id"])] * 2) == ["retracted"] * 2
+    assert (await holding("zorblatt"), await records(store)) == ([], before)
+
+
+async def test_a_step_with_another_source_stays(curator, recall):
+    await curator.apply([arrival(APPLES), arrival(APPLES, id="copy"), tombstone("apples")])
+    assert [m.source.id for m in await recall.examples("default", LIKE_APPLES, 5)] == ["copy"]
+
+
+async def test_only_a_later_explicit_time_brings_an_id_back(curator, store, embedded):
+    again = [arrival(APPLES, 99), arrival(APPLES, 99, updated_at=5)]
+    assert await curator.apply([tombstone("apples", 5), *again]) == ["retracted"] * 3
+    assert embedded == []
+    back = arrival(CIRCLE, id="apples", updated_at=6)
+    statuses = await curator.apply([back, arrival(APPLES, 99), tombstone("apples", 5)])
+    assert statuses == ["indexed", "retracted", "superseded"]
+    assert (await store.source("default", "apples")).problem == CIRCLE["problem"]
+
+
+@pytest.mark.parametrize("change", [tombstone("apples"), removal(5)])
+async def test_it_holds_while_another_worker_is_indexing_the_source(
+    curator, store, holding, held_embedder, change
+):
+    begun, released = held_embedder
+    indexing = asyncio.create_task(curator.apply([arrival(SECRET)]))
+    await begun.wait()
+    await curator.apply([change])
+    released.set()
+    assert await indexing == ["retracted"]
+    assert (await holding("zorblatt"), await store.stats("default")) == ([], Stats())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_what_was_learned_from_it_goes_too_in_either_order(curator, store, order):
+    family = [lesson("child", "apples"), lesson("grandchild", "child", "circle")]
+    await curator.apply([arrival(APPLES), arrival(CIRCLE), lesson("cousin", "circle")])
+    await curator.apply([*family, tombstone("apples")][::order])
+    assert (await records(store))[0]["sources"].keys() == {"circle", "cousin"}
+
+
+async def test_a_removed_tenant_keeps_only_what_was_logged_later(curator, store, holding):
+    old = [arrival(SECRET), arrival(DOSSIER), lesson("zorblatt", "apples"), tombstone("circle", 2)]
+    old += [verdict("zorblatt", False, ["zorblatt"], 3), pardon("zorblatt", 2)]
+    other = arrival(APPLES, tenant="acme")
+    await curator.apply([*old, other, arrival(FILM, 9), verdict("new", True, ["i"], 9), removal(5)])
+    assert set(await curator.apply([*old, removal(5)])) == {"retracted"}
+    assert await holding("zorblatt") + await holding("dossier") == []
+    assert await store.stats("default") == Stats(documents=1, passages=1, verdicts=1)
+    assert await curator.apply([arrival(CIRCLE, 6), other]) == ["indexed", "duplicate"]
+    assert len(await facts(store, "default")) == 4
+
+
+async def test_answers_and_extractions_go_and_the_answer_is_made_again(
+    workers, client, llm, holding
+):
+    workers.stream(extraction="llm")
+    workers.query()
+    llm.reply_in_turn('["Zorblatt Quenz"]', json.dumps([["Zorblatt Quenz", "met", "Mirela"]]))
+    await client.remember(Document(**DOSSIER))
+    await client.remember(Trajectory(**SECRET))
+    llm.reply_in_turn("Zorblatt says so. The answer is 7.")
+    problem = Problem(id="p", problem=LIKE_APPLES, expected_answer="7")
+    assert (await client.ask(problem)).recalled
+    await eventually(lambda: holding("learned:p:"))
+
+    for source_id in ("apples", "dossier"):
+        assert (await client.retract(source_id)).status == "retracted"
+    await eventually(lambda: _nowhere(holding))
+    assert [each.problem_id for each in await client.influenced("apples")] == ["p"]
+    llm.reply_in_turn("The answer is 8.")
+    again = await client.ask(problem)
+    assert (again.answer, again.recalled) == ("8", [])
+
+
+async def _nowhere(holding):
+    return not await holding("zorblatt")
+
+
+async def test_an_answer_in_the_making_does_not_keep_a_retracted_source(
+    workers, client, llm, holding
+):
+    released = threading.Event()
+    llm.reply = lambda _: released.wait(100) and "The answer is 7."
+    workers.stream()
+    workers.query()
+    await client.remember(Trajectory(**SECRET))
+    asking = asyncio.create_task(client.ask(LIKE_APPLES))
+    await eventually(lambda: llm.requests)
+    await client.retract("apples")
+    released.set()
+    assert ((await asking).recalled, await holding("zorblatt")) == ([], [])
+
+
+async def test_removing_a_tenant_takes_its_answers_and_lets_it_begin_again(
+    workers, client, holding
+):
+    workers.stream()
+    workers.query()
+    await client.remember(Trajectory(**SECRET, tenant="acme"))
+    await client.ask(Problem(id="zorblatt", problem=LIKE_APPLES, tenant="acme"))
+    assert (await client.remove_tenant("acme")).status == "retracted"
+    assert await holding("zorblatt") + await holding("apples") == []
+    assert (await client.remember(Trajectory(**SECRET, tenant="acme"))).status == "indexed"
+
+
+async def test_a_full_redis_takes_retractions(workers, client, database, holding, caplog):
+    workers.stream()
+    await client.remember(Trajectory(**SECRET))
+    await client.remember(Document(**DOSSIER, tenant="acme"))
+    await database.redis.config_set("maxmemory", 1)
+    try:
+        waiting = asyncio.create_task(client.remember(Trajectory(**CIRCLE)))
+        await eventually(lambda: "is full" in caplog.text)
+        await client.retract("apples")
+        await client.remove_tenant("acme")
+        assert await holding("zorblatt") == []
+    finally:
+        await database.redis.config_set("maxmemory", 0)
+    assert (await waiting).status == "indexed"
