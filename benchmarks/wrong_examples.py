@@ -51,7 +51,7 @@ class Experiment:
         pair = text, example.id
         if pair not in self._known:
             problem = Problem(problem=text, memory="task", max_tokens=96)
-            answer = await self._solver.solve(problem, problem_id)
+            answer, _ = await self._solver.solve(problem, problem_id)
             self._known[pair] = is_correct(answer.answer, str(row["target"]))
             with self._file.open("ab") as file:
                 file.write(orjson.dumps({"pair": pair, "correct": self._known[pair]}) + b"\n")

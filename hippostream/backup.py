@@ -4,7 +4,7 @@ import gzip
 import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, cast
@@ -38,7 +38,8 @@ async def export(memory: Memory, log: Log, path: Path, tenant: str | None) -> di
     except OSError as error:
         raise HippostreamError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        unfinished.unlink(missing_ok=True)
+        with suppress(OSError):
+            unfinished.unlink()
     return counts
 
 

@@ -1,12 +1,13 @@
 """The typed async client. Writes go through Kafka; reads come straight from Redis."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from hippostream import backup
 from hippostream.broker.cluster import ensure_topics
@@ -20,12 +21,11 @@ from hippostream.memory.changes import Change, Pardon
 from hippostream.memory.database import Database
 from hippostream.memory.export_file import ExportFile
 from hippostream.memory.graph.document import DocumentSource
-from hippostream.memory.graph.recall import Found, PassageRecall
 from hippostream.memory.inspection import Influenced, Retired, influenced_by, retired_items
 from hippostream.memory.live import Memory, View
-from hippostream.memory.recall import Recall
-from hippostream.memory.source import Source, normalise
-from hippostream.memory.store import Match, Stats
+from hippostream.memory.recall import Recall, recall_items
+from hippostream.memory.source import Source, normalise, read_run
+from hippostream.memory.store import Stats
 from hippostream.reasoning.extraction import extraction
 from hippostream.schemas import (
     DEFAULT_TENANT,
@@ -47,6 +47,7 @@ from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.schemas.wire import check_size
 from hippostream.settings import Settings
 from hippostream.streams.intake import journal_entry
+from hippostream.streams.intake_settings import with_workers_intake
 from hippostream.streams.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
 
 DEFAULT_TIMEOUT = 600.0
@@ -133,33 +134,35 @@ class Client:
 
     async def recall(
         self,
-        text: str,
+        text: str | None = None,
         *,
+        messages: list[Any] | None = None,
+        problem: str | None = None,
+        steps: Sequence[str] = (),
         tenant: str = DEFAULT_TENANT,
         kind: RecallKind | None = None,
         limit: int = 5,
         correct_only: bool = False,
     ) -> list[Recalled]:
-        """The best steps or passages for a text, best first; with no `kind`, one of each in turn.
+        """The best steps or passages, best first; with no `kind`, one of each in turn.
 
-        The first call loads the embedder.
+        For a run so far, given as `messages` or as `problem` and `steps`, the steps are those that
+        came next in a like state. The first call loads the embedder.
         """
         if not 1 <= limit <= MAX_RECALLED:
             raise ValueError(f"limit must be from 1 to {MAX_RECALLED}")
         if kind not in (None, *get_args(RecallKind)):
             raise ValueError("kind must be step or passage")
+        if bool(text) == bool(messages or problem):
+            raise ValueError("give a text, or else a run so far: messages, or problem and steps")
+        memory = await self.memory()
+        given = [problem, [step for step in steps if step.strip()], messages]
+        query = text or read_run(*memory.redactor.value(given, Counter()))
 
         async def find(view: View) -> list[Recalled]:
-            steps: list[Match] = []
-            passages: list[Found] = []
-            if kind != "passage":
-                steps = await Recall(*view).steps(tenant, text, limit, correct_only=correct_only)
-            if kind != "step":
-                passages = await PassageRecall(*view).graph(tenant, text, limit)
-            in_turn = (item for pair in zip_longest(steps, passages) for item in pair if item)
-            return [item.recalled for item in islice(in_turn, limit)]
+            return await recall_items(view, tenant, query, kind, limit, correct_only=correct_only)
 
-        return await (await self.memory()).consult(find) or []
+        return await memory.consult(find) or []
 
     async def knows(self, problem: str, *, tenant: str = DEFAULT_TENANT) -> bool:
         """Whether a correct trajectory of this very problem is in the memory."""
@@ -218,6 +221,7 @@ class Client:
             dict(self.settings) | {name: v for name, v in changes.items() if v is not None}
         )
         database = (await self.memory()).database
+        settings = await with_workers_intake(database, settings)
         await ensure_topics(settings)
         async with extraction(database, settings) as extract:
             memory = Memory(database, settings, extract)

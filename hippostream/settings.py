@@ -46,6 +46,10 @@ class Settings(BaseSettings):
     extraction: Literal["names", "llm"] = "names"
     """How a document's entities are found: `names` by rule, or `llm`, which adds triples."""
 
+    redact: str = "secrets"
+    """What is masked beside secrets: emails, phones, cards, with commas between. Or none."""
+    redact_pattern: str | None = None
+    """A regular expression of your own, whose matches are masked too."""
     max_age_s: int | None = Field(default=None, ge=1)
     """The age at which a source is pruned. Unset: never."""
     max_sources: int | None = Field(default=None, ge=1)
@@ -82,6 +86,25 @@ class Settings(BaseSettings):
         if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", address) for address in addresses):
             raise ValueError("must be host:port, or several with commas between")
         return ",".join(addresses)
+
+    @field_validator("redact")
+    @classmethod
+    def _check_kinds(cls, listed: str) -> str:
+        kinds = {kind.strip().lower().removesuffix("s") for kind in listed.split(",")}
+        if kinds == {"none"}:
+            return "none"
+        if not kinds <= {"secret", "email", "phone", "card"}:
+            raise ValueError("must be none, or some of secrets, emails, phones, cards")
+        return ",".join(f"{kind}s" for kind in sorted(kinds))
+
+    @field_validator("redact_pattern")
+    @classmethod
+    def _check_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"is not a regular expression ({error})") from None
+        return pattern
 
     @field_validator("redis")
     @classmethod

@@ -17,7 +17,7 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\
 
 def digest(*parts: object) -> str:
     """A 128-bit hash of JSON values. Stored ids are made of it, so it must never change."""
-    return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:32]
+    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()[:32]
 
 
 def epoch_ms(time: datetime) -> int:

@@ -58,22 +58,30 @@ class Origin(BaseModel):
 
 
 class Trajectory(Event):
-    """A problem and how it was solved."""
+    """A problem and how it was solved, or a chat, or an agent's run."""
 
     model_config = ConfigDict(
-        json_schema_extra={"anyOf": [{"required": ["solution"]}, {"required": ["steps"]}]}
+        json_schema_extra={
+            "anyOf": [
+                {"required": ["problem", "solution"]},
+                {"required": ["problem", "steps"]},
+                {"required": ["messages"]},
+            ]
+        }
     )
     kind = "trajectory"
 
-    problem: Text
+    problem: Text | None = None
     solution: TextOrNumber | None = None
     """The reasoning as one text, which is split into steps."""
     steps: list[TextOrNumber] | None = Field(default=None, max_length=MAX_STEPS)
     """The reasoning, already split. It is used in place of `solution` when both are given."""
+    messages: list[Any] | None = None
+    """A transcript, with its tool calls and results. It is read if there is no solution."""
     answer: TextOrNumber | None = None
     problem_type: Name | None = None
     outcome: Outcome | None = None
-    """Only correct trajectories become examples. Without it or `reward`, it is `correct`."""
+    """Only correct ones become examples. By default a solution is, and `messages` are unknown."""
     reward: float | None = None
     """Stands in for `outcome`: 1 or more is correct, less is incorrect."""
     learned_from: Origin | None = None
@@ -81,18 +89,17 @@ class Trajectory(Event):
     verified_at: Milliseconds | None = None
     """Set with `learned_from`, and stands in for the record's time."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_transcripts(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and fields.get("messages") and not fields.get("problem"):
-            raise ValueError("messages are not supported: send problem with solution or steps")
-        return fields
-
     @model_validator(mode="after")
     def _require_reasoning(self) -> Self:
-        if not self.solution and not self.given_steps:
+        if not self.messages and not self.problem:
+            raise ValueError("problem is required")
+        if not self.messages and not self.has_solution:
             raise ValueError("solution or steps is required")
         return self
+
+    @property
+    def has_solution(self) -> bool:
+        return bool(self.problem and (self.solution or self.given_steps))
 
     @property
     def given_steps(self) -> list[str]:
@@ -102,14 +109,16 @@ class Trajectory(Event):
     def resolved_outcome(self) -> Outcome:
         if self.outcome:
             return self.outcome
-        return "incorrect" if self.reward is not None and self.reward < 1 else "correct"
+        if self.reward is not None:
+            return "correct" if self.reward >= 1 else "incorrect"
+        return "correct" if self.has_solution else "unknown"
 
     @property
     def content_hash(self) -> str:
         return digest(
             self.kind,
             self.problem,
-            self.given_steps or self.solution,
+            (self.given_steps or self.solution) if self.has_solution else self.messages,
             self.answer,
             self.problem_type,
             self.resolved_outcome,
@@ -118,6 +127,22 @@ class Trajectory(Event):
     @property
     def source_id(self) -> str:
         return self.id or self.content_hash
+
+
+class RunSoFar(Event):
+    """What an agent has done until now, to recall what may come next."""
+
+    kind = "run"
+
+    messages: list[Any] | None = None
+    problem: Text | None = None
+    steps: list[TextOrNumber] | None = Field(default=None, max_length=MAX_STEPS)
+
+    @model_validator(mode="after")
+    def _require_a_beginning(self) -> Self:
+        if not self.messages and not self.problem:
+            raise ValueError("a run so far is one object, with messages or with problem and steps")
+        return self
 
 
 class Document(Event):

@@ -41,9 +41,13 @@ class Recalled(Output):
     state: str | None = None
     """A step's problem and the steps before it, a line break between them."""
     outcome: Outcome | None = None
-    """That of the source."""
+    """That of the source, or `incorrect` for an action that failed."""
     next: str | None = None
-    """The step that follows in the source."""
+    """The step that follows in the source; for an action that failed, the one that repaired it."""
+    tool: str | None = None
+    """The tool that a step of a run called."""
+    failed: bool | None = None
+    """Whether that call failed."""
     title: str | None = None
     """That of a passage's document."""
     span: tuple[int, int] | None = None
@@ -106,6 +110,8 @@ class Receipt(Output):
     status: ReceiptStatus
     error: Error | None = None
     warnings: list[str] = []
+    masked: dict[str, int] = {}
+    """How many secrets of each kind were masked before the source was stored."""
     topic: str
     partition: int
     offset: int

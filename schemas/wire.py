@@ -67,8 +67,7 @@ def parse_object(value: bytes | None) -> dict[str, Any]:
 
 
 def validate(model: type[E], fields: dict[str, Any]) -> E:
-    if _too_deep(fields):
-        raise Refusal("too_deep", f"the event is nested more than {MAX_NESTING} levels deep")
+    check_depth(fields)
     try:
         return model.model_validate(fields)
     except ValidationError as error:
@@ -109,7 +108,7 @@ def read_envelope(value: bytes | None) -> Envelope:
     )
 
 
-def _too_deep(fields: dict[str, Any]) -> bool:
+def check_depth(fields: dict[str, Any]) -> None:
     level: list[Any] = [fields]
     for _ in range(MAX_NESTING):
         level = [
@@ -119,5 +118,9 @@ def _too_deep(fields: dict[str, Any]) -> bool:
             if isinstance(child, dict | list)
         ]
         if not level:
-            return False
-    return True
+            return
+    raise too_deep()
+
+
+def too_deep() -> Refusal:
+    return Refusal("too_deep", f"it is nested more than {MAX_NESTING} levels deep")

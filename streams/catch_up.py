@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from hippostream.broker.log import Log
 from hippostream.broker.records import Record
 from hippostream.errors import Outage
-from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.live import Memory
 from hippostream.memory.pointers import Offsets, Partition, Stretches, furthest
 from hippostream.streams.replay import Replay, describe_gaps, trimmed, with_whole_journal
@@ -19,8 +18,7 @@ class CatchUp:
     def __init__(self, log: Log, memory: Memory) -> None:
         self._log = log
         self._memory = memory
-        exclusions = Exclusions(memory.database, memory.namespace)
-        self._replay = Replay(log, exclusions, memory.pointers.applied, memory.apply)
+        self._replay = Replay(log, memory, memory.pointers.applied, memory.apply)
         self._handled: Offsets = {}  # a commit follows up to a second later
         self._running = asyncio.Lock()
 

@@ -11,14 +11,17 @@ from typing import NamedTuple
 from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import Outgoing, Record
 from hippostream.broker.results import identity_key, receipt, rejection
-from hippostream.memory.answers import AnswerStore
+from hippostream.memory.answers import AnswerStore, StoredAnswer
 from hippostream.memory.changes import Ruling, Verdict, time_of
 from hippostream.memory.live import Memory
 from hippostream.memory.source import Source
 from hippostream.outages import outlast
 from hippostream.reasoning.lessons import lesson_of
 from hippostream.schemas import Feedback, Refusal, Topics, Trajectory, decode, encode
+from hippostream.streams.catch_up import CatchUp
 from hippostream.streams.intake import journal_entry
+
+_CLOCK_SKEW_MS = 60_000
 
 
 class _Resolved(NamedTuple):
@@ -31,6 +34,7 @@ class _Resolved(NamedTuple):
 class Judging:
     topics: Topics
     memory: Memory
+    catch_up: CatchUp
     answers: AnswerStore
     publisher: Publisher
     learns: bool
@@ -42,12 +46,13 @@ class Judging:
         await outlast(lambda: self.publisher.publish(results))
 
     async def _apply(self, records: Sequence[Record]) -> tuple[list[Outgoing], list[Outgoing]]:
+        await self.catch_up.run()  # or an earlier verdict may be missing
         accepted, consequences, results = [], [], []
         in_batch: dict[tuple[str, str], Verdict] = {}
         for record in records:
             try:
                 feedback = decode(Feedback, record.value)
-                resolved = await self._resolve(feedback, record.timestamp_ms, in_batch)
+                resolved = await self._resolve(feedback, record.logged_at, in_batch)
             except Refusal as refusal:
                 results += rejection(self.topics, record, Feedback.kind, refusal.error)
                 continue
@@ -80,26 +85,27 @@ class Judging:
             correct=feedback.correct,
             items=sorted(set(feedback.used or ())),
         )
+        earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
+            lambda store: store.verdicts.find(tenant, problem_id)
+        )
         stored = await self.answers.get(tenant, problem_id)
-        if stored and stored.answer.status == "answered":
+        if stored and _is_about(verdict, stored, earlier):
             lesson = lesson_of(tenant, stored, verdict.time)
             resolved = {
                 "logged_at": min(logged_at, stored.asked_at),
                 "items": verdict.items or sorted({item.id for item in stored.answer.recalled}),
+                "answer": stored.fingerprint,
                 "group": stored.answer.group,
                 "lesson": lesson.id if lesson else None,
             }
             return _Resolved(verdict.model_copy(update=resolved), lesson)
+        if earlier and (earlier.answer or not feedback.used):
+            # Its answer may have gone since the first verdict, which can still be reversed.
+            revised = verdict.model_dump(include={"time", "correct"})
+            revised["items"] = verdict.items or earlier.items
+            return _Resolved(earlier.model_copy(update=revised))
         if feedback.used:
             return _Resolved(verdict)
-
-        # The answer may have expired since its first verdict, which can still be reversed.
-        earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
-            lambda store: store.verdicts.find(tenant, problem_id)
-        )
-        if earlier:
-            revised = {"time": verdict.time, "correct": verdict.correct}
-            return _Resolved(earlier.model_copy(update=revised))
         raise Refusal(
             "unknown_answer",
             f"the tenant has no answer to the problem {problem_id!r}: it is not answered yet, or "
@@ -118,3 +124,15 @@ class Judging:
         source = await self.memory.read(lambda store: store.source(tenant, source_id))
         warning = "no trajectory has this id now; the verdict is kept for one that may come"
         return _Resolved(ruling, warnings=() if isinstance(source, Source) else [warning])
+
+
+def _is_about(verdict: Verdict, stored: StoredAnswer, earlier: Verdict | None) -> bool:
+    """A verdict that is late, or is delivered again, may be about an earlier answer to this id."""
+    if (
+        earlier
+        and earlier.answer not in (None, stored.fingerprint)
+        and verdict.time <= earlier.time
+    ):
+        return False
+    is_too_early = verdict.logged_at < stored.asked_at - _CLOCK_SKEW_MS
+    return stored.answer.status == "answered" and not is_too_early

@@ -24,7 +24,9 @@ class Ingest:
 
     async def handle(self, records: Sequence[Record]) -> None:
         """When this returns, every record's result is durable, and its offset may be committed."""
-        accepted, refused = await asyncio.to_thread(read_all, self.topics, records)
+        accepted, refused = await asyncio.to_thread(
+            read_all, self.topics, self.memory.redactor, records
+        )
         results = await outlast(lambda: self._apply(records, accepted))
         results += [result for each in refused for result in each.results(self.topics)]
         await outlast(lambda: self.publisher.publish(results))

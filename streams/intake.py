@@ -1,6 +1,6 @@
 """From a record to the change that it asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from pydantic import ValidationError
@@ -15,6 +15,7 @@ from hippostream.memory.changes import (
     dump_change,
     parse_change,
 )
+from hippostream.memory.redaction import Redactor
 from hippostream.schemas import (
     Document,
     ReceiptStatus,
@@ -36,6 +37,7 @@ class Accepted:
     event_id: str | None
     change: Change
     warnings: list[str] = field(default_factory=list)
+    masked: Mapping[str, int] | None = None
 
     @property
     def place(self) -> str:
@@ -48,7 +50,7 @@ class Accepted:
 
     def receipt(self, topics: Topics, status: ReceiptStatus) -> Outgoing:
         identity = self.kind, self.change.tenant, self.event_id
-        return receipt(topics, self.record, *identity, status, warnings=self.warnings)
+        return receipt(topics, self.record, *identity, status, None, self.warnings, self.masked)
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Refused:
         return rejection(topics, self.record, self.kind, self.refusal.error)
 
 
-def read_all(topics: Topics, records: Sequence[Record]) -> tuple[list[Accepted], list[Refused]]:
-    results = [_read(topics, record) for record in records]
+def read_all(
+    topics: Topics, redactor: Redactor, records: Sequence[Record]
+) -> tuple[list[Accepted], list[Refused]]:
+    results = [_read(topics, redactor, record) for record in records]
     accepted = [each for each in results if isinstance(each, Accepted)]
     return accepted, [each for each in results if isinstance(each, Refused)]
 
@@ -71,7 +75,7 @@ def journal_entry(topics: Topics, change: Change, subject: str | None = None) ->
     return Outgoing(topics.journal, dump_change(change), identity_key(change.tenant, subject))
 
 
-def _read(topics: Topics, record: Record) -> Accepted | Refused:
+def _read(topics: Topics, redactor: Redactor, record: Record) -> Accepted | Refused:
     if record.topic == topics.journal:
         try:
             return Accepted(record, JOURNAL_KIND, None, parse_change(record.value or b""))
@@ -85,11 +89,12 @@ def _read(topics: Topics, record: Record) -> Accepted | Refused:
     model = models[record.topic]
     try:
         event = decode(model, record.value)
+        if isinstance(event, Retraction):
+            change = change_of(event, record.logged_at)
+            return Accepted(record, model.kind, event.id or event.source_id, change)
+        masked, counts = redactor.source(event)
+        arrival = arrival_of(event, record.logged_at, masked)
     except Refusal as refusal:
         return Refused(record, model.kind, refusal)
-    if isinstance(event, Retraction):
-        change = change_of(event, record.timestamp_ms)
-        return Accepted(record, model.kind, event.id or event.source_id, change)
     warnings = event.warnings if isinstance(event, Document) else []
-    arrival = arrival_of(event, record.timestamp_ms)
-    return Accepted(record, model.kind, arrival.source_id, arrival, warnings)
+    return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)

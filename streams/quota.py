@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from hippostream.memory.changes import Arrival
-from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.heads import Identity
 from hippostream.memory.live import Memory
 from hippostream.memory.store import Store
@@ -32,7 +31,7 @@ class Quota:
             for each in batch
             if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
         }
-        excess = await Exclusions(self.memory.database, self.memory.namespace).among(list(arrivals))
+        excess = await self.memory.exclusions.among(list(arrivals))
         if self.max_sources:
             others = {place: each for place, each in arrivals.items() if place not in excess}
             excess |= await self.memory.read(partial(_beyond, self.max_sources, others)) or set()

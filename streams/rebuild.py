@@ -7,15 +7,15 @@ need only reach the offsets that were applied by then.
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 from pydantic import BaseModel
 
 from hippostream.broker.log import Log
 from hippostream.errors import HippostreamError
 from hippostream.memory.changes import Change
-from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.export_file import ExportFile
-from hippostream.memory.generation import Pointer
+from hippostream.memory.generation import Generation, Pointer
 from hippostream.memory.live import Memory
 from hippostream.memory.pointers import Offsets, Stretches, furthest, partition_name
 from hippostream.outages import outlast
@@ -57,20 +57,20 @@ class Rebuild:
         async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
             await outlast(lambda: curator.apply(changes))
             if not await outlast(lambda: pointers.note_replayed(pointer, stretches)):
-                await self._overtaken(pointer)
+                await self._give_way()
             reached = await outlast(pointers.replayed)
             self.progress(sum(min(reached.get(p, 0), until[p]) for p in until), sum(until.values()))
 
+        await self._copy_floors(pointer.live, pointer.next)
         if self.export:
             for batch in self.export.batches():
                 await apply(batch, {})
         skipped = furthest(start, {partition: gap.stop for partition, gap in gaps.items()})
         await apply([], {partition: range(offset) for partition, offset in skipped.items()})
-        exclusions = Exclusions(self.memory.database, self.memory.namespace)
-        await outlast(lambda: Replay(self.log, exclusions, pointers.replayed, apply).run(until))
+        await outlast(lambda: Replay(self.log, self.memory, pointers.replayed, apply).run(until))
 
         if not await pointers.move(pointer, Pointer(live=pointer.next)):
-            await self._overtaken(pointer)
+            await self._give_way()
         await pointers.tidy()
         return Rebuilt(
             generation=pointer.next.name,
@@ -124,11 +124,15 @@ class Rebuild:
                 await pointers.tidy()
                 return moved
 
-    async def _overtaken(self, pointer: Pointer) -> None:
-        now = await self.memory.pointers.read()
-        if pointer.next and pointer.next.name not in (now.names if now else ()):
-            await self.memory.pointers.discard(pointer.next.name)
-            await self.memory.pointers.tidy()
+    async def _copy_floors(self, live: Generation, next_: Generation) -> None:
+        """First of all, or a tombstone from before a tenant's removal would hit what came after."""
+        old, new = self.memory.store(live), self.memory.store(next_)
+        for tenant in await old.tenants():
+            if floor := await old.heads.floor(tenant):
+                await new.heads.raise_floor(tenant, floor)
+
+    async def _give_way(self) -> NoReturn:
+        await self.memory.pointers.tidy()
         raise HippostreamError("This rebuild was aborted, replaced or finished by another one.")
 
 

@@ -5,10 +5,11 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 
 from hippostream.broker.log import Log
 from hippostream.memory.changes import Change
-from hippostream.memory.exclusions import Exclusions
+from hippostream.memory.live import Memory
 from hippostream.memory.pointers import Offsets, Partition, Stretches, partition_name
 from hippostream.streams.intake import read_all
 
@@ -16,7 +17,7 @@ from hippostream.streams.intake import read_all
 @dataclass(frozen=True)
 class Replay:
     log: Log
-    exclusions: Exclusions
+    memory: Memory
     reached: Callable[[], Awaitable[Offsets]]
     apply: Callable[[Sequence[Change], Stretches], Awaitable[object]]
     """It moves what `reached` returns."""
@@ -30,10 +31,11 @@ class Replay:
                     await self._run_stretch(partition, range(start, until[partition]))
 
     async def _run_stretch(self, partition: Partition, wanted: range) -> None:
+        read = partial(read_all, self.log.topics, self.memory.redactor)
         async with aclosing(self.log.read(partition, wanted)) as batches:
             async for records, stretch in batches:
-                accepted, _ = await asyncio.to_thread(read_all, self.log.topics, records)
-                excluded = await self.exclusions.among([each.place for each in accepted])
+                accepted, _ = await asyncio.to_thread(read, records)
+                excluded = await self.memory.exclusions.among([each.place for each in accepted])
                 changes = [each.change for each in accepted if each.place not in excluded]
                 await self.apply(changes, {partition: stretch})
 

@@ -1,7 +1,9 @@
 """Runs one stream worker."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 
 from hippostream.broker.cluster import ensure_topics
 from hippostream.broker.log import Log
@@ -17,6 +19,7 @@ from hippostream.streams.app import Reader
 from hippostream.streams.catch_up import CatchUp
 from hippostream.streams.feedback import Judging
 from hippostream.streams.ingest import Ingest
+from hippostream.streams.intake_settings import note_intake
 from hippostream.streams.pruning import Pruning
 from hippostream.streams.quota import Quota
 
@@ -40,14 +43,19 @@ async def run_stream_worker(settings: Settings) -> None:
         catch_up = CatchUp(log, memory)
         ingest = Ingest(topics, memory, catch_up, Quota(memory, settings.max_sources), publisher)
         answers = AnswerStore(database, settings.namespace)
-        judging = Judging(topics, memory, answers, publisher, settings.learn)
+        judging = Judging(topics, memory, catch_up, answers, publisher, settings.learn)
         handlers = dict.fromkeys(topics.replayed, ingest.handle) | {topics.feedback: judging.handle}
         # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = [
             Reader(settings.kafka, topics.stream_group(topic), topic, handle)
             for topic, handle in handlers.items()
         ]
-        chores = [catch_up.run, memory.prepare, memory.pointers.tidy]
+        chores: list[Callable[[], Awaitable[object]]] = [
+            partial(note_intake, database, settings),
+            catch_up.run,
+            memory.prepare,
+            memory.pointers.tidy_after_a_move,
+        ]
         if settings.max_age_s:
             chores.append(Pruning(topics, memory, publisher, settings.max_age_s).run)
 

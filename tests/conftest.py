@@ -140,7 +140,11 @@ async def model(settings):
 @pytest.fixture
 def solve(memory, model, settings):
     solver = Solver(memory, model, settings)
-    return lambda text=LIKE_APPLES, **fields: solver.solve(Problem(problem=text, **fields), "p")
+
+    async def solve(text=LIKE_APPLES, **fields):
+        return (await solver.solve(Problem(problem=text, **fields), "p")).answer
+
+    return solve
 
 
 @pytest.fixture

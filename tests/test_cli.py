@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from hippostream import Settings
 from hippostream.cli.output import printable
 from hippostream.stack.ports import free_ports
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
+from tests.support.runs import REBOOKING
 
 
 @pytest.fixture
@@ -36,7 +38,10 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
 
     path.write_text("\n".join(map(json.dumps, rows[1:3])))
     again = await run("import", path, "--tenant", "acme")
-    assert again.stdout == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 retracted, 0 rejected\n"
+    assert (
+        again.stdout.splitlines()[-1]
+        == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 retracted, 0 rejected"
+    )
 
     commands = await asyncio.gather(
         run("stats", *acme),
@@ -60,6 +65,42 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
     readable = (await run("ask", LIKE_APPLES, "--tenant", "acme")).stdout
     assert "Recalled (start): apples" in readable
     assert "Answer: 42" in readable
+
+
+def test_a_dry_run_reads_standard_input_with_no_services():
+    command = [sys.executable, "-m", "hippostream", "import", "-", "--dry-run"]
+    command += ["--kafka", f"127.0.0.1:{free_ports(1)[0]}", "--map", "messages=log,id=run"]
+    rows = json.dumps([{"log": REBOOKING, "run": "r", "cost": 1}, 7])
+    result = subprocess.run(command, input=gzip.compress(rows.encode()), capture_output=True)
+    for shown in (b"JSON array; chat or run 1; not used: cost", b"1. Action: find_booking"):
+        assert shown in result.stdout
+    assert b"--outcome correct" in result.stderr
+    assert (result.returncode, b"-:1: a row must be" in result.stderr) == (1, True)
+
+
+async def test_the_commands_that_curate_and_move_a_memory(run, workers, tmp_path):
+    async def result(*arguments, status=0):
+        return json.loads((await run(*arguments, "--json", status=status)).stdout)
+
+    workers.stream()
+    (runs := tmp_path / "run.json").write_text(json.dumps({"id": "r", "messages": REBOOKING}))
+    (so_far := tmp_path / "so_far.json").write_text(json.dumps(REBOOKING[:12]))
+    await run("import", runs, "--outcome", "correct")
+    [item] = (await result("recall", "--run", so_far, "--limit", 1))["items"]
+    assert item["tool"] == "mail_receipt"
+
+    used, unknown, exported = await asyncio.gather(
+        result("feedback", "mine", "--incorrect", "--used", item["id"]),
+        result("feedback", "nobody", "--correct", status=1),
+        result("export", tmp_path / "export"),
+    )
+    assert (used["status"], unknown["error"]["code"]) == ("applied", "unknown_answer")
+    assert exported["source"] == 1
+    assert (await run("remove-tenant", "default")).stdout == "default: retracted\n"
+    assert (await result("restore", tmp_path / "export"))["indexed"] == 1
+    assert (await run("retract", "r")).stdout == "r: retracted\n"
+    assert (await result("rebuild", "--shards", 2))["shards"] == 2
+    assert (await result("stats"))["steps"] == 0
 
 
 async def test_a_document_is_imported_and_shown_on_any_terminal(

@@ -41,7 +41,7 @@ def nested(levels):
         (b"[1]", "invalid_event", "object"),
         (b'{"solution": "x"}', "invalid_event", "problem is required"),
         (b'{"problem": "x"}', "invalid_event", "solution or steps is required"),
-        (b'{"messages": [{"role": "user"}]}', "invalid_event", "messages"),
+        (b'{"messages": "hello"}', "invalid_event", "messages"),
         (wire(problem=" \n"), "invalid_event", "problem is required"),
         (wire(solution=None, steps=[" "]), "invalid_event", "solution or steps"),
         (wire(outcome="great"), "invalid_event", "outcome"),

@@ -111,3 +111,8 @@ async def test_a_redis_dump_of_format_1_opens_and_takes_changes(workers, setting
         stats = await client.stats()
         await workers.stop()
     assert (stats.trajectories, stats.documents) == (2, 1)
+
+
+async def test_a_file_that_cannot_be_written_is_named(client, memory, kafka):
+    with pytest.raises(HippostreamError, match="Cannot write"):
+        await client.export(FORMAT_1 / "export.jsonl" / "inside")

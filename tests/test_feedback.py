@@ -54,7 +54,8 @@ async def test_a_verified_answer_is_credited_and_learned_until_it_is_reversed(
     assert (learned.learned_from.problem_id, learned.learned_from.sources) == ("p", {"apples": 0})
 
     await database.redis.delete(SideKeys(settings.namespace, "default").answer("p"))  # it expires
-    assert (await client.feedback(Feedback(problem_id="p", correct=False))).status == "applied"
+    reversal = Feedback(problem_id="p", correct=False, used=[item.id])
+    assert (await client.feedback(reversal)).status == "applied"
     assert (await tally(item), await client.source(learned.id)) == (Tally(wrong=1), None)
 
 
@@ -74,6 +75,22 @@ async def test_an_expected_answer_is_feedback_that_a_repeat_does_not_give_again(
     await eventually(lambda: "superseded" in [r["status"] for r in kafka.seen_events("receipts")])
     assert await tally(answer.recalled[0]) == Tally(wrong=1)
     assert (await client.stats()).trajectories == 2
+
+
+async def test_a_verdict_that_comes_again_does_not_verify_a_newer_answer(
+    workers, client, kafka, apples, llm, holds
+):
+    workers.stream()
+    workers.query()
+    verdict = Feedback(problem_id="p", correct=True, updated_at=1000)
+    await client.ask(ASKED)
+    await client.feedback(verdict)
+    await holds(trajectories=3)
+    await client.retract("apples")
+    llm.reply_in_turn("Nobody has checked this. The answer is 9.")
+    assert (await client.ask(ASKED)).answer == "9"
+    assert (await client.feedback(verdict)).status == "duplicate"
+    assert kafka.size("trajectories") == 1
 
 
 @pytest.mark.parametrize("unwilling", ["stream", "query"])

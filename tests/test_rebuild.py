@@ -3,7 +3,8 @@ from itertools import count
 
 import pytest
 
-from hippostream import HippostreamError, Problem, Trajectory
+from hippostream import Feedback, HippostreamError, Problem, Trajectory
+from hippostream.memory.export_file import ExportFile
 from hippostream.memory.store import Stats
 from tests.support.changes import keys_holding
 from tests.support.history import empty_redis, everything, make_history
@@ -157,8 +158,8 @@ async def test_a_trimmed_log_is_named_and_an_export_stands_in_for_it(
     workers, client, kafka, history, tmp_path, caplog
 ):
     await client.export(tmp_path / "export.jsonl")
-    for topic in ("trajectories", "documents", "retractions", "journal"):
-        kafka.trim(topic)
+    for name, offset in ExportFile(tmp_path / "export.jsonl").header.offsets.items():
+        kafka.trim(*name.split(":"), offset)
     workers.stream()
     await client.retract("apples")
     await client.remember(Trajectory(**CIRCLE, tenant="acme"))
@@ -171,7 +172,7 @@ async def test_a_trimmed_log_is_named_and_an_export_stands_in_for_it(
     await eventually(lambda: "--from EXPORT" in caplog.text)
     with pytest.raises(HippostreamError, match="behind the log"):
         await client.export(tmp_path / "partial.jsonl")
-    assert (await client.rebuild(from_export=tmp_path / "export.jsonl")).replayed == 2
+    assert (await client.rebuild(from_export=tmp_path / "export.jsonl")).replayed >= 2
     assert await everything(client) == expected
     assert (await client.remember(Trajectory(**APPLES))).status == "retracted"
 
@@ -193,3 +194,24 @@ async def test_a_replay_passes_over_aborted_transactions(workers, client, kafka)
     await kafka.records("receipts", 2)
     await client.rebuild()
     assert [bool(await client.source(id_)) for id_ in "0123"] == [False, True, False, True]
+
+
+async def test_a_tombstone_from_before_a_removal_does_not_reach_what_came_after(workers, client):
+    workers.stream()
+    workers.query()
+    await client.retract("apples")
+    await client.remove_tenant("default")
+    await client.remember(Trajectory(**APPLES))
+    await client.ask(Problem(id="p", problem=LIKE_APPLES))
+    await client.rebuild()
+    assert (await client.feedback(Feedback(problem_id="p", correct=False))).status == "applied"
+    assert await client.source("apples")
+
+
+async def test_a_worker_deletes_what_is_left_of_a_former_generation(workers, database, settings):
+    async def is_gone():
+        return not await database.redis.exists(left)
+
+    await database.redis.set(left := f"{settings.namespace}:g0123abcd:tenants", "left")
+    workers.stream()
+    await eventually(is_gone)

@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from hippostream import Document, Problem, Trajectory
+from hippostream import Document, Problem, Retraction, Trajectory
+from hippostream.memory.database import Call
+from hippostream.memory.keys import SideKeys
 from hippostream.memory.store import Stats
 from tests.support.changes import facts, keys_holding, lesson, pardon, removal, tombstone, verdict
 from tests.support.documents import DIRECTOR, FILM
@@ -166,3 +168,29 @@ async def test_a_full_redis_takes_retractions(workers, client, database, holding
     finally:
         await database.redis.config_set("maxmemory", 0)
     assert (await waiting).status == "indexed"
+
+
+async def test_an_answer_in_the_making_is_not_kept_for_a_corrected_source(
+    workers, client, llm, holding
+):
+    released = threading.Event()
+    llm.reply = lambda _: released.wait(100) and "The answer is 7."
+    workers.stream()
+    workers.query()
+    await client.remember(Trajectory(**SECRET))
+    asking = asyncio.create_task(client.ask(LIKE_APPLES))
+    await eventually(lambda: llm.requests)
+    await client.retract(Retraction(source_id="apples", updated_at=1000))
+    await client.remember(Trajectory(**APPLES, updated_at=2000))
+    released.set()
+    assert (await asking).recalled[0].text == "Tom gives Ann 5 apples."
+    assert (await holding("zorblatt"), len(llm.requests)) == ([], 2)
+
+
+async def test_a_citation_lasts_as_long_as_its_answer_when_the_setting_is_lowered(
+    database, settings
+):
+    key = SideKeys(settings.namespace, "default").citing("apples")
+    for problem_id, now, ttl_s in (("old", 0, 700), ("expired", 0, 1), ("new", 600_000, 1)):
+        await database.run([Call("cite", [key], [problem_id, now, ttl_s])])
+    assert await database.redis.zrange(key, 0, -1) == ["new", "old"]

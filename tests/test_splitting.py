@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,7 +23,7 @@ from hippostream.schemas.limits import MAX_STEPS
         ("\n", ["We have:\n\\begin{align*}\na &= 1. \\\\\nB &= 2\n\\end{align*}", "So it is."]),
         ("\n", ["Run this:\n```python\nx = 1. \n\nY = 2\n```", "It prints nothing."]),
         ("\n", ["Done here.", "```\nnever. Closed\nat all"]),
-        ("\n", ["import re", 'def f(x):\n    """Say it. Twice."""\n\n    return x', "f(1)"]),
+        ("\n", ["Define it.", 'def f(x):\n    """Say it. Twice."""\n\n    return x', "f(1)"]),
         ("\n", ["See it.", "[asy]\ndraw(A);\nlabel(B);\n[/asy]", "It is round."]),
         (" ", ["Call `a. B` first.", "It gives \\boxed{a. B}."]),
         (" ", ["Mr. Li met Dr. Ng, e.g. At noon.", "They left."]),
@@ -66,3 +68,45 @@ def test_math_code_and_numbers_stay_whole(parts, gap):
     steps = split_steps(gap.join(parts))
     for part in set(parts):
         assert sum(step.count(part) for step in steps) == gap.join(parts).count(part)
+
+
+BODY = "".join(
+    f"    for item in group_{n}:\n        total += item * {n}  # (so far\n" for n in range(9)
+)
+PROGRAM = f'''import math
+
+# The sum of all.
+@cache
+def weigh(
+    groups,
+):
+    """Adds up.
+
+Not a step of its own. Nor this."""
+    total = 0
+{BODY}    if total:
+        return math.sqrt(total)
+    else:
+        return 0
+'''
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_code_is_split_between_its_statements_and_keeps_its_indentation(line_end):
+    steps = split_steps(PROGRAM.replace("\n", line_end))
+    assert len(steps) > 5
+    for end in range(1, len(steps) + 1):
+        tree = ast.parse("\n".join(steps[:end]))
+    assert ast.dump(tree) == ast.dump(ast.parse(PROGRAM))
+
+
+@given(st.lists(st.sampled_from([*PROGRAM.splitlines(keepends=True), "(", "'", '"""', "\\"])))
+def test_no_code_is_lost_and_no_step_of_it_is_empty(pieces):
+    steps = split_steps(text := "".join(pieces))
+    assert all(step.strip() for step in steps)
+    assert "".join("".join(steps).split()) == "".join(text.split())
+
+
+def test_a_drawing_with_an_import_is_not_taken_for_a_program():
+    drawing = "[asy]\nimport three;\n" + "draw((0,0,0)--(1,0,0));\n" * 9 + "[/asy]"
+    assert split_steps(drawing) == [drawing]

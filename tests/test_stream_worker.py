@@ -5,9 +5,12 @@ import threading
 import pytest
 from mode.threads import WorkerThread
 
-from hippostream import Trajectory
+from hippostream import Settings, Trajectory
+from hippostream.broker.records import Record
 from hippostream.memory.indexer import Indexer
+from hippostream.memory.redaction import Redactor
 from hippostream.schemas import Topics
+from hippostream.streams.intake import read_all
 from hippostream.streams.worker import run_stream_worker
 from tests.support.documents import DIRECTOR, FILM, QUESTION
 from tests.support.memory import APPLES, CIRCLE
@@ -31,6 +34,7 @@ async def test_a_trajectory_gets_its_receipt_and_can_be_recalled(workers, kafka,
         "status": "indexed",
         "error": None,
         "warnings": [],
+        "masked": {},
         "topic": kafka.topic("trajectories"),
         "partition": 1,
         "offset": 0,
@@ -153,3 +157,10 @@ async def test_documents_get_receipts_and_dead_letters_and_can_be_recalled(worke
     assert len(await kafka.records("dead-letters", 1)) == 1
     assert [item.source_id for item in await client.recall(QUESTION)] == ["film", "director"]
     assert await client.recall(QUESTION, kind="step") == []
+
+
+async def test_a_timestamp_in_another_unit_is_refused():
+    topics = Topics("any")
+    record = Record(topics.trajectories, 0, 0, 2 * 10**15, None, json.dumps(APPLES).encode(), ())
+    accepted, [refused] = read_all(topics, Redactor(Settings()), [record])
+    assert (accepted, "milliseconds" in str(refused.refusal)) == ([], True)

@@ -65,7 +65,7 @@ class Answering:
                 "tenant": problem.tenant,
                 "problem_id": stored.answer.problem_id,
                 "correct": correct,
-                "updated_at": stored.asked_at if is_repeat else record.timestamp_ms,
+                "updated_at": stored.asked_at if is_repeat else record.logged_at,
             }
         )
         key = identity_key(feedback.tenant, feedback.problem_id)

@@ -7,11 +7,12 @@ from hippostream.broker.records import Record
 from hippostream.memory.answers import AnswerStore, StoredAnswer
 from hippostream.memory.head import Head
 from hippostream.memory.live import Memory
+from hippostream.memory.source import Source
 from hippostream.memory.store import Store
 from hippostream.memory.utility import group_of
 from hippostream.outages import outlast
-from hippostream.reasoning.solver import Solver
-from hippostream.schemas import Answer, Problem
+from hippostream.reasoning.solver import Solved, Solver
+from hippostream.schemas import Problem
 from hippostream.settings import Settings
 
 _TRIES_WITH_MEMORY = 3
@@ -38,30 +39,36 @@ class Keeper:
             if stored:
                 await outlast(partial(self.answers.drop, tenant, stored))
             tries += 1
-            answer = await self._solve(problem, problem_id, tries <= _TRIES_WITH_MEMORY)
-            stored = await self._prepare(problem, record, answer)
+            solved = await self._solve(problem, problem_id, tries <= _TRIES_WITH_MEMORY)
+            stored = await self._prepare(problem, record, solved)
             if stored and stored.asked_at < stored.floor:  # its tenant has been removed since
                 return stored
             if stored:
                 ttl_s = self.settings.answer_ttl_s
                 stored = await outlast(partial(self.answers.save, tenant, stored, ttl_s))
 
-    async def _solve(self, problem: Problem, problem_id: str, with_memory: bool) -> Answer:
+    async def _solve(self, problem: Problem, problem_id: str, with_memory: bool) -> Solved:
         in_trial = problem.in_trial and problem.memory not in ("off", "random")
         group = group_of(problem.tenant, problem_id, self.settings.control_share * in_trial)
         if group == "control" or not with_memory:
             problem = problem.model_copy(update={"memory": "off"})
-        answer = await self.solver.solve(problem, problem_id)
+        answer, examples = await self.solver.solve(problem, problem_id)
         skipped = [] if with_memory else ["what was recalled was being retracted, and was left out"]
-        return answer.model_copy(update={"group": group, "warnings": answer.warnings + skipped})
+        changes = {"group": group, "warnings": answer.warnings + skipped}
+        return Solved(answer.model_copy(update=changes), examples)
 
     async def _prepare(
-        self, problem: Problem, record: Record, answer: Answer
+        self, problem: Problem, record: Record, solved: Solved
     ) -> StoredAnswer | None:
         """None if a source has gone while the LLM worked."""
+        answer = solved.answer
         source_ids = sorted({item.source_id for item in answer.recalled})
         floor, heads = await self._read(problem.tenant, source_ids)
         if not all(source_id in heads and heads[source_id].live for source_id in source_ids):
+            return None
+        revived = {source_id for source_id, head in heads.items() if head.retracted}
+        is_current = partial(_is_current, problem.tenant, solved, revived)
+        if revived and not await outlast(lambda: self.memory.read(is_current)):
             return None
         return StoredAnswer(
             answer=answer,
@@ -70,7 +77,7 @@ class Keeper:
             problem_hash=problem.content_hash,
             expected_answer=problem.expected_answer,
             record=record.position,
-            asked_at=record.timestamp_ms,
+            asked_at=record.logged_at,
             learnable=self.settings.learn,
             floor=floor,
             sources={source_id: head.dated_at for source_id, head in heads.items()},
@@ -86,3 +93,17 @@ class Keeper:
             return await store.heads.floor(tenant), await store.heads.get(tenant, source_ids)
 
         return await outlast(lambda: self.memory.read(read)) or (0, {})
+
+
+async def _is_current(tenant: str, solved: Solved, revived: set[str], store: Store) -> bool:
+    """Whether what was recalled of these is from the versions that followed their retraction."""
+    for example in (each for each in solved.examples if each.id in revived):
+        now = await store.source(tenant, example.id)
+        if not isinstance(now, Source) or _content(now) != _content(example):
+            return False
+    cited = (item for item in solved.answer.recalled if item.source_id in revived)
+    return all([await store.item(tenant, item.id) for item in cited])
+
+
+def _content(source: Source) -> tuple[list[str], str | None]:
+    return source.step_ids, source.answer

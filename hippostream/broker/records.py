@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from hippostream.errors import Refusal
+
 Headers = Sequence[tuple[str, bytes | None]]
 
 CORRELATION_HEADER = "kafka_correlationId"
 _CARRIED_HEADERS = (CORRELATION_HEADER, "traceparent")
 _LONGEST_CARRIED = 2**16
+_LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,13 @@ class Record:
     def position(self) -> str:
         """Names the record in its topic. The time tells it from one in a topic made anew."""
         return f"{self.partition}-{self.offset}-{self.timestamp_ms}"
+
+    @property
+    def logged_at(self) -> int:
+        """Raises a `Refusal` for a time in another unit, which would outrank every true one."""
+        if self.timestamp_ms > _LAST_MILLISECOND:
+            raise Refusal("invalid_event", "the record's timestamp must be in milliseconds")
+        return self.timestamp_ms
 
     @property
     def carried_headers(self) -> Headers:

@@ -1,7 +1,7 @@
 """The records that say what became of an event."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import orjson
@@ -30,6 +30,7 @@ def receipt(
     status: ReceiptStatus,
     error: Error | None = None,
     warnings: Sequence[str] = (),
+    masked: Mapping[str, int] | None = None,
 ) -> Outgoing:
     event = Receipt(
         event_id=event_id,
@@ -38,6 +39,7 @@ def receipt(
         status=status,
         error=error,
         warnings=list(warnings),
+        masked=dict(masked or {}),
         topic=record.topic,
         partition=record.partition,
         offset=record.offset,

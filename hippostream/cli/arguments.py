@@ -1,6 +1,7 @@
 """The commands and their flags."""
 
 import argparse
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -9,11 +10,15 @@ from pydantic import ValidationError
 
 from hippostream.errors import HippostreamError
 from hippostream.evaluation.arms import ARMS
-from hippostream.schemas import DEFAULT_TENANT, Mode, RecallKind
+from hippostream.schemas import DEFAULT_TENANT, Mode, Outcome, RecallKind
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RECALLED
 from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
 
+_MAPPED = """
+    problem solution reasoning steps messages answer problem_type outcome correct reward first_error
+    expected_answer text title triples id tenant updated_at metadata
+    """.split()
 _ONE_TENANT = {"default": DEFAULT_TENANT, "help": "whose memory"}
 _ANY_TENANT = {"default": None, "help": "only this tenant; by default all"}
 
@@ -51,14 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     command("query-worker", "serve:query_worker", "Answer problems.", server=True)
 
-    import_ = command(
-        "import", "importing:import_files", "Remember JSON Lines of trajectories or documents."
-    )
-    import_.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    import_.add_argument(
-        "--keep-ids", action="store_true", help="take numeric ids as they are, not as row numbers"
-    )
-    _add_timeout(import_, "with no receipt")
+    _add_import(command)
 
     ask = command("ask", "queries:ask", "Solve a problem, and show what was recalled.")
     ask.add_argument("text", type=_text, metavar="TEXT")
@@ -74,7 +72,14 @@ def build_parser() -> argparse.ArgumentParser:
     recall = command(
         "recall", "queries:recall", "List the best stored steps and passages for a text."
     )
-    recall.add_argument("text", type=_text, metavar="TEXT")
+    query = recall.add_mutually_exclusive_group(required=True)
+    query.add_argument("text", nargs="?", type=_text, metavar="TEXT")
+    query.add_argument(
+        "--run",
+        type=Path,
+        metavar="FILE",
+        help="a run so far: JSON of messages, or problem and steps",
+    )
     recall.add_argument("--kind", choices=get_args(RecallKind), help="only one kind")
     recall.add_argument("--limit", type=_limit, default=5, metavar="N")
     recall.add_argument(
@@ -100,6 +105,31 @@ def build_parser() -> argparse.ArgumentParser:
     _add_curating(command)
     _add_upkeep(command)
     return parser
+
+
+def _add_import(command: Callable[..., argparse.ArgumentParser]) -> None:
+    import_ = command(
+        "import", "importing:import_files", "Remember solutions, agents' runs, chats and documents."
+    )
+    import_.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="or a folder, or - for standard input"
+    )
+    import_.add_argument(
+        "--dry-run", action="store_true", help="show what is recognised; needs no services"
+    )
+    import_.add_argument(
+        "--map",
+        type=_mappings,
+        action="append",
+        default=[],
+        metavar="FIELD=YOURS",
+        help="read a field from one of yours, such as problem=task.prompt; may be repeated",
+    )
+    import_.add_argument("--outcome", choices=get_args(Outcome), help="of the rows that have none")
+    import_.add_argument(
+        "--keep-ids", action="store_true", help="take numeric ids as they are, not as row numbers"
+    )
+    _add_timeout(import_, "with no receipt")
 
 
 def _add_curating(command: Callable[..., argparse.ArgumentParser]) -> None:
@@ -234,6 +264,14 @@ def _limit(value: str) -> int:
     if _count(value) > MAX_RECALLED:
         raise argparse.ArgumentTypeError(f"must be at most {MAX_RECALLED}")
     return int(value)
+
+
+def _mappings(value: str) -> list[tuple[str, str]]:
+    pairs = [pair.partition("=") for pair in re.split(r",(?=\s*\w+=)", _unicode(value))]
+    for name, equals, yours in pairs:
+        if not equals or (yours and name.strip().lower() not in _MAPPED):
+            raise argparse.ArgumentTypeError(f"must be FIELD=YOURS, of {', '.join(_MAPPED)}")
+    return [(name.strip().lower(), yours.strip()) for name, _, yours in pairs]
 
 
 def _arms(value: str) -> list[str]:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from hippostream.memory.graph.document import DocumentSource
+from hippostream.memory.runs.turns import bounded
 from hippostream.memory.source import Source
 from hippostream.memory.store import Stats
 from hippostream.schemas import Answer, Recalled
@@ -51,7 +52,7 @@ def format_answer(answer: Answer) -> str:
     lines = []
     for number, step in enumerate(answer.steps, start=1):
         if step.draft:
-            lines.append(f"Dropped ({step.trigger}): {printable(_excerpt(step.draft))}")
+            lines.append(f"Dropped ({step.trigger}): {printable(excerpt(step.draft))}")
         lines += [f"Recalled ({step.trigger}): {format_recalled(item)}" for item in step.recalled]
         lines.append(_numbered(number, step.text))
     lines += [f"Warning: {printable(warning)}" for warning in answer.warnings]
@@ -75,15 +76,16 @@ def format_answer(answer: Answer) -> str:
 def format_recalled(item: Recalled) -> str:
     citation = f"[{item.citation}] " if item.citation else ""
     place = "characters {} to {}".format(*item.span) if item.span else item.outcome
+    place = "an action that failed" if item.failed else place
     lines = [f"{citation}{item.source_id}, {place}, score {item.score:.2f}"]
     parts = {
-        "state": item.state,
+        "state": item.state and bounded(" ".join(item.state.split()), _EXCERPT),
         "title": item.title,
         "path": " > ".join(item.path or []),
         "step" if item.kind == "step" else "text": item.text,
         "next": item.next,
     }
-    lines += [f"  {label:5}  {_excerpt(text)}" for label, text in parts.items() if text]
+    lines += [f"  {label:5}  {excerpt(text)}" for label, text in parts.items() if text]
     return printable("\n".join(lines))
 
 
@@ -95,7 +97,10 @@ def format_document(document: DocumentSource) -> str:
 
 def format_source(source: Source) -> str:
     lines = [printable(f"{source.id}, {source.outcome}\n\n{source.problem}\n")]
-    lines += [_numbered(number, step) for number, step in enumerate(source.steps, start=1)]
+    for position, step in enumerate(source.steps):
+        if heard := source.turn(position).heard:
+            lines.append(printable(f"User: {heard}"))
+        lines.append(_numbered(position + 1, step))
     if source.answer:
         lines.append(f"\nAnswer: {printable(source.answer)}")
     if source.stated_outcome:
@@ -122,6 +127,6 @@ def _numbered(number: int, text: str) -> str:
     return f"{number:2}. {textwrap.indent(printable(text), '    ').lstrip()}"
 
 
-def _excerpt(text: str) -> str:
+def excerpt(text: str) -> str:
     line = " ".join(text.split())
     return line if len(line) <= _EXCERPT else f"{line[:_EXCERPT]}..."

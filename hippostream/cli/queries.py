@@ -1,6 +1,9 @@
 """The commands that ask something of the memory."""
 
 from argparse import Namespace
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 from hippostream.cli.output import (
     format_answer,
@@ -12,9 +15,14 @@ from hippostream.cli.output import (
 )
 from hippostream.cli.patience import patience
 from hippostream.client import Client
-from hippostream.errors import HippostreamError
+from hippostream.errors import HippostreamError, Refusal
+from hippostream.importer.containers import File
+from hippostream.importer.gathering import gathered
+from hippostream.importer.rows import with_plain_names
 from hippostream.memory.source import Source
 from hippostream.schemas import Problem
+from hippostream.schemas.inputs import RunSoFar
+from hippostream.schemas.wire import validate
 from hippostream.settings import Settings
 
 
@@ -42,6 +50,7 @@ async def recall(arguments: Namespace, settings: Settings) -> int:
     async with Client(settings) as client:
         items = await client.recall(
             arguments.text,
+            **_run_so_far(arguments.run) if arguments.run else {},
             tenant=arguments.tenant,
             kind=arguments.kind,
             limit=arguments.limit,
@@ -79,3 +88,13 @@ async def stats(arguments: Namespace, settings: Settings) -> int:
     else:
         print(format_stats(stats))
     return 0
+
+
+def _run_so_far(path: Path) -> dict[str, Any]:
+    file = File(path)
+    rows = list(islice(gathered(file.rows(lambda _: True), file.warnings.append), 2))
+    fields = rows[0].content if len(rows) == 1 else {}
+    if isinstance(fields, Refusal):
+        raise HippostreamError(f"{path}:{rows[0].line}: {fields}.")
+    run = validate(RunSoFar, with_plain_names(fields))
+    return {"messages": run.messages, "problem": run.problem, "steps": run.steps or ()}

@@ -6,13 +6,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.importer.lines import check_readable, read_lines
+from hippostream.importer.containers import File
+from hippostream.importer.rows import with_plain_names
+from hippostream.importer.shapes.shape import has, structured
 from hippostream.reasoning.checking import is_correct
 from hippostream.reasoning.code_tests import passes_tests
 from hippostream.reasoning.final_answer import stated_answer
 from hippostream.schemas import Answer
 from hippostream.schemas.fields import Name, Text, TextOrNumber, digest
-from hippostream.schemas.inputs import is_empty
 from hippostream.schemas.wire import describe
 
 _FIELD_NAMES = {
@@ -24,6 +25,7 @@ _FIELD_NAMES = {
     "setup": ("test_setup_code",),
     "problem_type": ("problem_type",),
 }
+_LISTS = ("aliases", "supporting", "tests")
 
 
 class Case(BaseModel):
@@ -62,13 +64,14 @@ class Case(BaseModel):
 
 def read_cases(path: Path) -> list[Case]:
     """Each distinct case once. A bad row stops it all: leaving it out would skew a figure."""
-    check_readable(path)
     cases = {}
-    for line in read_lines(path):
+    for row in File(path).rows(lambda names: has(names, _FIELD_NAMES["problem"])):
         try:
-            case = _case(line.fields())
+            if isinstance(row.content, Refusal):
+                raise row.content
+            case = _case(with_plain_names(row.content))
         except Refusal as refusal:
-            raise HippostreamError(f"{path}:{line.number}: {refusal}.") from None
+            raise HippostreamError(f"{path}:{row.line}: {refusal}.") from None
         cases[case.id] = case
     if not cases:
         raise HippostreamError(f"{path} holds no problems.")
@@ -76,9 +79,8 @@ def read_cases(path: Path) -> list[Case]:
 
 
 def _case(row: dict[str, Any]) -> Case:
-    row = {name.strip().lower(): value for name, value in row.items() if not is_empty(value)}
     fields = {
-        field: row[present[0]]
+        field: structured(row[present[0]]) if field in _LISTS else row[present[0]]
         for field, names in _FIELD_NAMES.items()
         if (present := [name for name in names if name in row])
     }

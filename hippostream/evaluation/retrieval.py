@@ -7,7 +7,7 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from hippostream.evaluation.cases import Case
-from hippostream.importer.shapes import as_in_its_file
+from hippostream.importer.reading import as_in_its_file
 from hippostream.memory.graph.document import Passage
 from hippostream.memory.graph.entities import FUNCTION_WORDS
 from hippostream.memory.graph.reader import GraphReader

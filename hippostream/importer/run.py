@@ -1,114 +1,80 @@
 """Publishes the rows of files, and counts their receipts."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from hippostream.client import Client
 from hippostream.errors import Refusal
-from hippostream.importer.lines import read_lines
-from hippostream.importer.shapes import to_source
+from hippostream.importer.containers import File, find_files
+from hippostream.importer.reading import Read, Reader
+from hippostream.importer.summary import FileSummary, Summary, name_of
 from hippostream.outages import together
-from hippostream.schemas import Document, Error, Trajectory
+from hippostream.schemas import Document, Receipt, Trajectory
 
-_IN_FLIGHT = 1024
-_MOST_LISTED = 1000
+Remember = Callable[[Trajectory | Document], Awaitable[Receipt]]
 
-
-class Rejection(BaseModel):
-    file: str
-    line: int
-    code: str
-    message: str
-
-
-class Summary(BaseModel):
-    read: int = 0
-    indexed: int = 0
-    duplicate: int = 0
-    superseded: int = 0
-    retracted: int = 0
-    rejected: int = 0
-    rejections: list[Rejection] = []
-    warnings: list[str] = []
-
-    @property
-    def settled(self) -> int:
-        return self.indexed + self.duplicate + self.superseded + self.retracted + self.rejected
-
-    def reject(self, path: Path, line: int, error: Error) -> None:
-        self.rejected += 1
-        if len(self.rejections) < _MOST_LISTED:
-            self.rejections.append(
-                Rejection(file=str(path), line=line, code=error.code, message=error.message)
-            )
+_IN_FLIGHT = 512
+_ROWS_A_TURN = 64
 
 
 class Import:
     def __init__(
-        self, client: Client, tenant: str, *, keep_ids: bool, progress: Callable[[Summary], None]
+        self, reader: Reader, remember: Remember | None, progress: Callable[[Summary], None]
     ) -> None:
-        self.summary = Summary()
-        self._client = client
-        self._tenant = tenant
-        self._keep_ids = keep_ids
+        """Without `remember` it is a dry run."""
+        self._summary = Summary()
+        self._reader = reader
+        self._remember = remember
         self._progress = progress
         self._room = asyncio.Semaphore(_IN_FLIGHT)
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self, paths: Sequence[Path]) -> Summary:
-        async with together() as group:
-            for path in paths:
-                await self._read(path, group)
-        self.summary.rejections.sort(key=lambda rejection: (rejection.file, rejection.line))
-        return self.summary
+        files, skipped = find_files(paths)
+        for path in skipped:
+            self._summary.warn(f"{name_of(path)}: left out for its kind; name it to have it read")
+        async with together() as tasks:
+            for file in files:
+                await self._read(file, tasks)
+        self._summary.rejections.sort(key=lambda rejection: (rejection.file, rejection.line))
+        return self._summary
 
-    async def _read(self, path: Path, group: asyncio.TaskGroup) -> None:
-        for line in read_lines(path):
-            self.summary.read += 1
-            try:
-                source = to_source(line.fields(), self._tenant, keep_ids=self._keep_ids)
-            except Refusal as refusal:
-                self.summary.reject(path, line.number, refusal.error)
-                self._progress(self.summary)
+    async def _read(self, file: File, tasks: asyncio.TaskGroup) -> None:
+        summary = self._summary
+        of_file, before = summary.begin(file), summary.read
+        for read in self._reader.read(file):
+            summary.read += 1
+            if summary.read % _ROWS_A_TURN == 0:
+                self._progress(summary)
+                await asyncio.sleep(0)  # for receipts, and for Ctrl-C
+            if not isinstance(read, Read):
+                summary.reject(of_file, read[0], read[1].error)
                 continue
-            await self._room.acquire()
-            identity = source.tenant, source.source_id
-            earlier = self._latest.get(identity)
-            self._latest[identity] = group.create_task(
-                self._publish(source, earlier, path, line.number)
-            )
+            try:
+                of_file.note(read, sampling=not self._remember)
+            except Refusal as refusal:
+                summary.reject(of_file, read.line, refusal.error)
+                continue
+            summary.note(of_file, read)
+            if self._remember:
+                await self._room.acquire()
+                identity = read.source.tenant, read.source.source_id
+                publishing = self._publish(
+                    self._remember, of_file, read, self._latest.get(identity)
+                )
+                self._latest[identity] = tasks.create_task(publishing)
+        of_file.container = file.container
+        for warning in file.warnings or ["it holds no rows"] * (summary.read == before):
+            summary.warn(f"{of_file.file}: {warning}")
 
     async def _publish(
-        self,
-        source: Trajectory | Document,
-        earlier: asyncio.Task[None] | None,
-        path: Path,
-        line: int,
+        self, remember: Remember, file: FileSummary, read: Read, earlier: asyncio.Task[None] | None
     ) -> None:
         if earlier:  # of two rows with one id the later wins, so it needs a later time
             await earlier
-        try:
-            receipt = await self._client.remember(source, timeout=None)
-        except Refusal as refusal:
-            self.summary.reject(path, line, refusal.error)
-        else:
-            if len(self.summary.warnings) < _MOST_LISTED:
-                self.summary.warnings += [f"{path}:{line}: {text}" for text in receipt.warnings]
-            if receipt.error:
-                self.summary.reject(path, line, receipt.error)
-            elif receipt.status == "indexed":
-                self.summary.indexed += 1
-            elif receipt.status == "duplicate":
-                self.summary.duplicate += 1
-            elif receipt.status == "retracted":
-                self.summary.retracted += 1
-            else:
-                self.summary.superseded += 1
-        identity = source.tenant, source.source_id
+        self._summary.settle(file, read.line, await remember(read.source))
+        identity = read.source.tenant, read.source.source_id
         if self._latest[identity] is asyncio.current_task():
             del self._latest[identity]
         self._room.release()
-        self._progress(self.summary)
+        self._progress(self._summary)

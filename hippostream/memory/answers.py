@@ -9,7 +9,7 @@ from hippostream.memory.database import Call, Database
 from hippostream.memory.head import Head
 from hippostream.memory.keys import SideKeys
 from hippostream.schemas import Answer
-from hippostream.schemas.fields import now_ms
+from hippostream.schemas.fields import digest, now_ms
 
 _PAGE = 200
 
@@ -28,6 +28,11 @@ class StoredAnswer(BaseModel):
     """The tenant's, when it was made."""
     sources: dict[str, int]
     """Those that it cites, each with the explicit time of that version, or 0."""
+
+    @property
+    def fingerprint(self) -> str:
+        """An id gets another answer when this one has expired, or has lost a source."""
+        return digest(self.answer.problem_id, self.record, self.sources)[:8]
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class AnswerStore:
         return StoredAnswer.model_validate_json((await self.database.run(calls, durably=True))[-1])
 
     async def citing(self, tenant: str, source_id: str) -> list[str]:
-        """The ids of the problems whose answers cite a source, oldest first."""
+        """The ids of the problems whose answers cite a source."""
         key = SideKeys(self.namespace, tenant).citing(source_id)
         return list(await self.database.read(lambda redis: redis.zrange(key, 0, -1)))
 
@@ -78,8 +83,11 @@ class AnswerStore:
         async for page in self.database.scan("scan", match=keys.answer()):
             await self._drop_if(page, lambda stored: stored.floor < floor)
         async for page in self.database.scan("scan", match=keys.citing()):
-            calls = [Call("write", [key], ["ZREMRANGEBYSCORE", 0, floor], True) for key in page]
-            await self.database.run(calls, durably=True)
+            for key in page:
+                async for cited in self.database.scan("zscan", key):
+                    gone = [id_ for id_, _ in cited if not await self.get(tenant, id_)]
+                    calls = [Call("write", [key], ["ZREM", id_], when_full=True) for id_ in gone]
+                    await self.database.run(calls, durably=True)
 
     async def _drop_if(self, keys: Sequence[str], is_stale: Callable[[StoredAnswer], bool]) -> None:
         texts = await self.database.run([Call("write", [key], ["GET"], True) for key in keys])

@@ -72,6 +72,8 @@ class Verdict(_Change):
     time: Milliseconds
     correct: bool
     items: list[ItemId]
+    answer: str | None = None
+    """The fingerprint of the answer that was judged, as a problem may get another."""
     group: Group | None = None
     lesson: Name | None = None
     """The id of the trajectory that is learned if the answer is correct."""
@@ -126,7 +128,11 @@ def time_of(event: Event, logged_at: int) -> int:
     return epoch_ms(event.updated_at) if event.updated_at else logged_at
 
 
-def arrival_of(event: Trajectory | Document, logged_at: int) -> Arrival:
+def arrival_of(
+    event: Trajectory | Document, logged_at: int, masked: Trajectory | Document | None = None
+) -> Arrival:
+    """The id and the version are those of the event as it came, whatever is masked in it."""
+    kept = (masked or event).model_copy(update={"id": event.source_id})
     time = time_of(event, logged_at)
     if isinstance(event, Trajectory) and event.learned_from:
         time = time if event.verified_at is None else event.verified_at
@@ -134,7 +140,7 @@ def arrival_of(event: Trajectory | Document, logged_at: int) -> Arrival:
     return Arrival(
         tenant=event.tenant,
         logged_at=logged_at,
-        source=Source.of(event) if isinstance(event, Trajectory) else DocumentSource.of(event),
+        source=Source.of(kept) if isinstance(kept, Trajectory) else DocumentSource.of(kept),
         content_hash=event.content_hash,
         time=time,
         dated=event.updated_at is not None,

@@ -91,6 +91,10 @@ class Database:
 
     async def delete_matching(self, pattern: str) -> None:
         async for keys in self.scan("scan", match=pattern):
+            await self.delete(keys)
+
+    async def delete(self, keys: Sequence[str]) -> None:
+        if keys:
             await self.read(methodcaller("unlink", *keys))
 
     async def run(self, calls: Sequence[Call], *, durably: bool = False) -> list[Any]:

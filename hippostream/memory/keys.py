@@ -16,10 +16,6 @@ class LogKeys:
         return f"{self._prefix}:generations"
 
     @property
-    def former(self) -> str:
-        return f"{self._prefix}:former"
-
-    @property
     def applied(self) -> str:
         return f"{self._prefix}:applied"
 
@@ -30,6 +26,10 @@ class LogKeys:
     @property
     def refused(self) -> str:
         return f"{self._prefix}:refused"
+
+    @property
+    def intake(self) -> str:
+        return f"{self._prefix}:intake"
 
     @property
     def pruning(self) -> str:
@@ -126,10 +126,6 @@ class Keys:
     def tenants(self) -> str:
         return f"{self._prefix}:tenants"
 
-    @property
-    def everything(self) -> str:
-        return f"{self._prefix}:*"
-
     def heads(self, tenant: str, number: int) -> HeadKeys:
         return self._group(HeadKeys, tenant, number)
 
@@ -156,6 +152,14 @@ class Keys:
     @property
     def _prefix(self) -> str:
         return f"{self.namespace}:{self.generation}"
+
+
+def any_generation(namespace: str) -> str:
+    return f"{namespace}:g{'[0-9a-f]' * 8}:*"
+
+
+def generation_of(namespace: str, key: str) -> str:
+    return key.removeprefix(f"{namespace}:").partition(":")[0]
 
 
 def _escape(text: str) -> str:

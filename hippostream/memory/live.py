@@ -3,15 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, Self, TypeVar
 
 from hippostream.errors import HippostreamError, Outage
 from hippostream.memory.changes import Change
 from hippostream.memory.curator import Curator
 from hippostream.memory.database import Database
+from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.generation import Generation, Pointer, new_name, probe_of
 from hippostream.memory.graph.writer import Extract
 from hippostream.memory.pointers import Pointers, Stretches
+from hippostream.memory.redaction import Redactor
 from hippostream.memory.store import Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import ReceiptStatus
@@ -36,6 +39,8 @@ class Memory:
         self.database = database
         self.namespace = settings.namespace
         self.pointers = Pointers(database, settings.namespace)
+        self.exclusions = Exclusions(database, settings.namespace)
+        self.redactor = Redactor(settings)
         self._settings = settings
         self._extract = extract
         self._embedders: list[tuple[Generation, Embedder]] = []
@@ -104,10 +109,12 @@ class Memory:
                 if await self.pointers.note_applied(pointer, stretches):
                     return next(iter(applied.values()))
                 pointer = await self.pointer()
+        except BaseException:
+            with suppress(Outage):
+                pointer = await self.pointers.read() or pointer
+            raise
         finally:  # these writes may have brought back keys of a generation that was deleted
-            if former := applied.keys() - set(pointer.names):
-                for name in former:
-                    await self.pointers.discard(name)
+            if applied.keys() - set(pointer.names):
                 await self.pointers.tidy()
 
     async def prepare(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from hippostream.memory.database import Call, Database
 from hippostream.memory.generation import Pointer
-from hippostream.memory.keys import Keys, LogKeys
+from hippostream.memory.keys import LogKeys, any_generation, generation_of
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
@@ -17,6 +17,7 @@ class Pointers:
         self.last: Pointer | None = None
         """What the latest read found."""
         self._text: str | None = None
+        self._tidied: tuple[str, str] | None = None
         self._database = database
         self._keys = LogKeys(namespace)
 
@@ -31,7 +32,7 @@ class Pointers:
         keys = self._keys
         call = Call(
             "move_pointer",
-            [keys.pointer, keys.former, keys.applied, keys.replayed],
+            [keys.pointer, keys.applied, keys.replayed],
             [*(old.names if old else ("", "")), new.model_dump_json(exclude_none=True)],
             when_full=True,  # giving up a rebuild makes room
         )
@@ -52,15 +53,19 @@ class Pointers:
     async def note_replayed(self, pointer: Pointer, stretches: Stretches) -> bool:
         return await self._advance(self._keys.replayed, pointer, stretches)
 
-    async def discard(self, name: str) -> None:
-        """Have a generation that the pointer no longer names deleted by the next `tidy`."""
-        await self._database.run([Call("write", [self._keys.former], ["SADD", name], True)])
-
     async def tidy(self) -> None:
-        former = self._keys.former
-        for name in await self._database.read(lambda redis: redis.smembers(former)):
-            await self._database.delete_matching(Keys(self._keys.namespace, name).everything)
-            await self._database.run([Call("write", [former], ["SREM", name], when_full=True)])
+        """Delete every generation that the pointer does not name. None is written before it is."""
+        namespace = self._keys.namespace
+        async for page in self._database.scan("scan", match=any_generation(namespace)):
+            if pointer := await self.read():
+                former = [k for k in page if generation_of(namespace, k) not in pointer.names]
+                await self._database.delete(former)
+
+    async def tidy_after_a_move(self) -> None:
+        """Whoever moved the pointer may have died before it had tidied."""
+        if (pointer := await self.read()) and pointer.names != self._tidied:
+            await self.tidy()
+            self._tidied = pointer.names
 
     async def _offsets(self, key: str) -> Offsets:
         held = await self._database.read(lambda redis: redis.hgetall(key))

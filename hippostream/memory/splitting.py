@@ -4,6 +4,7 @@ import math
 import re
 from itertools import pairwise
 
+from hippostream.memory.code_splitting import code_cuts
 from hippostream.memory.protected import unprotected
 from hippostream.schemas.limits import MAX_STEPS
 
@@ -30,12 +31,16 @@ _LABEL = re.compile(
 )
 
 
-def split_steps(solution: str) -> list[str]:
-    """The sentences and lines of a solution, never cut inside math, code or a number."""
-    cuts = [0, *cut_points(solution)]
-    cuts = cuts[:: math.ceil(len(cuts) / MAX_STEPS)]
-    pieces = (solution[start:end].strip() for start, end in pairwise([*cuts, len(solution)]))
-    return [piece for piece in pieces if piece]
+def split_steps(solution: str, most: int = MAX_STEPS) -> list[str]:
+    """The sentences and lines of a solution, never cut inside math, a code block or a number.
+
+    A solution that is code alone gives its statements, which keep their indentation.
+    """
+    in_code = code_cuts(solution)
+    cuts = [0, *(cut_points(solution) if in_code is None else in_code)]
+    cuts = cuts[:: math.ceil(len(cuts) / most)]
+    pieces = (solution[start:end].rstrip() for start, end in pairwise([*cuts, len(solution)]))
+    return [piece.lstrip(None if in_code is None else "\r\n") for piece in pieces if piece]
 
 
 def cut_points(text: str, *, growing: bool = False) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from hippostream.memory.database import Call
 from hippostream.memory.placement import Placement
-from hippostream.memory.source import OUTCOME_RANKS, Source, normalise
+from hippostream.memory.source import OUTCOME_RANKS, Source
 from hippostream.memory.store import Store
 from hippostream.memory.vectors import step_vector
 from hippostream.models.embedder import Embedder
@@ -41,23 +41,23 @@ class StepWriter:
         for placement, unknown in zip(
             placements, await self.store.database.run(calls), strict=True
         ):
-            problem = normalise(placement.source.problem)
-            steps = dict(zip(placement.source.step_ids, placement.source.steps, strict=True))
-            wanted.append({step_id: (problem, normalise(steps[step_id])) for step_id in unknown})
+            source = placement.source
+            halves = dict(zip(source.step_ids, source.embedded(), strict=True)) if unknown else {}
+            wanted.append({step_id: halves[step_id] for step_id in unknown})
 
         texts = (text for each in wanted for pair in each.values() for text in pair)
         vectors = await self.embedder.embed_distinct(texts)
         return [
             {
-                step_id: step_vector(vectors[problem], vectors[step])
-                for step_id, (problem, step) in each.items()
+                step_id: step_vector(vectors[state], vectors[step])
+                for step_id, (state, step) in each.items()
             }
             for each in wanted
         ]
 
     def _filling(self, placement: Placement[Source], vectors: dict[str, bytes]) -> Call:
         source = placement.source
-        record = source.model_dump_json(exclude={"id", "metadata"}, exclude_none=True)
+        record = source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
         steps: list[str | bytes] = []
         for step_id, bucket in zip(source.step_ids, source.buckets(), strict=True):
             steps += [step_id, bucket, vectors.get(step_id, b"")]

@@ -70,14 +70,14 @@ class Store:
         return sorted(await self.database.read(lambda redis: redis.smembers(self.keys.tenants)))
 
     async def search(self, tenant: str, vector: bytes, limit: int, where: str = "") -> list[Match]:
-        """The nearest steps. `where` filters on the attributes `.first` and `.correct`."""
+        """The nearest steps. `where` filters on the attributes `.first` and `.rank`."""
         calls = [Call("search", shard, [vector, limit, where]) for shard in self._shards(tenant)]
         rows = [row for rows in await self.database.run(calls) for row in rows]
-        rows.sort(key=lambda row: (-float(row[0]), row[2], row[1]))
-        return [
-            Match(Source(id=source_id, **orjson.loads(record)), position, cosine_of(score))
-            for score, position, source_id, record in rows[:limit]
-        ]
+        rows.sort(key=lambda row: (-float(row[0]), row[4], row[2], row[1]))
+        # A run's steps are often near together, and its record is long.
+        records = {source_id: record for _, _, source_id, record, _ in rows[:limit]}
+        sources = {id_: Source(id=id_, **orjson.loads(record)) for id_, record in records.items()}
+        return [Match(sources[row[2]], row[1], cosine_of(row[0])) for row in rows[:limit]]
 
     async def source(self, tenant: str, source_id: str) -> Source | DocumentSource | None:
         [held] = await self.heads.read([(tenant, source_id)])

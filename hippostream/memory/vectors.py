@@ -1,8 +1,8 @@
 """Vectors as Redis takes and scores them.
 
-A step's vector is its problem's embedding, and then its own. Embedded apart, a long problem cannot
-push the step out of the model's window, and a problem is embedded once for all its steps. The
-cosine of two such vectors is the mean of the two cosines.
+A step's vector is its state's embedding, and then its own. The state is the problem, or in a run
+the latest turns. Embedded apart, a long problem cannot push the step out of the model's window, and
+is embedded once for all its steps. The cosine of two such vectors is the mean of the two cosines.
 """
 
 import math
@@ -21,15 +21,15 @@ def cosine_of(score: str) -> float:
     return 2 * float(score) - 1
 
 
-def step_vector(problem: Vector, step: Vector) -> bytes:
-    return packed(np.concatenate([problem, step]) / math.sqrt(2))
+def step_vector(state: Vector, step: Vector) -> bytes:
+    return packed(np.concatenate([state, step]) / math.sqrt(2))
 
 
-def problem_query(problem: Vector) -> bytes:
-    """Ranks steps by their problem alone."""
-    return step_vector(problem, np.zeros_like(problem))
+def state_query(state: Vector) -> bytes:
+    """Ranks steps by their state alone."""
+    return step_vector(state, np.zeros_like(state))
 
 
-def problem_cosine(cosine_to_query: float) -> float:
-    """The cosine of two problems, from that of a `problem_query` and a step's vector."""
+def state_cosine(cosine_to_query: float) -> float:
+    """The cosine of two states, from that of a `state_query` and a step's vector."""
     return min(cosine_to_query * math.sqrt(2), 1.0)

@@ -25,7 +25,7 @@ class Experience:
 
     @property
     def steps(self) -> list[str]:
-        return self.match.source.steps[self.start : self.end]
+        return self.match.source.told(self.start, self.end, failures=False)
 
     @property
     def reaches_the_answer(self) -> bool:
@@ -47,7 +47,7 @@ class Advisor:
     problem: Problem
     min_similarity: float
     warnings: list[str]
-    _given: list[Experience] = field(default_factory=list)
+    given: list[Experience] = field(default_factory=list)
 
     async def example(self) -> Experience | None:
         """The nearest whole trajectory."""
@@ -62,7 +62,10 @@ class Advisor:
         match = await self.memory.consult(
             lambda view: Recall(*view).arbitrary_example(self.problem.tenant, seed)
         )
-        return _whole(match) if match and _whole(match).length <= _LONGEST else None
+        if not match or _whole(match).length > _LONGEST:
+            return None
+        self.given.append(_whole(match))
+        return self.given[-1]
 
     async def step_for(self, draft: str) -> Experience | None:
         """The nearest step to a draft, unless the model has seen it already."""
@@ -80,9 +83,9 @@ class Advisor:
         if not usable:
             return None
         best = max(usable, key=self._preference)
-        if any(given.shows(best.match) for given in self._given):
+        if any(each.shows(best.match) for each in self.given):
             return None
-        self._given.append(best)
+        self.given.append(best)
         return best
 
     def _preference(self, candidate: Experience) -> float:

@@ -5,7 +5,6 @@ from hippostream.memory.source import normalise
 from hippostream.reasoning.final_answer import stated_answer, without_citations
 from hippostream.reasoning.loop import CUT_OFF
 from hippostream.schemas import Origin, Refusal, Trajectory, encode
-from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_STEPS
 from hippostream.schemas.wire import check_size
 
@@ -29,8 +28,7 @@ def lesson_of(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory
     if not 0 < len(steps) <= MAX_STEPS or is_unfinished:
         return None
     lesson = Trajectory(
-        # The id of a problem may come to have another answer, which is then another lesson.
-        id=f"learned:{answer.problem_id[:_LONGEST_PROBLEM_ID]}:{_fingerprint(stored)}",
+        id=f"learned:{answer.problem_id[:_LONGEST_PROBLEM_ID]}:{stored.fingerprint}",
         tenant=tenant,
         problem=stored.problem,
         problem_type=stored.problem_type,
@@ -57,7 +55,3 @@ def _is_quoted(step: str, shown: list[str]) -> bool:
     """A bare calculation is the model's own, even where the example has the same one."""
     is_prose = sum(map(str.isalpha, step)) >= _FEWEST_LETTERS_OF_A_QUOTE
     return is_prose and any(normalise(step) in text for text in shown)
-
-
-def _fingerprint(stored: StoredAnswer) -> str:
-    return digest(stored.answer.problem_id, stored.record, stored.sources)[:8]

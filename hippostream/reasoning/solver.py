@@ -1,8 +1,9 @@
 """From a problem to its answer."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from hippostream.memory.live import Memory
+from hippostream.memory.source import Source
 from hippostream.models.llm import LLM
 from hippostream.reasoning.briefing import Briefer
 from hippostream.reasoning.budget import Budget, Failure
@@ -15,6 +16,12 @@ from hippostream.schemas import Answer, Problem
 from hippostream.settings import Settings
 
 
+class Solved(NamedTuple):
+    answer: Answer
+    examples: list[Source]
+    """The trajectories that were recalled, as they were then."""
+
+
 class Solver:
     def __init__(self, memory: Memory, llm: LLM, settings: Settings) -> None:
         self._memory = memory
@@ -24,7 +31,7 @@ class Solver:
         self._signals = {mode: signals_for_one_model() for mode in ("steps", "auto")}
         self._signals["facts"] = [stuck]
 
-    async def solve(self, problem: Problem, problem_id: str) -> Answer:
+    async def solve(self, problem: Problem, problem_id: str) -> Solved:
         """An answer, or a failed one that says why. Outages of the LLM are waited out."""
         warnings: list[str] = []
         gate = self._settings.min_similarity
@@ -44,11 +51,11 @@ class Solver:
         try:
             await loop.run()
             citations = {item.citation for step in loop.steps for item in step.recalled}
-            answer = without_citations(final_answer(loop.reply), citations)
-            result = {"status": "answered", "answer": answer}
+            final = without_citations(final_answer(loop.reply), citations)
+            result = {"status": "answered", "answer": final}
         except Failure as failure:
             result = {"status": "failed", "error": failure.error}
-        return Answer(
+        answer = Answer(
             problem_id=problem_id,
             tenant=problem.tenant,
             steps=loop.steps,
@@ -57,3 +64,4 @@ class Solver:
             warnings=list(dict.fromkeys(warnings)),
             **result,
         )
+        return Solved(answer, [experience.match.source for experience in advisor.given])

@@ -46,8 +46,9 @@ class Kafka:
     def size(self, name):
         return sum(end.offset for end in self._ends(name))
 
-    def trim(self, name):
-        for deletion in self._admin.delete_records(self._ends(name)).values():
+    def trim(self, topic, partition, offset):
+        before = [TopicPartition(topic, int(partition), offset)]
+        for deletion in self._admin.delete_records(before).values():
             deletion.result()
 
     def _partitions(self, name):

@@ -1,6 +1,6 @@
 #!lua
 -- Replaces the pointer, unless it has moved since it was read. Returns 1 if it did.
-local pointer, former, applied, replayed = unpack(KEYS)
+local pointer, applied, replayed = unpack(KEYS)
 local live, next, offered = unpack(ARGV)
 if not points_at(pointer, live, next) then return 0 end
 
@@ -16,8 +16,5 @@ elseif new.live.name ~= live then
   redis.call('DEL', applied)
 end
 redis.call('DEL', replayed)
-for _, name in ipairs({live, next}) do
-  if name ~= '' and name ~= new.live.name then redis.call('SADD', former, name) end
-end
 redis.call('SET', pointer, offered)
 return 1

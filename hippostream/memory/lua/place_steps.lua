@@ -37,7 +37,7 @@ local function add_step(step, is_first)
   local entry = close_entry(step) or step.bucket .. step.id:sub(#step.bucket + 1)
   -- VADD on an existing element does not reach the append-only file.
   if not with_prefix(shard.members, entry, 1)[1] then
-    local attributes = cjson.encode({first = is_first, correct = rank == CORRECT})
+    local attributes = cjson.encode({first = is_first, rank = tonumber(rank)})
     redis.call('VADD', shard.vectors, 'FP32', step.vector, entry,
       'EF', INSERTION_EFFORT, 'SETATTR', attributes)
   end
@@ -60,8 +60,8 @@ local function refresh(entry)
   local _, best_rank = best_holder(shard, entry)
   if not best_rank then return redis.call('VREM', shard.vectors, entry) end
   local attributes = cjson.decode(redis.call('VGETATTR', shard.vectors, entry))
-  if attributes.correct ~= (best_rank == CORRECT) then
-    attributes.correct = best_rank == CORRECT
+  if attributes.rank ~= tonumber(best_rank) then
+    attributes.rank = tonumber(best_rank)
     redis.call('VSETATTR', shard.vectors, entry, cjson.encode(attributes))
   end
 end

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- The nearest index entries, each resolved to a step and a source that holds it.
--- Returns rows of {score, the step's position in the source, source id, source record}.
+-- Returns rows of {score, the step's position in the source, source id, record, outcome's rank}.
 -- Inside a script VSIM runs on the main thread, which avoids its race with VREM in Redis 8.8.0.
 local shard = shard_keys()
 local vector, count, filter = ARGV[1], tonumber(ARGV[2]), ARGV[3]
@@ -17,10 +17,11 @@ end
 
 local found, rows = redis.call(unpack(query)), {}
 for i = 1, #found, 2 do
-  local step, _, source = best_holder(shard, found[i])
+  local step, rank, source = best_holder(shard, found[i])
   for position, id in ipairs(cjson.decode(redis.call('HGET', shard.placements, source)).steps) do
     if id == step then
-      table.insert(rows, {found[i + 1], position - 1, source, redis.call('HGET', shard.sources, source)})
+      local record = redis.call('HGET', shard.sources, source)
+      table.insert(rows, {found[i + 1], position - 1, source, record, rank})
     end
   end
 end

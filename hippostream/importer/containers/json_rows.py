@@ -1,0 +1,139 @@
+"""The rows of JSON: one object after another, an array of them, or an object that wraps one."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from hippostream.errors import Refusal
+from hippostream.importer.containers.json_values import JsonValues
+from hippostream.importer.rows import Recognises, Row, plain_name
+from hippostream.memory.runs.messages import is_message
+
+_NEXT_LINE = re.compile(r"\n")
+_NEXT_BLOCK = re.compile(r"\n(?=[{\[])")
+_DEEPEST_WRAPPER = 3
+
+
+class JsonRows:
+    def __init__(self, text: IO[str], recognises: Recognises, warn: Callable[[str], None]) -> None:
+        self.container = "JSON Lines"
+        self._values = JsonValues(text)
+        self._recognises = recognises
+        self._warn = warn
+        self._arrays = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        values, is_first = self._values, True
+        while start := values.peek():
+            line, is_block = values.line, values.begins_a_block()
+            self.container = "JSON" if is_first and is_block else self.container
+            try:
+                if start == "[":
+                    self.container = "JSON array" if is_first else self.container
+                    yield from self._array()
+                else:
+                    yield from self._outermost(may_be_huge=is_first)
+                values.take(",")
+            except Refusal as refusal:
+                line_at_fault = values.line
+                values.skip_to(_NEXT_BLOCK if is_block or line_at_fault > line else _NEXT_LINE)
+                yield Row(line_at_fault, _with_extent(refusal, line_at_fault, values.line, start))
+            is_first = False
+
+    def _outermost(self, *, may_be_huge: bool) -> Iterator[Row]:
+        values = self._values
+        try:
+            value, length = values.look()
+        except Refusal as refusal:
+            if not may_be_huge or refusal.error.code != "too_large" or values.peek() != "{":
+                raise
+            yield from self._huge_wrapper(refusal)
+            return
+        if self._wraps_rows(value, _DEEPEST_WRAPPER):
+            del value
+            yield from self._wrapper(_DEEPEST_WRAPPER)
+        else:
+            yield self._row(value, length, None)
+
+    def _huge_wrapper(self, too_long: Refusal) -> Iterator[Row]:
+        """It may as well be one row that is too long."""
+        arrays = self._arrays
+        yield from self._wrapper(_DEEPEST_WRAPPER, huge=too_long)
+        if self._arrays == arrays:
+            raise too_long
+
+    def _wrapper(self, depth: int, huge: Refusal | None = None) -> Iterator[Row]:
+        values = self._values
+        values.take("{")
+        while not values.take("}"):
+            name = values.pass_over(*values.look())
+            self._expect(":")
+            if values.peek() == "{" and depth > 1:
+                yield from self._wrapper(depth - 1, huge)
+            elif values.take("["):
+                if huge and self._recognises({plain_name(str(name))}):
+                    raise huge
+                yield from self._wrapped_array(name)
+            else:
+                values.pass_over(*values.look())
+            if values.peek() != "}":
+                self._expect(",")
+
+    def _wrapped_array(self, name: object) -> Iterator[Row]:
+        if self._values.peek() == "{" and self._is_row(self._values.look()[0]):
+            self.container = "JSON array"
+            self._arrays += 1
+            yield from self._elements()
+        elif sum(not isinstance(row.content, Refusal) for row in self._elements()):
+            self._warn(f"the list {name!r} holds no rows that can be read, and was left out")
+
+    def _array(self) -> Iterator[Row]:
+        self._values.take("[")
+        self._arrays += 1
+        yield from self._elements()
+
+    def _elements(self) -> Iterator[Row]:
+        while not self._values.take("]"):
+            yield self._row(*self._values.look(), self._arrays)
+            if self._values.peek() != "]":
+                self._expect(",")
+
+    def _row(self, value: Any, length: int, array: int | None) -> Row:
+        line = self._values.line
+        try:
+            value = self._values.pass_over(value, length)
+        except Refusal as refusal:
+            return Row(line, refusal)
+        if isinstance(value, list) and value and is_message(value[0]):
+            return Row(line, {"messages": value})
+        if not isinstance(value, dict):
+            return Row(line, Refusal("invalid_event", "a row must be a JSON object"))
+        return Row(line, value, array)
+
+    def _is_row(self, value: object) -> bool:
+        return isinstance(value, dict) and self._recognises(set(map(plain_name, value)))
+
+    def _wraps_rows(self, value: object, depth: int) -> bool:
+        if not isinstance(value, dict) or not depth or self._is_row(value):
+            return False
+        return any(
+            self._is_row(each[0])
+            if each and isinstance(each, list)
+            else self._wraps_rows(each, depth - 1)
+            for each in value.values()
+        )
+
+    def _expect(self, character: str) -> None:
+        if not self._values.take(character):
+            fault = f"{character!r} is missing" if self._values.peek() else "the file is cut off"
+            raise Refusal("invalid_json", f"not valid JSON: {fault}")
+
+
+def _with_extent(refusal: Refusal, first: int, resumed: int, start: str) -> Refusal:
+    if resumed > first + 1:
+        return Refusal(
+            refusal.error.code, f"{refusal}. Lines {first} to {resumed - 1} were not read"
+        )
+    if start == "[":
+        return Refusal(refusal.error.code, f"{refusal}. The rest of the array was not read")
+    return refusal

@@ -1,0 +1,184 @@
+"""Turns the rows of a file into trajectories and documents, ready to be published."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from hippostream.errors import Refusal
+from hippostream.importer.containers import File
+from hippostream.importer.gathering import gathered, is_part
+from hippostream.importer.outcomes import take_outcome
+from hippostream.importer.rows import Fields, plain_name, with_plain_names
+from hippostream.importer.shapes import SHAPES
+from hippostream.importer.shapes.shape import structured, take
+from hippostream.memory.redaction import Redactor
+from hippostream.memory.runs.turns import Turns
+from hippostream.memory.source import Source, normalise
+from hippostream.schemas import Document, Outcome, Trajectory, encode
+from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_EVENT_BYTES
+from hippostream.schemas.wire import check_depth, check_size, validate
+
+_ROW_NUMBER = re.compile(r"\d{1,8}")
+_TYPE = ("problem_type", "subject", "category", "topic", "domain", "type")
+# Several rows may share one of these, so it is kept and is not the source's id.
+_REFERENCES = ("task_id", "instance_id", "qid", "question_id", "trial", "url", "source")
+
+
+@dataclass(frozen=True)
+class Read:
+    line: int
+    source: Trajectory | Document
+    shape: str
+    masked: Counter[str]
+    unused: Collection[str]
+    """The row's fields that are not in the source."""
+    has_own_id: bool
+
+
+@dataclass(frozen=True)
+class Reader:
+    tenant: str
+    redactor: Redactor
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    """From a field's name to the row's own, which may be a dotted path. Empty leaves it out."""
+    outcome: Outcome | None = None
+    keep_ids: bool = False
+
+    def read(self, file: File) -> Iterator[Read | tuple[int, Refusal]]:
+        for row in gathered(file.rows(self._recognises), file.warnings.append):
+            try:
+                if isinstance(row.content, Refusal):
+                    raise row.content
+                yield self.read_row(row.content, row.line, is_mapped=file.has_fields)
+            except Refusal as refusal:
+                yield row.line, refusal
+
+    def read_row(self, fields: Fields, line: int = 1, *, is_mapped: bool = True) -> Read:
+        check_depth(fields)
+        row = with_plain_names(fields)
+        shape, event = _shaped(row := self._mapped(row) if is_mapped else row)
+        if "text" not in event:
+            outcome, kind = take_outcome(row, event), take(row, _TYPE)
+            event |= {
+                "outcome": outcome,
+                "problem_type": kind if type(kind) in (str, int) else None,
+            }
+        event |= self._envelope(row)
+        try:
+            source = validate(Document, event) if "text" in event else validate(Trajectory, event)
+            published, masked = self._prepared(source)
+        except orjson.JSONEncodeError as error:
+            raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
+        return Read(line, published, shape, masked, list(row), source.id is not None)
+
+    def _recognises(self, names: Collection[str]) -> bool:
+        mapped = (name for name, path in self.mapping.items() if _in(names, path))
+        names = {*names, *mapped}
+        return is_part(names) or any(shape.matches(names) for shape in SHAPES)
+
+    def _mapped(self, row: Fields) -> Fields:
+        values = {name: _at(row, path) for name, path in self.mapping.items()}
+        for name in ("problem", "solution", "steps", "messages", "text"):
+            if self.mapping.get(name) and values[name] is None:
+                fault = f"--map {name}={self.mapping[name]} finds nothing"
+                raise Refusal("invalid_event", f"{fault}; the row has {_listed(row)}")
+        moved = {plain_name(path) for path in self.mapping.values()} | values.keys()
+        if "text" in values and values["text"] is not None:
+            moved |= {"problem", "question", "solution", "steps", "messages", "answer"}
+        if values.get("solution") is not None:
+            moved |= {"steps", "ground_truth"}
+        kept = {name: value for name, value in row.items() if name not in moved}
+        return kept | {name: value for name, value in values.items() if value is not None}
+
+    def _envelope(self, row: Fields) -> Fields:
+        """A row that names its own tenant stays with it."""
+        metadata = structured(row.pop("metadata", {}))
+        references = {
+            name: row.pop(name) for name in _REFERENCES if type(row.get(name)) in (str, int)
+        }
+        return {
+            "id": take(row, ("id", "uuid")),
+            "tenant": row.pop("tenant", self.tenant),
+            "updated_at": row.pop("updated_at", None),
+            "metadata": references
+            | (metadata if isinstance(metadata, dict) else {"value": metadata}),
+        }
+
+    def _prepared(
+        self, source: Trajectory | Document
+    ) -> tuple[Trajectory | Document, Counter[str]]:
+        """The id does not depend on the options, so an import with other ones replaces."""
+        changes: Fields = {}
+        if isinstance(source, Trajectory):
+            if self.outcome and source.outcome in (None, "unknown"):
+                changes["outcome"] = self.outcome
+            about = (source.has_solution and source.problem) or Source.of(source).problem
+        else:
+            about = source.text
+        masked, counts = self.redactor.source(source)
+        if source.id and _ROW_NUMBER.fullmatch(source.id) and not self.keep_ids:
+            # Every file has a row 1. With a hash of its problem or text two files cannot collide,
+            # whatever they are called, and a corrected solution still replaces the old one.
+            content = about if _is_distinctive(source) else source.content_hash
+            changes["id"] = f"{source.id}@{digest(normalise(content))[:12]}"
+        elif changes or counts:
+            changes["id"] = source.source_id
+        masked = masked.model_copy(update=changes) if changes else masked
+        if len(encoded := encode(masked)) > MAX_EVENT_BYTES:
+            if isinstance(masked, Trajectory) and masked.messages:
+                masked = masked.model_copy(update={"messages": Turns.of(masked.messages).compact()})
+                encoded = encode(masked)
+            check_size(encoded)
+        return masked, counts
+
+
+def as_in_its_file(source_id: str) -> str:
+    """An imported source's id, without what was added to a row's number."""
+    qualified = re.fullmatch(rf"({_ROW_NUMBER.pattern})@[0-9a-f]{{12}}", source_id)
+    return qualified[1] if qualified else source_id
+
+
+def _is_distinctive(source: Trajectory | Document) -> bool:
+    """Unlike a chat's opening, which may be "Hi"."""
+    return isinstance(source, Document) or source.has_solution
+
+
+def _shaped(row: Fields) -> tuple[str, Fields]:
+    for shape in SHAPES:
+        if shape.matches(row) and (event := shape.read(row)):
+            return shape.name, event
+    has_problem = any(name in row for name in ("problem", "question", "input", "instruction"))
+    lack = "solution or steps is required" if has_problem else "problem is required"
+    raise Refusal(
+        "unknown_shape",
+        f"{lack}, or else messages or a text; the row has {_listed(row)}. "
+        "Name its fields with --map problem=FIELD --map solution=FIELD",
+    )
+
+
+def _listed(row: Fields) -> str:
+    return ", ".join(row)[:300].encode(errors="replace").decode() or "nothing"
+
+
+def _in(names: Collection[str], path: str) -> bool:
+    return plain_name(path) in names or plain_name(path.partition(".")[0]) in names
+
+
+def _at(row: Fields, path: str) -> Any:
+    if plain_name(path) in row:
+        return row[plain_name(path)]
+    value: Any = row
+    for name in path.split("."):
+        value = structured(value)
+        if isinstance(value, list) and name.isdecimal():
+            value = value[int(name)] if int(name) < len(value) else None
+        else:
+            value = (
+                with_plain_names(value).get(plain_name(name)) if isinstance(value, dict) else None
+            )
+    return value

@@ -1,0 +1,50 @@
+"""A file's rows, whatever holds them."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from hippostream.errors import Refusal
+
+Fields = dict[str, Any]
+Recognises = Callable[[Collection[str]], bool]
+"""Whether a row with these fields, by their plain names, can be read."""
+
+# More than an event may weigh: a row has fields that are not published, and results that are cut.
+LONGEST_ROW = 16_000_000
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    content: Fields | Refusal
+    array: int | None = None
+    """Tells apart the arrays of one file, each of which may be a conversation."""
+
+
+def too_long() -> Refusal:
+    return Refusal("too_large", f"the row is over the limit of {LONGEST_ROW:,} characters")
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    """Problem Type, problem-type and problemType are all problem_type."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", " ", name).lower()
+    return "_".join(re.findall(r"[^\W_]+", words)) or name
+
+
+def with_plain_names(fields: Mapping[str, Any]) -> Fields:
+    """Without the empty ones. Any string is a tenant, a blank one too."""
+    plain: Fields = {}
+    for name, value in fields.items():
+        key = plain_name(name)
+        is_blank = isinstance(value, str) and not (value if key == "tenant" else value.strip())
+        if is_blank or value in (None, [], {}):
+            continue
+        if key in plain and plain[key] != value and key != "id":
+            raise Refusal("ambiguous", f"two fields are named {key}, but for spelling")
+        if key not in plain or name == key:
+            plain[key] = value
+    return plain

@@ -1,0 +1,56 @@
+"""Runs kept as a list of thoughts, actions and observations, as SWE-agent keeps them."""
+
+import re
+from typing import Any
+
+from hippostream.importer.rows import Fields
+from hippostream.importer.shapes.shape import Shape, has, structured, take
+from hippostream.memory.runs.parts import as_text, first_of, parsed
+from hippostream.memory.runs.turns import Turns
+
+_ACTIONS = ("trajectory", "steps")
+_ISSUE = re.compile(r"ISSUE:\s(.*?)\nINSTRUCTIONS:|<pr_description>(.*?)</pr_description>", re.S)
+_DEMONSTRATION = "Here is a demonstration"
+
+
+def _read_actions(row: Fields) -> Fields | None:
+    name = next(name for name in _ACTIONS if name in row)
+    moves = structured(row[name])
+    if not isinstance(moves, list) or not all(isinstance(move, dict) for move in moves):
+        return None
+    if not any("action" in move and "role" not in move for move in moves):
+        return None
+    del row[name]
+    messages = [{"role": "user", "content": _problem(row)}]
+    for move in moves:
+        action, arguments = as_text(move.get("action")).strip(), move.get("action_input")
+        tool, rest = (action, arguments) if arguments else [*action.split(maxsplit=1), "", ""][:2]
+        calls = [{"name": tool, "arguments": rest}] if action else []
+        messages.append({"role": "assistant", "content": move.get("thought"), "tool_calls": calls})
+        if action:
+            messages.append({"role": "tool", "content": move.get("observation")})
+    info = row.pop("info", None)
+    if isinstance(info, dict) and "resolved" in info:
+        row.setdefault("resolved", info["resolved"])
+    return {"messages": messages}
+
+
+def _problem(row: Fields) -> Any:
+    """The issue itself, without the instructions that its prompt wraps it in."""
+    config, history = parsed(row.pop("replay_config", None)), row.pop("history", None)
+    statement = config.get("problem_statement") if isinstance(config, dict) else None
+    given = take(row, ("problem", "problem_statement", "question", "task", "instruction"))
+    if found := given or (first_of(statement, "text") if isinstance(statement, dict) else None):
+        return found
+    read = Turns.of(history if isinstance(history, list) else [])
+    opening = read.moves[0].heard if read.moves else read.heard
+    text = "\n\n".join(said for said in opening if not said.startswith(_DEMONSTRATION))
+    issue = _ISSUE.search(text[:100_000])
+    return (issue[1] or issue[2] or "").strip() if issue else text
+
+
+ACTIONS = Shape(
+    "agent's actions",
+    lambda names: has(names, _ACTIONS[:1]) or has(names, _ACTIONS, ("problem", "question", "task")),
+    _read_actions,
+)

@@ -1,0 +1,19 @@
+"""Facts, as text."""
+
+from hippostream.importer.rows import Fields
+from hippostream.importer.shapes.shape import Shape, has, structured, take, text_of
+
+_TEXT = ("text", "page_content", "passage", "document", "content", "body", "contents")
+
+
+def _read_document(row: Fields) -> Fields | None:
+    if has(row, ("problem", "solution", "steps", "messages", "test_list")):
+        return None  # a trajectory that lacks a field must not become a document
+    return {
+        "text": text_of(take(row, _TEXT)),
+        "title": take(row, ("title",)),
+        "triples": structured(take(row, ("triples",))),
+    }
+
+
+DOCUMENT = Shape("document", lambda names: has(names, _TEXT), _read_document)

@@ -1,0 +1,87 @@
+"""A problem and its solution: GSM8K, MATH, MBPP, HumanEval, Alpaca, steps, reasoning fields."""
+
+import re
+from typing import Any
+
+from hippostream.errors import Refusal
+from hippostream.importer.rows import Fields
+from hippostream.importer.shapes.shape import Shape, has, listed, structured, take, text_of
+from hippostream.memory.runs.parts import as_text, first_of
+
+_PROBLEM = listed("problem question instruction prompt query task problem_statement input")
+_THINKING = listed(
+    "reasoning reasoning_content thinking message_thinking rationale cot"
+    " chain_of_thought complex_cot thought thoughts explanation"
+)
+_SOLUTION = listed(
+    "solution canonical_solution generated_solution response output"
+    " completion message_content generation model_output code"
+)
+_STEPS = ("steps", "reasoning_steps", "solution_steps", "completions")
+_ANSWER = ("answer", "final_answer", "ground_truth")
+_TESTS = ("test_list",)
+
+_CALCULATOR_MARK = re.compile(r"<<[-+*/().,\d\s]*+=[-+/.,\de\s]*+>>")
+_FINAL_LINE = re.compile(r"(?:^|(?<=\s))####[ \t]*(?=\S)([-$]?[\d.,/]+|(?<=^#### ).*)\Z", re.M)
+_BARE_NUMBER = re.compile(r"\n[ \t]*(-?[\d.,]*\d)\Z")
+
+
+def _read_task(row: Fields) -> Fields:
+    return {"problem": take(row, ("text", "prompt")), "solution": take(row, ("code",))}
+
+
+def _read_solved(row: Fields) -> Fields | None:
+    if "text" in row and not has(row, _SOLUTION[:1] + _STEPS[:1] + _ANSWER[:1]):
+        return None  # a passage, with a question about it
+    is_instruction = isinstance(row.get("instruction"), str) and not has(row, _PROBLEM[:2])
+    problem = text_of(take(row, _PROBLEM))
+    if is_instruction and (detail := take(row, ("input", "context"))) is not None:
+        problem = f"{problem}\n\n{as_text(detail)}"
+    if steps := _steps(take(row, _STEPS)):
+        take(row, _SOLUTION[:1])
+        return {"problem": problem, "steps": steps, "answer": take(row, _ANSWER)}
+
+    texts = [text_of(take(row, names)) for names in (_THINKING, _SOLUTION)]
+    given = [text for text in texts if text is not None]
+    if not given:  # the answer is the solution, as in GSM8K
+        return {"problem": problem, **_worked(text_of(take(row, _ANSWER)), ends_in_answer=True)}
+    if len(given) == 1 and isinstance(given[0], list):
+        return {"problem": problem, "steps": _steps(given[0]), "answer": take(row, _ANSWER)}
+    solution = "\n\n".join(given) if all(isinstance(text, str) for text in given) else given[-1]
+    worked = _worked(solution, ends_in_answer=False)
+    return {"problem": problem, **worked, "answer": take(row, _ANSWER[:2]) or worked.get("answer")}
+
+
+def _steps(value: Any) -> list[Any] | None:
+    steps = structured(value)
+    if steps is None:
+        return None
+    if isinstance(steps, str):
+        return steps.split("\n")
+    if not isinstance(steps, list):
+        raise Refusal("invalid_event", "steps must be a list of texts")
+    named = ("text", "content", "step", "description")
+    return [first_of(s, *named) or s if isinstance(s, dict) else s for s in steps if s is not None]
+
+
+def _worked(text: Any, *, ends_in_answer: bool) -> Fields:
+    """Without GSM8K's calculator marks, and with its `#### N` as the answer."""
+    if not isinstance(text, str):
+        return {"solution": text}
+    text = _CALCULATOR_MARK.sub("", text).rstrip() if "<<" in text else text.rstrip()
+    tail = max(len(text) - 200, 0)
+    final = _FINAL_LINE.search(text, tail) if "####" in text[tail:] else None
+    final = final or (_BARE_NUMBER.search(text, tail) if ends_in_answer else None)
+    if not final:
+        return {"solution": text}
+    return {"solution": text[: final.start()].rstrip() or final[1], "answer": final[1]}
+
+
+PROGRAMMING_TASK = Shape(
+    "programming task", lambda names: has(names, ("text", "prompt"), ("code",), _TESTS), _read_task
+)
+SOLVED_PROBLEM = Shape(
+    "solved problem",
+    lambda names: has(names, _PROBLEM, _THINKING + _SOLUTION + _STEPS + _ANSWER),
+    _read_solved,
+)

@@ -1,0 +1,169 @@
+"""Masks secrets, and on request personal data. Masking what is masked changes nothing."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from hippostream.schemas import Document, Trajectory
+from hippostream.settings import Settings
+
+S = TypeVar("S", bound=Trajectory | Document)
+
+_IDENTITY = {"id", "tenant", "updated_at", "outcome", "learned_from"}
+# In a tool's JSON, a line break is the two characters \n, and the next word follows them directly.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_SECRET_NAME = (
+    r"(?:api|access|secret|private|subscription|account)[ _-]?key|(?:client|api|app)[_-]?secret"
+    r"|(?:api|access|auth|refresh|session|bot|github|hf)[_-]?token"
+)
+_NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME})\Z", re.IGNORECASE)
+_TOKEN = r"[\w.~+/-]{16,}+=*"
+_KNOWN_KEYS = (
+    r"sk-[\w-]{20,}",
+    r"[sr]k_(?:live|test)_\w{16,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"AIza[\w-]{35}",
+    r"ya29\.[\w.-]{20,}",
+    r"gh[pousr]_[A-Za-z0-9]{30,}",
+    r"github_pat_\w{30,}",
+    r"glpat-[\w-]{20,}",
+    r"xox[abeprs]-[\w-]{10,}",
+    r"(?:hf|npm|gsk|whsec)_[A-Za-z0-9]{30,}",
+    r"(?:xai|pplx)-[A-Za-z0-9]{30,}",
+    r"SG\.[\w-]{16,100}\.[\w-]{30,}",
+)
+
+
+class _Rule(NamedTuple):
+    kind: str
+    pattern: re.Pattern[str]
+    """Its group `secret` is masked, or else all of the match."""
+    confirms: Callable[[str], object] = bool
+    clue: re.Pattern[str] | None = None
+    """Is in the lowered text of every match, and is much quicker to look for."""
+
+
+def _rule(kind: str, pattern: str, clue: str, confirms: Callable[[str], object] = bool) -> _Rule:
+    return _Rule(kind, re.compile(pattern, re.ASCII), confirms, re.compile(clue))
+
+
+def _looks_random(text: str) -> bool:
+    """Unlike a word, a variable's name or YOUR_API_KEY."""
+    humps = len(re.findall(r"[a-z][A-Z]", text))
+    return any(map(str.isdigit, text)) or 4 * humps >= len(text)
+
+
+def _is_known_key(text: str) -> bool:
+    """Not a slug such as sk-learn-pipelines-in-practice."""
+    return not re.fullmatch(r"sk(?:-[a-z]{1,15})+-?", text)
+
+
+def _passes_luhn(number: str) -> bool:
+    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
+
+
+_SECRETS = (
+    _rule(
+        "private key",
+        # One that was cut off has no END line, and goes as far as its encoding does.
+        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+        r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,50}-----"
+        r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+)",
+        "private key",
+    ),
+    _rule("bearer token", rf"(?i:bearer)[ \t]+(?P<secret>{_TOKEN})", "bearer", _looks_random),
+    _rule(
+        "bearer token",
+        r"(?i:authorization[\\\"':= ]{1,8}(?:bearer|basic|token) +)(?P<secret>[\w.~+/-]{8,}+=*)",
+        "authorization",
+    ),
+    _rule("bearer token", rf"{_START}eyJ[\w-]{{8,2000}}+\.eyJ[\w-]{{8,}}+\.[\w-]*", "eyj"),
+    _rule(
+        "API key",
+        rf"{_START}(?:{'|'.join(_KNOWN_KEYS)})",
+        r"[a-z]_|[kitxbeprsa]-|akia|asia|aiza|ya29|sg\.",
+        _is_known_key,
+    ),
+    _rule(
+        "API key",
+        rf"(?i:{_SECRET_NAME})[\\\"']{{0,3}}(?: ?[:=]| is) ?[\\\"']{{0,3}}(?P<secret>{_TOKEN})",
+        "key|secret|token",
+        _looks_random,
+    ),
+    _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/@\[]{1,200}+)@", "://"),
+)
+_PERSONAL = {
+    "emails": _rule(
+        "e-mail address",
+        r"(?<![\w.+%-])[\w.+%-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}+){1,8}",
+        "@",
+        lambda address: address[-2:].isalpha(),
+    ),
+    "cards": _rule(
+        "card number", r"(?<![\w.])[2-6](?:[ -]?\d){12,18}(?![\w]|\.\d)", r"\d", _passes_luhn
+    ),
+    "phones": _rule(
+        "phone number",
+        r"(?<![\w.+)-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}"
+        r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}"
+        r"|\(\d{3}\) ?\d{3} \d{4}|0\d{1,4}[ /-]\d{3,4}[ -]?\d{3,5})(?![\w-]|\.\d)",
+        r"\d",
+    ),
+}
+
+
+class Redactor:
+    def __init__(self, settings: Settings) -> None:
+        wanted = settings.redact.split(",")
+        self._masks_secrets = "none" not in wanted
+        self._rules = list(_SECRETS) if self._masks_secrets else []
+        self._rules += [rule for name, rule in _PERSONAL.items() if name in wanted]
+        if settings.redact_pattern:
+            self._rules.append(_Rule("pattern", re.compile(settings.redact_pattern)))
+
+    def source(self, event: S) -> tuple[S, Counter[str]]:
+        """The event with its texts masked, and how many of each kind were."""
+        counts: Counter[str] = Counter()
+        masked = {name: self.value(value, counts) for name, value in event if name not in _IDENTITY}
+        return (event.model_copy(update=masked) if counts else event), counts  # type: ignore[return-value]
+
+    def value(self, value: Any, counts: Counter[str], name: str = "") -> Any:
+        if isinstance(value, list):
+            return [self.value(each, counts) for each in value]
+        if isinstance(value, dict):
+            return {
+                self._text(key, counts): self.value(each, counts, key)
+                for key, each in value.items()
+            }
+        if not isinstance(value, str):
+            return value
+        if self._masks_secrets and _NAMES_A_SECRET.search(name) and re.fullmatch(_TOKEN, value):
+            counts["API key"] += 1
+            return _mask("API key")
+        return self._text(value, counts)
+
+    def _text(self, text: str, counts: Counter[str]) -> str:
+        lowered = text.lower()
+        for rule in self._rules:
+            if not rule.clue or rule.clue.search(lowered):
+                text = _apply(rule, text, counts)
+        return text
+
+
+def _mask(kind: str) -> str:
+    return f"[masked {kind}]"
+
+
+def _apply(rule: _Rule, text: str, counts: Counter[str]) -> str:
+    def replace(match: re.Match[str]) -> str:
+        start, end = match.span("secret" if match.groupdict().get("secret") else 0)
+        opened = text.rfind("[masked ", max(start - 24, 0), start + 8)
+        is_in_a_mask = opened >= 0 and text.find("]", opened, opened + 24) + 1 >= end
+        if is_in_a_mask or not rule.confirms(text[start:end]):
+            return match[0]
+        counts[rule.kind] += 1
+        return text[match.start() : start] + _mask(rule.kind) + text[end : match.end()]
+
+    return rule.pattern.sub(replace, text)

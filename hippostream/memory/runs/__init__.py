@@ -1,0 +1,1 @@
+"""Chats and agents' runs: from messages in any dialect to steps, each with its state."""

@@ -1,0 +1,57 @@
+"""What a message can hold, whatever its dialect."""
+
+from typing import Any, NamedTuple
+
+import orjson
+
+
+class Words(NamedTuple):
+    """Said or thought."""
+
+    text: str
+
+
+class Call(NamedTuple):
+    tool: str
+    action: str
+    """The whole call, as it is shown."""
+    id: str | None = None
+    in_prose: bool = False
+    """If so, its result may come as a user's message."""
+
+
+class Result(NamedTuple):
+    text: str
+    call_id: str | None = None
+    is_error: bool | None = None
+    """None if the message does not say."""
+
+
+Part = Words | Call | Result
+
+
+def call_of(tool: object, arguments: object, call_id: object = None) -> Call:
+    name = str(tool or "tool")
+    return Call(name, f"{name}({as_text(parsed(arguments))})", str(call_id) if call_id else None)
+
+
+def parsed(value: Any) -> Any:
+    """JSON that came as a string, so that its spacing does not show."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            loaded = orjson.loads(value)
+            orjson.dumps(loaded)  # it reads deeper nesting than it writes
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+            return value
+        return loaded
+    return value
+
+
+def as_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return orjson.dumps(value, default=str).decode()
+
+
+def first_of(fields: dict[str, Any], *names: str) -> Any:
+    return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
