@@ -18,6 +18,7 @@ _INSIDE_A_FUNCTION = re.compile(r"^[ \t]+return\b", re.MULTILINE)
 _PROSE = re.compile(
     r"(?!(?:import|from|for|while|if|with|assert|return|raise|else|elif|try|global|del|using)\b)"
     r"[^\W\d][\w'’]*[,:]?(?: [^\W\d][\w'’]*,?){2,}(?:[.:!?]|$| [^=({\[])"
+    r"|[A-Z][a-z'’]*(?: [\w'’]+)*[.:!?]$"
 )
 _TOKEN = re.compile(
     r"""
