@@ -2,26 +2,33 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, get_args
 
 from hippostream import backup
-from hippostream.broker.cluster import ensure_topics
-from hippostream.broker.inbox import Inbox
+from hippostream.broker.exchange import Exchange
 from hippostream.broker.log import Log
-from hippostream.broker.publisher import Publisher
+from hippostream.broker.monitoring import Activity, DeadLetter, activity, latest_dead_letters
 from hippostream.broker.records import Outgoing
-from hippostream.broker.results import identity_key
+from hippostream.broker.results import identity_key, tenant_prefix
 from hippostream.errors import HippostreamError
 from hippostream.memory.changes import Change, Pardon
 from hippostream.memory.database import Database
 from hippostream.memory.export_file import ExportFile
 from hippostream.memory.graph.document import DocumentSource
-from hippostream.memory.inspection import Influenced, Retired, influenced_by, retired_items
+from hippostream.memory.inspection import (
+    Answered,
+    Influenced,
+    Retired,
+    SourceReport,
+    answered,
+    influenced_by,
+    retired_items,
+    source_report,
+)
 from hippostream.memory.live import Memory, View
 from hippostream.memory.recall import Recall, recall_items
 from hippostream.memory.source import Source, normalise, read_run
@@ -31,7 +38,6 @@ from hippostream.schemas import (
     DEFAULT_TENANT,
     Answer,
     Document,
-    Event,
     Feedback,
     Problem,
     Recalled,
@@ -43,6 +49,7 @@ from hippostream.schemas import (
     encode,
 )
 from hippostream.schemas.fields import now_ms
+from hippostream.schemas.inputs import Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.schemas.wire import check_size
 from hippostream.settings import Settings
@@ -59,14 +66,12 @@ class Client:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings or Settings()
         self._topics = Topics(self.settings.namespace)
-        self._publisher = Publisher(self.settings.kafka)
-        self._inboxes: dict[str, Inbox] = {}
+        self._exchange = Exchange(self.settings)
         self._log = Log(self.settings)
         self._memory: Memory | None = None
-        self._opening_kafka = asyncio.Lock()
         self._opening_memory = asyncio.Lock()
         self._closing = AsyncExitStack()
-        self._closing.push_async_callback(self._publisher.close)
+        self._closing.push_async_callback(self._exchange.close)
         self._closing.push_async_callback(self._log.close)
 
     async def __aenter__(self) -> Self:
@@ -78,20 +83,25 @@ class Client:
     async def close(self) -> None:
         await self._closing.aclose()
 
+    async def publish(self, *events: Submitted | Problem) -> None:
+        """Returns once Kafka has them all, and waits for no result."""
+        await self._exchange.publish([self._record(event) for event in events])
+
+    async def submit(self, event: Submitted, *, timeout: float | None = DEFAULT_TIMEOUT) -> Receipt:
+        """Publish an event, and wait for its receipt."""
+        return await self._receipt_for(self._record(event), timeout)
+
     async def remember(
         self, source: Trajectory | Document, *, timeout: float | None = DEFAULT_TIMEOUT
     ) -> Receipt:
         """Publish a source and wait for its receipt. It can be recalled from then on."""
-        topic = (
-            self._topics.documents if isinstance(source, Document) else self._topics.trajectories
-        )
-        return await self._submit(topic, source, source.source_id, timeout)
+        return await self.submit(source, timeout=timeout)
 
     async def feedback(
         self, feedback: Feedback, *, timeout: float | None = DEFAULT_TIMEOUT
     ) -> Receipt:
         """Publish a verdict and wait for its receipt. Recalls reflect it from then on."""
-        return await self._submit(self._topics.feedback, feedback, feedback.subject, timeout)
+        return await self.submit(feedback, timeout=timeout)
 
     async def retract(
         self,
@@ -103,7 +113,7 @@ class Client:
         """Take a source out, with all that was derived from it. `tenant` goes with a bare id."""
         if isinstance(source, str):
             source = Retraction(source_id=source, tenant=tenant)
-        return await self._submit(self._topics.retractions, source, source.source_id, timeout)
+        return await self.submit(source, timeout=timeout)
 
     async def remove_tenant(self, tenant: str, *, timeout: float | None = None) -> Receipt:
         return await self.retract(Retraction(tenant=tenant, whole_tenant=True), timeout=timeout)
@@ -125,12 +135,25 @@ class Client:
             problem = Problem(problem=problem)
         if problem.reply_to:
             raise ValueError("ask() reads the answers topic, so a problem cannot set reply_to")
-        key = identity_key(problem.tenant, problem.id)
-        record = Outgoing(self._topics.problems, encode(problem), key)
-        check_size(record.value or b"")
-        return Answer.model_validate_json(
-            await self._exchange(record, self._topics.answers, timeout)
-        )
+        result = await self._exchange.request(self._record(problem), self._topics.answers, timeout)
+        return Answer.model_validate_json(result)
+
+    async def answer(self, problem_id: str, *, tenant: str = DEFAULT_TENANT) -> Answered | None:
+        """A stored answer, with its problem. None until it is there, and once it has gone."""
+        return await (await self.memory()).read(partial(answered, tenant, problem_id))
+
+    @asynccontextmanager
+    async def following(
+        self, *, tenant: str = DEFAULT_TENANT
+    ) -> AsyncIterator[Callable[[], Awaitable[Answer]]]:
+        """Yields a function that waits for the tenant's next answer, from now on."""
+        inbox = await self._exchange.inbox(self._topics.answers)
+        with inbox.following(tenant_prefix(tenant)) as follower:
+
+            async def next_answer() -> Answer:
+                return Answer.model_validate_json(await follower.next())
+
+            yield next_answer
 
     async def recall(
         self,
@@ -181,6 +204,20 @@ class Client:
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
         return await (await self.memory()).read(lambda store: store.stats(tenant)) or Stats()
 
+    async def report(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> SourceReport | None:
+        """A source with its items' utilities, and the answers that it influenced."""
+        return await (await self.memory()).read(partial(source_report, tenant, source_id))
+
+    async def activity(self) -> dict[str, Activity]:
+        """For each input topic, of all tenants together."""
+        await self._exchange.prepare()
+        return await activity(self._log)
+
+    async def dead_letters(self, *, tenant: str | None = None) -> list[DeadLetter]:
+        """The latest, newest first: of one tenant, or of all."""
+        await self._exchange.prepare()
+        return await latest_dead_letters(self._log, tenant)
+
     async def influenced(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> list[Influenced]:
         """The answers that cite a source or what was learned from it, retracted or not."""
         return await (await self.memory()).read(partial(influenced_by, tenant, source_id)) or []
@@ -222,7 +259,7 @@ class Client:
         )
         database = (await self.memory()).database
         settings = await with_workers_intake(database, settings)
-        await ensure_topics(settings)
+        await self._exchange.prepare()
         async with extraction(database, settings) as extract:
             memory = Memory(database, settings, extract)
             return await Rebuild(self._log, memory, file, allow_gaps, progress).run()
@@ -240,33 +277,15 @@ class Client:
                 self._memory = Memory(database, self.settings)
             return self._memory
 
-    async def _submit(
-        self, topic: str, event: Event, subject: str | None, timeout: float | None
-    ) -> Receipt:
-        record = Outgoing(topic, encode(event), identity_key(event.tenant, subject))
-        check_size(record.value or b"")
-        return await self._receipt_for(record, timeout)
+    def _record(self, event: Submitted | Problem) -> Outgoing:
+        check_size(value := encode(event))
+        return Outgoing(
+            self._topics.of(event), value, identity_key(event.tenant, subject_of(event))
+        )
 
     async def _journal(self, change: Change, timeout: float | None) -> Receipt:
         return await self._receipt_for(journal_entry(self._topics, change), timeout)
 
     async def _receipt_for(self, record: Outgoing, timeout: float | None) -> Receipt:
-        result = await self._exchange(record, self._topics.receipts, timeout)
+        result = await self._exchange.request(record, self._topics.receipts, timeout)
         return Receipt.model_validate_json(result)
-
-    async def _exchange(self, record: Outgoing, result_topic: str, timeout: float | None) -> bytes:
-        async with asyncio.timeout(timeout):
-            inbox = await self._inbox(result_topic)
-            with inbox.expecting() as (headers, result):
-                await self._publisher.publish([replace(record, headers=headers)])
-                return await result
-
-    async def _inbox(self, topic: str) -> Inbox:
-        async with self._opening_kafka:
-            if topic not in self._inboxes or not self._inboxes[topic].is_open:
-                await ensure_topics(self.settings)
-                while not (partitions := await self._publisher.partitions(topic)):
-                    await asyncio.sleep(0.1)  # a new topic takes a moment to reach every broker
-                self._inboxes[topic] = await Inbox.open(self.settings.kafka, topic, partitions)
-                self._closing.push_async_callback(self._inboxes[topic].close)
-            return self._inboxes[topic]

@@ -32,6 +32,8 @@ class Settings(BaseSettings):
     """Kafka's bootstrap servers, as host:port with commas between."""
     redis: str = Field(default="redis://127.0.0.1:19379", repr=False)
     """The URL of a Redis 8 with vector sets."""
+    gateway: str = "127.0.0.1:19080"
+    """Where the HTTP gateway listens, as host:port."""
     namespace: str = Field(default="hippostream", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     """The prefix of topics, consumer groups and keys."""
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("hippostream"))
@@ -86,6 +88,14 @@ class Settings(BaseSettings):
         if not all(re.fullmatch(r"[^/\s]+:\d{1,5}", address) for address in addresses):
             raise ValueError("must be host:port, or several with commas between")
         return ",".join(addresses)
+
+    @field_validator("gateway")
+    @classmethod
+    def _check_address(cls, address: str) -> str:
+        parts = urlsplit(f"//{address}")
+        if not parts.hostname or not parts.port or parts.path:
+            raise ValueError("must be host:port, such as 127.0.0.1:19080")
+        return address
 
     @field_validator("redact")
     @classmethod

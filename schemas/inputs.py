@@ -12,6 +12,8 @@ DEFAULT_TENANT = "default"
 
 Outcome = Literal["correct", "incorrect", "unknown"]
 Mode = Literal["auto", "off", "task", "steps", "facts", "random"]
+RecallKind = Literal["step", "passage"]
+Group = Literal["memory", "control"]
 
 
 def is_empty(value: object) -> bool:
@@ -129,19 +131,23 @@ class Trajectory(Event):
         return self.id or self.content_hash
 
 
-class RunSoFar(Event):
-    """What an agent has done until now, to recall what may come next."""
+class RecallRequest(Event):
+    """A text, or else a run so far."""
 
-    kind = "run"
-
+    text: Text | None = None
     messages: list[Any] | None = None
     problem: Text | None = None
     steps: list[TextOrNumber] | None = Field(default=None, max_length=MAX_STEPS)
+    item_kind: RecallKind | None = Field(default=None, alias="kind")
+    limit: int = Field(default=5, ge=1, le=MAX_RECALLED)
+    correct_only: bool = False
+    problem_id: Name | None = None
+    """Names your run. While there is a control group, a run in it recalls nothing."""
 
     @model_validator(mode="after")
-    def _require_a_beginning(self) -> Self:
-        if not self.messages and not self.problem:
-            raise ValueError("a run so far is one object, with messages or with problem and steps")
+    def _require_one_query(self) -> Self:
+        if bool(self.text) == bool(self.messages or self.problem):
+            raise ValueError("give text, or else a run so far: messages, or problem and steps")
         return self
 
 
@@ -179,6 +185,26 @@ class Document(Event):
         return self.id or self.content_hash
 
 
+class Said(BaseModel):
+    """One message of a conversation."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+class Sampling(BaseModel):
+    """As OpenAI's parameters of these names. Without them, the LLM decodes greedily."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, ge=0, le=1)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    seed: int | None = Field(default=None, gt=-(2**63), lt=2**63)
+    stop: str | list[str] | None = None
+
+
 class Problem(Event):
     """A problem to solve."""
 
@@ -186,6 +212,9 @@ class Problem(Event):
 
     problem: Text
     problem_type: Name | None = None
+    conversation: list[Said] | None = None
+    """What the LLM is given in place of `problem` and our instruction. It ends with the user."""
+    sampling: Sampling | None = None
     memory: Mode = "auto"
     """What the worker may recall."""
     interleave: bool = False
@@ -203,10 +232,24 @@ class Problem(Event):
     reply_to: str | None = Field(default=None, max_length=249)
     """A topic for the answer, which the workers' `reply_topics` setting must allow."""
 
+    @model_validator(mode="after")
+    def _require_a_question(self) -> Self:
+        if self.conversation and self.conversation[-1].role != "user":
+            raise ValueError("the conversation must end with a user's message")
+        return self
+
     @property
     def content_hash(self) -> str:
         """What makes two problems the same one: limits and addressing are left out."""
-        return digest(self.kind, self.problem, self.problem_type, self.memory, self.interleave)
+        said = [message.model_dump() for message in self.conversation or ()]
+        return digest(
+            self.kind, self.problem, self.problem_type, self.memory, self.interleave, said
+        )
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether `problem` makes sense without the conversation before it."""
+        return sum(message.role != "system" for message in self.conversation or ()) <= 1
 
 
 class Feedback(Event):
@@ -222,6 +265,8 @@ class Feedback(Event):
     """Credits or debits the items in this answer's provenance, or else those in `used`."""
     used: list[ItemId] | None = Field(default=None, max_length=MAX_RECALLED)
     """The ids of the recalled items that a run of your own drew on."""
+    group: Group | None = None
+    """The side of the trial that a run of your own was on. With it, `used` may be empty."""
     source_id: Name | None = None
     """Sets this trajectory's outcome."""
 
@@ -229,9 +274,13 @@ class Feedback(Event):
     def _require_one_subject(self) -> Self:
         if bool(self.problem_id) == bool(self.source_id):
             raise ValueError("one of problem_id and source_id is required, and not both")
-        if self.used and not self.problem_id:
-            raise ValueError("used goes with problem_id, which names the run")
+        if self.is_about_own_run and not self.problem_id:
+            raise ValueError("used and group go with problem_id, which names the run")
         return self
+
+    @property
+    def is_about_own_run(self) -> bool:
+        return bool(self.used or self.group)
 
     @property
     def subject(self) -> str:
@@ -257,3 +306,14 @@ class Retraction(Event):
         if self.whole_tenant and (self.source_id or "tenant" not in self.model_fields_set):
             raise ValueError("whole_tenant needs a tenant by name, and no source_id")
         return self
+
+
+Submitted = Trajectory | Document | Feedback | Retraction
+"""The events that get a receipt."""
+
+
+def subject_of(event: Submitted | Problem) -> str | None:
+    """The id of the source or the problem that an event is about."""
+    if isinstance(event, Problem):
+        return event.id
+    return event.subject if isinstance(event, Feedback) else event.source_id

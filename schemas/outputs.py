@@ -4,10 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from hippostream.schemas.inputs import Outcome
+from hippostream.schemas.inputs import Group, Outcome, RecallKind
 
-RecallKind = Literal["step", "passage"]
-Group = Literal["memory", "control"]
 # A reader of today must not refuse a value that a later worker adds, hence `| str`.
 ReceiptStatus = (
     Literal["indexed", "duplicate", "superseded", "applied", "retracted", "rejected"] | str
@@ -83,6 +81,8 @@ class Answer(Output):
     answer: str = ""
     """The final answer alone. The reasoning is in `steps`."""
     steps: list[AnswerStep] = []
+    reply: str | None = None
+    """For a conversation: the steps as one text, as the LLM wrote them, without its thinking."""
     usage: Usage = Usage()
     model: str | None = None
     metadata: dict[str, Any] | None = None

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hippostream.schemas.inputs import Event
+
 
 @dataclass(frozen=True)
 class Topics:
@@ -60,6 +62,15 @@ class Topics:
     @property
     def query_group(self) -> str:
         return f"{self.namespace}.query-workers"
+
+    def of(self, event: Event) -> str:
+        return {
+            "trajectory": self.trajectories,
+            "document": self.documents,
+            "feedback": self.feedback,
+            "retraction": self.retractions,
+            "problem": self.problems,
+        }[event.kind]
 
     def stream_group(self, topic: str) -> str:
         return f"{self.namespace}.stream-workers.{topic.rpartition('.')[2]}"

@@ -84,6 +84,7 @@ class Judging:
             time=time_of(feedback, logged_at),
             correct=feedback.correct,
             items=sorted(set(feedback.used or ())),
+            group=feedback.group,
         )
         earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
             lambda store: store.verdicts.find(tenant, problem_id)
@@ -99,12 +100,12 @@ class Judging:
                 "lesson": lesson.id if lesson else None,
             }
             return _Resolved(verdict.model_copy(update=resolved), lesson)
-        if earlier and (earlier.answer or not feedback.used):
+        if earlier and (earlier.answer or not feedback.is_about_own_run):
             # Its answer may have gone since the first verdict, which can still be reversed.
             revised = verdict.model_dump(include={"time", "correct"})
             revised["items"] = verdict.items or earlier.items
             return _Resolved(earlier.model_copy(update=revised))
-        if feedback.used:
+        if feedback.is_about_own_run:
             return _Resolved(verdict)
         raise Refusal(
             "unknown_answer",

@@ -5,6 +5,7 @@ import os
 import uuid
 from contextlib import closing, contextmanager
 
+import httpx2
 import hypothesis
 import pytest
 
@@ -20,6 +21,7 @@ from hippostream.models import open_llm
 from hippostream.reasoning.solver import Solver
 from hippostream.settings import ENV_PREFIX
 from hippostream.stack.local import on_free_ports
+from hippostream.stack.ports import free_ports
 from tests.support.commands import Command
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES, live_view
@@ -77,6 +79,7 @@ def llm():
 @pytest.fixture
 def settings(services, llm):
     changes = {"namespace": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "llm_url": llm.url}
+    changes["gateway"] = f"127.0.0.1:{free_ports(1)[0]}"
     return services.model_copy(update=changes)
 
 
@@ -165,6 +168,14 @@ async def workers(settings, kafka):
     workers = Workers(settings)
     yield workers
     await workers.stop()
+
+
+@pytest.fixture
+async def http(settings):
+    async with httpx2.AsyncClient(
+        base_url=f"http://{settings.gateway}", timeout=120, trust_env=False
+    ) as http:
+        yield http
 
 
 @pytest.fixture

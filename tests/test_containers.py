@@ -41,6 +41,7 @@ TEXTS = {
     "array": json.dumps(ROWS, ensure_ascii=False),
     "indented array": json.dumps(ROWS, indent=2, ensure_ascii=False),
     "wrapped": json.dumps({"n": 2, "tags": ["a"], "page": {"data": ROWS}, "next": None}),
+    "wrapped in what looks like a row": json.dumps({"task": "a", "output": "b/", "results": ROWS}),
     "objects in a row": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "csv": table(),
     "semicolons": "sep=;\n" + table(";"),
@@ -152,8 +153,9 @@ def test_messages_in_rows_are_one_run_for_each_conversation(read):
     run = [Trajectory(messages=REBOOKING)]
     assert read(json.dumps(REBOOKING)) == read(json_lines(REBOOKING)) == run
     assert read(json_lines([REBOOKING] * 2)) == read(json.dumps([REBOOKING] * 2)) == run * 2
-    rows = "Conversation ID,Role,Content\n1,user,a\n1,assistant,b\n2,user,c\n2,assistant,d\n"
-    assert [len(source.messages) for source in read(rows)] == [2, 2]
+    rows = "Dialogue ID,Role,Content,Reward\n1,user,a,\n2,user,c,\n1,ai,b,0\n2,ai,d,1\n"
+    assert [(len(s.messages), s.outcome) for s in read(rows)] == [(2, "incorrect"), (2, "correct")]
+    assert read(json.dumps({"conversations": [{"messages": REBOOKING}] * 2})) == run * 2
 
 
 def test_markdown_and_text_are_documents_that_an_edit_replaces(read):

@@ -137,7 +137,7 @@ async def test_bad_feedback_and_retractions_are_rejected_by_name(workers, kafka)
     kafka.send("retractions", {"tenant": "acme"}, {"whole_tenant": True}, partition=0)
     kafka.send("journal", b"{}")
     receipts = sorted(await kafka.events("receipts", 8), key=lambda r: (r["topic"], r["offset"]))
-    causes = ["'nobody'", "correct is", "problem_id and source_id", "used goes", "used.0"]
+    causes = ["'nobody'", "correct is", "problem_id and source_id", "go with problem_id", "used.0"]
     causes += ["type", "source_id is required", "tenant by name"]
     for receipt, cause in zip(receipts, causes, strict=True):
         assert cause in receipt["error"]["message"]

@@ -27,12 +27,18 @@ def masked(value, **settings):
         f'{{\\"api_key\\": \\"{RANDOM}\\"}}',
         f"OPENAI_API_KEY={RANDOM}",
         f"output\\n{KEY}",
+        f"\x1b[32m{KEY}",
+        f'os.environ["AZURE_OPENAI_KEY"] = "{RANDOM}"',
+        f"**API key:** `{RANDOM}`",
+        f"run --api-key {RANDOM}",
+        f"mysql://app:p@ss{RANDOM}@db",
+        PEM.replace("\n", "\n12:"),
         f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
         f"postgres://app:{RANDOM}@db/orders",
         PEM + "\n-----END RSA PRIVATE KEY-----",
         PEM.replace("\n", "\\n"),
     ],
-    ids=range(12),
+    ids=range(18),
 )
 def test_a_secret_is_masked_once_and_the_rest_stays(text):
     once = masked(f"Use {text} , then go on.")
@@ -47,6 +53,8 @@ def test_a_secret_is_masked_once_and_the_rest_stays(text):
     [
         "The bearer of bad news, and bearer instrumentalities.",
         "api_key = os.environ_of_this_process",
+        "access_token = oauth2_client.fetch_token(); api_key = settings.openai_api_key_v2",
+        "On authorization: basic concepts",
         "Set api_key=YOUR_API_KEY_GOES_HERE",
         "See sk-learn-pipelines-in-practice, and the risk-adjusted-return-of-2024-portfolios.",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b at http://host:8000/a@b",

@@ -86,6 +86,14 @@ def test_a_solution_in_react_is_a_run_and_a_list_of_film_genres_is_not():
     assert source([*says("user", ASK), *says("assistant", "Try:\nAction: Heat")]).turns == []
 
 
+def test_the_user_is_not_taken_for_a_result_nor_data_for_a_block():
+    for reply in ("Thought: Done.\nAction: Finish[Paris]", "Action: call the bank"):
+        chat = [*says("user", ASK), *says("ai", reply), *says("user", "Next?"), *says("ai", "So.")]
+        assert source(chat).turns[-1].heard == "Next?"
+    flights = [{"type": "flight", "text": "AA1", "price": 120}]
+    assert "120" in source([*says("user", ASK), *acts("find", flights)]).steps[0]
+
+
 def test_system_prompts_and_demonstrations_are_not_experience():
     shown = [
         *says("system", "Shown."),
@@ -125,6 +133,12 @@ def test_results_find_their_calls_and_are_bounded():
         ('{"success": false}', True),
         ("bash: foo: command not found", True),
         ('{"error": null, "rows": 3}', False),
+        ("requests.exceptions.HTTPError: 404", True),
+        ("An error occurred while running the tool.", True),
+        ("Error: 0 seats left", True),
+        ("Terror is a 1979 film.", False),
+        ("Fatal Attraction is a film.", False),
+        ("Failed: 0, Passed: 10", False),
         ("Errors: 0", False),
         ("The file says: raise ValueError", False),
         ("exit code: 0", False),
@@ -141,6 +155,7 @@ def test_a_failure_is_told_by_its_result(result, failed):
         ([{"role": "narrator", "content": "x"}], "'narrator'"),
         (says("assistant", "x"), "user's request"),
         (says("user", "x"), "no step"),
+        ([*says("user", "x"), {"role": "ai", "tool_calls": [call("f", {})] * 2001}], "2,000 steps"),
     ],
 )
 def test_messages_that_hold_no_run_are_refused_by_name(messages, cause):

@@ -26,6 +26,24 @@ SOLVED = {"problem": "a", "solution": "b"}
         ({"problem": "Why?", "steps": '["One", "Two"]'}, "Why?", ["One", "Two"]),
         ({"problem": "Why?", "steps": "['One', 'Two']"}, "Why?", ["One", "Two"]),
         ({"prompt": "Why?", "steps": [{"text": "One"}, 2]}, "Why?", ["One", "2"]),
+        ({"problem": "Why?", "steps": "['One' 'Two']"}, "Why?", ["One", "Two"]),
+        ({"problem": "Why?", "steps": [{"step": 1, "explanation": "So"}]}, "Why?", ["So"]),
+        ({"instruction": "Add.", "output": "3", "text": "### Add. ### 3"}, "Add.", ["3"]),
+        ({"question": "Is it?", "answer": True}, "Is it?", ["True"]),
+        ({"prompt": says("user", "Why?"), "completion": says("ai", "So.")}, "Why?", ["So."]),
+        (
+            {"history": says("user", "Hi") + says("ai", "Hey."), "query": "Why?", "output": "So."},
+            "Hi",
+            ["Hey.", "So."],
+        ),
+        (
+            {
+                "request": {"body": {"messages": says("user", "Why?")}},
+                "response": {"body": {"choices": [{"message": says("ai", "So.")[0]}]}},
+            },
+            "Why?",
+            ["So."],
+        ),
         ({"query": "Why?", "reasoning": "Think.", "response": "So."}, "Why?", ["Think.", "So."]),
         ({"prompt": "Why?", "completion": "<think>Think.</think>So."}, "Why?", ["Think.", "So."]),
         ({"messages": says("user", "Why?"), "response": "So."}, "Why?", ["So."]),
@@ -56,6 +74,11 @@ def test_a_gsm8k_row_loses_its_calculator_marks_and_nothing_else():
         ({"reward": 2}, "correct"),
         ({"Is Correct": "FALSE"}, "incorrect"),
         ({"label": 0}, "incorrect"),
+        ({"label": -1}, "incorrect"),
+        ({"labels": ["+", "-"]}, "incorrect"),
+        ({"is_correct": None}, "unknown"),
+        ({"steps": ["So \\boxed{5}"], "expected_answer": 0}, "incorrect"),
+        ({"solution": None, "response": "The answer is (A).", "answer": "B"}, "incorrect"),
         ({"label": "algebra"}, "correct"),
         ({"steps": ["b"], "label": -1, "final_answer_correct": True}, "correct"),
         ({"steps": ["b"], "label": 1, "final_answer_correct": True}, "incorrect"),
@@ -68,7 +91,10 @@ def test_a_reward_a_label_or_a_correctness_field_sets_the_outcome(fields, outcom
     assert read_row(SOLVED | fields).resolved_outcome == outcome
 
 
-@pytest.mark.parametrize("fields", [{"correct": "mostly"}, {"steps": ["b"], "label": 1}])
+@pytest.mark.parametrize(
+    "fields",
+    [{"correct": "mostly"}, {"response": "c", "correct": False}, {"steps": ["b"], "label": 1}],
+)
 def test_an_outcome_is_not_guessed(fields):
     with pytest.raises(Refusal, match="--map"):
         read_row(SOLVED | fields)

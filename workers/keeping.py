@@ -71,14 +71,14 @@ class Keeper:
         if revived and not await outlast(lambda: self.memory.read(is_current)):
             return None
         return StoredAnswer(
-            answer=answer,
+            answer=answer.model_copy(update={"metadata": problem.metadata}),
             problem=problem.problem,
             problem_type=problem.problem_type,
             problem_hash=problem.content_hash,
             expected_answer=problem.expected_answer,
             record=record.position,
             asked_at=record.logged_at,
-            learnable=self.settings.learn,
+            learnable=self.settings.learn and problem.stands_alone,
             floor=floor,
             sources={source_id: head.dated_at for source_id, head in heads.items()},
         )

@@ -13,12 +13,34 @@ from hippostream.broker.records import CORRELATION_HEADER, Headers, Record
 from hippostream.errors import Outage, one_line
 
 _CLOSING_TIME = 5
+_MOST_UNREAD = 1000
+
+
+class Follower:
+    """Gets every record whose key begins so. One that falls far behind is cut off."""
+
+    def __init__(self, key_prefix: bytes) -> None:
+        self.key_prefix = key_prefix
+        self._is_cut_off = False
+        self._unread: asyncio.Queue[bytes | Outage] = asyncio.Queue()
+
+    def offer(self, value: bytes | Outage) -> None:
+        if not self._is_cut_off:
+            self._is_cut_off = self._unread.qsize() >= _MOST_UNREAD
+            too_slow = Outage("The answers came faster than they were read.")
+            self._unread.put_nowait(too_slow if self._is_cut_off else value)
+
+    async def next(self) -> bytes:
+        if isinstance(value := await self._unread.get(), Outage):
+            raise value
+        return value
 
 
 class Inbox:
     def __init__(self, consumer: AIOKafkaConsumer) -> None:
         self._consumer = consumer
         self._waiting: dict[bytes | None, asyncio.Future[bytes]] = {}
+        self._followers: set[Follower] = set()
         self._reader = asyncio.create_task(self._read())
 
     @classmethod
@@ -51,6 +73,14 @@ class Inbox:
         finally:
             del self._waiting[correlation]
 
+    @contextmanager
+    def following(self, key_prefix: bytes) -> Iterator[Follower]:
+        self._followers.add(follower := Follower(key_prefix))
+        try:
+            yield follower
+        finally:
+            self._followers.remove(follower)
+
     async def close(self) -> None:
         self._reader.cancel()
         with suppress(TimeoutError):
@@ -62,7 +92,13 @@ class Inbox:
                 waiter = self._waiting.get(Record.of(consumed).header(CORRELATION_HEADER))
                 if waiter and not waiter.done():
                     waiter.set_result(consumed.value)
+                for follower in self._followers:
+                    if (consumed.key or b"").startswith(follower.key_prefix):
+                        follower.offer(consumed.value)
         except Exception as error:  # noqa: BLE001 - raised again in each caller
+            outage = Outage(f"Cannot read from Kafka ({one_line(error)}).")
             for waiter in self._waiting.values():
                 if not waiter.done():
-                    waiter.set_exception(Outage(f"Cannot read from Kafka ({one_line(error)})."))
+                    waiter.set_exception(outage)
+            for follower in self._followers:
+                follower.offer(outage)

@@ -33,11 +33,15 @@ class Log:
 
     async def committed(self) -> dict[Partition, int]:
         """How far the stream workers have acknowledged what the memory is made of."""
+        topics = self.topics
+        return await self.committed_by([topics.stream_group(topic) for topic in topics.replayed])
+
+    async def committed_by(self, groups: Sequence[str]) -> dict[Partition, int]:
         offsets: dict[TopicPartition, OffsetAndMetadata] = {}
         with faults_as_outages(self._servers):
             admin = await self._connected()
-            for topic in self.topics.replayed:
-                offsets |= await admin.list_consumer_group_offsets(self.topics.stream_group(topic))
+            for group in groups:
+                offsets |= await admin.list_consumer_group_offsets(group)
         return {(p.topic, p.partition): at.offset for p, at in offsets.items() if at.offset > 0}
 
     async def extents(self, topics: Sequence[str]) -> dict[Partition, range]:

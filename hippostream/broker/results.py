@@ -21,6 +21,11 @@ def identity_key(tenant: str | None, event_id: str | None) -> bytes | None:
     return orjson.dumps([tenant, event_id]) if event_id else None
 
 
+def tenant_prefix(tenant: str) -> bytes:
+    """What all of a tenant's identity keys begin with, and no other's."""
+    return orjson.dumps([tenant])[:-1] + b","
+
+
 def receipt(
     topics: Topics,
     record: Record,

@@ -48,14 +48,15 @@ def build_parser() -> argparse.ArgumentParser:
         _add_settings(sub, listed=True)
         return sub
 
-    up = command("up", "serve:up", "Run Kafka, Redis and the workers here.", server=True)
-    up.add_argument("--services-only", action="store_true", help="leave the workers out")
+    up = command("up", "serve:up", "Run Kafka, Redis, workers and the gateway here.", server=True)
+    up.add_argument("--services-only", action="store_true", help="only Kafka and Redis")
     command("demo", "demo:demo", "Show the pipeline at work, on a stack of its own.")
     command(
         "stream-worker", "serve:stream_worker", "Index trajectories and documents.", server=True
     )
     command("query-worker", "serve:query_worker", "Answer problems.", server=True)
 
+    _add_serving(command)
     _add_import(command)
 
     ask = command("ask", "queries:ask", "Solve a problem, and show what was recalled.")
@@ -105,6 +106,21 @@ def build_parser() -> argparse.ArgumentParser:
     _add_curating(command)
     _add_upkeep(command)
     return parser
+
+
+def _add_serving(command: Callable[..., argparse.ArgumentParser]) -> None:
+    command("gateway", "serve:gateway", "Serve HTTP and the console.", server=True)
+    mcp = command("mcp", "serve:mcp", "Serve MCP on standard input and output.", server=True)
+    mcp.add_argument("--tenant", type=_name, default=DEFAULT_TENANT, help="whose memory")
+
+    create = command("create-key", "api_keys:create", "Make a key to the gateway, for one tenant.")
+    create.add_argument(
+        "--scope", choices=("read", "write"), required=True, help="write includes reading"
+    )
+    create.add_argument("--name", type=_name, help="to know it by")
+    command("keys", "api_keys:keys", "List the gateway's keys.", tenant=_ANY_TENANT)
+    revoke = command("revoke-key", "api_keys:revoke", "Make a key useless.", tenant=None)
+    revoke.add_argument("key_id", type=_name, metavar="KEY_ID")
 
 
 def _add_import(command: Callable[..., argparse.ArgumentParser]) -> None:

@@ -21,7 +21,7 @@ from hippostream.importer.gathering import gathered
 from hippostream.importer.rows import with_plain_names
 from hippostream.memory.source import Source
 from hippostream.schemas import Problem
-from hippostream.schemas.inputs import RunSoFar
+from hippostream.schemas.inputs import RecallRequest
 from hippostream.schemas.wire import validate
 from hippostream.settings import Settings
 
@@ -94,7 +94,9 @@ def _run_so_far(path: Path) -> dict[str, Any]:
     file = File(path)
     rows = list(islice(gathered(file.rows(lambda _: True), file.warnings.append), 2))
     fields = rows[0].content if len(rows) == 1 else {}
+    if not fields:
+        raise HippostreamError(f"{path} must hold one run: messages, or a problem and steps.")
     if isinstance(fields, Refusal):
         raise HippostreamError(f"{path}:{rows[0].line}: {fields}.")
-    run = validate(RunSoFar, with_plain_names(fields))
+    run = validate(RecallRequest, with_plain_names(fields) | {"text": None, "kind": None})
     return {"messages": run.messages, "problem": run.problem, "steps": run.steps or ()}

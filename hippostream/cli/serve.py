@@ -9,9 +9,10 @@ log = logging.getLogger(__name__)
 
 
 async def up(arguments: Namespace, settings: Settings) -> int:
-    from hippostream.stack.local import local_stack
+    from hippostream.stack.local import WORKERS, local_stack
 
-    async with local_stack(settings, workers=not arguments.services_only) as stack:
+    commands = () if arguments.services_only else (*WORKERS, "gateway")
+    async with local_stack(settings, commands=commands) as stack:
         log.info("Ready: Kafka at %s, Redis at %s. Ctrl-C stops.", settings.kafka, settings.redis)
         try:
             await stack.serve()
@@ -30,4 +31,18 @@ async def query_worker(_: Namespace, settings: Settings) -> int:
     from hippostream.workers.worker import run_query_worker
 
     await run_query_worker(settings)
+    return 0
+
+
+async def gateway(_: Namespace, settings: Settings) -> int:
+    from hippostream.gateway.server import run_gateway
+
+    await run_gateway(settings)
+    return 0
+
+
+async def mcp(arguments: Namespace, settings: Settings) -> int:
+    from hippostream.gateway.mcp_server import run_mcp_server
+
+    await run_mcp_server(settings, arguments.tenant)
     return 0

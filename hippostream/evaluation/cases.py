@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.rows import with_plain_names
-from hippostream.importer.shapes.shape import has, structured
+from hippostream.importer.shape import has, structured
 from hippostream.reasoning.checking import is_correct
 from hippostream.reasoning.code_tests import passes_tests
 from hippostream.reasoning.final_answer import stated_answer

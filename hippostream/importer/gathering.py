@@ -3,90 +3,89 @@
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
-from itertools import groupby
+from itertools import groupby, islice
+from typing import Any
 
 import orjson
 
 from hippostream.errors import Refusal
-from hippostream.importer.rows import Row, plain_name
+from hippostream.importer.outcomes import CORRECTNESS
+from hippostream.importer.rows import Fields, Row, plain_name
 from hippostream.importer.spans import Span, holds_spans, spans_in
 from hippostream.importer.traces import messages_of
 from hippostream.memory.runs.messages import is_message
+from hippostream.memory.runs.parts import first_of
 from hippostream.schemas.wire import check_depth
 
 _MOST_PARTS = 20_000
-_CONVERSATION = ("conversation_id", "session_id", "thread_id", "chat_id", "run_id")
-_SAID = {"content", "value", "parts", "tool_calls"}
+_CONVERSATION = "conversation conv session thread chat dialogue dialog run".split()
+_SAID = ("content", "value", "parts", "tool_calls", "message", "text")
+_OF_THE_RUN = ("tenant", "reward", "problem_type", *CORRECTNESS)
+
+_Part = tuple[bytes, int, object]
+"""What it is a part of, its place there, and itself."""
 
 
 def is_part(names: Collection[str]) -> bool:
     is_said = any(name in names for name in _SAID)
-    return holds_spans(names) or (is_said and ("role" in names or "from" in names))
+    return holds_spans(names) or (is_said and any(n in names for n in ("role", "from", "speaker")))
 
 
 def gathered(rows: Iterable[Row], warn: Callable[[str], None]) -> Iterator[Row]:
-    # A trace's spans may lie anywhere in a file, so they wait on disk, in a database of no name.
-    with closing(sqlite3.connect("")) as spans:
-        spans.execute("CREATE TABLE spans (trace, start, line, span)")
-        for conversation, alike in groupby(_without_spans(rows, spans), _conversation):
-            yield from _joined(alike, conversation)
-        yield from _traces(spans, warn)
+    # A run's parts may lie anywhere in a file, so they wait on disk, in a database of no name.
+    with closing(sqlite3.connect("")) as waiting:
+        waiting.execute("CREATE TABLE parts (whole, place, line, part)")
+        for row in rows:
+            try:
+                parts = [(w, place, row.line, orjson.dumps(p)) for w, place, p in _parts_of(row)]
+            except Refusal as refusal:
+                yield Row(row.line, refusal)
+            except orjson.JSONEncodeError:
+                yield Row(row.line, Refusal("invalid_json", "its text is not valid Unicode"))
+            else:
+                if parts:
+                    waiting.executemany("INSERT INTO parts VALUES (?, ?, ?, ?)", parts)
+                else:
+                    yield row
 
-
-def _without_spans(rows: Iterable[Row], spans: sqlite3.Connection) -> Iterator[Row]:
-    for row in rows:
-        fields = row.content
-        if isinstance(fields, Refusal) or not holds_spans(set(map(plain_name, fields))):
-            yield row
-            continue
-        try:
-            check_depth(fields)
-            found = [(s.trace, s.start, row.line, orjson.dumps([*s])) for s in spans_in(fields)]
-        except Refusal as refusal:
-            yield Row(row.line, refusal)
-        except orjson.JSONEncodeError:
-            yield Row(row.line, Refusal("invalid_json", "a span's text is not valid Unicode"))
-        else:
-            spans.executemany("INSERT INTO spans VALUES (?, ?, ?, ?)", found)
-            yield from [] if found else [row]
-
-
-def _conversation(row: Row) -> tuple[object, ...] | None:
-    if isinstance(row.content, Refusal):
-        return None
-    fields = {plain_name(name): value for name, value in row.content.items()}
-    if not is_part(fields) or not is_message(fields):
-        return None
-    return row.array, *(fields.get(name) for name in _CONVERSATION)
-
-
-def _joined(rows: Iterator[Row], conversation: object) -> Iterable[Row]:
-    return rows if conversation is None else [_as_one_row(rows)]
-
-
-def _as_one_row(rows: Iterator[Row]) -> Row:
-    first = next(rows)
-    messages = [first.content]
-    for row in rows:
-        messages += [row.content] if len(messages) <= _MOST_PARTS else []
-    if len(messages) > _MOST_PARTS:
-        return Row(first.line, Refusal("too_large", f"it has over {_MOST_PARTS:,} messages"))
-    plain = [{plain_name(n): v for n, v in m.items()} for m in messages if isinstance(m, dict)]
-    return Row(first.line, {"messages": plain})
-
-
-def _traces(spans: sqlite3.Connection, warn: Callable[[str], None]) -> Iterator[Row]:
-    silent = 0
-    ordered = spans.execute("SELECT trace, line, span FROM spans ORDER BY trace, start, rowid")
-    for trace, of_trace in groupby(ordered, lambda found: found[0]):
-        _, lines, texts = zip(*of_trace, strict=True)
-        try:
-            messages = messages_of([Span(*orjson.loads(text)) for text in dict.fromkeys(texts)])
-        except Refusal as refusal:
-            yield Row(min(lines), refusal)
-            continue
-        silent += not messages
-        if messages:
-            yield Row(min(lines), {"messages": messages, "metadata": {"trace_id": trace}})
+        silent = 0
+        ordered = waiting.execute(
+            "SELECT whole, line, part FROM parts ORDER BY whole, place, rowid"
+        )
+        for whole, found in groupby(ordered, lambda each: each[0]):
+            _, lines, texts = zip(*islice(found, _MOST_PARTS + 1), strict=True)
+            try:
+                joined = _joined(orjson.loads(whole), texts)
+            except Refusal as refusal:
+                yield Row(min(lines), refusal)
+            else:
+                silent += not joined["messages"]
+                yield from [Row(min(lines), joined)] if joined["messages"] else ()
     if silent:
         warn(f"{silent:,} traces have no LLM's or tool's span with its content, and were left out")
+
+
+def _parts_of(row: Row) -> list[_Part]:
+    if isinstance(row.content, Refusal):
+        return []
+    fields = {plain_name(name): value for name, value in row.content.items()}
+    if holds_spans(fields):
+        check_depth(fields)
+        return [(orjson.dumps(["trace", s.trace]), s.start, [*s]) for s in spans_in(row.content)]
+    if not is_message(fields) or not any(name in fields for name in _SAID):
+        return []
+    if "text" in fields and not is_part(fields):
+        return []  # a document whose `type` is a role's name
+    ids = [fields.get(f"{name}_id") for name in _CONVERSATION]
+    return [(orjson.dumps(["chat", row.array, fields.get("tenant"), *ids]), row.line, fields)]
+
+
+def _joined(whole: list[Any], texts: Collection[bytes]) -> Fields:
+    if len(texts) > _MOST_PARTS:
+        raise Refusal("too_large", f"the run has over {_MOST_PARTS:,} messages or spans")
+    if whole[0] == "trace":
+        spans = [Span(*orjson.loads(text)) for text in dict.fromkeys(texts)]
+        return {"messages": messages_of(spans), "metadata": {"trace_id": whole[1]}}
+    messages = list(map(orjson.loads, texts))
+    stated = ((name, first_of(message, name)) for message in messages for name in _OF_THE_RUN)
+    return {name: value for name, value in stated if value is not None} | {"messages": messages}

@@ -4,21 +4,21 @@ from typing import Any
 
 from hippostream.errors import Refusal
 from hippostream.importer.rows import Fields
-from hippostream.importer.shapes.shape import listed, structured, take
+from hippostream.importer.shape import listed, structured, take
 from hippostream.reasoning.checking import is_correct
 from hippostream.reasoning.final_answer import stated_answer
 from hippostream.schemas import Outcome
 
-_CORRECTNESS = listed(
+CORRECTNESS = listed(
     "outcome correct is_correct correctness final_answer_correct"
     " success succeeded resolved passed solved"
 )
 _REFERENCE = ("expected_answer", "gtruth_answer", "gold_answer", "reference_answer", "ground_truth")
 _WORDS: dict[Outcome, str] = {
     "correct": "correct true yes y 1 1.0 1,0 right success successful succeeded pass passed"
-    " resolved solved ok good wahr vrai verdadero",
+    " resolved solved ok good positive + wahr vrai verdadero",
     "incorrect": "incorrect false no n 0 0.0 0,0 wrong failure fail failed error unresolved bad"
-    " falsch faux falso",
+    " negative -1 falsch faux falso",
     "unknown": "unknown n/a na none null nan ? -",
 }
 _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
@@ -27,11 +27,10 @@ _OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in word
 def take_outcome(row: Fields, event: Fields) -> Outcome | None:
     """Of several fields, one that says wrong wins: a right answer may have wrong steps."""
     said = [_first_error(row, event), _reward(row), _label(row)]
-    said += [_stated(name, row.pop(name)) for name in _CORRECTNESS if name in row]
-    for outcome in ("incorrect", "correct", "unknown"):
-        if outcome in said:
-            return outcome
-    return _against_reference(row, event)
+    said += [_stated(name, row.pop(name)) for name in CORRECTNESS if name in row]
+    if isinstance(row.get("target"), bool) and "messages" in event:  # as SWE-agent's sets have it
+        said.append(_read(row.pop("target")))
+    return _worst(said) or _against_reference(row, event)
 
 
 def _read(value: object) -> Outcome | None:
@@ -83,23 +82,28 @@ def _whole(value: Any) -> int | None:
 
 def _label(row: Fields) -> Outcome | None:
     """A label that says nothing of correctness is a category, and stays unused."""
-    of_steps = structured(row.get("labels"))
-    if isinstance(of_steps, list) and of_steps and all(isinstance(x, bool) for x in of_steps):
-        del row["labels"]
-        return "correct" if all(of_steps) else "incorrect"
-    if "label" in row and (outcome := _read(row["label"])):
-        del row["label"]
-        return outcome
+    for name in ("label", "labels"):
+        value = structured(row.get(name))
+        marks = (
+            [0 if mark == "-" else mark for mark in value] if isinstance(value, list) else [value]
+        )
+        if name in row and all(said := list(map(_read, marks))):
+            del row[name]
+            return _worst(said)
     return None
+
+
+def _worst(said: list[Outcome | None]) -> Outcome | None:
+    order: tuple[Outcome, ...] = ("incorrect", "correct", "unknown")
+    return next((outcome for outcome in order if outcome in said), None)
 
 
 def _against_reference(row: Fields, event: Fields) -> Outcome | None:
     """A model's output that comes with the expected answer is checked against it."""
-    solution = event.get("solution")
+    solution = event.get("solution") or (event.get("steps") or [None])[-1]
     if not isinstance(solution, str) or (reference := take(row, _REFERENCE)) is None:
         return None
-    given = event.get("answer") or stated_answer(solution)
-    if given is None:
+    if (given := event.get("answer") or stated_answer(solution)) is None:
         return "unknown"
     expected = stated_answer(str(reference)) or str(reference)
     return "correct" if is_correct(str(given), expected) else "incorrect"

@@ -11,10 +11,10 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.gathering import gathered, is_part
-from hippostream.importer.outcomes import take_outcome
+from hippostream.importer.outcomes import CORRECTNESS, take_outcome
 from hippostream.importer.rows import Fields, plain_name, with_plain_names
+from hippostream.importer.shape import has, structured, take
 from hippostream.importer.shapes import SHAPES
-from hippostream.importer.shapes.shape import structured, take
 from hippostream.memory.redaction import Redactor
 from hippostream.memory.runs.turns import Turns
 from hippostream.memory.source import Source, normalise
@@ -24,6 +24,7 @@ from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.schemas.wire import check_depth, check_size, validate
 
 _ROW_NUMBER = re.compile(r"\d{1,8}")
+_LOCAL_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)?")
 _TYPE = ("problem_type", "subject", "category", "topic", "domain", "type")
 # Several rows may share one of these, so it is kept and is not the source's id.
 _REFERENCES = ("task_id", "instance_id", "qid", "question_id", "trial", "url", "source")
@@ -61,6 +62,8 @@ class Reader:
     def read_row(self, fields: Fields, line: int = 1, *, is_mapped: bool = True) -> Read:
         check_depth(fields)
         row = with_plain_names(fields)
+        if any(plain_name(name) in CORRECTNESS for name in fields) and not has(row, CORRECTNESS):
+            row["outcome"] = "unknown"  # a file that judges its rows has not judged this one
         shape, event = _shaped(row := self._mapped(row) if is_mapped else row)
         if "text" not in event:
             outcome, kind = take_outcome(row, event), take(row, _TYPE)
@@ -91,7 +94,7 @@ class Reader:
         if "text" in values and values["text"] is not None:
             moved |= {"problem", "question", "solution", "steps", "messages", "answer"}
         if values.get("solution") is not None:
-            moved |= {"steps", "ground_truth"}
+            moved |= {"steps", "ground_truth", "response", "generated_solution", "model_output"}
         kept = {name: value for name, value in row.items() if name not in moved}
         return kept | {name: value for name, value in values.items() if value is not None}
 
@@ -104,7 +107,7 @@ class Reader:
         return {
             "id": take(row, ("id", "uuid")),
             "tenant": row.pop("tenant", self.tenant),
-            "updated_at": row.pop("updated_at", None),
+            "updated_at": _in_utc(row.pop("updated_at", None)),
             "metadata": references
             | (metadata if isinstance(metadata, dict) else {"value": metadata}),
         }
@@ -141,6 +144,12 @@ def as_in_its_file(source_id: str) -> str:
     """An imported source's id, without what was added to a row's number."""
     qualified = re.fullmatch(rf"({_ROW_NUMBER.pattern})@[0-9a-f]{{12}}", source_id)
     return qualified[1] if qualified else source_id
+
+
+def _in_utc(time: object) -> object:
+    """Spreadsheets and databases write times with no offset. It only has to order versions."""
+    found = _LOCAL_TIME.fullmatch(time) if isinstance(time, str) else None
+    return f"{found[1]}T{found[2] or '00:00'}{found[3] or ':00'}Z" if found else time
 
 
 def _is_distinctive(source: Trajectory | Document) -> bool:

@@ -9,6 +9,7 @@ from hippostream.importer.rows import Fields, plain_name
 from hippostream.memory.runs.parts import first_of, parsed
 
 _CONTAINERS = ("resource_spans", "scope_spans", "instrumentation_library_spans", "spans", "batches")
+_IDS = ("span_id", "context")
 _TIMES = ("start_time_unix_nano", "start_time")
 
 
@@ -24,7 +25,7 @@ class Span(NamedTuple):
 
 
 def holds_spans(names: Collection[str]) -> bool:
-    is_span = any(n in names for n in _TIMES) and any(n.startswith("attributes") for n in names)
+    is_span = any(n in names for n in _TIMES) and any(n.endswith(_IDS) for n in names)
     return (
         is_span
         or any(name in names for name in ("resource_spans", "batches"))

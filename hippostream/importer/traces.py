@@ -12,6 +12,7 @@ from hippostream.memory.runs.parts import Call, as_text, first_of, parsed
 from hippostream.memory.runs.prose import calls_in
 
 _LLM_OPERATIONS = {"chat", "call_llm", "text_completion", "generate_content"}
+_RESULTS = ("gen_ai.tool.call.result", "gen_ai.output", "output.value", "exception.message")
 _QUESTION_FIELDS = ("input", "question", "query", "task", "prompt")
 
 
@@ -26,6 +27,8 @@ def messages_of(spans: Sequence[Span]) -> list[Any]:
             messages += _tool_messages(span, awaited)
         elif _is_llm(span):
             given = _listed(span, "gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
+            if not given and isinstance(prompt := span.attributes.get("gen_ai.prompt"), str):
+                given = [{"role": "user", "content": prompt}]
             messages += _news(given, asked, awaited, is_first=not messages)
             asked = given or asked
             replies = _replies(span)
@@ -93,10 +96,13 @@ def _news(given: list[Any], asked: list[Any], awaited: list[Call], *, is_first: 
 def _tool_messages(span: Span, awaited: list[Call]) -> list[Any]:
     attributes = span.attributes
     name = first_of(attributes, "gen_ai.tool.name", "tool.name") or span.name
-    output = first_of(attributes, "gen_ai.tool.call.result", "gen_ai.output", "output.value")
-    content = as_text(output or attributes.get("exception.message"))
+    output = first_of(attributes, *_RESULTS)
+    documents = _numbered(attributes, "retrieval.documents")
+    content = "\n".join(as_text(d.get("document.content")) for d in documents) or as_text(output)
     result = {"role": "tool", "content": content, "is_error": span.failed or None}
     if call := next((call for call in awaited if call.tool == name), None):
+        if not content and not span.failed:
+            return []  # the next call's input may have it
         awaited.remove(call)
         return [result | {"tool_call_id": call.id}]
     arguments = first_of(

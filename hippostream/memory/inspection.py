@@ -3,8 +3,10 @@
 from pydantic import BaseModel
 
 from hippostream.memory.answers import AnswerStore
+from hippostream.memory.graph.document import DocumentSource
+from hippostream.memory.source import Source
 from hippostream.memory.store import Store
-from hippostream.schemas import Recalled
+from hippostream.schemas import Answer, Recalled
 
 
 class Influenced(BaseModel):
@@ -17,6 +19,54 @@ class Retired(BaseModel):
     item: Recalled
     right: int
     wrong: int
+
+
+class Answered(Answer):
+    problem: str
+
+
+class ItemReport(BaseModel):
+    id: str
+    text: str
+    right: int
+    wrong: int
+    retired: bool
+
+
+class SourceReport(BaseModel):
+    kind: str
+    source: Source | DocumentSource
+    items: list[ItemReport]
+    """Its steps or its passages, in order."""
+    influenced: list[Influenced]
+
+
+async def answered(tenant: str, problem_id: str, store: Store) -> Answered | None:
+    """Its `correct` is the latest verdict on it."""
+    if not (
+        stored := await AnswerStore(store.database, store.keys.namespace).get(tenant, problem_id)
+    ):
+        return None
+    verdict = await store.verdicts.find(tenant, problem_id)
+    correct = verdict.correct if verdict and verdict.answer == stored.fingerprint else None
+    return Answered.model_validate(
+        {**dict(stored.answer), "problem": stored.problem, "correct": correct}
+    )
+
+
+async def source_report(tenant: str, source_id: str, store: Store) -> SourceReport | None:
+    if not (source := await store.source(tenant, source_id)):
+        return None
+    if isinstance(source, Source):
+        texts = dict(zip(source.step_ids, source.steps, strict=True))
+    else:
+        texts = {id_: each.text for id_, each in (await store.passages_of(tenant, source)).items()}
+    items = [
+        ItemReport(id=id_, text=texts[id_], retired=utility.is_retired, **utility.own.model_dump())
+        for id_, utility in (await store.verdicts.utilities(tenant, texts)).items()
+    ]
+    influenced = await influenced_by(tenant, source_id, store)
+    return SourceReport(kind=source.kind, source=source, items=items, influenced=influenced)
 
 
 async def influenced_by(tenant: str, source_id: str, store: Store) -> list[Influenced]:

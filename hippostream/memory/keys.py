@@ -5,6 +5,10 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 
+def api_keys_key(namespace: str) -> str:
+    return f"{namespace}:api-keys"
+
+
 @dataclass(frozen=True)
 class LogKeys:
     """How far the memory has come in the log, and which generations it is written to."""

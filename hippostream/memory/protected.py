@@ -33,7 +33,7 @@ def unprotected(
 
     In a text that is still `growing`, what has been opened may yet be closed.
     """
-    spans = _protected_spans(text, growing)
+    spans = protected_spans(text, growing)
     span = next(spans, None)
     for match in pattern.finditer(text):
         while span and span[1] <= match.start():
@@ -42,7 +42,7 @@ def unprotected(
             yield match
 
 
-def _protected_spans(text: str, growing: bool) -> Iterator[tuple[int, int]]:
+def protected_spans(text: str, growing: bool = False) -> Iterator[tuple[int, int]]:
     scanner = _Scanner(text)
     position = 0
     while opener := _OPENER.search(text, position):

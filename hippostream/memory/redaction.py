@@ -12,13 +12,17 @@ S = TypeVar("S", bound=Trajectory | Document)
 
 _IDENTITY = {"id", "tenant", "updated_at", "outcome", "learned_from"}
 # In a tool's JSON, a line break is the two characters \n, and the next word follows them directly.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+# So does one that a terminal shows in colour.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[\d\[]m))"
 _SECRET_NAME = (
     r"(?:api|access|secret|private|subscription|account)[ _-]?key|(?:client|api|app)[_-]?secret"
-    r"|(?:api|access|auth|refresh|session|bot|github|hf)[_-]?token"
+    r"|(?:api|access|auth|refresh|session)[_-]?token|(?<![\w-])token|[?&]key"
+    r"|(?-i:[A-Z]_(?:KEY|TOKEN|SECRET))"
 )
 _NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME})\Z", re.IGNORECASE)
-_TOKEN = r"[\w.~+/-]{16,}+=*"
+_TOKEN = r"(?:\d{1,9}\|)?[\w.~+/-]{16,}+=*+"
+_ASSIGNS = r"(?:: str| is)?[\\\"'`*\]:=> \t]{1,12}+"
+_ATTRIBUTE = re.compile(r"[A-Za-z]++\d?(?:[._]++[A-Za-z]++\d{0,2})++")
 _KNOWN_KEYS = (
     r"sk-[\w-]{20,}",
     r"[sr]k_(?:live|test)_\w{16,}",
@@ -29,7 +33,7 @@ _KNOWN_KEYS = (
     r"github_pat_\w{30,}",
     r"glpat-[\w-]{20,}",
     r"xox[abeprs]-[\w-]{10,}",
-    r"(?:hf|npm|gsk|whsec)_[A-Za-z0-9]{30,}",
+    r"(?:hf|npm|gsk|hsk|whsec)_[A-Za-z0-9]{30,}",
     r"(?:xai|pplx)-[A-Za-z0-9]{30,}",
     r"SG\.[\w-]{16,100}\.[\w-]{30,}",
 )
@@ -51,7 +55,8 @@ def _rule(kind: str, pattern: str, clue: str, confirms: Callable[[str], object] 
 def _looks_random(text: str) -> bool:
     """Unlike a word, a variable's name or YOUR_API_KEY."""
     humps = len(re.findall(r"[a-z][A-Z]", text))
-    return any(map(str.isdigit, text)) or 4 * humps >= len(text)
+    has_digits = any(map(str.isdigit, text)) and not _ATTRIBUTE.fullmatch(text)
+    return has_digits or 4 * humps >= len(text)
 
 
 def _is_known_key(text: str) -> bool:
@@ -70,7 +75,8 @@ _SECRETS = (
         # One that was cut off has no END line, and goes as far as its encoding does.
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
         r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,50}-----"
-        r"|(?:(?:\s|\\[nr])*+[A-Za-z0-9+/=]{16,}+)*+)",
+        r"|(?:(?:\s|\\[nr])*+(?:\d{1,6}[:\t|] *+)*+"
+        r"(?:(?:Proc-Type|DEK-Info): [\w,-]++|[A-Za-z0-9+/=]{16,}+))*+)",
         "private key",
     ),
     _rule("bearer token", rf"(?i:bearer)[ \t]+(?P<secret>{_TOKEN})", "bearer", _looks_random),
@@ -78,6 +84,7 @@ _SECRETS = (
         "bearer token",
         r"(?i:authorization[\\\"':= ]{1,8}(?:bearer|basic|token) +)(?P<secret>[\w.~+/-]{8,}+=*)",
         "authorization",
+        lambda token: not token.isalpha() or _looks_random(token),
     ),
     _rule("bearer token", rf"{_START}eyJ[\w-]{{8,2000}}+\.eyJ[\w-]{{8,}}+\.[\w-]*", "eyj"),
     _rule(
@@ -88,11 +95,11 @@ _SECRETS = (
     ),
     _rule(
         "API key",
-        rf"(?i:{_SECRET_NAME})[\\\"']{{0,3}}(?: ?[:=]| is) ?[\\\"']{{0,3}}(?P<secret>{_TOKEN})",
+        rf"(?i:{_SECRET_NAME}){_ASSIGNS}(?P<secret>{_TOKEN})",
         "key|secret|token",
         _looks_random,
     ),
-    _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/@\[]{1,200}+)@", "://"),
+    _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/\[\"',]{1,200})@", "://"),
 )
 _PERSONAL = {
     "emails": _rule(

@@ -99,6 +99,16 @@ class Store:
                     return source.recalled(source.step_ids.index(item_id), 0)
         return None
 
+    async def passages_of(self, tenant: str, document: DocumentSource) -> dict[str, Passage]:
+        graph = self.keys.graph(tenant, document.shard(self.generation.shards))
+        filing = await self.database.read(methodcaller("hget", graph.filings, document.id))
+        if not (ids := list(orjson.loads(filing)["passages"]) if filing else []):
+            return {}
+        records = zip(
+            ids, await self.database.read(methodcaller("hmget", graph.passages, ids)), strict=True
+        )
+        return {id_: Passage.model_validate_json(record) for id_, record in records if record}
+
     async def stats(self, tenant: str) -> Stats:
         shards = zip(self._shards(tenant), self.graph_shards(tenant), strict=True)
         totals = await self.sizes(

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
+from hippostream.schemas.inputs import Sampling
+
 
 class Message(TypedDict):
     role: Literal["system", "user", "assistant"]
@@ -43,11 +45,16 @@ class LLM(Protocol):
     """Whether a last message of the assistant's is taken as the beginning of the reply."""
 
     def stream(
-        self, messages: list[Message], max_tokens: int, meter: Meter
+        self,
+        messages: list[Message],
+        max_tokens: int,
+        meter: Meter,
+        sampling: Sampling | None = None,
     ) -> AsyncGenerator[Chunk, None]:
-        """Decode greedily, until the generator is closed. Thinking comes in `<think>` tags.
+        """Decode, greedily by default, until the generator is closed.
 
-        Raises `PromptRefused`, or `Outage` when no prompt would work.
+        Thinking comes in `<think>` tags. Raises `PromptRefused`, or `Outage` when no prompt
+        would work.
         """
 
     async def close(self) -> None: ...

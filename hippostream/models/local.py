@@ -10,7 +10,8 @@ import ctranslate2
 
 from hippostream.models.chat_format import ChatFormat
 from hippostream.models.conversion import convert
-from hippostream.models.llm import Chunk, Message, Meter, PromptTooLong
+from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
+from hippostream.schemas.inputs import Sampling
 
 _BATCH_SIZE = 32
 # CTranslate2 reads what a prompt has beyond the batch's shortest one token by token, which is slow.
@@ -52,8 +53,16 @@ class LocalLLM:
         return await asyncio.to_thread(cls, name)
 
     async def stream(
-        self, messages: list[Message], max_tokens: int, meter: Meter
+        self,
+        messages: list[Message],
+        max_tokens: int,
+        meter: Meter,
+        sampling: Sampling | None = None,
     ) -> AsyncGenerator[Chunk, None]:
+        # A batch is decoded one way. A seed and top_p make no difference to the greedy one.
+        for name, value in sampling or ():
+            if value and name not in ("seed", "top_p"):
+                raise PromptRefused(f"the model inside the worker is greedy, and takes no {name}")
         prompt = await asyncio.to_thread(self._chat.tokens, messages)
         room = self._window - len(prompt)
         if room < min(max_tokens, self._window // 8):

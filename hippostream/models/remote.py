@@ -13,6 +13,7 @@ import openai
 from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
 from hippostream.models.remote_reply import ReplyReader
+from hippostream.schemas.inputs import Sampling
 from hippostream.settings import without_credentials
 
 # openai uses httpx if it is in sys.modules, even while a thread that loads a model has only begun
@@ -73,11 +74,16 @@ class RemoteLLM:
         return llm
 
     async def stream(
-        self, messages: list[Message], max_tokens: int, meter: Meter
+        self,
+        messages: list[Message],
+        max_tokens: int,
+        meter: Meter,
+        sampling: Sampling | None = None,
     ) -> AsyncGenerator[Chunk, None]:
         reader = ReplyReader(meter)
+        required = sampling.model_dump(exclude_none=True) if sampling else {}
         try:
-            async with await self._request(messages, max_tokens) as stream:
+            async with await self._request(messages, max_tokens, required) as stream:
                 characters = sum(len(message["content"]) for message in messages)
                 meter.prompt_tokens = characters // _CHARACTERS_PER_TOKEN  # until it is reported
                 async for event in _events(stream):
@@ -103,10 +109,12 @@ class RemoteLLM:
             return []  # not every server lists its models
         return [model.id for model in page.data or []]
 
-    async def _request(self, messages: list[Message], max_tokens: int) -> openai.AsyncStream[Any]:
-        """A parameter that the server refuses by name is not sent again."""
+    async def _request(
+        self, messages: list[Message], max_tokens: int, required: dict[str, Any]
+    ) -> openai.AsyncStream[Any]:
+        """A parameter of ours that the server refuses by name is not sent again."""
         while True:
-            options = {self._limit_parameter: max_tokens, **self._optional}
+            options = {self._limit_parameter: max_tokens, **self._optional, **required}
             try:
                 stream = await self._client.chat.completions.create(
                     model=self.name,
@@ -119,6 +127,8 @@ class RemoteLLM:
                 refused = [name for name in options if name in error.message]
                 if error.status_code not in (400, 403, 422) or _TOO_LONG.search(error.message):
                     raise
+                if required.keys() & refused:
+                    raise PromptRefused(f"the LLM refused it: {one_line(error.message)}") from None
                 if optional := set(refused) - {"max_tokens", "max_completion_tokens"}:
                     self._optional = {k: v for k, v in self._optional.items() if k not in optional}
                 elif "max_tokens" in refused and _UNSUPPORTED.search(error.message):

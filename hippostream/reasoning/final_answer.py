@@ -16,8 +16,12 @@ _NEXT_WORD = re.compile(r"\w{1,20}\.?")
 
 def final_answer(reply: str) -> str:
     """What the reply states as its answer, or else all of it that is not thinking."""
-    said = without_think_tags(reply.rpartition("</think>")[2]) or without_think_tags(reply)
-    return stated_answer(said) or said
+    return stated_answer(said(reply)) or said(reply)
+
+
+def said(reply: str) -> str:
+    """What follows the thinking, or the thinking if nothing does."""
+    return without_think_tags(reply.rpartition("</think>")[2]) or without_think_tags(reply)
 
 
 def without_citations(answer: str, numbers: Container[int | None]) -> str:

@@ -12,7 +12,7 @@ from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.cutter import Draft, StepCutter
 from hippostream.reasoning.final_answer import stated_answer, without_think_tags
 from hippostream.reasoning.signals import Bottleneck, Correction, Signal
-from hippostream.schemas import AnswerStep, Recalled
+from hippostream.schemas import AnswerStep, Problem, Recalled
 
 CUT_OFF = "the reply was cut off at the token limit"
 
@@ -67,12 +67,10 @@ class _Turn:
 class Loop:
     """The work on one problem."""
 
-    problem: str
+    problem: Problem
     llm: LLM
     briefer: Briefer
     signals: Sequence[Signal]
-    interleaves: bool
-    """Whether every step is a query for further passages, as in IRCoT."""
     budget: Budget
     stops_left: int
     warnings: list[str]
@@ -147,7 +145,9 @@ class Loop:
     async def _drafts(self, turn: _Turn, meter: Meter) -> AsyncGenerator[Draft, None]:
         opening = turn.correction.opening if turn.correction and self.llm.resumes_replies else ""
         cutter = StepCutter(opening)
-        chunks = self.llm.stream(self._prompt(turn, opening), self.budget.tokens_left, meter)
+        chunks = self.llm.stream(
+            self._prompt(turn, opening), self.budget.tokens_left, meter, self.problem.sampling
+        )
         async with aclosing(chunks):
             async for chunk in chunks:
                 for draft in cutter.feed(chunk):
@@ -186,7 +186,8 @@ class Loop:
         return _Turn(bottleneck.trigger, recalled, turn.briefing, draft, bottleneck.correction)
 
     async def _further_facts(self, thought: Draft, turn: _Turn) -> _Turn | None:
-        if not self.interleaves or not self._may_stop() or stated_answer(thought.text):
+        """Every step is a query for further passages, as in IRCoT."""
+        if not self.problem.interleave or not self._may_stop() or stated_answer(thought.text):
             return None
         recalled = await self.briefer.after_thought(thought.text)
         return _Turn("thought", recalled, turn.briefing) if recalled else None

@@ -6,7 +6,8 @@ from hippostream.models.llm import Message
 from hippostream.reasoning.briefing import Briefing
 from hippostream.reasoning.experience import Experience
 from hippostream.reasoning.final_answer import stated_answer
-from hippostream.schemas import Recalled
+from hippostream.schemas import Problem, Recalled
+from hippostream.schemas.inputs import Said
 
 _INSTRUCTION = 'Solve the problem step by step. End with "The answer is" and the answer.'
 _INSTRUCTION_WITH_FACTS = (
@@ -29,17 +30,24 @@ _SAMPLE_TRIPLES = [
 ]
 
 
-def solving_prompt(problem: str, briefing: Briefing) -> list[Message]:
+def solving_prompt(problem: Problem, briefing: Briefing) -> list[Message]:
     """Experience is an earlier turn: small models follow that better than pasted text."""
     instruction = _INSTRUCTION_WITH_FACTS if briefing.passages else _INSTRUCTION
-    messages: list[Message] = [{"role": "system", "content": instruction}]
+    *earlier, last = problem.conversation or [
+        Said(role="system", content=instruction),
+        Said(role="user", content=problem.problem),
+    ]
+    messages = [Message(role=said.role, content=said.content) for said in earlier]
     if experience := briefing.experience:
-        messages.append({"role": "user", "content": experience.match.source.problem})
-        messages.append({"role": "assistant", "content": _worked_solution(experience)})
+        place = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
+        messages[place:place] = [
+            {"role": "user", "content": experience.match.source.problem},
+            {"role": "assistant", "content": _worked_solution(experience)},
+        ]
+    question = last.content
     if briefing.passages:
-        problem = "\n\n".join([*map(_numbered, briefing.passages), f"Question: {problem}"])
-    messages.append({"role": "user", "content": problem})
-    return messages
+        question = "\n\n".join([*map(_numbered, briefing.passages), f"Question: {question}"])
+    return [*messages, {"role": "user", "content": question}]
 
 
 def names_prompt(passage: str) -> list[Message]:

@@ -9,7 +9,7 @@ from hippostream.reasoning.briefing import Briefer
 from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.experience import Advisor
 from hippostream.reasoning.facts import Librarian
-from hippostream.reasoning.final_answer import final_answer, without_citations
+from hippostream.reasoning.final_answer import final_answer, said, without_citations
 from hippostream.reasoning.loop import Loop
 from hippostream.reasoning.signals import signals_for_one_model, stuck
 from hippostream.schemas import Answer, Problem
@@ -38,11 +38,10 @@ class Solver:
         advisor = Advisor(self._memory, problem, gate, warnings)
         librarian = Librarian(self._memory, problem, gate, warnings)
         loop = Loop(
-            problem=problem.problem,
+            problem=problem,
             llm=self._llm,
             briefer=Briefer(problem.memory, advisor, librarian, warnings),
             signals=self._signals.get(problem.memory, ()),
-            interleaves=problem.interleave,
             budget=Budget(problem, self._settings.max_tokens),
             stops_left=self._settings.max_recalls,
             warnings=warnings,
@@ -53,6 +52,7 @@ class Solver:
             citations = {item.citation for step in loop.steps for item in step.recalled}
             final = without_citations(final_answer(loop.reply), citations)
             result = {"status": "answered", "answer": final}
+            result["reply"] = said(loop.reply) if problem.conversation else None
         except Failure as failure:
             result = {"status": "failed", "error": failure.error}
         answer = Answer(

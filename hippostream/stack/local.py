@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sys
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
-_WORKERS = ("stream-worker", "query-worker")
+WORKERS = ("stream-worker", "query-worker")
 
 
 class LocalStack:
@@ -48,10 +48,10 @@ class LocalStack:
         await (await Database.connect(settings.redis)).close()
         await ensure_topics(settings)
 
-    async def start_workers(self) -> None:
+    async def start_workers(self, names: Sequence[str]) -> None:
         log.info("Starting the workers.")
         readiness = []
-        for name in _WORKERS:
+        for name in names:
             command = [sys.executable, "-P", "-m", "hippostream", name]
             worker = running(command, asyncio.subprocess.PIPE, self._settings.as_environment())
             process = await self._exits.enter_async_context(worker)
@@ -95,22 +95,25 @@ class LocalStack:
 
 
 @asynccontextmanager
-async def local_stack(settings: Settings, *, workers: bool = True) -> AsyncIterator[LocalStack]:
+async def local_stack(
+    settings: Settings, *, commands: Sequence[str] = WORKERS
+) -> AsyncIterator[LocalStack]:
     async with AsyncExitStack() as exits:
         stack = LocalStack(settings, exits)
         await stack.start_servers()
-        if workers:
-            await stack.start_workers()
+        if commands:
+            await stack.start_workers(commands)
         yield stack
 
 
 def on_free_ports(settings: Settings, home: Path) -> Settings:
     """Settings for a stack of its own, which touches no other."""
-    kafka, redis = free_ports(2)
+    kafka, redis, gateway = free_ports(3)
     return settings.model_copy(
         update={
             "kafka": f"{LOOPBACK}:{kafka}",
             "redis": f"redis://{LOOPBACK}:{redis}",
+            "gateway": f"{LOOPBACK}:{gateway}",
             "home": home,
         }
     )
@@ -139,6 +142,6 @@ async def _watch_worker(
     while printed := await process.stdout.read(2**16):
         sys.stderr.write(printed.decode(errors="replace"))
         sys.stderr.flush()
-        if b"worker ready" in printed:
+        if b" ready: " in printed:
             ready.set()
     return HippostreamError(f"The {name} stopped with status {await process.wait()}; see above.")

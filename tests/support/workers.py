@@ -1,8 +1,16 @@
 import asyncio
+import socket
 from contextlib import suppress
 
+from hippostream.gateway.server import run_gateway
 from hippostream.streams.worker import run_stream_worker
 from hippostream.workers.worker import run_query_worker
+from tests.support.waiting import eventually
+
+
+def _listens(host, port):
+    with socket.socket() as probe:
+        return probe.connect_ex((host, port)) == 0
 
 
 class Workers:
@@ -17,6 +25,16 @@ class Workers:
 
     def query(self, **changes):
         return self._start(run_query_worker, changes)
+
+    async def gateway(self, **changes):
+        self._start(run_gateway, changes)
+        host, port = self._settings.gateway.split(":")
+        await eventually(lambda: _listens(host, int(port)))
+
+    async def everything(self, **changes):
+        self.stream(**changes)
+        self.query(**changes)
+        await self.gateway(**changes)
 
     async def stop(self):
         tasks, self._tasks = self._tasks, []

@@ -7,11 +7,13 @@ from typing import IO, Any
 from hippostream.errors import Refusal
 from hippostream.importer.containers.json_values import JsonValues
 from hippostream.importer.rows import Recognises, Row, plain_name
-from hippostream.memory.runs.messages import is_message
+from hippostream.importer.spans import holds_spans
+from hippostream.memory.runs.messages import has_role, is_message
 
 _NEXT_LINE = re.compile(r"\n")
 _NEXT_BLOCK = re.compile(r"\n(?=[{\[])")
 _DEEPEST_WRAPPER = 3
+_OF_A_ROW = {"problem", "question", "instruction", "prompt", "messages"}
 
 
 class JsonRows:
@@ -114,14 +116,21 @@ class JsonRows:
         return isinstance(value, dict) and self._recognises(set(map(plain_name, value)))
 
     def _wraps_rows(self, value: object, depth: int) -> bool:
-        if not isinstance(value, dict) or not depth or self._is_row(value):
+        """A row too has lists, but of messages or of steps, and not of whole rows."""
+        if not isinstance(value, dict) or not depth or holds_spans(set(map(plain_name, value))):
             return False
-        return any(
-            self._is_row(each[0])
-            if each and isinstance(each, list)
-            else self._wraps_rows(each, depth - 1)
-            for each in value.values()
-        )
+        lists = [each for each in value.values() if each and isinstance(each, list)]
+        if self._is_row(value):
+            return any(self._is_whole_row(each[0]) for each in lists) and not any(
+                plain_name(name) in _OF_A_ROW for name in value
+            )
+        if any(self._is_row(each[0]) and not has_role(each[0]) for each in lists):
+            return True
+        return any(self._wraps_rows(each, depth - 1) for each in value.values())
+
+    def _is_whole_row(self, value: object) -> bool:
+        names = set(map(plain_name, value)) if isinstance(value, dict) else set()
+        return self._is_row(value) and bool(names & _OF_A_ROW)
 
     def _expect(self, character: str) -> None:
         if not self._values.take(character):

@@ -56,7 +56,7 @@ class JsonValues:
                 if is_cut and ahead > LONGEST_ROW:
                     raise too_long() from None
                 if not is_cut or not self._fill(min(max(ahead, _CHUNK), LONGEST_ROW + 1 - ahead)):
-                    raise self._invalid(error, is_cut) from None
+                    raise self._invalid(error) from None
             else:
                 length = end - self._position
                 if isinstance(value, dict | list | str) or ahead > length + _LONGEST_TOKEN:
@@ -88,11 +88,16 @@ class JsonValues:
             is not None
         )
 
-    def _invalid(self, error: json.JSONDecodeError, is_cut: bool) -> Refusal:
+    def _invalid(self, error: json.JSONDecodeError) -> Refusal:
+        is_at_the_end = (
+            "Untermin" in error.msg or not self._buffer[error.pos : error.pos + 99].strip()
+        )
         lines_in = self._buffer.count("\n", self._position, error.pos)
         where = f"line {self.line + lines_in}"
         fault = f"{error.msg.removesuffix(' at').removesuffix(' starting').lower()} on {where}"
-        return Refusal("invalid_json", f"not valid JSON: {fault}{'; is it cut off?' * is_cut}")
+        return Refusal(
+            "invalid_json", f"not valid JSON: {fault}{'; is it cut off?' * is_at_the_end}"
+        )
 
     def _advance(self, position: int) -> None:
         self.line += self._buffer.count("\n", self._position, position)

@@ -23,6 +23,8 @@ _TEMPLATE = "the input question you must answer"  # in the prompt that explains 
 
 
 def holds_react_runs(beginning: str) -> bool:
+    if not re.search(r"^Thought(?: ?\d+)?:", beginning, re.MULTILINE):
+        return False  # notes have tasks, actions and observations too
     return (
         "```" not in beginning[:2000] and bool(_QUESTION.search(beginning)) and is_react(beginning)
     )

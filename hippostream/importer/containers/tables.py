@@ -13,6 +13,7 @@ from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, plain_name, 
 _DELIMITERS = ",;\t|"
 _MOST_TITLE_LINES = 30
 _LONGEST_NAME = 60
+_FOOTERS = ("total", "total:", "totals", "grand total")
 
 
 class Header(NamedTuple):
@@ -36,10 +37,11 @@ def find_header(beginning: str, recognises: Recognises, *, is_a_table: bool) -> 
 def _heads_a_table(cells: list[str], following: list[str], delimiter: str) -> bool:
     """A sentence may have commas, and the words "question" and "answer" between them."""
     try:
-        below = next(filter(None, csv.reader(following, delimiter=delimiter)), cells)
+        below = list(islice(filter(None, csv.reader(following, delimiter=delimiter)), 2))
     except csv.Error:
         return True  # a first row that is too long to look at
-    return 1 < len(cells) <= len(below) and max(map(len, cells)) <= _LONGEST_NAME
+    is_as_wide = all(len(row) >= len(cells) for row in below)
+    return len(cells) > 1 and is_as_wide and max(map(len, cells)) <= _LONGEST_NAME
 
 
 def columns_of(beginning: str) -> list[str]:
@@ -76,7 +78,9 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
             fault = f"the row, which runs to line {lines.number}, has a stray quote ({error})"
             yield Row(first, too_long() if lines.is_too_long else Refusal("invalid_csv", fault))
             continue
-        if any(cells) and cells != names:
+        if cells and cells[0].lower() in _FOOTERS:
+            yield Row(first, Refusal("invalid_csv", "it is a row of totals; remove it"))
+        elif any(cells) and cells != names:
             yield Row(first, _fields(names, cells, header.delimiter))
 
 

@@ -14,7 +14,7 @@ _EXPANSION_UNCHECKED = 2**25
 _BUFFER = 2**16
 _ESCAPED = re.compile("[\udc80-\udcff]")
 _BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff\ufeff]")
-_OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{4}|(?:[\udc81-\udc9f][\x40-\x7e\udc80-\udcff]){5}")
+_OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{5}|(?:[\udc81-\udc9f][\x40-\x7e\udc80-\udcff]){5}")
 
 
 class Unreadable(Exception):

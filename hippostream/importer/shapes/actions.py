@@ -1,15 +1,14 @@
 """Runs kept as a list of thoughts, actions and observations, as SWE-agent keeps them."""
 
-import re
 from typing import Any
 
 from hippostream.importer.rows import Fields
-from hippostream.importer.shapes.shape import Shape, has, structured, take
+from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.memory.runs.parts import as_text, first_of, parsed
 from hippostream.memory.runs.turns import Turns
 
 _ACTIONS = ("trajectory", "steps")
-_ISSUE = re.compile(r"ISSUE:\s(.*?)\nINSTRUCTIONS:|<pr_description>(.*?)</pr_description>", re.S)
+_AROUND_THE_ISSUE = (("ISSUE:", "\nINSTRUCTIONS:"), ("<pr_description>", "</pr_description>"))
 _DEMONSTRATION = "Here is a demonstration"
 
 
@@ -25,14 +24,17 @@ def _read_actions(row: Fields) -> Fields | None:
     for move in moves:
         action, arguments = as_text(move.get("action")).strip(), move.get("action_input")
         tool, rest = (action, arguments) if arguments else [*action.split(maxsplit=1), "", ""][:2]
+        thought = first_of(move, "thought", "reasoning", "response", "final_answer")
         calls = [{"name": tool, "arguments": rest}] if action else []
-        messages.append({"role": "assistant", "content": move.get("thought"), "tool_calls": calls})
+        messages.append({"role": "assistant", "content": thought, "tool_calls": calls})
         if action:
-            messages.append({"role": "tool", "content": move.get("observation")})
+            messages.append(
+                {"role": "tool", "content": first_of(move, "observation", "result", "output")}
+            )
     info = row.pop("info", None)
     if isinstance(info, dict) and "resolved" in info:
         row.setdefault("resolved", info["resolved"])
-    return {"messages": messages}
+    return {"messages": messages, "answer": take(row, ("final_answer", "answer"))}
 
 
 def _problem(row: Fields) -> Any:
@@ -45,8 +47,11 @@ def _problem(row: Fields) -> Any:
     read = Turns.of(history if isinstance(history, list) else [])
     opening = read.moves[0].heard if read.moves else read.heard
     text = "\n\n".join(said for said in opening if not said.startswith(_DEMONSTRATION))
-    issue = _ISSUE.search(text[:100_000])
-    return (issue[1] or issue[2] or "").strip() if issue else text
+    for opener, closer in _AROUND_THE_ISSUE:
+        issue, is_closed, _ = text.partition(opener)[2].partition(closer)
+        if is_closed:
+            return issue.strip()
+    return text
 
 
 ACTIONS = Shape(

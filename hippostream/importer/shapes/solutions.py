@@ -4,9 +4,11 @@ import re
 from typing import Any
 
 from hippostream.errors import Refusal
+from hippostream.importer.outcomes import CORRECTNESS
 from hippostream.importer.rows import Fields
-from hippostream.importer.shapes.shape import Shape, has, listed, structured, take, text_of
-from hippostream.memory.runs.parts import as_text, first_of
+from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
+from hippostream.memory.runs.parts import as_text
+from hippostream.reasoning.final_answer import stated_answer
 
 _PROBLEM = listed("problem question instruction prompt query task problem_statement input")
 _THINKING = listed(
@@ -17,6 +19,7 @@ _SOLUTION = listed(
     "solution canonical_solution generated_solution response output"
     " completion message_content generation model_output code"
 )
+_OF_A_MODEL = ("generated_solution", "response", "generation", "model_output", "completion")
 _STEPS = ("steps", "reasoning_steps", "solution_steps", "completions")
 _ANSWER = ("answer", "final_answer", "ground_truth")
 _TESTS = ("test_list",)
@@ -31,16 +34,20 @@ def _read_task(row: Fields) -> Fields:
 
 
 def _read_solved(row: Fields) -> Fields | None:
-    if "text" in row and not has(row, _SOLUTION[:1] + _STEPS[:1] + _ANSWER[:1]):
+    if "text" in row and not has(row, ("solution", "steps", "answer", "output", "response")):
         return None  # a passage, with a question about it
-    is_instruction = isinstance(row.get("instruction"), str) and not has(row, _PROBLEM[:2])
-    problem = text_of(take(row, _PROBLEM))
-    if is_instruction and (detail := take(row, ("input", "context"))) is not None:
-        problem = f"{problem}\n\n{as_text(detail)}"
+    if has(row, ("solution",), _OF_A_MODEL, CORRECTNESS):
+        raise Refusal(
+            "ambiguous",
+            "the row has a solution, a model's output and a verdict; name the one that the verdict "
+            "is on with --map solution=FIELD",
+        )
+    problem = _problem(row)
     if steps := _steps(take(row, _STEPS)):
-        take(row, _SOLUTION[:1])
-        return {"problem": problem, "steps": steps, "answer": take(row, _ANSWER)}
+        take(row, ("solution",))
+        return {"problem": problem, "steps": steps, "answer": text_of(take(row, _ANSWER))}
 
+    is_a_models = "solution" not in row and has(row, _OF_A_MODEL)
     texts = [text_of(take(row, names)) for names in (_THINKING, _SOLUTION)]
     given = [text for text in texts if text is not None]
     if not given:  # the answer is the solution, as in GSM8K
@@ -48,8 +55,20 @@ def _read_solved(row: Fields) -> Fields | None:
     if len(given) == 1 and isinstance(given[0], list):
         return {"problem": problem, "steps": _steps(given[0]), "answer": take(row, _ANSWER)}
     solution = "\n\n".join(given) if all(isinstance(text, str) for text in given) else given[-1]
-    worked = _worked(solution, ends_in_answer=False)
-    return {"problem": problem, **worked, "answer": take(row, _ANSWER[:2]) or worked.get("answer")}
+    event = {"problem": problem, **_worked(solution, ends_in_answer=False)}
+    if is_a_models and "answer" in row and stated_answer(str(solution)):
+        row.setdefault("expected_answer", row.pop("answer"))  # which the model's may differ from
+    if (answer := take(row, _ANSWER[:2])) is not None:
+        event["answer"] = text_of(answer)
+    return event
+
+
+def _problem(row: Fields) -> Any:
+    is_instruction = isinstance(row.get("instruction"), str) and not has(row, _PROBLEM[:2])
+    problem = text_of(take(row, _PROBLEM))
+    if is_instruction and (detail := take(row, ("input", "context"))) is not None:
+        return f"{problem}\n\n{as_text(detail)}"
+    return problem
 
 
 def _steps(value: Any) -> list[Any] | None:
@@ -60,15 +79,22 @@ def _steps(value: Any) -> list[Any] | None:
         return steps.split("\n")
     if not isinstance(steps, list):
         raise Refusal("invalid_event", "steps must be a list of texts")
-    named = ("text", "content", "step", "description")
-    return [first_of(s, *named) or s if isinstance(s, dict) else s for s in steps if s is not None]
+    return [_step(step) for step in steps if step is not None]
+
+
+def _step(step: Any) -> Any:
+    """Of an object, all its texts: beside them it has a number, or a rating."""
+    if not isinstance(step, dict):
+        return step
+    texts = (text for text in step.values() if isinstance(text, str) and not text.isdecimal())
+    return "\n".join(texts) or step
 
 
 def _worked(text: Any, *, ends_in_answer: bool) -> Fields:
     """Without GSM8K's calculator marks, and with its `#### N` as the answer."""
     if not isinstance(text, str):
         return {"solution": text}
-    text = _CALCULATOR_MARK.sub("", text).rstrip() if "<<" in text else text.rstrip()
+    text = _CALCULATOR_MARK.sub("", text).rstrip() if "####" in text else text.rstrip()
     tail = max(len(text) - 200, 0)
     final = _FINAL_LINE.search(text, tail) if "####" in text[tail:] else None
     final = final or (_BARE_NUMBER.search(text, tail) if ends_in_answer else None)

@@ -14,6 +14,7 @@ _LABEL = re.compile(
     r"(?: ?\d{1,4})?\*{0,2}:\*{0,2}",
     re.MULTILINE,
 )
+_BARE_CALL = re.compile(r"\s{0,9}[\w.-]{1,100}[\[(]")
 _TOOL = re.compile(r"[\w.-]{1,100}")
 
 
@@ -56,7 +57,8 @@ def _react(text: str) -> Iterator[Part]:
     labels = list(_LABEL.finditer(text))
     names = {label["label"] for label in labels}
     # A line that begins "Action:" is common in a list of things to do, or of kinds of film.
-    if not names & {"Action", "Act"} or (len(names) == 1 and labels[0].start() > 0):
+    is_bare_call = bool(labels) and _BARE_CALL.match(text, labels[0].end())
+    if not names & {"Action", "Act"} or (len(names) == 1 and not is_bare_call):
         yield Words(text)
         return
     ends = [label.start() for label in labels[1:]] + [len(text)]
@@ -70,7 +72,7 @@ def _react(text: str) -> Iterator[Part]:
             tool = _TOOL.search(body)
             call = Call(tool[0] if tool else "action", body)
             call = call_of(body, next_body) if next_label == "Action Input" else call
-            yield call._replace(in_prose=True)
+            yield call._replace(in_prose=call.tool.lower() != "finish")
         elif label in ("Observation", "Obs"):
             yield Result(body)
         elif label != "Action Input" or previous not in ("Action", "Act"):

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -16,6 +16,7 @@ from hippostream.schemas.limits import MAX_STEPS
 _OF_THE_USER = 400
 _OF_A_RESULT = 60
 _OF_A_REPLY = 150
+_LONGEST_GREETING = 500
 _TOOLS_NAMED = 2
 _REPAIR_WITHIN = 8
 
@@ -50,12 +51,12 @@ class Run:
         read = Turns.of(messages)
         moves, heard = read.moves, read.heard
         if moves and not moves[0].heard and not moves[0].call and not problem:
-            moves = moves[1:]  # a greeting
+            if len(moves[0].text) > _LONGEST_GREETING:
+                raise Refusal("invalid_event", "messages need a user's request before this reply")
+            moves = moves[1:]
         opening = "\n\n".join(moves[0].heard if moves else heard) or problem
         if not opening:
             raise Refusal("invalid_event", "messages need a user's request, or else a problem")
-        if len(moves) > MAX_STEPS:
-            raise Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
 
         has_calls = any(move.call for move in moves)
         steps, turns = [], []
@@ -101,7 +102,8 @@ def cues(problem: str, steps: Sequence[str], turns: Sequence[Turn]) -> list[str]
 
 def repair_of(turns: Sequence[Turn], position: int) -> int | None:
     """The next call of the same tool that worked; or else of any tool; or else the next reply."""
-    later = [n for n in range(position + 1, len(turns)) if not turns[n].failed][:_REPAIR_WITHIN]
+    working = (n for n in range(position + 1, len(turns)) if not turns[n].failed)
+    later = list(islice(working, _REPAIR_WITHIN))
     same = (n for n in later if turns[n].tool == turns[position].tool)
     return next(same, next((n for n in later if turns[n].tool), next(iter(later), None)))
 

@@ -7,14 +7,21 @@ from typing import Any
 
 from hippostream.memory.runs.messages import Role, read_messages
 from hippostream.memory.runs.parts import Call, Part, Result, Words, parsed
+from hippostream.schemas import Refusal
+from hippostream.schemas.limits import MAX_STEPS
 
 LONGEST_RESULT = 600
 LONGEST_ACTION = 4000
 
 _FAILURE = re.compile(
     r"""
-      \A\W{0,3}(?:\w{0,40}(?:error|exception)\b(?!s|\W{0,3}(?:none|null|false|0)\b)|failed\b|fatal\b
-        |invalid\ (?:action|input|argument|request)|could\ not\ find|nothing\ happens)
+      \A\W{0,3}(?:
+          (?:[\w.]{0,80}(?-i:Error|Exception)|error|exception|fatal|failed)\ ?[:\]!]
+          (?!\ ?(?:none|null|false|0)\ ?(?:$|[,;]))
+        | (?:an\ )?error(?:$|\ (?:\d|occurred|while|executing|calling|running|in\ ))
+        | failed\ to\ | invalid\ (?:action|input|argument|request) | could\ not\ find
+        | nothing\ happens
+      )
     | ^Traceback\ \(most\ recent | introduced\ new\ syntax\ error | :\ command\ not\ found
     | :\ No\ such\ file\ or\ directory | :\ Permission\ denied | \A<tool_use_error>
     | (?:exit\ (?:code|status):?\ |<returncode>)-?[1-9]
@@ -107,6 +114,8 @@ class Turns:
 
     def _current(self) -> Move:
         if self.heard or not self.moves or self.moves[-1].call:
+            if len(self.moves) == MAX_STEPS:
+                raise Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
             self.moves.append(Move(self.heard))
             self.heard = []
         return self.moves[-1]

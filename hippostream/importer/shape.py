@@ -1,6 +1,7 @@
 """What every reader of a kind of row is."""
 
 import ast
+import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ from hippostream.importer.rows import Fields
 from hippostream.memory.runs.parts import parsed
 
 _LONGEST_LITERAL = 100_000
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s++(?=['"]))?""")
 
 
 class Shape(NamedTuple):
@@ -34,15 +36,20 @@ def take(row: Fields, names: tuple[str, ...]) -> Any:
 def structured(value: Any) -> Any:
     """A table's cell may hold a list or an object, as JSON or as Python prints it."""
     value = parsed(value)
-    if isinstance(value, str) and value.startswith(("['", "[{'", "{'")):
+    if isinstance(value, str) and value.startswith(("['", '["', "[{'", "{'", "[True", "[False")):
         try:
             if len(value) <= _LONGEST_LITERAL:
-                return ast.literal_eval(value)
+                return ast.literal_eval(_with_commas(value))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             pass
     return value
 
 
+def _with_commas(printed: str) -> str:
+    """numpy prints none between its strings, which Python would then join."""
+    return _STRING.sub(lambda found: found[1] + ("," if found[2] else ""), printed)
+
+
 def text_of(value: Any) -> Any:
     """A number where text was expected is its digits. What is neither is left to be refused."""
-    return str(value) if type(value) in (int, float) else value
+    return str(value) if type(value) in (int, float, bool) else value

@@ -1,0 +1,1 @@
+"""HTTP, the console and MCP: thin layers over the client."""

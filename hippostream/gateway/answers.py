@@ -1,0 +1,102 @@
+"""The routes that ask, and that fetch or follow the answers."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+from typing import Any
+
+import orjson
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from hippostream.errors import HippostreamError, Refusal
+from hippostream.gateway.context import Hippostream, JsonObject, Reader, Timeout, Writer, takes
+from hippostream.gateway.errors import HttpError, as_http
+from hippostream.memory.inspection import Answered
+from hippostream.schemas import Answer, Problem
+from hippostream.schemas.wire import validate
+
+EVENT_STREAM = "text/event-stream"
+
+_KEEP_ALIVE = 15
+
+router = APIRouter(tags=["answers"])
+
+
+class Asked(BaseModel):
+    """Kafka has the problem."""
+
+    problem_id: str
+
+
+@router.post(
+    "/problems",
+    responses={202: {"model": Asked, "description": "Without `wait`."}},
+    openapi_extra=takes(Problem),
+)
+async def ask(
+    caller: Writer,
+    client: Hippostream,
+    body: JsonObject,
+    response: Response,
+    wait: bool = True,
+    timeout: Timeout = 600,
+) -> Answer | Asked:
+    """An answer that failed is an answer too: see its `status`."""
+    problem = validate(Problem, caller.owning(body))
+    if problem.reply_to:
+        raise Refusal("invalid_event", "reply_to is for Kafka; here the answer is the response")
+    problem_id = problem.id or uuid.uuid4().hex
+    problem = problem.model_copy(update={"id": problem_id})
+    if not wait:
+        await client.publish(problem)
+        response.status_code = 202
+        return Asked(problem_id=problem_id)
+    try:
+        return await client.ask(problem, timeout=timeout)
+    except TimeoutError:
+        message = f"no answer came in time; fetch it later, or ask again with the id {problem_id!r}"
+        raise HttpError(504, "timeout", message) from None
+
+
+@router.get(
+    "/answers", response_class=StreamingResponse, responses={200: {"content": {EVENT_STREAM: {}}}}
+)
+async def follow_answers(caller: Reader, client: Hippostream, request: Request) -> Response:
+    """The tenant's answers from now on, as server-sent events. An `error` event ends them."""
+
+    async def events() -> AsyncIterator[bytes]:
+        async with AsyncExitStack() as stack:
+            try:
+                following = client.following(tenant=caller.tenant)
+                next_answer = await stack.enter_async_context(following)
+                yield b": following\n\n"
+                while True:
+                    try:
+                        event = server_event(
+                            (await asyncio.wait_for(next_answer(), _KEEP_ALIVE)).model_dump()
+                        )
+                    except TimeoutError:
+                        event = b": nothing new\n\n"
+                    await request.app.state.access.identify(request)  # its key may be revoked
+                    yield event
+            except (HttpError, HippostreamError) as error:
+                yield b"event: error\n" + server_event(as_http(error).body)
+
+    return StreamingResponse(events(), media_type=EVENT_STREAM, headers={"X-Accel-Buffering": "no"})
+
+
+@router.get("/answers/{problem_id:path}")
+async def fetch_answer(caller: Reader, client: Hippostream, problem_id: str) -> Answered:
+    """With its problem, and the latest verdict as `correct`."""
+    if problem_id and (answer := await client.answer(problem_id, tenant=caller.tenant)):
+        return answer
+    raise HttpError(
+        404, "unknown_answer", "there is no such answer: it is not made yet, or it has gone"
+    )
+
+
+def server_event(data: Any) -> bytes:
+    return b"data: " + orjson.dumps(data) + b"\n\n"

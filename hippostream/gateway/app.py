@@ -1,0 +1,64 @@
+"""Puts the routes, the guard and the console together."""
+
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic.json_schema import models_json_schema
+
+from hippostream.client import Client
+from hippostream.gateway import answers, chat, publishing, reading
+from hippostream.gateway.access import Access
+from hippostream.gateway.chat_request import ChatRequest
+from hippostream.gateway.context import SCHEMAS
+from hippostream.gateway.errors import EXPECTED, as_http
+from hippostream.gateway.guard import Guard
+from hippostream.schemas import Problem
+from hippostream.schemas.inputs import RecallRequest
+
+_BODIES = (*publishing.MODELS.values(), Problem, RecallRequest, ChatRequest)
+_CONSOLE = Path(__file__).parent / "console"
+
+
+def build_app(client: Client, access: Access) -> FastAPI:
+    # FastAPI's own pages of docs load their scripts from other hosts.
+    app = FastAPI(
+        title="hippostream", version=version("hippostream"), docs_url=None, redoc_url=None
+    )
+    app.state.client, app.state.access = client, access
+    for routes in (publishing, answers, reading, chat):
+        app.include_router(routes.router, prefix="/v1")
+    for kind in EXPECTED:
+        app.add_exception_handler(kind, _error_response)
+    app.add_middleware(Guard, access=access)
+
+    console = StaticFiles(directory=_CONSOLE)
+
+    async def front_page(request: Request) -> Response:
+        return await console.get_response("index.html", request.scope)
+
+    app.add_route("/", front_page, include_in_schema=False)
+    app.mount("/console", console)
+    app.openapi = partial(_described, app.openapi)  # type: ignore[method-assign]
+    return app
+
+
+async def _error_response(_: Request, error: Exception) -> Response:
+    return as_http(error).response
+
+
+def _described(generate: Any) -> dict[str, Any]:
+    """With what FastAPI cannot see, as the guard and the routes do it themselves."""
+    document: dict[str, Any] = generate()
+    bodies = [(model, "validation") for model in _BODIES]
+    _, schemas = models_json_schema(bodies, ref_template=SCHEMAS + "{model}")  # type: ignore[arg-type]
+    components = document["components"]
+    components["schemas"] = schemas["$defs"] | components["schemas"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for operation in (each for path in document["paths"].values() for each in path.values()):
+        operation["responses"].pop("422", None)
+        operation["responses"]["default"] = {"description": "`{error: {code, message, retryable}}`"}
+    return document | {"security": [{"key": []}]}

@@ -1,0 +1,61 @@
+"""Every error has OpenAI's shape, with the contract's `code` and `retryable` in it."""
+
+import logging
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+
+from hippostream.errors import HippostreamError, Refusal
+
+log = logging.getLogger(__name__)
+
+_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+class HttpError(Exception):
+    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+        super().__init__(message)
+        self.status, self.code, self.param = status, code, param
+
+    @property
+    def body(self) -> dict[str, object]:
+        otherwise = "server_error" if self.status >= 500 else "invalid_request_error"
+        fields = {
+            "message": str(self),
+            "type": _TYPES.get(self.status, otherwise),
+            "param": self.param,
+            "code": self.code,
+            "retryable": self.status == 429 or self.status >= 500,
+        }
+        return {"error": fields}
+
+    @property
+    def response(self) -> JSONResponse:
+        headers = {"Retry-After": "1"} if self.status in (429, 503) else {}
+        headers |= {"WWW-Authenticate": "Bearer"} if self.status == 401 else {}
+        return JSONResponse(self.body, self.status, headers)
+
+
+EXPECTED = (HttpError, Refusal, HippostreamError, RequestValidationError, HTTPException)
+
+
+def as_http(error: Exception) -> HttpError:
+    match error:
+        case HttpError():
+            return error
+        case Refusal():
+            return HttpError(
+                413 if error.error.code == "too_large" else 400, error.error.code, str(error)
+            )
+        case RequestValidationError():
+            [first, *_] = error.errors()
+            name = str(first["loc"][-1])
+            return HttpError(400, "invalid_request", f"{name}: {first['msg']}", name)
+        case HTTPException():
+            return HttpError(
+                error.status_code, error.detail.lower().replace(" ", "_"), error.detail
+            )
+    # It names addresses and settings, which are the operator's business.
+    log.warning("%s", error)
+    return HttpError(503, "unavailable", "a service behind the gateway failed; its log says which")

@@ -1,0 +1,86 @@
+"""Stands before every route under /v1: no request reaches one unidentified or unbounded."""
+
+import asyncio
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hippostream.errors import HippostreamError
+from hippostream.gateway.access import Access
+from hippostream.gateway.errors import HttpError, as_http
+from hippostream.outages import together
+
+MAX_BODY_BYTES = 8 * 2**20
+MAX_IN_FLIGHT = 1024
+
+_READING_TIME = 60
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
+        self._app = app
+        self._access = access
+        self._in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if not scope["path"].startswith("/v1"):
+            return await self._app(scope, receive, send_with_headers)
+        request = Request(scope, receive)
+        self._in_flight += 1
+        try:
+            if self._in_flight > MAX_IN_FLIGHT:
+                raise HttpError(429, "busy", f"{MAX_IN_FLIGHT:,} requests are already in flight")
+            request.state.caller = await self._access.identify(request)
+            request.state.body = await _body(request)
+        except (HttpError, HippostreamError) as error:
+            await as_http(error).response(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            pass
+        else:
+            await self._serve(scope, receive, send_with_headers)
+        finally:
+            self._in_flight -= 1
+        return None
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A caller who hangs up no longer holds a place. What was published stays so."""
+
+        async def respond() -> None:
+            await self._app(scope, asyncio.Event().wait, send)  # type: ignore[arg-type]
+            watching.cancel()
+
+        async def watch() -> None:
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            responding.cancel()
+
+        async with together() as tasks:
+            responding, watching = tasks.create_task(respond()), tasks.create_task(watch())
+
+
+async def _body(request: Request) -> bytes:
+    too_large = HttpError(413, "too_large", f"a body may have up to {MAX_BODY_BYTES:,} bytes")
+    if int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READING_TIME):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        raise HttpError(408, "too_slow", f"the body took over {_READING_TIME} s") from None
+    return bytes(body)

@@ -1,0 +1,40 @@
+"""Recall and feedback for an agent with its own loop, within the trial of the control group."""
+
+from pydantic import BaseModel
+
+from hippostream.client import Client
+from hippostream.memory.utility import group_of
+from hippostream.schemas import Feedback, Group, Recalled
+from hippostream.schemas.inputs import RecallRequest
+
+
+class Recollection(BaseModel):
+    items: list[Recalled]
+    group: Group | None
+    """The run's side of the trial, if it has a `problem_id` and there is a control group."""
+
+
+async def recall_for(client: Client, request: RecallRequest) -> Recollection:
+    share = client.settings.control_share if request.problem_id else 0
+    group = group_of(request.tenant, request.problem_id or "", share)
+    if group == "control":
+        return Recollection(items=[], group=group)
+    items = await client.recall(
+        request.text,
+        messages=request.messages,
+        problem=request.problem,
+        steps=request.steps or (),
+        tenant=request.tenant,
+        kind=request.item_kind,
+        limit=request.limit,
+        correct_only=request.correct_only,
+    )
+    return Recollection(items=items, group=group)
+
+
+def with_group(feedback: Feedback, control_share: float) -> Feedback:
+    """On the side that its recalls were on, so that a run which used nothing counts too."""
+    if feedback.group or not feedback.problem_id:
+        return feedback
+    group = group_of(feedback.tenant, feedback.problem_id, control_share)
+    return feedback.model_copy(update={"group": group})

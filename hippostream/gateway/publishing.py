@@ -1,0 +1,105 @@
+"""The routes that publish sources, feedback and retractions."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from hippostream.client import Client
+from hippostream.errors import Refusal
+from hippostream.gateway.access import Caller
+from hippostream.gateway.context import Hippostream, Json, Timeout, Writer, takes
+from hippostream.gateway.errors import HttpError
+from hippostream.gateway.own_runs import with_group
+from hippostream.outages import together
+from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory, encode
+from hippostream.schemas.inputs import Submitted, subject_of
+from hippostream.schemas.wire import check_size, validate
+
+MAX_BATCH = 1000
+MODELS: dict[str, type[Submitted]] = {
+    "trajectories": Trajectory,
+    "documents": Document,
+    "feedback": Feedback,
+    "retractions": Retraction,
+}
+
+router = APIRouter(tags=["publishing"])
+
+
+class Accepted(BaseModel):
+    """Kafka has the events."""
+
+    ids: list[str | None]
+
+
+class Receipts(BaseModel):
+    receipts: list[Receipt]
+
+
+Result = Accepted | Receipt | Receipts
+
+
+def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
+    async def publish(
+        caller: Writer,
+        client: Hippostream,
+        body: Json,
+        response: Response,
+        wait: bool = False,
+        timeout: Timeout = 60,
+    ) -> Result:
+        """One event, or a list. If any is invalid, none is published."""
+        events = await asyncio.to_thread(
+            _events, model, body, caller, client.settings.control_share
+        )
+        if not wait:
+            await client.publish(*events)
+            return Accepted(ids=[event.id or subject_of(event) for event in events])
+        receipts = await _receipts(client, events, timeout)
+        response.status_code = 200
+        return Receipts(receipts=receipts) if isinstance(body, list) else receipts[0]
+
+    return publish
+
+
+def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> list[Submitted]:
+    listed = body if isinstance(body, list) else [body]
+    if len(listed) > MAX_BATCH:
+        raise Refusal("too_large", f"a batch may have up to {MAX_BATCH:,} events")
+    events: list[Submitted] = []
+    for number, fields in enumerate(listed):
+        try:
+            if not isinstance(fields, dict):
+                raise Refusal("invalid_event", "an event must be a JSON object")
+            event = validate(model, caller.owning(fields))
+            check_size(encode(event))
+        except Refusal as refusal:
+            place = f"event {number}: " if listed is body else ""
+            raise Refusal(refusal.error.code, f"{place}{refusal}") from None
+        is_own_run = isinstance(event, Feedback) and isinstance(fields.get("used"), list)
+        events.append(with_group(event, share) if is_own_run else event)  # type: ignore[arg-type]
+    return events
+
+
+async def _receipts(client: Client, events: list[Submitted], timeout: float) -> list[Receipt]:
+    try:
+        async with together() as tasks:
+            waiting = [tasks.create_task(client.submit(each, timeout=timeout)) for each in events]
+    except TimeoutError:
+        raise HttpError(
+            504, "timeout", "no receipt came in time; sending the events again does no harm"
+        ) from None
+    return [task.result() for task in waiting]
+
+
+for name, event_model in MODELS.items():
+    router.post(
+        f"/{name}",
+        name=f"Publish {name}",
+        status_code=202,
+        responses={200: {"model": Receipt | Receipts, "description": "With `wait`."}},
+        openapi_extra=takes(event_model, or_a_list=True),
+    )(_route(event_model))

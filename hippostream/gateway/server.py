@@ -1,0 +1,74 @@
+"""Runs the gateway."""
+
+import asyncio
+import logging
+import socket
+from contextlib import AbstractContextManager, nullcontext
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from hippostream.client import Client
+from hippostream.errors import HippostreamError
+from hippostream.gateway.access import Access, is_loopback
+from hippostream.gateway.api_keys import ApiKeys
+from hippostream.gateway.app import build_app
+from hippostream.outages import repeat, together
+from hippostream.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_DRAIN_TIME = 3
+_BACKLOG = 2048
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        return nullcontext()  # the command has them, and cancels us
+
+
+async def run_gateway(settings: Settings) -> None:
+    """Serve until cancelled, then give the requests in flight a moment."""
+    address = urlsplit(f"//{settings.gateway}")
+    async with Client(settings) as client:
+        keys, is_on_loopback = ApiKeys(client), is_loopback(address.hostname)
+        if not await keys.exist() and not is_on_loopback:
+            raise HippostreamError(
+                "Without API keys the gateway listens on loopback only. "
+                "Run `hippostream create-key`, or correct HIPPOSTREAM_GATEWAY."
+            )
+        config = uvicorn.Config(
+            build_app(client, Access(keys, is_on_loopback=is_on_loopback)),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            backlog=_BACKLOG,
+            timeout_graceful_shutdown=_DRAIN_TIME,
+        )
+        server = _Server(config)
+        with _listener(address.hostname or "", address.port or 0) as listener:
+            serving = asyncio.create_task(server.serve([listener]))
+            try:
+                async with together() as tasks:
+                    tasks.create_task(repeat((await client.memory()).prepare))
+                    log.info("Gateway ready: the console is at http://%s.", settings.gateway)
+                    await asyncio.shield(serving)
+            finally:
+                server.should_exit = True
+                await serving
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise HippostreamError(
+            f"The gateway cannot listen on {host}:{port} ({error.strerror}). "
+            "Stop what listens there, or correct HIPPOSTREAM_GATEWAY."
+        ) from error
+    # Connections inherit it. Without it, a response's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,71 @@
+"""LaTeX as MathML for the console. It goes as a tree, never as markup, so text stays text."""
+
+import html
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from latex2mathml.converter import convert_to_element
+
+from hippostream.memory.protected import protected_spans
+
+Piece = str | list[Any]
+"""Text, or an element: its tag, its attributes, and then its children."""
+
+_LONGEST_FORMULA = 2000
+_MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is written
+_MATH = re.compile(
+    r"\$\$(?P<block>.+)\$\$|\\\[(?P<bracketed>.+)\\\]|\$(?P<inline>.+)\$|\\\((?P<round>.+)\\\)"
+    r"|(?P<environment>\\begin\{.+)|(?P<command>\\boxed\{.+)",
+    re.DOTALL,
+)
+_MACRO = re.compile(r"\\(?:[egx]?def|let|(?:re)?new(?:command|environment)|Declare)")
+_TAGS = set(
+    "math mrow mi mn mo ms mtext mspace mfrac msqrt mroot mstyle mpadded mphantom menclose msub "
+    "msup msubsup munder mover munderover mmultiscripts mtable mtr mtd".split()
+)
+_ATTRIBUTES = set(
+    "display displaystyle mathvariant stretchy fence form accent linethickness columnalign "
+    "movablelimits largeop notation".split()
+)
+
+
+def typeset(texts: Sequence[str]) -> list[list[Piece]]:
+    results: list[list[Piece]] = []
+    room = _MOST_CHARACTERS
+    for text in texts:
+        room -= len(text)
+        results.append(list(_pieces(text)) if room >= 0 else [text])
+    return results
+
+
+def _pieces(text: str) -> Iterator[Piece]:
+    position = 0
+    for start, end in protected_spans(text):
+        if formula := _formula(text[start:end]):
+            yield from (text[position:start], formula)
+            position = end
+    yield text[position:]
+
+
+def _formula(source: str) -> Piece | None:
+    found = _MATH.fullmatch(source) if len(source) <= _LONGEST_FORMULA else None
+    if not found or not found.lastgroup or _MACRO.search(source):  # macros can expand without end
+        return None
+    display = "block" if found.lastgroup in ("block", "bracketed", "environment") else "inline"
+    try:
+        return _tree(convert_to_element(found[found.lastgroup], display=display))
+    except Exception:  # noqa: BLE001 - its errors share no base, and the text is then shown as it is
+        return None
+
+
+def _tree(element: Element) -> list[Any]:
+    attributes = {name: value for name, value in element.items() if name in _ATTRIBUTES}
+    text = [html.unescape(element.text)] if element.text else []
+    return [
+        element.tag if element.tag in _TAGS else "mrow",
+        attributes,
+        *text,
+        *map(_tree, element),
+    ]

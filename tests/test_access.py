@@ -1,0 +1,142 @@
+import json
+
+import pytest
+
+from hippostream import Document, Problem, Trajectory
+from hippostream.gateway.api_keys import ApiKeys
+from hippostream.gateway.app import build_app
+from hippostream.memory.keys import api_keys_key
+from tests.support.changes import facts, keys_holding
+from tests.support.waiting import eventually
+
+SECRET = "Zorblatt"
+QUESTION = "Who keeps the bees?"
+BODIES = {
+    "trajectories": {"id": "hers", "problem": "Mine?", "solution": "Mine."},
+    "documents": {"id": "hers", "text": "Mine."},
+    "feedback": {"problem_id": "hers", "correct": False},
+    "retractions": {"source_id": "hers"},
+    "problems": {"id": "hers", "problem": QUESTION},
+    "recall": {"text": QUESTION},
+    "typeset": {"texts": ["$x$"]},
+    "chat/completions": {"messages": [{"role": "user", "content": QUESTION}]},
+}
+
+
+def every_route(client):
+    """From the app itself, so that a new route cannot be forgotten."""
+    paths = build_app(client, None).openapi()["paths"] | {"/v1/typeset": {"post": None}}
+    for path, methods in paths.items():
+        filled = path.partition("{")[0] + "hers" if "{" in path else path
+        for method in methods:
+            yield method, filled, BODIES[path.removeprefix("/v1/")] if method == "post" else None
+
+
+@pytest.fixture
+def bearer(client):
+    async def bearer(tenant, scope="write"):
+        secret, _ = await ApiKeys(client).create(tenant, scope)
+        return {"Authorization": f"Bearer {secret}"}
+
+    return bearer
+
+
+async def test_no_route_gives_anything_to_another_tenant_or_to_nobody(
+    workers, client, http, kafka, llm, bearer, store
+):
+    llm.reply = lambda request: f"The answer is {SECRET if SECRET in str(request) else 'nobody'}."
+    await workers.everything()
+    await client.remember(Trajectory(id="hers", tenant="her", problem=QUESTION, solution=SECRET))
+    await client.remember(Document(tenant="her", text=f"{SECRET} keeps the bees."))
+    assert (await client.ask(Problem(id="hers", tenant="her", problem=QUESTION))).answer == SECRET
+    kafka.send("documents", {"tenant": "her", "title": SECRET}, SECRET.encode())
+    await kafka.records("dead-letters", 2)
+    before, hers, his = await facts(store, "her"), await bearer("her"), await bearer("he")
+
+    async def call(method, path, body, headers, **params):
+        if path == "/v1/answers":
+            async with http.stream(method, path, headers=headers, params=params) as stream:
+                if stream.status_code != 200:
+                    return stream.status_code, (await stream.aread()).decode()
+                lines = stream.aiter_lines()
+                await anext(lines)
+                for tenant in ("her", "he"):
+                    await client.ask(Problem(tenant=tenant, problem=QUESTION))
+                return 200, await anext(line async for line in lines if line.startswith("data"))
+        params |= {"wait": True}
+        response = await http.request(method, path, json=body, headers=headers, params=params)
+        return response.status_code, response.text
+
+    routes = list(every_route(client))
+    assert len(routes) > 15
+    for method, path, body in routes:
+        for nobody in ({}, {"Authorization": "Bearer hsk_0"}, {"Authorization": "Bearer"}):
+            assert (await call(method, path, body, nobody))[0] == 401, path
+        assert (await call(method, path, body, his, tenant="her"))[0] == 403, path
+        if body and path != "/v1/typeset":
+            assert (await call(method, path, body | {"tenant": "her"}, his))[0] == 403, path
+        status, text = await call(method, path, body, his)
+        assert (status in (200, 404), SECRET in text) == (True, False), path
+    assert await facts(store, "her") == before
+    for path in ("answers", "answers/hers", "sources/hers", "dead-letters"):
+        assert SECRET in (await call("get", f"/v1/{path}", None, hers))[1], path
+
+
+async def test_a_key_for_reading_publishes_nothing(workers, client, http, bearer):
+    await workers.gateway()
+    reading = await bearer("her", "read")
+    for method, path, body in every_route(client):
+        if body:
+            response = await http.request(method, path, json=body, headers=reading)
+            assert response.status_code == (200 if path in ("/v1/recall", "/v1/typeset") else 403)
+
+
+async def test_keys_are_made_and_revoked_from_the_cli_and_stored_hashed(
+    workers, http, spawn, settings, database
+):
+    async def run(*arguments):
+        command = spawn(settings, *arguments, "--json")
+        assert await command.status() == 0
+        return json.loads(command.stdout)
+
+    await workers.gateway()
+    key = await run("create-key", "--tenant", "acme", "--scope", "read")
+    headers = {"Authorization": f"Bearer {key['key']}"}
+    assert (await http.get("/v1/whoami", headers=headers)).json()["tenant"] == "acme"
+    assert await keys_holding(database.redis, settings.namespace, key["key"][4:]) == []
+    await run("revoke-key", key["id"])
+    assert [each["revoked"] for each in (await run("keys"))["keys"]] == [True]
+    assert (await http.get("/v1/whoami", headers=headers)).status_code == 401
+    await database.redis.delete(api_keys_key(settings.namespace))  # as if Redis lost its data
+    assert (await http.get("/v1/whoami")).status_code == 401
+
+
+async def test_a_revoked_key_gets_no_further_answer(workers, client, http, bearer, llm):
+    workers.query()
+    await workers.gateway()
+    async with http.stream("GET", "/v1/answers", headers=await bearer("default")) as stream:
+        lines = stream.aiter_lines()
+        await anext(lines)
+        await ApiKeys(client).revoke((await ApiKeys(client).all())[0].id)
+        await client.publish(Problem(problem="?"))
+        await eventually(lambda: llm.requests)
+        rest = "".join([line async for line in lines])
+    assert ("invalid_api_key" in rest, "42" in rest) == (True, False)
+
+
+async def test_without_keys_only_this_machines_programs_and_own_pages_are_served(
+    workers, http, settings
+):
+    await workers.gateway()
+    for foreign in (
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.example"},
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"X-Forwarded-For": "203.0.113.7"},
+    ):
+        assert (await http.get("/v1/stats", headers=foreign)).status_code == 403, foreign
+    own = {"Origin": f"http://{settings.gateway}", "Authorization": "Bearer anything"}
+    assert (await http.get("/v1/whoami?tenant=acme", headers=own)).json()["tenant"] == "acme"
