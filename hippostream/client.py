@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, Self, get_args
 
 from hippostream import backup
+from hippostream.broker.acknowledged import Acknowledged
+from hippostream.broker.dead_letters import Choice, DeadLetter, DeadLetters
 from hippostream.broker.exchange import Exchange
 from hippostream.broker.log import Log
-from hippostream.broker.monitoring import Activity, DeadLetter, activity, latest_dead_letters
+from hippostream.broker.monitoring import Activity, activity
 from hippostream.broker.records import Outgoing
 from hippostream.broker.results import identity_key, tenant_prefix
 from hippostream.errors import HippostreamError
@@ -56,6 +58,7 @@ from hippostream.settings import Settings
 from hippostream.streams.intake import journal_entry
 from hippostream.streams.intake_settings import with_workers_intake
 from hippostream.streams.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
+from hippostream.telemetry.tracing import trace_headers
 
 DEFAULT_TIMEOUT = 600.0
 
@@ -72,7 +75,7 @@ class Client:
         self._opening_memory = asyncio.Lock()
         self._closing = AsyncExitStack()
         self._closing.push_async_callback(self._exchange.close)
-        self._closing.push_async_callback(self._log.close)
+        self._closing.push_async_callback(self._log.aclose)
 
     async def __aenter__(self) -> Self:
         return self
@@ -202,21 +205,38 @@ class Client:
         return await (await self.memory()).read(lambda store: store.source(tenant, source_id))
 
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
-        return await (await self.memory()).read(lambda store: store.stats(tenant)) or Stats()
+        memory = await self.memory()
+        stats = await memory.read(lambda store: store.stats(tenant)) or Stats()
+        return stats.model_copy(update={"missing": await memory.missing()})
 
     async def report(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> SourceReport | None:
         """A source with its items' utilities, and the answers that it influenced."""
         return await (await self.memory()).read(partial(source_report, tenant, source_id))
 
     async def activity(self) -> dict[str, Activity]:
-        """For each input topic, of all tenants together."""
+        """For each topic that workers read, of all tenants together."""
         await self._exchange.prepare()
         return await activity(self._log)
 
-    async def dead_letters(self, *, tenant: str | None = None) -> list[DeadLetter]:
-        """The latest, newest first: of one tenant, or of all."""
-        await self._exchange.prepare()
-        return await latest_dead_letters(self._log, tenant)
+    async def dead_letters(
+        self,
+        *,
+        tenant: str | None = None,
+        code: str | None = None,
+        origins: Sequence[str] = (),
+        limit: int = 100,
+        reach: int | None = None,
+    ) -> list[DeadLetter]:
+        """Newest first. With `reach`, only so many records of each partition are read."""
+        letters = await self._dead_letters()
+        return await letters.latest(Choice(tenant, code, origins), limit, reach)
+
+    async def republish(
+        self, *, tenant: str | None = None, code: str | None = None, origins: Sequence[str] = ()
+    ) -> dict[str, int]:
+        """Publish dead letters again, with their original times. They are then no longer listed."""
+        letters = await self._dead_letters()
+        return await letters.republish(Choice(tenant, code, origins), self._exchange.publish)
 
     async def influenced(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> list[Influenced]:
         """The answers that cite a source or what was learned from it, retracted or not."""
@@ -274,14 +294,20 @@ class Client:
             if not self._memory:
                 database = await Database.connect(self.settings.redis)
                 self._closing.push_async_callback(database.close)
+                acknowledged = Acknowledged(self._log)
+                self._closing.push_async_callback(acknowledged.close)
                 self._memory = Memory(database, self.settings)
+                self._memory.acknowledged = acknowledged.offsets
             return self._memory
+
+    async def _dead_letters(self) -> DeadLetters:
+        await self._exchange.prepare()
+        return DeadLetters(self._log, await self.memory())
 
     def _record(self, event: Submitted | Problem) -> Outgoing:
         check_size(value := encode(event))
-        return Outgoing(
-            self._topics.of(event), value, identity_key(event.tenant, subject_of(event))
-        )
+        key = identity_key(event.tenant, subject_of(event))
+        return Outgoing(self._topics.of(event), value, key, trace_headers())
 
     async def _journal(self, change: Change, timeout: float | None) -> Receipt:
         return await self._receipt_for(journal_entry(self._topics, change), timeout)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from typing import NoReturn, TypeVar
 
 from hippostream.errors import Outage
@@ -15,26 +16,56 @@ log = logging.getLogger(__name__)
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 10.0
-_CHORE_INTERVAL = 2.0
+
+waits: ContextVar[dict[object, str] | None] = ContextVar("waits", default=None)
+"""Where the outages that are being waited out are listed, for a worker's readiness."""
+_is_patient = ContextVar("is_patient", default=True)
 
 
 async def outlast(operation: Callable[[], Awaitable[T]]) -> T:
     """Repeat an idempotent operation until no outage stops it. Only cancelling ends the wait."""
-    delay, reported = _FIRST_DELAY, None
-    while True:
-        try:
-            return await operation()
-        except Outage as outage:
-            if str(outage) != reported:
-                log.warning("%s Waiting for it.", reported := str(outage))
-            await asyncio.sleep(max(outage.retry_after, random.uniform(delay / 2, delay)))
-            delay = min(delay * 2, _LONGEST_DELAY)
+    delay, this, listed = _FIRST_DELAY, object(), waits.get()
+    listed = {} if listed is None else listed
+    try:
+        while True:
+            try:
+                return await operation()
+            except Outage as outage:
+                if not _is_patient.get():
+                    raise
+                if str(outage) not in listed.values():
+                    log.warning("%s Waiting for it.", outage)
+                listed[this] = str(outage)
+                await asyncio.sleep(outage.retry_after + random.uniform(delay / 2, delay))
+                delay = min(delay * 2, _LONGEST_DELAY)
+    finally:
+        listed.pop(this, None)
 
 
-async def repeat(chore: Callable[[], Awaitable[object]]) -> NoReturn:
+@contextmanager
+def impatiently() -> Iterator[None]:
+    """In the block, `outlast` raises an outage in place of waiting."""
+    token = _is_patient.set(False)
+    try:
+        yield
+    finally:
+        _is_patient.reset(token)
+
+
+async def repeat(chore: Callable[[], Awaitable[object]], every: float = 2) -> NoReturn:
     while True:
         await outlast(chore)
-        await asyncio.sleep(_CHORE_INTERVAL)
+        await asyncio.sleep(every)
+
+
+@asynccontextmanager
+async def answering_within(seconds: float, service: str) -> AsyncIterator[None]:
+    """A service that is frozen refuses nothing."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise Outage(f"{service} has not answered for {seconds:g} s.") from None
 
 
 @asynccontextmanager

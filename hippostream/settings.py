@@ -1,12 +1,13 @@
 """Every setting. Each is a flag of the CLI and a HIPPOSTREAM_ variable."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 ENV_PREFIX = "HIPPOSTREAM_"
@@ -30,19 +31,51 @@ class Settings(BaseSettings):
 
     kafka: str = "127.0.0.1:19092"
     """Kafka's bootstrap servers, as host:port with commas between."""
+    kafka_tls: bool = False
+    """Whether Kafka is reached over TLS. A CA or a certificate implies it."""
+    kafka_ca: Path | None = None
+    """A PEM file of the authorities to trust. Unset: the system's."""
+    kafka_cert: Path | None = None
+    """A PEM file of the client's certificate."""
+    kafka_key: Path | None = None
+    """A PEM file of its private key, unless that is in the certificate's."""
+    kafka_key_password: SecretStr | None = None
+    """If that key is encrypted."""
+    kafka_sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    """The mechanism of Kafka's login: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER."""
+    kafka_user: str | None = None
+    """The user; or for OAUTHBEARER, the client's id."""
+    kafka_password: SecretStr | None = None
+    """The password; or for OAUTHBEARER, the client's secret."""
+    kafka_token_url: str | None = Field(default=None, repr=False)
+    """For OAUTHBEARER: where the client's id and secret get a token."""
+    kafka_token_scope: str | None = None
+    """The scope to ask for there."""
+    kafka_token_file: Path | None = None
+    """For OAUTHBEARER: a file that always holds a valid token."""
     redis: str = Field(default="redis://127.0.0.1:19379", repr=False)
-    """The URL of a Redis 8 with vector sets."""
+    """The URL of a Redis 8 with vector sets, or of any node of a cluster."""
     gateway: str = "127.0.0.1:19080"
     """Where the HTTP gateway listens, as host:port."""
+    monitor: str = "127.0.0.1:0"
+    """Where a worker or a gateway serves its health and metrics. The port 0 is any free one."""
+    log_format: Literal["text", "json"] = "text"
+    """text, or json, which has a line for every event too."""
     namespace: str = Field(default="hippostream", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     """The prefix of topics, consumer groups and keys."""
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("hippostream"))
     """The folder for the local stack's data and logs."""
     partitions: int = Field(default=8, ge=1)
     """Partitions of each topic that is created, and so the most workers of a kind."""
+    replication: int | None = Field(default=None, ge=1, le=32767)
+    """Replicas of each topic that is created. Unset: one a broker, up to 3."""
 
     embedder: str | None = None
     """A sentence-transformers model, by name or folder. Unset: the one the memory was made with."""
+    embedder_runtime: Literal["auto", "sentence-transformers"] = "auto"
+    """auto runs the default embedder in int8 where there is no GPU; sentence-transformers never."""
+    embedder_threads: int | None = Field(default=None, ge=1, le=1024)
+    """The cores that the embedder may use. Unset: all, and at most 8 in int8."""
     shards: int | None = Field(default=None, ge=1, le=1024)
     """Vector sets per tenant, when the memory is first made or rebuilt. Unset: 1, or as it is."""
     extraction: Literal["names", "llm"] = "names"
@@ -61,12 +94,14 @@ class Settings(BaseSettings):
     control_share: float = Field(default=0, ge=0, le=1)
     """The share of problems, chosen by id, that is answered without memory to measure the gain."""
 
-    llm_url: str | None = None
+    llm_url: str | None = Field(default=None, repr=False)
     """The base URL of an OpenAI-compatible server. Unset: a small model inside the worker."""
     llm_model: str | None = None
     """The server's model; or, without a URL, a chat model by its Hugging Face name or folder."""
     llm_api_key: SecretStr | None = None
     """The server's key."""
+    llm_timeout_s: float = Field(default=120, gt=0, le=86_400)
+    """How long the server may be silent before a call is given up, and made again."""
 
     concurrency: int = Field(default=16, ge=1)
     """Problems in flight in one query worker, or extractions in one stream worker."""
@@ -89,13 +124,19 @@ class Settings(BaseSettings):
             raise ValueError("must be host:port, or several with commas between")
         return ",".join(addresses)
 
-    @field_validator("gateway")
+    @field_validator("gateway", "monitor")
     @classmethod
-    def _check_address(cls, address: str) -> str:
+    def _check_address(cls, address: str, about: ValidationInfo) -> str:
         parts = urlsplit(f"//{address}")
-        if not parts.hostname or not parts.port or parts.path:
+        has_port = parts.port or (parts.port == 0 and about.field_name == "monitor")
+        if not parts.hostname or not has_port or parts.path:
             raise ValueError("must be host:port, such as 127.0.0.1:19080")
         return address
+
+    @field_validator("kafka_sasl", mode="before")
+    @classmethod
+    def _in_capitals(cls, mechanism: object) -> object:
+        return mechanism.upper() if isinstance(mechanism, str) else mechanism
 
     @field_validator("redact")
     @classmethod
@@ -121,10 +162,25 @@ class Settings(BaseSettings):
     def _check_redis_url(cls, url: str) -> str:
         return _checked_url(url, ("redis", "rediss", "unix"), "redis://127.0.0.1:19379")
 
-    @field_validator("llm_url")
+    @field_validator("llm_url", "kafka_token_url")
     @classmethod
-    def _check_llm_url(cls, url: str | None) -> str | None:
+    def _check_http_url(cls, url: str | None) -> str | None:
         return _checked_url(url, ("http", "https"), "http://127.0.0.1:8000/v1") if url else None
+
+    @model_validator(mode="after")
+    def _check_login(self) -> Self:
+        has_login = self.kafka_user and self.kafka_password
+        if self.kafka_sasl == "OAUTHBEARER":
+            if not self.kafka_token_file and not (self.kafka_token_url and has_login):
+                raise ValueError(
+                    "OAUTHBEARER needs HIPPOSTREAM_KAFKA_TOKEN_FILE, "
+                    "or else _TOKEN_URL with _USER and _PASSWORD"
+                )
+        elif self.kafka_sasl and not has_login:
+            raise ValueError(f"{self.kafka_sasl} needs HIPPOSTREAM_KAFKA_USER and _PASSWORD")
+        elif not self.kafka_sasl and (self.kafka_user or self.kafka_token_file):
+            raise ValueError("A login to Kafka needs its mechanism in HIPPOSTREAM_KAFKA_SASL")
+        return self
 
     def as_environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""
@@ -143,7 +199,10 @@ def without_credentials(url: str) -> str:
 
 
 def _checked_url(url: str, schemes: tuple[str, ...], example: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in schemes or parts.port == 0:  # reading the port validates it
-        raise ValueError(f"must be a URL such as {example}")
-    return url
+    with suppress(ValueError):  # whose message may quote a password
+        parts = urlsplit(url)
+        # Reading the port validates it. An @ further on is in a password that was not escaped.
+        is_garbled = "@" in parts.fragment or re.match(r"/[^/]*@", parts.path)
+        if parts.scheme in schemes and parts.port != 0 and not is_garbled:
+            return url
+    raise ValueError(f"must be a URL such as {example}, with a password percent-encoded")

@@ -56,8 +56,21 @@ class Topics:
         return self.retractions, self.journal, self.trajectories, self.documents
 
     @property
+    def streamed(self) -> tuple[str, ...]:
+        """What the stream workers read."""
+        return *self.replayed, self.feedback
+
+    @property
     def outputs(self) -> tuple[str, ...]:
         return self.answers, self.receipts, self.dead_letters
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return *self.inputs, *self.outputs, self.journal
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return *map(self.stream_group, self.streamed), self.query_group
 
     @property
     def query_group(self) -> str:

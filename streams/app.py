@@ -1,23 +1,26 @@
 """The faust app and its agent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import faust
+from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 from faust.contrib.asgi import faust_app_running
 from faust.types import EventT, StreamT
+from faust.types.auth import CredentialsT
 
 from hippostream.broker import commits
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.ledger import Ledger
+from hippostream.broker.quarantine import Handler
 from hippostream.broker.records import Record
 from hippostream.streams.driver import LedgerConsumer
 
-Handler = Callable[[Sequence[Record]], Awaitable[None]]
-
-_BATCH_SIZE = 64
+_BATCH_SIZE = 256
 _BATCH_WAIT = 0.05
 
 
@@ -68,11 +71,11 @@ class BatchAgent:
 class Reader:
     """A faust app that reads one topic."""
 
-    def __init__(self, servers: str, group: str, topic: str, handle: Handler) -> None:
+    def __init__(self, brokers: Brokers, group: str, topic: str, handle: Handler) -> None:
         self.topic = topic
         self.started = asyncio.Event()
         self._agent = BatchAgent(handle)
-        self._build = partial(_build_app, servers, group, topic, self._agent)
+        self._build = partial(_build_app, brokers, group, topic, self._agent)
 
     async def run(self) -> None:
         """Until cancelled, or until the handler or faust fails."""
@@ -96,10 +99,13 @@ class Reader:
             raise RuntimeError("faust crashed") from app.crash_reason
 
 
-def _build_app(servers: str, group: str, topic: str, agent: BatchAgent, folder: str) -> faust.App:
+def _build_app(
+    brokers: Brokers, group: str, topic: str, agent: BatchAgent, folder: str
+) -> faust.App:
     app = faust.App(
         group,
-        broker=[f"kafka://{server}" for server in servers.split(",")],
+        broker=[f"kafka://{server}" for server in brokers.address.split(",")],
+        broker_credentials=_credentials(brokers.security),
         datadir=folder,
         web_enabled=False,
         # One value that faust cannot decode would end the stream, so the handler decodes.
@@ -114,11 +120,23 @@ def _build_app(servers: str, group: str, topic: str, agent: BatchAgent, folder: 
         broker_heartbeat_interval=commits.HEARTBEAT_INTERVAL,
         broker_session_timeout=commits.SESSION_TIMEOUT,
         broker_rebalance_timeout=commits.REBALANCE_TIMEOUT,
-        broker_max_poll_records=4 * _BATCH_SIZE,
-        stream_buffer_maxsize=4 * _BATCH_SIZE,
+        broker_max_poll_records=_BATCH_SIZE,
+        stream_buffer_maxsize=_BATCH_SIZE,
         stream_recovery_delay=0,
     )
     consumer = partial(LedgerConsumer, ledger=agent.ledger, drain=agent.drain)
     app.transport.Consumer = consumer  # type: ignore[misc, assignment]
     app.agent(app.topic(topic, acks=False), name=topic)(agent.consume)
     return app
+
+
+def _credentials(security: dict[str, Any]) -> CredentialsT | None:
+    tls = security["ssl_context"]
+    if tokens := security.get("sasl_oauth_token_provider"):
+        return OAuthCredentials(oauth_cb=tokens, ssl_context=tls)
+    if mechanism := security.get("sasl_mechanism"):
+        user, password = security["sasl_plain_username"], security["sasl_plain_password"]
+        return SASLCredentials(
+            username=user, password=password, ssl_context=tls, mechanism=mechanism
+        )
+    return SSLCredentials(tls) if tls else None

@@ -45,6 +45,10 @@ class Judging:
         await outlast(lambda: self.publisher.publish(consequences))
         await outlast(lambda: self.publisher.publish(results))
 
+    async def refuse(self, record: Record, refusal: Refusal) -> None:
+        results = rejection(self.topics, record, Feedback.kind, refusal.error)
+        await outlast(lambda: self.publisher.publish(results))
+
     async def _apply(self, records: Sequence[Record]) -> tuple[list[Outgoing], list[Outgoing]]:
         await self.catch_up.run()  # or an earlier verdict may be missing
         accepted, consequences, results = [], [], []

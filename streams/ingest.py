@@ -6,11 +6,20 @@ from dataclasses import dataclass
 
 from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import CORRELATION_HEADER, Outgoing, Record
+from hippostream.memory.changes import Exclusion
 from hippostream.memory.live import Memory
+from hippostream.models.embedder import Unembeddable
 from hippostream.outages import outlast
-from hippostream.schemas import Topics
+from hippostream.schemas import DEFAULT_TENANT, Refusal, Topics
 from hippostream.streams.catch_up import CatchUp
-from hippostream.streams.intake import JOURNAL_KIND, Accepted, Refused, journal_entry, read_all
+from hippostream.streams.intake import (
+    JOURNAL_KIND,
+    Accepted,
+    Refused,
+    journal_entry,
+    kind_of,
+    read_all,
+)
 from hippostream.streams.quota import Quota
 
 
@@ -31,22 +40,39 @@ class Ingest:
         results += [result for each in refused for result in each.results(self.topics)]
         await outlast(lambda: self.publisher.publish(results))
 
+    async def refuse(self, record: Record, refusal: Refusal) -> None:
+        """Without reading it, now or in a replay."""
+
+        async def pass_over() -> None:
+            stretches = await self.catch_up.before([record])
+            await self._exclude([record])
+            await self.memory.apply([], stretches)
+            self.catch_up.note_handled(stretches)
+
+        await outlast(pass_over)
+        results = Refused(record, kind_of(self.topics, record), refusal).results(self.topics)
+        await outlast(lambda: self.publisher.publish(results))
+
     async def _apply(self, records: Sequence[Record], accepted: list[Accepted]) -> list[Outgoing]:
         stretches = await self.catch_up.before(records)
         accepted, excess = await self.quota.admit(accepted)
-        if excess:
-            exclusions = [each.exclusion for each in excess]
-            await self.memory.apply(exclusions, {})
-            await self.publisher.publish([journal_entry(self.topics, e) for e in exclusions])
+        await self._exclude([each.record for each in excess])
         statuses = await self.memory.apply([each.change for each in accepted], stretches)
         self.catch_up.note_handled(stretches)
 
-        results = [
-            each.receipt(self.topics, status)
-            for each, status in zip(accepted, statuses, strict=True)
+        results = []
+        refused = [Refused(each.record, each.kind, self.quota.refusal) for each in excess]
+        for each, status in zip(accepted, statuses, strict=True):
+            if status == "rejected":
+                refused.append(Refused(each.record, each.kind, Unembeddable()))
             # Of the journal, only a restore or a command waits for an entry.
-            if each.kind != JOURNAL_KIND or each.record.header(CORRELATION_HEADER)
-        ]
-        for each in excess:
-            results += Refused(each.record, each.kind, self.quota.refusal).results(self.topics)
-        return results
+            elif each.kind != JOURNAL_KIND or each.record.header(CORRELATION_HEADER):
+                results.append(each.receipt(self.topics, status))
+        return results + [result for each in refused for result in each.results(self.topics)]
+
+    async def _exclude(self, records: list[Record]) -> None:
+        if exclusions := [
+            Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=record.place) for record in records
+        ]:
+            await self.memory.apply(exclusions, {})
+            await self.publisher.publish([journal_entry(self.topics, each) for each in exclusions])

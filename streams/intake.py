@@ -9,7 +9,6 @@ from hippostream.broker.records import Outgoing, Record
 from hippostream.broker.results import identity_key, receipt, rejection
 from hippostream.memory.changes import (
     Change,
-    Exclusion,
     arrival_of,
     change_of,
     dump_change,
@@ -39,15 +38,6 @@ class Accepted:
     warnings: list[str] = field(default_factory=list)
     masked: Mapping[str, int] | None = None
 
-    @property
-    def place(self) -> str:
-        return f"{self.record.topic}:{self.record.position}"
-
-    @property
-    def exclusion(self) -> Exclusion:
-        tenant, logged_at = self.change.tenant, self.change.logged_at
-        return Exclusion(tenant=tenant, logged_at=logged_at, record=self.place)
-
     def receipt(self, topics: Topics, status: ReceiptStatus) -> Outgoing:
         identity = self.kind, self.change.tenant, self.event_id
         return receipt(topics, self.record, *identity, status, None, self.warnings, self.masked)
@@ -71,6 +61,10 @@ def read_all(
     return accepted, [each for each in results if isinstance(each, Refused)]
 
 
+def kind_of(topics: Topics, record: Record) -> str:
+    return JOURNAL_KIND if record.topic == topics.journal else _model(topics, record).kind
+
+
 def journal_entry(topics: Topics, change: Change, subject: str | None = None) -> Outgoing:
     return Outgoing(topics.journal, dump_change(change), identity_key(change.tenant, subject))
 
@@ -81,12 +75,7 @@ def _read(topics: Topics, redactor: Redactor, record: Record) -> Accepted | Refu
             return Accepted(record, JOURNAL_KIND, None, parse_change(record.value or b""))
         except ValidationError as error:
             return Refused(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
-    models: dict[str, type[Trajectory | Document | Retraction]] = {
-        topics.trajectories: Trajectory,
-        topics.documents: Document,
-        topics.retractions: Retraction,
-    }
-    model = models[record.topic]
+    model = _model(topics, record)
     try:
         event = decode(model, record.value)
         if isinstance(event, Retraction):
@@ -98,3 +87,9 @@ def _read(topics: Topics, redactor: Redactor, record: Record) -> Accepted | Refu
         return Refused(record, model.kind, refusal)
     warnings = event.warnings if isinstance(event, Document) else []
     return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)
+
+
+def _model(topics: Topics, record: Record) -> type[Trajectory | Document | Retraction]:
+    if record.topic == topics.retractions:
+        return Retraction
+    return Document if record.topic == topics.documents else Trajectory

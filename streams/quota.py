@@ -27,7 +27,7 @@ class Quota:
     async def admit(self, batch: list[Accepted]) -> tuple[list[Accepted], list[Accepted]]:
         """Those that may go in, and the excess. A record that was refused once stays refused."""
         arrivals = {
-            each.place: each.change
+            each.record.place: each.change
             for each in batch
             if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
         }
@@ -35,8 +35,8 @@ class Quota:
         if self.max_sources:
             others = {place: each for place, each in arrivals.items() if place not in excess}
             excess |= await self.memory.read(partial(_beyond, self.max_sources, others)) or set()
-        admitted = [each for each in batch if each.place not in excess]
-        return admitted, [each for each in batch if each.place in excess]
+        admitted = [each for each in batch if each.record.place not in excess]
+        return admitted, [each for each in batch if each.record.place in excess]
 
 
 async def _beyond(most: int, arrivals: dict[str, Arrival], store: Store) -> set[str]:

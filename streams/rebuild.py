@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from hippostream.broker.log import Log
 from hippostream.errors import HippostreamError
-from hippostream.memory.changes import Change
+from hippostream.memory.changes import Arrival, Change
 from hippostream.memory.export_file import ExportFile
 from hippostream.memory.generation import Generation, Pointer
 from hippostream.memory.live import Memory
@@ -55,7 +55,11 @@ class Rebuild:
         pointers = self.memory.pointers
 
         async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
-            await outlast(lambda: curator.apply(changes))
+            statuses = await outlast(lambda: curator.apply(changes))
+            for change, status in zip(changes, statuses, strict=True):
+                if status == "rejected" and isinstance(change, Arrival):
+                    where = change.source_id, change.tenant
+                    logger.warning("%r of %r is left out: the embedder fails on it.", *where)
             if not await outlast(lambda: pointers.note_replayed(pointer, stretches)):
                 await self._give_way()
             reached = await outlast(pointers.replayed)

@@ -34,10 +34,10 @@ class Replay:
         read = partial(read_all, self.log.topics, self.memory.redactor)
         async with aclosing(self.log.read(partition, wanted)) as batches:
             async for records, stretch in batches:
-                accepted, _ = await asyncio.to_thread(read, records)
-                excluded = await self.memory.exclusions.among([each.place for each in accepted])
-                changes = [each.change for each in accepted if each.place not in excluded]
-                await self.apply(changes, {partition: stretch})
+                excluded = await self.memory.exclusions.among([each.place for each in records])
+                wanted_records = [each for each in records if each.place not in excluded]
+                accepted, _ = await asyncio.to_thread(read, wanted_records)
+                await self.apply([each.change for each in accepted], {partition: stretch})
 
 
 def with_whole_journal(until: Offsets, extents: Stretches, journal: str) -> Offsets:

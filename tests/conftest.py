@@ -10,7 +10,7 @@ import hypothesis
 import pytest
 
 from hippostream import Client, Problem, Settings
-from hippostream.broker.cluster import ensure_topics
+from hippostream.broker.topics import ensure_topics
 from hippostream.memory.curator import Curator
 from hippostream.memory.database import Database
 from hippostream.memory.graph.recall import PassageRecall
@@ -182,8 +182,8 @@ async def http(settings):
 def spawn():
     commands = []
 
-    def spawn(settings, *arguments):
-        commands.append(Command(settings, *arguments))
+    def spawn(settings, *arguments, **options):
+        commands.append(Command(settings, *arguments, **options))
         return commands[-1]
 
     yield spawn

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hippostream import HippostreamError
+from hippostream import HippostreamError, Settings
 from hippostream.models.embedder import Embedder
 from hippostream.models.hub import load_pretrained
 
@@ -21,6 +21,6 @@ def test_two_models_are_never_loaded_at_once():
     assert events == ["begin", "end"] * 3
 
 
-def test_a_folder_that_holds_no_model_is_named(tmp_path):
+async def test_a_folder_that_holds_no_model_is_named(tmp_path):
     with pytest.raises(HippostreamError, match="HIPPOSTREAM_EMBEDDER"):
-        Embedder(str(tmp_path))
+        await Embedder.load(str(tmp_path), Settings())

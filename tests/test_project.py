@@ -32,7 +32,14 @@ def test_the_wheel_claims_one_name_and_holds_every_file(tmp_path):
 
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_run_one_way(layer):
-    allowed = {*LAYERS[: LAYERS.index(layer) + 1], "errors", "intervals", "outages", "settings"}
+    allowed = {
+        *LAYERS[: LAYERS.index(layer) + 1],
+        "errors",
+        "intervals",
+        "outages",
+        "settings",
+        "telemetry",
+    }
     for path in (PACKAGE / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("hippostream."):

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from hippostream.broker.publisher import Publisher
-from hippostream.broker.records import CORRELATION_HEADER, Outgoing, Record
+from hippostream.broker.records import CORRELATION_HEADER, Ending, Outgoing, Record
+from hippostream.broker.reporting import identify, report
 from hippostream.broker.results import identity_key, rejection
 from hippostream.memory.answers import StoredAnswer
 from hippostream.outages import outlast
 from hippostream.reasoning.examiner import Examiner
-from hippostream.schemas import Answer, Error, Feedback, Problem, Refusal, Topics, decode, encode
+from hippostream.schemas import Answer, Feedback, Problem, Refusal, Topics, decode, encode
 from hippostream.schemas.wire import read_envelope
 from hippostream.workers.keeping import Keeper
 from hippostream.workers.replies import Replies
@@ -31,11 +32,36 @@ class Answering:
         """When this returns, the record's result is durable, and its offset may be committed."""
         try:
             problem = decode(Problem, record.value)
+            identify(problem.tenant, problem.id or record.position)
             address = await self.replies.address(record, problem.reply_to)
             answer = await self._answer(problem, record)
             await self.replies.send(record, answer, address)
         except Refusal as refusal:
-            await self._refuse(record, refusal.error)
+            await self.refuse(record, refusal)
+        else:
+            identity = Problem.kind, answer.tenant, answer.problem_id
+            report(Ending(record, *identity, answer.status, answer.error))
+
+    async def refuse(self, record: Record, refusal: Refusal) -> None:
+        results = rejection(self.topics, record, Problem.kind, refusal.error)
+        await outlast(lambda: self.publisher.publish(results))
+        envelope = read_envelope(record.value)
+        # Without an id or a correlation header, nobody could tell which problem had failed.
+        if not envelope.id and not record.header(CORRELATION_HEADER):
+            return
+        failed = Answer(
+            problem_id=envelope.id or record.position,
+            tenant=envelope.tenant,
+            status="failed",
+            metadata=envelope.metadata,
+            error=refusal.error,
+        )
+        try:
+            await self.replies.send(
+                record, failed, await self.replies.address(record, envelope.reply_to)
+            )
+        except Refusal:
+            await self.replies.send(record, failed, self.replies.default)
 
     async def _answer(self, problem: Problem, record: Record) -> Answer:
         tenant, problem_id = problem.tenant, problem.id or record.position
@@ -71,24 +97,3 @@ class Answering:
         key = identity_key(feedback.tenant, feedback.problem_id)
         outgoing = Outgoing(self.topics.feedback, encode(feedback), key)
         await outlast(lambda: self.publisher.publish([outgoing]))
-
-    async def _refuse(self, record: Record, error: Error) -> None:
-        results = rejection(self.topics, record, Problem.kind, error)
-        await outlast(lambda: self.publisher.publish(results))
-        envelope = read_envelope(record.value)
-        # Without an id or a correlation header, nobody could tell which problem had failed.
-        if not envelope.id and not record.header(CORRELATION_HEADER):
-            return
-        failed = Answer(
-            problem_id=envelope.id or record.position,
-            tenant=envelope.tenant,
-            status="failed",
-            metadata=envelope.metadata,
-            error=error,
-        )
-        try:
-            await self.replies.send(
-                record, failed, await self.replies.address(record, envelope.reply_to)
-            )
-        except Refusal:
-            await self.replies.send(record, failed, self.replies.default)

@@ -1,32 +1,35 @@
 """Consumes a topic with many records in flight, within one partition too."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 
 from hippostream.broker import commits
-from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.ledger import Ledger
 from hippostream.broker.records import Record
 from hippostream.outages import together
+
+Handler = Callable[[Record, bool], Awaitable[None]]
+"""Is told too whether the record is new since its partition came to this consumer."""
 
 _POLL_INTERVAL = 1.0
 _CLOSING_TIME = 5.0
 
 
 class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(
-        self, servers: str, group: str, size: int, handle: Callable[[Record], Awaitable[None]]
-    ) -> None:
-        self._servers = servers
+    def __init__(self, brokers: Brokers, group: str, size: int, handle: Handler) -> None:
+        self._brokers = brokers
         self._size = size
         self._handle = handle
         self._ledger = Ledger()
         self._tasks: dict[tuple[TopicPartition, int], asyncio.Task[None]] = {}
+        self._new_from: dict[TopicPartition, float] = {}
         self._consumer = AIOKafkaConsumer(
-            bootstrap_servers=servers,
+            **brokers.options,
             group_id=group,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
@@ -38,7 +41,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def start(self, topic: str) -> None:
         self._consumer.subscribe([topic], listener=self)
-        with faults_as_outages(self._servers):
+        with self._brokers.faults_as_outages():
             await self._consumer.start()
 
     async def run(self) -> None:
@@ -63,6 +66,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         self._ledger.forget()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        self._new_from.clear()
         for (partition, _), task in self._tasks.items():
             if partition not in assigned:
                 task.cancel()
@@ -99,10 +103,13 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         earlier = self._tasks.get((partition, record.offset))
         if earlier and not earlier.done() and not earlier.cancelling():
             return
-        self._tasks[partition, record.offset] = asyncio.create_task(self._work(record))
+        if partition not in self._new_from:
+            self._new_from[partition] = self._consumer.highwater(partition) or math.inf
+        work = self._work(record, record.offset >= self._new_from[partition])
+        self._tasks[partition, record.offset] = asyncio.create_task(work)
 
-    async def _work(self, record: Record) -> None:
-        await self._handle(record)
+    async def _work(self, record: Record, is_new: bool) -> None:
+        await self._handle(record, is_new)
         self._ledger.close(record)
 
     async def _keep_committing(self) -> None:

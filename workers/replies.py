@@ -8,10 +8,12 @@ from hippostream.broker.records import Outgoing, Record
 from hippostream.broker.results import identity_key
 from hippostream.outages import outlast
 from hippostream.schemas import Answer, Refusal, Topics, encode
+from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 
 _TOPIC_HEADER = "kafka_replyTopic"
 _PARTITION_HEADER = "kafka_replyPartition"
 _LONGEST_TOPIC = 249
+_LARGEST_ANSWER = MAX_OUTPUT_RECORD_BYTES - 2**18  # room for the headers
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,12 @@ class Replies:
         return address
 
     async def send(self, record: Record, answer: Answer, address: Address) -> None:
-        """Raises a `Refusal` if a reply topic has gone, or will not take the answer."""
+        """Raises a `Refusal` if a reply topic has gone, or no topic would take the answer."""
         key = identity_key(answer.tenant, answer.problem_id)
         headers = record.carried_headers
-        reply = Outgoing(address.topic, encode(answer), key, headers, address.partition)
+        if len(value := encode(answer)) > _LARGEST_ANSWER:
+            raise Refusal("too_large", f"its answer has {len(value):,} bytes, which Kafka refuses")
+        reply = Outgoing(address.topic, value, key, headers, address.partition)
 
         async def attempt() -> None:
             if address == self.default:
@@ -72,7 +76,7 @@ class Replies:
             raise Refusal("reply_unreachable", f"{topic!r} has no partition {partition}")
 
     def _allows(self, topic: str) -> bool:
-        if topic in (*self.topics.inputs, *self.topics.outputs, self.topics.journal):
+        if topic in self.topics.all:
             return topic == self.topics.answers  # elsewhere it would be read as another event
         return any(fnmatchcase(topic, pattern.strip()) for pattern in self.allowed.split(","))
 

@@ -4,17 +4,19 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hippostream.broker.cluster import ensure_topics
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.inbox import Inbox
 from hippostream.broker.publisher import Publisher
 from hippostream.broker.records import Outgoing
+from hippostream.broker.topics import ensure_topics
 from hippostream.settings import Settings
 
 
 class Exchange:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._publisher = Publisher(settings.kafka)
+        self._brokers = Brokers(settings)
+        self._publisher = Publisher(self._brokers)
         self._inboxes: dict[str, Inbox] = {}
         self._has_topics = False
         self._opening = asyncio.Lock()
@@ -34,7 +36,9 @@ class Exchange:
         async with asyncio.timeout(timeout):
             inbox = await self.inbox(result_topic)
             with inbox.expecting() as (headers, result):
-                await self._publisher.publish([replace(record, headers=headers)])
+                await self._publisher.publish(
+                    [replace(record, headers=[*record.headers, *headers])]
+                )
                 return await result
 
     async def inbox(self, topic: str) -> Inbox:
@@ -45,7 +49,7 @@ class Exchange:
             if topic not in self._inboxes:
                 while not (partitions := await self._publisher.partitions(topic)):
                     await asyncio.sleep(0.1)  # a new topic takes a moment to reach every broker
-                self._inboxes[topic] = await Inbox.open(self._settings.kafka, topic, partitions)
+                self._inboxes[topic] = await Inbox.open(self._brokers, topic, partitions)
             return self._inboxes[topic]
 
     async def close(self) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.records import CORRELATION_HEADER, Headers, Record
 from hippostream.errors import Outage, one_line
 
@@ -44,11 +44,11 @@ class Inbox:
         self._reader = asyncio.create_task(self._read())
 
     @classmethod
-    async def open(cls, servers: str, topic: str, numbers: set[int]) -> Self:
+    async def open(cls, brokers: Brokers, topic: str, numbers: set[int]) -> Self:
         """Everything that reaches these partitions after this returns is seen."""
-        consumer = AIOKafkaConsumer(bootstrap_servers=servers, enable_auto_commit=False)
+        consumer = AIOKafkaConsumer(**brokers.options, enable_auto_commit=False)
         try:
-            with faults_as_outages(servers):
+            with brokers.faults_as_outages():
                 await consumer.start()
                 partitions = [TopicPartition(topic, number) for number in numbers]
                 consumer.assign(partitions)

@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.structs import OffsetAndMetadata
 
-from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.ledger import Partition
 from hippostream.broker.records import Record
 from hippostream.schemas import Topics
@@ -21,13 +21,13 @@ _CLOSING_TIME = 5
 class Log:
     def __init__(self, settings: Settings) -> None:
         self.topics = Topics(settings.namespace)
-        self._servers = settings.kafka
+        self.brokers = Brokers(settings)
         self._admin: AIOKafkaAdminClient | None = None
         self._connecting = asyncio.Lock()
 
     async def identity(self) -> str:
         """Offsets mean something only in the log that they are from."""
-        with faults_as_outages(self._servers):
+        with self.brokers.faults_as_outages():
             cluster = await (await self._connected()).describe_cluster()
         return f"{cluster['cluster_id']}/{self.topics.namespace}"
 
@@ -38,7 +38,7 @@ class Log:
 
     async def committed_by(self, groups: Sequence[str]) -> dict[Partition, int]:
         offsets: dict[TopicPartition, OffsetAndMetadata] = {}
-        with faults_as_outages(self._servers):
+        with self.brokers.faults_as_outages():
             admin = await self._connected()
             for group in groups:
                 offsets |= await admin.list_consumer_group_offsets(group)
@@ -46,7 +46,7 @@ class Log:
 
     async def extents(self, topics: Sequence[str]) -> dict[Partition, range]:
         """The offsets that each partition still holds."""
-        with faults_as_outages(self._servers):
+        with self.brokers.faults_as_outages():
             described = await (await self._connected()).describe_topics(list(topics))
         partitions = [
             TopicPartition(topic["topic"], partition["partition"])
@@ -73,32 +73,26 @@ class Log:
                 if position > start:
                     yield records, range(start, position)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._admin:
             await self._admin.close()
 
     async def _connected(self) -> AIOKafkaAdminClient:
         async with self._connecting:
             if not self._admin:
-                admin = AIOKafkaAdminClient(bootstrap_servers=self._servers)
-                try:
-                    await admin.start()
-                except BaseException:
-                    await admin.close()
-                    raise
-                self._admin = admin
+                self._admin = await self.brokers.admin()
             return self._admin
 
     @asynccontextmanager
     async def _consumer(self) -> AsyncIterator[AIOKafkaConsumer]:
         consumer = AIOKafkaConsumer(
-            bootstrap_servers=self._servers,
+            **self.brokers.options,
             enable_auto_commit=False,
             auto_offset_reset="none",  # a stretch that is trimmed meanwhile must not be skipped
             isolation_level="read_committed",
         )
         try:
-            with faults_as_outages(self._servers):
+            with self.brokers.faults_as_outages():
                 await consumer.start()
                 yield consumer
         finally:

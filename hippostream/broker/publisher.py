@@ -9,8 +9,9 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, TopicAuthorizationFailedError
 
-from hippostream.broker.cluster import faults_as_outages
+from hippostream.broker.brokers import Brokers
 from hippostream.broker.records import Outgoing
+from hippostream.broker.reporting import report
 from hippostream.errors import Outage
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 
@@ -23,8 +24,8 @@ class Undeliverable(Outage):
 
 
 class Publisher:
-    def __init__(self, servers: str) -> None:
-        self._servers = servers
+    def __init__(self, brokers: Brokers) -> None:
+        self._brokers = brokers
         self._producer: AIOKafkaProducer | None = None
         self._starting = asyncio.Lock()
         self._listing = ClusterMetadata()
@@ -32,7 +33,7 @@ class Publisher:
 
     async def publish(self, records: Sequence[Outgoing]) -> None:
         """After an `Outage`, some of the records may have been written."""
-        with faults_as_outages(self._servers):
+        with self._brokers.faults_as_outages():
             producer = await self._started()
             try:
                 deliveries = [await _send(producer, record) for record in records]
@@ -47,12 +48,14 @@ class Publisher:
                         "Check the topic's max.message.bytes and ACLs."
                     ) from error
                 raise
+        for ending in filter(None, (record.ending for record in records)):
+            report(ending)
 
     async def partitions(self, topic: str) -> set[int]:
         """Empty if there is no such topic. Asking for all topics keeps it from being created."""
         age = time.monotonic() - self._listed_at
         if age > _LISTING_LIFETIME or not self._listing.partitions_for_topic(topic):
-            with faults_as_outages(self._servers):
+            with self._brokers.faults_as_outages():
                 self._listing = await (await self._started()).client.fetch_all_metadata()
             self._listed_at = time.monotonic()
         return set(self._listing.partitions_for_topic(topic) or ())
@@ -65,7 +68,7 @@ class Publisher:
         async with self._starting:
             if not self._producer:
                 producer = AIOKafkaProducer(
-                    bootstrap_servers=self._servers,
+                    **self._brokers.options,
                     acks="all",
                     enable_idempotence=True,
                     max_request_size=MAX_OUTPUT_RECORD_BYTES,
@@ -90,12 +93,12 @@ async def _send(producer: AIOKafkaProducer, record: Outgoing) -> Awaitable[objec
     delivery: Awaitable[object]
     if record.key is None and record.value is None:  # which send() refuses
         batch = producer.create_batch()
-        batch.append(timestamp=None, key=None, value=None, headers=headers)
+        batch.append(timestamp=record.timestamp_ms, key=None, value=None, headers=headers)
         await producer.partitions_for(topic)
         delivery = await producer.send_batch(batch, topic, partition=0)
     else:
         delivery = await producer.send(
-            topic, record.value, record.key, record.partition, headers=headers
+            topic, record.value, record.key, record.partition, record.timestamp_ms, headers
         )
     return delivery
 

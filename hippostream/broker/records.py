@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hippostream.errors import Refusal
+from hippostream.schemas import Error
 
 Headers = Sequence[tuple[str, bytes | None]]
 
@@ -43,6 +44,10 @@ class Record:
         return f"{self.partition}-{self.offset}-{self.timestamp_ms}"
 
     @property
+    def place(self) -> str:
+        return f"{self.topic}:{self.position}"
+
+    @property
     def logged_at(self) -> int:
         """Raises a `Refusal` for a time in another unit, which would outrank every true one."""
         if self.timestamp_ms > _LAST_MILLISECOND:
@@ -66,9 +71,24 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Ending:
+    """What became of a record."""
+
+    record: Record
+    kind: str
+    tenant: str | None
+    event_id: str | None
+    status: str
+    error: Error | None = None
+
+
+@dataclass(frozen=True)
 class Outgoing:
     topic: str
     value: bytes | None
     key: bytes | None = None
     headers: Headers = ()
     partition: int | None = None
+    timestamp_ms: int | None = None
+    ending: Ending | None = None
+    """Is reported once this is published."""

@@ -1,17 +1,14 @@
 """The records that say what became of an event."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import orjson
 
-from hippostream.broker.records import Outgoing, Record
+from hippostream.broker.records import Ending, Outgoing, Record
 from hippostream.schemas import Error, Receipt, ReceiptStatus, Topics, encode
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 from hippostream.schemas.wire import read_envelope
-
-log = logging.getLogger(__name__)
 
 _LARGEST_DEAD_LETTER = MAX_OUTPUT_RECORD_BYTES - 2**16  # room for the reason
 
@@ -50,7 +47,8 @@ def receipt(
         offset=record.offset,
     )
     key = identity_key(tenant, event_id)
-    return Outgoing(topics.receipts, encode(event), key, record.carried_headers)
+    ending = Ending(record, kind, tenant, event_id, status, error)
+    return Outgoing(topics.receipts, encode(event), key, record.carried_headers, ending=ending)
 
 
 def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[Outgoing]:
@@ -71,13 +69,6 @@ def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[O
     headers = [(name, value) for name, value in letter.headers if name not in reason]
     headers += [(name, str(value).encode()) for name, value in reason.items()]
     envelope = read_envelope(record.value)
-    log.warning(
-        "Refused %s:%d at offset %d: %s",
-        record.topic,
-        record.partition,
-        record.offset,
-        error.message,
-    )
     return [
         Outgoing(topics.dead_letters, letter.value, letter.key, headers),
         receipt(topics, record, kind, envelope.tenant, envelope.id, "rejected", error),

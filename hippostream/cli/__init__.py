@@ -4,10 +4,10 @@ import argparse
 import asyncio
 import importlib
 import io
-import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from pydantic import ValidationError
@@ -16,6 +16,9 @@ from hippostream.cli.arguments import build_parser, settings_from
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.schemas.wire import describe
 from hippostream.settings import Settings
+from hippostream.telemetry.logs import configure_logging
+
+STOPPING_TIME = 25
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -26,9 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal has every script
         sys.stdout.reconfigure(errors="backslashreplace")
-    _configure_logging(verbose=arguments.verbose)
+    # An embedder's thread takes the lock after every text, and would wait 5 ms for it each time.
+    sys.setswitchinterval(0.0005)
     try:
-        return asyncio.run(_run(arguments, settings_from(arguments)))
+        settings = settings_from(arguments)
+        configure_logging(as_json=settings.log_format == "json", verbose=arguments.verbose)
+        return asyncio.run(_run(arguments, settings))
     except (HippostreamError, Refusal) as error:
         message = str(error)
     except ValidationError as error:
@@ -49,6 +55,10 @@ async def _run(arguments: argparse.Namespace, settings: Settings) -> int:
     def stop(number: int) -> None:
         received.append(number)
         task.cancel()
+        if arguments.has_deadline:  # whatever is unfinished then is not acknowledged either
+            deadline = threading.Timer(STOPPING_TIME, os._exit, [0])
+            deadline.daemon = True
+            deadline.start()
 
     for number in _STOP_SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
@@ -62,16 +72,3 @@ async def _run(arguments: argparse.Namespace, settings: Settings) -> int:
         if not received:
             raise
         return 0 if arguments.runs_until_stopped else 128 + received[0]
-
-
-def _configure_logging(*, verbose: bool) -> None:
-    """The libraries log every failed connection at length, and we say the same in one line."""
-    logging.basicConfig(
-        format="%(asctime)s %(name)s: %(message)s" if verbose else "%(asctime)s %(message)s",
-        datefmt="%H:%M:%S",
-        level=logging.INFO if verbose else logging.ERROR,
-    )
-    logging.getLogger("hippostream").setLevel(logging.DEBUG if verbose else logging.INFO)
-    if not verbose:
-        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-        os.environ.setdefault("HF_HUB_VERBOSITY", "error")

@@ -25,7 +25,7 @@ _ANY_TENANT = {"default": None, "help": "only this tenant; by default all"}
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="hippostream", description="A streaming memory for LLM reasoning."
+        prog="hippostream", allow_abbrev=False, description="A streaming memory for LLM reasoning."
     )
     _add_settings(parser, listed=False)
     parser.set_defaults(verbose=False)
@@ -41,6 +41,7 @@ def build_parser() -> argparse.ArgumentParser:
     ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(handler=handler, runs_until_stopped=server)
+        sub.set_defaults(has_deadline=server and name != "up")
         if tenant and not server:
             sub.add_argument("--tenant", type=_name, **tenant)
         if not server:
@@ -105,6 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
     command("stats", "queries:stats", "Count what a tenant's memory holds.")
     _add_curating(command)
     _add_upkeep(command)
+    _add_operating(command)
     return parser
 
 
@@ -205,6 +207,23 @@ def _add_upkeep(command: Callable[..., argparse.ArgumentParser]) -> None:
     rebuild.add_argument("--abort", action="store_true", help="give up an unfinished rebuild")
 
 
+def _add_operating(command: Callable[..., argparse.ArgumentParser]) -> None:
+    command("doctor", "operating:doctor", "Check every service and model.", tenant=None)
+    command("topics", "operating:topics", "Print the topics, groups and ACLs.", tenant=None)
+    letters = command(
+        "dead-letters",
+        "operating:dead_letters",
+        "List the refused events, or publish them again.",
+        tenant=_ANY_TENANT,
+    )
+    letters.add_argument("origins", nargs="*", type=_text, metavar="ORIGIN", help="only these")
+    letters.add_argument("--code", type=_name, help="only those refused for this cause")
+    letters.add_argument("--limit", type=_count, default=100, metavar="N", help="the most to list")
+    letters.add_argument(
+        "--republish", action="store_true", help="publish them all again, with their original times"
+    )
+
+
 def settings_from(arguments: argparse.Namespace) -> Settings:
     flags = {
         name: value for name, value in vars(arguments).items() if name in Settings.model_fields
@@ -212,7 +231,9 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     try:
         return Settings(**flags)
     except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
+        if not (place := error.errors()[0]["loc"]):
+            raise HippostreamError(f"{describe(error)}.") from None
+        name = str(place[0])
         raise HippostreamError(
             f"{describe(error)}. Correct {_flag(name)} or {ENV_PREFIX}{name.upper()}."
         ) from None

@@ -112,8 +112,12 @@ def format_source(source: Source) -> str:
 
 
 def format_stats(stats: Stats) -> str:
-    counts = stats.model_dump(exclude={"trial"})
+    counts = stats.model_dump(exclude={"trial", "missing"})
     lines = [f"{name.replace('_', ' '):14}{count:>12,}" for name, count in counts.items()]
+    if stats.missing:
+        lines.append(
+            f"Redis has lost data: {stats.missing:,} records are yet to be taken in again."
+        )
     if trial := stats.trial:
         for name, tally in (("with memory", trial.memory), ("control group", trial.control)):
             lines.append(f"{name:14}{tally.right:>12,} right of {tally.count:,}")

@@ -3,7 +3,7 @@
 import logging
 from argparse import Namespace
 
-from hippostream.settings import Settings
+from hippostream.settings import Settings, without_credentials
 
 log = logging.getLogger(__name__)
 
@@ -13,7 +13,8 @@ async def up(arguments: Namespace, settings: Settings) -> int:
 
     commands = () if arguments.services_only else (*WORKERS, "gateway")
     async with local_stack(settings, commands=commands) as stack:
-        log.info("Ready: Kafka at %s, Redis at %s. Ctrl-C stops.", settings.kafka, settings.redis)
+        redis = without_credentials(settings.redis)
+        log.info("Ready: Kafka at %s, Redis at %s. Ctrl-C stops.", settings.kafka, redis)
         try:
             await stack.serve()
         finally:

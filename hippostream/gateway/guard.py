@@ -10,6 +10,7 @@ from hippostream.errors import HippostreamError
 from hippostream.gateway.access import Access
 from hippostream.gateway.errors import HttpError, as_http
 from hippostream.outages import together
+from hippostream.telemetry.tracing import TRACEPARENT, continuing
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_IN_FLIGHT = 1024
@@ -49,7 +50,8 @@ class Guard:
         except ClientDisconnect:
             pass
         else:
-            await self._serve(scope, receive, send_with_headers)
+            with continuing(request.headers.get(TRACEPARENT)):
+                await self._serve(scope, receive, send_with_headers)
         finally:
             self._in_flight -= 1
         return None

@@ -1,12 +1,12 @@
 """The routes that read the memory, and how the workers are doing."""
 
 import asyncio
-from collections import Counter
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from hippostream.broker.monitoring import Activity, DeadLetter
+from hippostream.broker.dead_letters import DeadLetter
+from hippostream.broker.monitoring import Activity
 from hippostream.gateway.api_keys import Scope
 from hippostream.gateway.context import Hippostream, JsonObject, Reader, takes
 from hippostream.gateway.errors import HttpError
@@ -17,6 +17,8 @@ from hippostream.memory.store import Stats
 from hippostream.schemas import Event
 from hippostream.schemas.inputs import RecallRequest
 from hippostream.schemas.wire import validate
+
+_LETTERS_A_PARTITION = 200
 
 router = APIRouter(tags=["reading"])
 
@@ -55,17 +57,14 @@ async def stats(caller: Reader, client: Hippostream) -> Stats:
 
 @router.get("/activity")
 async def activity(caller: Reader, client: Hippostream) -> dict[str, Activity]:
-    """For each input topic. Tenants share the topics, and so these counts."""
+    """For each topic that workers read. Tenants share the topics, and so these counts."""
     return await client.activity()
 
 
 @router.get("/dead-letters")
 async def dead_letters(caller: Reader, client: Hippostream) -> DeadLetters:
     """The latest. One whose tenant cannot be read is shown only where there are no keys."""
-    letters = await client.dead_letters(tenant=caller.named_tenant)
-    redactor = (await client.memory()).redactor
-    for letter in letters:
-        letter.excerpt = redactor.value(letter.excerpt, Counter())
+    letters = await client.dead_letters(tenant=caller.named_tenant, reach=_LETTERS_A_PARTITION)
     return DeadLetters(dead_letters=letters)
 
 

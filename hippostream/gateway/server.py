@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import socket
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from urllib.parse import urlsplit
 
 import uvicorn
 
+from hippostream.broker.log import Log
+from hippostream.broker.vitals import keep_vitals
 from hippostream.client import Client
 from hippostream.errors import HippostreamError
 from hippostream.gateway.access import Access, is_loopback
@@ -15,6 +17,8 @@ from hippostream.gateway.api_keys import ApiKeys
 from hippostream.gateway.app import build_app
 from hippostream.outages import repeat, together
 from hippostream.settings import Settings
+from hippostream.telemetry.health import Health
+from hippostream.telemetry.monitor import monitored
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +33,13 @@ class _Server(uvicorn.Server):
 
 async def run_gateway(settings: Settings) -> None:
     """Serve until cancelled, then give the requests in flight a moment."""
+    with monitored("gateway", settings.monitor) as health:
+        await _serve(settings, health)
+
+
+async def _serve(settings: Settings, health: Health) -> None:
     address = urlsplit(f"//{settings.gateway}")
-    async with Client(settings) as client:
+    async with Client(settings) as client, aclosing(Log(settings)) as kafka_log:
         keys, is_on_loopback = ApiKeys(client), is_loopback(address.hostname)
         if not await keys.exist() and not is_on_loopback:
             raise HippostreamError(
@@ -52,7 +61,9 @@ async def run_gateway(settings: Settings) -> None:
             serving = asyncio.create_task(server.serve([listener]))
             try:
                 async with together() as tasks:
-                    tasks.create_task(repeat((await client.memory()).prepare))
+                    memory = await client.memory()
+                    tasks.create_task(repeat(memory.prepare))
+                    tasks.create_task(keep_vitals(health, kafka_log, memory))
                     log.info("Gateway ready: the console is at http://%s.", settings.gateway)
                     await asyncio.shield(serving)
             finally:

@@ -1,4 +1,4 @@
-"""The records that were refused for a quota. A replay could not tell them from the others."""
+"""The records that were refused for a quota, or for killing workers. A replay must skip them."""
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass

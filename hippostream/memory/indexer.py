@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from hippostream.errors import Outage
@@ -17,16 +17,20 @@ from hippostream.memory.placement import Placement
 from hippostream.memory.source import Source
 from hippostream.memory.step_writer import StepWriter
 from hippostream.memory.store import Store
-from hippostream.models.embedder import Embedder
+from hippostream.models.embedder import Embedder, Embeddings, Unembeddable
+from hippostream.outages import together
 from hippostream.schemas import ReceiptStatus
 
 _MOST_ATTEMPTS = 100
+_TEXTS_A_PART = 128
 
 
 @dataclass(eq=False)
 class _Job:
     identity: Identity
     change: SourceChange | None
+    texts: list[str] = field(default_factory=list)
+    """What it is expected to need embedded."""
     before: Head | None = None
     placed: str | None = None
     """The revision that this job has put on every shelf."""
@@ -36,25 +40,47 @@ class _Job:
 class Indexer:
     def __init__(self, store: Store, embedder: Embedder, extract: Extract | None = None) -> None:
         self._store = store
+        self._embedder = embedder
         self._heads = store.heads
         self._writers: dict[str, StepWriter | PassageWriter] = {
-            Source.kind: StepWriter(store, embedder),
-            DocumentSource.kind: PassageWriter(store, embedder, extract),
+            Source.kind: StepWriter(store),
+            DocumentSource.kind: PassageWriter(store, extract),
         }
 
     async def index(self, changes: Sequence[SourceChange]) -> list[ReceiptStatus]:
         """Each change's status. What it reports is on Redis's disk."""
         jobs = [_Job((change.tenant, change.source_id), change) for change in changes]
         makes_room = not any(isinstance(change, Arrival | Ruling) for change in changes)
+        embeddings = Embeddings(self._embedder)
         for round_ in _one_change_at_a_time(jobs):
-            await self._finish(round_, when_full=makes_room)
+            await self._foresee(round_)
+            async with together() as writing:  # Redis takes one part while the next is embedded
+                for part in _parts(round_):
+                    fit = await _embedded(part, embeddings)
+                    writing.create_task(self._finish(fit, embeddings, when_full=makes_room))
         return [job.status for job in jobs]
 
     async def review(self, tenant: str, source_ids: Sequence[str]) -> None:
         """Take out what lies below the tenant's floor."""
-        await self._finish([_Job((tenant, each), None) for each in source_ids], when_full=True)
+        jobs = [_Job((tenant, each), None) for each in source_ids]
+        await self._finish(jobs, Embeddings(self._embedder), when_full=True)
 
-    async def _finish(self, jobs: list[_Job], *, when_full: bool) -> None:
+    async def _foresee(self, jobs: list[_Job]) -> None:
+        """Texts are embedded before a head takes their version, which could not be undone."""
+        arrivals = {job: job.change for job in jobs if isinstance(job.change, Arrival)}
+        read = await self._heads.read([job.identity for job in arrivals])
+        by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
+        for (job, arrival), held in zip(arrivals.items(), read, strict=True):
+            head = held.head.after(arrival)
+            if not head.settled and head.live and head.live.content == arrival.content_hash:
+                source = arrival.source.model_copy()
+                by_kind[source.kind][job] = Placement(*job.identity, head.revision, source)
+        for kind, placements in by_kind.items():
+            texts = await self._writers[kind].texts(list(placements.values()))
+            for job, its_texts in zip(placements, texts, strict=True):
+                job.texts = its_texts
+
+    async def _finish(self, jobs: list[_Job], embeddings: Embeddings, *, when_full: bool) -> None:
         """A job takes two turns, and more only if another worker changes its source meanwhile."""
         for attempt in range(_MOST_ATTEMPTS):
             # 1. The head takes the change, or in the second turn is marked as settled.
@@ -67,7 +93,8 @@ class Indexer:
             if not jobs:
                 return
             # 2. The shelves take the head's revision.
-            await self._place({job: taken[job] for job in jobs if job in taken}, when_full)
+            unsettled = {job: taken[job] for job in jobs if job in taken}
+            await self._place(unsettled, embeddings, when_full)
             await asyncio.sleep(0.001 * attempt)
         raise Outage(f"Redis at {self._store.database.address} does not keep what is written.")
 
@@ -87,7 +114,9 @@ class Indexer:
             job.status = head.status_of(job.change, job.before)
         return head.as_announced() if job.status == "indexed" and head.settled else head
 
-    async def _place(self, heads: dict[_Job, Head], when_full: bool) -> None:
+    async def _place(
+        self, heads: dict[_Job, Head], embeddings: Embeddings, when_full: bool
+    ) -> None:
         """A shelf refuses if an item that it held has gone in the meantime."""
         by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
         removals: list[tuple[_Job, Call]] = []
@@ -99,7 +128,7 @@ class Indexer:
                 removals.append((job, self._writers[kind].removal(placement, shard)))
         writes: list[tuple[_Job, Call]] = []
         for kind, placements in by_kind.items():
-            calls = await self._writers[kind].calls(list(placements.values()))
+            calls = await self._writers[kind].calls(list(placements.values()), embeddings)
             writes += zip(placements, calls, strict=True)
         writes += removals
 
@@ -118,3 +147,27 @@ def _one_change_at_a_time(jobs: Sequence[_Job]) -> list[list[_Job]]:
         rounds[seen[job.identity]].append(job)
         seen[job.identity] += 1
     return list(rounds.values())
+
+
+def _parts(jobs: list[_Job]) -> Iterator[list[_Job]]:
+    part: list[_Job] = []
+    texts: set[str] = set()
+    for job in jobs:
+        if len(texts) >= _TEXTS_A_PART:
+            yield part
+            part, texts = [], set()
+        part.append(job)
+        texts.update(job.texts)
+    yield part
+
+
+async def _embedded(jobs: list[_Job], embeddings: Embeddings) -> list[_Job]:
+    """Those whose texts the embedder takes. The others are rejected."""
+    try:
+        await embeddings.of(text for job in jobs for text in job.texts)
+    except Unembeddable:
+        if len(jobs) > 1:
+            return [fit for job in jobs for fit in await _embedded([job], embeddings)]
+        jobs[0].status = "rejected"
+        return []
+    return jobs

@@ -9,6 +9,11 @@ def api_keys_key(namespace: str) -> str:
     return f"{namespace}:api-keys"
 
 
+def acl_rules(namespace: str) -> str:
+    """For a Redis user that can do all that we do, in one namespace."""
+    return f"~{namespace}:* +@all -@admin -@dangerous -@pubsub +info"
+
+
 @dataclass(frozen=True)
 class LogKeys:
     """How far the memory has come in the log, and which generations it is written to."""
@@ -30,6 +35,14 @@ class LogKeys:
     @property
     def refused(self) -> str:
         return f"{self._prefix}:refused"
+
+    @property
+    def deaths(self) -> str:
+        return f"{self._prefix}:deaths"
+
+    @property
+    def republished(self) -> str:
+        return f"{self._prefix}:republished"
 
     @property
     def intake(self) -> str:

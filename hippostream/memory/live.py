@@ -13,16 +13,22 @@ from hippostream.memory.database import Database
 from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.generation import Generation, Pointer, new_name, probe_of
 from hippostream.memory.graph.writer import Extract
-from hippostream.memory.pointers import Pointers, Stretches
+from hippostream.memory.pointers import Offsets, Pointers, Stretches
 from hippostream.memory.redaction import Redactor
 from hippostream.memory.store import Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas import ReceiptStatus
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
+from hippostream.telemetry.metrics import RECALL_SECONDS
+from hippostream.telemetry.tracing import tracer
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
+
+
+class Behind(Outage):
+    """Redis has lost some of what was acknowledged."""
 
 
 class View(NamedTuple):
@@ -41,6 +47,8 @@ class Memory:
         self.pointers = Pointers(database, settings.namespace)
         self.exclusions = Exclusions(database, settings.namespace)
         self.redactor = Redactor(settings)
+        self.acknowledged: Callable[[], Awaitable[Offsets]] | None = None
+        """Gives offsets that Redis must have reached, for a process that can ask Kafka."""
         self._settings = settings
         self._extract = extract
         self._embedders: list[tuple[Generation, Embedder]] = []
@@ -68,7 +76,7 @@ class Memory:
     async def new_generation(self, model: Generation | None) -> Generation:
         """As the settings say, and where they are silent, like the model."""
         name = self._settings.embedder or (model.embedder if model else DEFAULT_EMBEDDER)
-        embedder = await Embedder.load(name)
+        embedder = await Embedder.load(name, self._settings)
         shards = self._settings.shards or (model.shards if model else 1)
         generation = await Generation.new(embedder, shards)
         self._embedders.append((generation, embedder))
@@ -88,12 +96,31 @@ class Memory:
         return await self._on_live(lambda generation: work(self.store(generation)))
 
     async def consult(self, work: Callable[[View], Awaitable[T]]) -> T | None:
-        """Like `read`, for work that needs the embedder."""
+        """Like `read`, for a recall: it has the embedder, and is refused if Redis is behind."""
 
         async def with_view(generation: Generation) -> T:
-            return await work(await self.view(generation))
+            view = await self.view(generation)
+            with RECALL_SECONDS.time():
+                return await work(view)
 
-        return await self._on_live(with_view)
+        with tracer.start_as_current_span("recall", record_exception=False):
+            await self.require_whole()
+            return await self._on_live(with_view)
+
+    async def missing(self) -> int:
+        """How many acknowledged records Redis does not hold."""
+        if not self.acknowledged or not (acknowledged := await self.acknowledged()):
+            return 0
+        applied = await self.pointers.applied()
+        return sum(max(end - applied.get(p, 0), 0) for p, end in acknowledged.items())
+
+    async def require_whole(self) -> None:
+        """Older data lacks sources, and has some that are retracted."""
+        if await self.missing():
+            raise Behind(
+                f"Redis at {self.database.address} has lost data, and is behind the log. "
+                "A stream worker fills it again."
+            )
 
     async def apply(self, changes: Sequence[Change], stretches: Stretches) -> list[ReceiptStatus]:
         """To every generation that the pointer names. `stretches` is where the log has them."""
@@ -147,11 +174,11 @@ class Memory:
             if known := self._known(generation):
                 return known
             if not self._embedders:
-                embedder = await _checked(self._settings.embedder, generation)
+                embedder = await self._checked(self._settings.embedder, generation)
             else:
                 log.info("Loading %s, for the rebuilt memory.", generation.embedder)
                 try:
-                    embedder = await _checked(None, generation)
+                    embedder = await self._checked(None, generation)
                 except HippostreamError as error:
                     raise Outage(
                         f"The rebuilt memory needs {generation.embedder!r}, which this process "
@@ -160,12 +187,12 @@ class Memory:
             self._embedders.append((generation, embedder))
             return embedder
 
-
-async def _checked(name: str | None, generation: Generation) -> Embedder:
-    embedder = await Embedder.load(name or generation.embedder)
-    if not generation.has_probe(await probe_of(embedder)):
-        raise HippostreamError(
-            f"This memory was embedded with {generation.embedder!r}, and {embedder.name!r} gives "
-            "other vectors. Unset HIPPOSTREAM_EMBEDDER, or change over with `hippostream rebuild`."
-        )
-    return embedder
+    async def _checked(self, name: str | None, generation: Generation) -> Embedder:
+        embedder = await Embedder.load(name or generation.embedder, self._settings)
+        if not generation.has_probe(await probe_of(embedder)):
+            raise HippostreamError(
+                f"This memory was embedded with {generation.embedder!r}, and {embedder.name!r} "
+                "gives other vectors. Unset HIPPOSTREAM_EMBEDDER, or change over with "
+                "`hippostream rebuild`."
+            )
+        return embedder

@@ -10,7 +10,7 @@ from hippostream.memory.placement import Placement
 from hippostream.memory.source import OUTCOME_RANKS, Source
 from hippostream.memory.store import Store
 from hippostream.memory.vectors import step_vector
-from hippostream.models.embedder import Embedder
+from hippostream.models.embedder import Embeddings
 
 _REWORDING_COSINE = 0.9
 
@@ -18,42 +18,44 @@ _REWORDING_COSINE = 0.9
 @dataclass(frozen=True)
 class StepWriter:
     store: Store
-    embedder: Embedder
 
-    async def calls(self, placements: Sequence[Placement[Source]]) -> list[Call]:
-        vectors = await self._embed_unknown_steps(placements)
+    async def texts(self, placements: Sequence[Placement[Source]]) -> list[list[str]]:
+        """For each placement, what it needs embedded."""
+        unknown = await self._unknown_steps(placements)
+        return [[text for pair in steps.values() for text in pair] for steps in unknown]
+
+    async def calls(
+        self, placements: Sequence[Placement[Source]], embeddings: Embeddings
+    ) -> list[Call]:
+        unknown = await self._unknown_steps(placements)
+        of = await embeddings.of(t for steps in unknown for pair in steps.values() for t in pair)
+        vectors = [
+            {id_: step_vector(of[state], of[step]) for id_, (state, step) in steps.items()}
+            for steps in unknown
+        ]
         return await asyncio.to_thread(lambda: list(map(self._filling, placements, vectors)))
 
     def removal(self, placement: Placement[Any], shard: int) -> Call:
         return self._call(placement, shard, rank=0, record="", steps=[])
 
-    async def _embed_unknown_steps(
+    async def _unknown_steps(
         self, placements: Sequence[Placement[Source]]
-    ) -> list[dict[str, bytes]]:
-        """For each placement, the vectors by step id. No text is embedded twice."""
+    ) -> list[dict[str, tuple[str, str]]]:
+        """For each placement, the steps that its shard lacks, with the texts of their halves."""
         calls = [
             Call(
                 "unknown", [self.store.keys.shard(p.tenant, self._home(p)).steps], p.source.step_ids
             )
             for p in placements
         ]
-        wanted: list[dict[str, tuple[str, str]]] = []
+        wanted = []
         for placement, unknown in zip(
             placements, await self.store.database.run(calls), strict=True
         ):
             source = placement.source
             halves = dict(zip(source.step_ids, source.embedded(), strict=True)) if unknown else {}
             wanted.append({step_id: halves[step_id] for step_id in unknown})
-
-        texts = (text for each in wanted for pair in each.values() for text in pair)
-        vectors = await self.embedder.embed_distinct(texts)
-        return [
-            {
-                step_id: step_vector(vectors[state], vectors[step])
-                for step_id, (state, step) in each.items()
-            }
-            for each in wanted
-        ]
+        return wanted
 
     def _filling(self, placement: Placement[Source], vectors: dict[str, bytes]) -> Call:
         source = placement.source

@@ -29,6 +29,8 @@ class Stats(BaseModel):
     documents: int = 0
     passages: int = 0
     verdicts: int = 0
+    missing: int = 0
+    """Acknowledged records, of any tenant, that Redis has lost and has yet to take in again."""
     trial: Trial | None = None
     """Null unless there has been a control group."""
 

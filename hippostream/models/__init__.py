@@ -10,7 +10,9 @@ async def open_llm(settings: Settings) -> LLM:
         from hippostream.models.remote import RemoteLLM
 
         key = settings.llm_api_key.get_secret_value() if settings.llm_api_key else None
-        return await RemoteLLM.connect(settings.llm_url, settings.llm_model, key)
+        return await RemoteLLM.connect(
+            settings.llm_url, settings.llm_model, key, settings.llm_timeout_s
+        )
 
     from hippostream.models.local import LocalLLM
 

@@ -1,6 +1,7 @@
-"""Texts to unit vectors, with sentence-transformers."""
+"""Texts to unit vectors, off the event loop."""
 
 import asyncio
+import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
@@ -8,47 +9,84 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hippostream.models.hub import LOADING, load_pretrained
+from hippostream.errors import Refusal
+from hippostream.models.encoders import Encoder, open_encoder
+from hippostream.outages import together
+from hippostream.settings import Settings
 
 Vector = NDArray[np.float32]
 
+log = logging.getLogger(__name__)
+
 _MOST_CHARACTERS_PER_TOKEN = 20
-_TEXTS_A_TURN = 64
+
+
+class Unembeddable(Refusal):
+    """The embedder works, and fails on this text."""
+
+    def __init__(self) -> None:
+        super().__init__("unembeddable", "the embedder fails on its text")
 
 
 class Embedder:
-    def __init__(self, name: str) -> None:
-        with LOADING:
-            from sentence_transformers import SentenceTransformer
-
+    def __init__(self, name: str, encoder: Encoder) -> None:
         self.name = name
-        self._model = load_pretrained(SentenceTransformer, name, "HIPPOSTREAM_EMBEDDER")
-        self._window = min(self._model.max_seq_length or 8192, 8192) * _MOST_CHARACTERS_PER_TOKEN
-        # Off the event loop, which has heartbeats to send; one thread, as torch uses every core.
-        self._thread = ThreadPoolExecutor(1, "embedder")
+        self._encoder = encoder
+        self._threads = ThreadPoolExecutor(encoder.threads, "embedder")
 
     @classmethod
-    async def load(cls, name: str) -> Self:
-        return await asyncio.to_thread(cls, name)
+    async def load(cls, name: str, settings: Settings) -> Self:
+        return cls(name, await asyncio.to_thread(open_encoder, name, settings))
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         """One vector a text. What lies past the model's window is not read."""
         if not texts:
             return []
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._encode, texts)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self._encode, texts)
 
     async def embed_distinct(self, texts: Iterable[str]) -> dict[str, Vector]:
         """For bulk work. It goes in turns, so that other callers need not wait for all of it."""
-        distinct = sorted(set(texts), key=lambda text: (len(text), text))
-        vectors: list[Vector] = []
-        for start in range(0, len(distinct), _TEXTS_A_TURN):
-            vectors += await self.embed(distinct[start : start + _TEXTS_A_TURN])
-        return dict(zip(distinct, vectors, strict=True))
+        distinct = sorted(set(texts), key=lambda text: (-len(text), text))  # a batch is padded
+        size = self._encoder.texts_a_call
+        vectors: dict[str, Vector] = {}
+        turns = (distinct[start : start + size] for start in range(0, len(distinct), size))
+
+        async def take_turns() -> None:
+            for turn in turns:
+                vectors.update(zip(turn, await self.embed(turn), strict=True))
+
+        async with together() as tasks:
+            # One turn more than there are threads, so that none waits for the event loop.
+            for _ in range(self._encoder.threads + 1):
+                tasks.create_task(take_turns())
+        return vectors
 
     def _encode(self, texts: Sequence[str]) -> list[Vector]:
-        vectors = self._model.encode(
-            [text[: self._window] for text in texts],
-            normalize_embeddings=True,
-            show_progress_bar=False,
-        )
-        return list(np.asarray(vectors, dtype=np.float32))
+        longest = self._encoder.window * _MOST_CHARACTERS_PER_TOKEN
+        try:
+            return self._checked([text[:longest] for text in texts])
+        except Exception as error:
+            if len(texts) > 1:
+                return [vector for text in texts for vector in self._encode([text])]
+            self._checked(["Does it work at all?"])  # if not, no text is to blame
+            log.warning("The embedder failed on a text, with %s.", type(error).__name__)
+            raise Unembeddable from error
+
+    def _checked(self, texts: Sequence[str]) -> list[Vector]:
+        vectors = self._encoder(texts)
+        if not np.isfinite(vectors).all():
+            raise FloatingPointError("a vector is not finite")
+        return list(vectors)
+
+
+class Embeddings:
+    """The vectors of one batch of writes, so that they can be made ahead of it."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self._vectors: dict[str, Vector] = {}
+
+    async def of(self, texts: Iterable[str]) -> dict[str, Vector]:
+        """These texts' vectors, among others."""
+        self._vectors |= await self._embedder.embed_distinct(set(texts) - self._vectors.keys())
+        return self._vectors

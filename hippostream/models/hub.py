@@ -25,7 +25,26 @@ def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:
                 return loader(name, local_files_only=True)
             return loader(name)
     except (OSError, ValueError) as error:
-        raise HippostreamError(
-            f"Cannot load the model {name!r} ({one_line(error, 160)}). "
-            f"Set {setting} to a model's name or folder, and check the network."
-        ) from error
+        raise _unavailable(name, setting, error) from error
+
+
+def model_file(name: str, file: str) -> str:
+    """The path of one of a model's files, which is downloaded unless it is on disk."""
+    with LOADING:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
+        disable_progress_bars()
+    with suppress(OSError):
+        return hf_hub_download(name, file, local_files_only=True)
+    try:
+        return hf_hub_download(name, file)
+    except Exception as error:  # the errors of its HTTP client share no base with its own
+        raise _unavailable(name, "HIPPOSTREAM_EMBEDDER", error) from error
+
+
+def _unavailable(name: str, setting: str, error: Exception) -> HippostreamError:
+    return HippostreamError(
+        f"Cannot load the model {name!r} ({one_line(error, 160)}). "
+        f"Set {setting} to a model's name or folder, and check the network."
+    )

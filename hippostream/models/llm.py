@@ -57,4 +57,7 @@ class LLM(Protocol):
         would work.
         """
 
+    async def check(self) -> None:
+        """Raises an `Outage` if it is away. It costs no tokens."""
+
     async def close(self) -> None: ...

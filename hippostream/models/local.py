@@ -11,6 +11,7 @@ import ctranslate2
 from hippostream.models.chat_format import ChatFormat
 from hippostream.models.conversion import convert
 from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
+from hippostream.models.measuring import measured
 from hippostream.schemas.inputs import Sampling
 
 _BATCH_SIZE = 32
@@ -77,17 +78,21 @@ class LocalLLM:
         decode = self._chat.decoder()
         meter.prompt_tokens = len(prompt)
         try:
-            while True:
-                token = await request.tokens.get()
-                if isinstance(token, Exception):
-                    raise token
-                meter.completion_tokens += 1
-                meter.truncated = meter.completion_tokens >= request.max_tokens
-                yield Chunk(decode(token.id), (token.log_probability,))
-                if token.is_last or meter.truncated:
-                    return
+            with measured(self.name, meter):
+                while True:
+                    token = await request.tokens.get()
+                    if isinstance(token, Exception):
+                        raise token
+                    meter.completion_tokens += 1
+                    meter.truncated = meter.completion_tokens >= request.max_tokens
+                    yield Chunk(decode(token.id), (token.log_probability,))
+                    if token.is_last or meter.truncated:
+                        return
         finally:
             request.abandoned = True
+
+    async def check(self) -> None:
+        """It is in this process."""
 
     async def close(self) -> None:
         if self._batches:

@@ -3,8 +3,10 @@
 import importlib
 import json
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import suppress
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
 from typing import Any, Self, cast
 
 import httpx2
@@ -12,6 +14,7 @@ import openai
 
 from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
+from hippostream.models.measuring import measured
 from hippostream.models.remote_reply import ReplyReader
 from hippostream.schemas.inputs import Sampling
 from hippostream.settings import without_credentials
@@ -36,6 +39,7 @@ _SPECIAL_TOKEN = re.compile(
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\])"
 )
 _ZERO_WIDTH_SPACE = "\u200b"
+_CONNECTING_TIME = 5
 _LONGEST_RETRY_AFTER = 300
 _CHARACTERS_PER_TOKEN = 4
 
@@ -43,12 +47,18 @@ _CHARACTERS_PER_TOKEN = 4
 class RemoteLLM:
     resumes_replies = False
 
-    def __init__(self, url: str, name: str, api_key: str | None) -> None:
+    def __init__(self, url: str, name: str, api_key: str | None, timeout_s: float = 120) -> None:
         self.name = name
         self._url = without_credentials(url)
         self._api_key = api_key
-        # Given no key, the package would send OPENAI_API_KEY to whichever server this is.
-        self._client = openai.AsyncOpenAI(base_url=url, api_key=api_key or "none", max_retries=0)
+        self._client = openai.AsyncOpenAI(
+            base_url=url,
+            api_key=api_key or "none",  # or the package would send OPENAI_API_KEY to any server
+            max_retries=0,
+            timeout=httpx2.Timeout(timeout_s, connect=_CONNECTING_TIME),
+        )
+        self._put_off: tuple[float, str] = 0, ""
+        """Until when the server has asked to be left alone, and how."""
         self._limit_parameter = "max_tokens"
         self._optional: dict[str, Any] = {
             "temperature": 0,
@@ -57,9 +67,11 @@ class RemoteLLM:
         }
 
     @classmethod
-    async def connect(cls, url: str, name: str | None, api_key: str | None) -> Self:
+    async def connect(
+        cls, url: str, name: str | None, api_key: str | None, timeout_s: float = 120
+    ) -> Self:
         """Check that the server answers. Without a name, use the only model that it serves."""
-        llm = cls(url, name or "", api_key)
+        llm = cls(url, name or "", api_key, timeout_s)
         try:
             served = await llm._served_models()
             if not name and len(served) != 1:
@@ -80,22 +92,22 @@ class RemoteLLM:
         meter: Meter,
         sampling: Sampling | None = None,
     ) -> AsyncGenerator[Chunk, None]:
+        until, reason = self._put_off
+        if (wait := until - time.monotonic()) > 0:
+            raise Outage(reason, wait)
         reader = ReplyReader(meter)
         required = sampling.model_dump(exclude_none=True) if sampling else {}
-        try:
+        with measured(self.name, meter), self._faults_translated():
             async with await self._request(messages, max_tokens, required) as stream:
                 characters = sum(len(message["content"]) for message in messages)
                 meter.prompt_tokens = characters // _CHARACTERS_PER_TOKEN  # until it is reported
                 async for event in _events(stream):
                     yield reader.read(event)
-        except (openai.APIError, httpx2.HTTPError) as error:
-            raise self._translate(error) from error
-        except (ValueError, TypeError, AttributeError) as error:
-            raise Outage(
-                f"The LLM at {self._url} sent no chat completion. Check HIPPOSTREAM_LLM_URL."
-            ) from error
-        if not reader.finished and meter.completion_tokens:
-            raise Outage(f"The LLM at {self._url} broke off in the middle of a reply.")
+            if not reader.finished and meter.completion_tokens:
+                raise Outage(f"The LLM at {self._url} broke off in the middle of a reply.")
+
+    async def check(self) -> None:
+        await self._served_models()
 
     async def close(self) -> None:
         await self._client.close()
@@ -136,14 +148,29 @@ class RemoteLLM:
                 else:
                     raise
 
+    @contextmanager
+    def _faults_translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (openai.APIError, httpx2.HTTPError) as error:
+            raise self._translate(error) from error
+        except (ValueError, TypeError, AttributeError) as error:
+            raise Outage(
+                f"The LLM at {self._url} sent no chat completion. Check HIPPOSTREAM_LLM_URL."
+            ) from error
+
     def _translate(self, error: Exception) -> Exception:
+        said = one_line(str(error).replace(self._api_key or "\0", "***")) if str(error) else ""
+        if any(isinstance(each, httpx2.ReadTimeout) for each in (error, error.__cause__)):
+            return Outage(
+                f"The LLM at {self._url} is silent. If it is slow, raise HIPPOSTREAM_LLM_TIMEOUT_S."
+            )
         if not isinstance(error, openai.APIStatusError):
             return Outage(
-                f"Cannot reach the LLM at {self._url} ({one_line(error)}). "
+                f"Cannot reach the LLM at {self._url} ({said or type(error).__name__}). "
                 "Start it, or correct HIPPOSTREAM_LLM_URL."
             )
         status = error.status_code
-        said = one_line(error.message.replace(self._api_key or "\0", "***"))
         if status in _FAULTS_OF_THE_PROMPT and not _WRONG_SETTING.search(error.message):
             too_long = status == 413 or _TOO_LONG.search(error.message)
             return (PromptTooLong if too_long else PromptRefused)(f"the LLM refused it: {said}")
@@ -154,11 +181,21 @@ class RemoteLLM:
         advice = (
             " Check HIPPOSTREAM_LLM_URL and HIPPOSTREAM_LLM_MODEL." if status in (400, 404) else ""
         )
-        wait = error.response.headers.get("retry-after", "")
-        return Outage(
-            f"The LLM at {self._url} failed ({said}).{advice}",
-            retry_after=min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0,
+        message = f"The LLM at {self._url} failed ({said}).{advice}"
+        wait = _retry_after(error.response.headers.get("retry-after", ""))
+        self._put_off = max(self._put_off, (time.monotonic() + wait, message))
+        return Outage(message, wait)
+
+
+def _retry_after(header: str) -> float:
+    """It gives seconds, or a date."""
+    wait = 0.0
+    with suppress(ValueError, OverflowError):
+        is_number = re.fullmatch(r"\d+(\.\d+)?", header.strip())
+        wait = (
+            float(header) if is_number else parsedate_to_datetime(header).timestamp() - time.time()
         )
+    return min(max(wait, 0), _LONGEST_RETRY_AFTER)
 
 
 def _as_plain_text(message: Message) -> Message:

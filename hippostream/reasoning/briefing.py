@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 from hippostream.errors import Outage
+from hippostream.memory.live import Behind
+from hippostream.models.embedder import Unembeddable
 from hippostream.reasoning.experience import Advisor, Experience
 from hippostream.reasoning.facts import Librarian
 from hippostream.schemas import Mode, Recalled
@@ -77,5 +79,8 @@ class Briefer:
             return await recall
         except Outage as outage:
             log.warning("%s Going on without memory.", outage)
-            self.warnings.append("the memory could not be reached, so a recall was skipped")
-            return None
+            fault = "is being caught up" if isinstance(outage, Behind) else "could not be reached"
+            self.warnings.append(f"the memory {fault}, so a recall was skipped")
+        except Unembeddable:
+            self.warnings.append("the embedder failed on the text, so a recall was skipped")
+        return None

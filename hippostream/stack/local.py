@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from hippostream.broker.cluster import ensure_topics
+from hippostream.broker.topics import ensure_topics
 from hippostream.errors import HippostreamError
 from hippostream.memory.database import Database
 from hippostream.settings import Settings
@@ -51,9 +51,9 @@ class LocalStack:
     async def start_workers(self, names: Sequence[str]) -> None:
         log.info("Starting the workers.")
         readiness = []
-        for name in names:
+        for number, name in enumerate(names):
             command = [sys.executable, "-P", "-m", "hippostream", name]
-            worker = running(command, asyncio.subprocess.PIPE, self._settings.as_environment())
+            worker = running(command, asyncio.subprocess.PIPE, self._own(number).as_environment())
             process = await self._exits.enter_async_context(worker)
             readiness.append(ready := asyncio.Event())
             self._watch(_watch_worker(name, process, ready))
@@ -74,6 +74,12 @@ class LocalStack:
 
     async def serve(self) -> NoReturn:
         await self.while_healthy(asyncio.Future[NoReturn]())
+
+    def _own(self, number: int) -> Settings:
+        """The processes serve their health on consecutive ports."""
+        host, _, port = self._settings.monitor.rpartition(":")
+        monitor = f"{host}:{int(port) and int(port) + number}"
+        return self._settings.model_copy(update={"monitor": monitor})
 
     def _watch(self, watcher: Coroutine[Any, Any, HippostreamError]) -> None:
         self._watchers.append(asyncio.create_task(watcher))
@@ -114,6 +120,7 @@ def on_free_ports(settings: Settings, home: Path) -> Settings:
             "kafka": f"{LOOPBACK}:{kafka}",
             "redis": f"redis://{LOOPBACK}:{redis}",
             "gateway": f"{LOOPBACK}:{gateway}",
+            "monitor": f"{LOOPBACK}:0",
             "home": home,
         }
     )

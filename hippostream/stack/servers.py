@@ -5,7 +5,7 @@ import base64
 import re
 import shutil
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,8 @@ from hippostream.stack.conda import install
 from hippostream.stack.java import find_java, kafka_jars
 from hippostream.stack.ports import LOOPBACK, free_ports
 from hippostream.stack.processes import output_of, running
+
+Options = Mapping[str, object]
 
 _REDIS_VERSION = "8.8"
 
@@ -33,7 +35,9 @@ class Server:
 
 
 @asynccontextmanager
-async def redis_server(folder: Path, port: int) -> AsyncIterator[Server]:
+async def redis_server(
+    folder: Path, port: int, changes: Options | None = None
+) -> AsyncIterator[Server]:
     folder.mkdir(parents=True, exist_ok=True)
     options = {
         "bind": LOOPBACK,
@@ -43,6 +47,7 @@ async def redis_server(folder: Path, port: int) -> AsyncIterator[Server]:
         "appendfsync": "always",
         "save": "",
         "maxmemory-policy": "noeviction",
+        **(changes or {}),
     }
     command = [await _find_redis()]
     command += [word for name, value in options.items() for word in (f"--{name}", str(value))]
@@ -51,7 +56,13 @@ async def redis_server(folder: Path, port: int) -> AsyncIterator[Server]:
 
 
 @asynccontextmanager
-async def kafka_server(folder: Path, port: int, partitions: int) -> AsyncIterator[Server]:
+async def kafka_server(
+    folder: Path,
+    port: int,
+    partitions: int,
+    changes: Options | None = None,
+    cluster_id: str | None = None,
+) -> AsyncIterator[Server]:
     folder.mkdir(parents=True, exist_ok=True)
     java_home = await find_java()
     java = [
@@ -63,9 +74,10 @@ async def kafka_server(folder: Path, port: int, partitions: int) -> AsyncIterato
         f"{await kafka_jars(java_home)}/*",
     ]
     config = folder / "server.properties"
-    config.write_text(_kafka_properties(folder / "data", port, partitions), encoding="ascii")
+    properties = {**_kafka_properties(folder / "data", port, partitions), **(changes or {})}
+    config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()), "ascii")
     if not (folder / "data" / "meta.properties").exists():
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        cluster_id = cluster_id or new_cluster_id()
         format_ = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
         status, printed = await output_of([*java, *format_, "--config", config])
         if status:
@@ -73,6 +85,10 @@ async def kafka_server(folder: Path, port: int, partitions: int) -> AsyncIterato
     command = [*java, "kafka.Kafka", str(config)]
     async with _serving("Kafka", command, folder, b"Kafka Server started") as server:
         yield server
+
+
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
 
 
 @asynccontextmanager
@@ -100,9 +116,9 @@ async def _find_redis() -> str:
     return str(prefix / "bin" / "redis-server")
 
 
-def _kafka_properties(data: Path, port: int, partitions: int) -> str:
+def _kafka_properties(data: Path, port: int, partitions: int) -> Options:
     [controller] = free_ports(1)
-    properties = {
+    return {
         "process.roles": "broker,controller",
         "node.id": 1,
         "listeners": f"PLAINTEXT://{LOOPBACK}:{port},CONTROLLER://{LOOPBACK}:{controller}",
@@ -121,7 +137,6 @@ def _kafka_properties(data: Path, port: int, partitions: int) -> str:
         "log.retention.ms": -1,
         "message.max.bytes": MAX_OUTPUT_RECORD_BYTES,
     }
-    return "".join(f"{name}={value}\n" for name, value in properties.items())
 
 
 def _escape(text: str) -> str:

@@ -2,19 +2,24 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 from tempfile import TemporaryFile
 
 from tests.support.waiting import eventually
 
+ROOT = Path(__file__).parents[2]
+
 
 class Command:
-    def __init__(self, settings, *arguments):
+    def __init__(self, settings, *arguments, module="hippostream", **environment):
         self._stdout, self._stderr = TemporaryFile(), TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "hippostream", *map(str, arguments)],
-            env={**os.environ, **settings.as_environment()},
+            [sys.executable, "-m", module, *map(str, arguments)],
+            env={**os.environ, **settings.as_environment(), **environment},
+            cwd=ROOT if module != "hippostream" else None,
             stdout=self._stdout,
             stderr=self._stderr,
         )
@@ -31,6 +36,10 @@ class Command:
         await eventually(lambda: sign in self.stderr or self.process.poll() is not None, 600)
         assert self.process.poll() is None, self.stderr
         return self
+
+    @property
+    def monitor(self):
+        return re.search(r"health and metrics at (http://[\d.]+:\d+)", self.stderr)[1]
 
     async def status(self):
         return await asyncio.to_thread(self.process.wait, 500)

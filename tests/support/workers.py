@@ -14,7 +14,7 @@ def _listens(host, port):
 
 
 class Workers:
-    """Workers in the test's own process, which has already paid for importing torch."""
+    """Workers in the test's own process, which saves the time of starting one."""
 
     def __init__(self, settings):
         self._settings = settings

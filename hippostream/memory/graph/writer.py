@@ -1,8 +1,8 @@
 """Prepares the writes that put a document's passages into a shard."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from hippostream.memory.placement import Placement
 from hippostream.memory.source import normalise
 from hippostream.memory.store import Store
 from hippostream.memory.vectors import packed
-from hippostream.models.embedder import Embedder, Vector
+from hippostream.models.embedder import Embeddings, Vector
 
 Extract = Callable[[str, DocumentSource, str], Awaitable[Extraction]]
 """From a tenant, a document and the text of one of its passages."""
@@ -25,27 +25,37 @@ _TITLE_WEIGHT = 0.4
 @dataclass(frozen=True)
 class PassageWriter:
     store: Store
-    embedder: Embedder
     extract: Extract | None
 
-    async def calls(self, placements: Sequence[Placement[DocumentSource]]) -> list[Call]:
+    async def texts(self, placements: Sequence[Placement[DocumentSource]]) -> list[list[str]]:
+        """For each placement, what it needs embedded, as far as that is known without the LLM."""
+        documents = await asyncio.gather(*map(replace(self, extract=None)._passages, placements))
+        unknown = await self._unknown(placements, documents)
+        return [_all_texts(passages.values()) for passages in unknown]
+
+    async def calls(
+        self, placements: Sequence[Placement[DocumentSource]], embeddings: Embeddings
+    ) -> list[Call]:
         documents = await asyncio.gather(*map(self._passages, placements))
-        calls = [
-            Call("unknown", [self._home(placement).passages], list(passages))
-            for placement, passages in zip(placements, documents, strict=True)
-        ]
         unknown = {
-            id_: passages[id_]
-            for passages, ids in zip(documents, await self.store.database.run(calls), strict=True)
-            for id_ in ids
+            id_: p for each in await self._unknown(placements, documents) for id_, p in each.items()
         }
-        texts = (text for passage in unknown.values() for text in _texts(passage) if text)
-        embedded = await self.embedder.embed_distinct(texts)
+        embedded = await embeddings.of(_all_texts(unknown.values()))
         vectors = {id_: _vectors(passage, embedded) for id_, passage in unknown.items()}
         return [self._filling(*each, vectors) for each in zip(placements, documents, strict=True)]
 
     def removal(self, placement: Placement[Any], shard: int) -> Call:
         return _call(placement, self.store.keys.graph(placement.tenant, shard), "", [])
+
+    async def _unknown(
+        self, placements: Sequence[Placement[DocumentSource]], documents: list[dict[str, Passage]]
+    ) -> list[dict[str, Passage]]:
+        calls = [
+            Call("unknown", [self._home(placement).passages], list(passages))
+            for placement, passages in zip(placements, documents, strict=True)
+        ]
+        replies = zip(documents, await self.store.database.run(calls), strict=True)
+        return [{id_: passages[id_] for id_ in ids} for passages, ids in replies]
 
     async def _passages(self, placement: Placement[DocumentSource]) -> dict[str, Passage]:
         source = placement.source
@@ -84,6 +94,10 @@ def _call(
     placement: Placement[Any], keys: GraphKeys, record: str, items: list[str | bytes]
 ) -> Call:
     return Call("place_passages", keys, [placement.source_id, placement.revision, record, *items])
+
+
+def _all_texts(passages: Iterable[Passage]) -> list[str]:
+    return [text for passage in passages for text in _texts(passage) if text]
 
 
 def _texts(passage: Passage) -> list[str]:

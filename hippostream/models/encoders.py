@@ -1,0 +1,101 @@
+"""The two runtimes that turn texts into unit vectors."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hippostream.errors import HippostreamError
+from hippostream.models.hub import LOADING, load_pretrained, model_file
+from hippostream.settings import DEFAULT_EMBEDDER, Settings
+
+log = logging.getLogger(__name__)
+
+_ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
+_LARGEST_WINDOW = 8192
+_MOST_THREADS = 8
+
+
+class Encoder(Protocol):
+    window: int
+    """In tokens."""
+    threads: int
+    """How many calls it is best given at once."""
+    texts_a_call: int
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]: ...
+
+
+class OnnxEncoder:
+    """The default embedder in int8, without torch.
+
+    Its rounding is scaled to the whole input, so in a batch a text's vector would depend on its
+    neighbours, and a rebuilt memory would recall other steps. Each text therefore goes alone.
+    """
+
+    window = 256
+    texts_a_call = 16
+
+    def __init__(self, threads: int) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self.threads = threads
+        self._tokenizer = Tokenizer.from_file(model_file(_ONNX_MODEL, "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(self.window)
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            model_file(_ONNX_MODEL, "onnx/model_quantized.onnx"), options, ["CPUExecutionProvider"]
+        )
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        sums = np.stack([self._token_vectors(text).sum(axis=0) for text in texts])
+        return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
+
+    def _token_vectors(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        return np.asarray(self._session.run(None, inputs)[0][0])
+
+
+class SentenceTransformersEncoder:
+    """Any model, on a GPU if there is one."""
+
+    threads = 1  # torch has its own
+    texts_a_call = 64
+
+    def __init__(self, name: str, cores: int | None) -> None:
+        with LOADING:
+            import torch
+            from sentence_transformers import SentenceTransformer
+
+        if cores:
+            torch.set_num_threads(cores)
+        self._model = load_pretrained(SentenceTransformer, name, "HIPPOSTREAM_EMBEDDER")
+        self.window = min(self._model.max_seq_length or _LARGEST_WINDOW, _LARGEST_WINDOW)
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        vectors = self._model.encode(texts, normalize_embeddings=True, show_progress_bar=False)
+        return np.asarray(vectors, np.float32)
+
+
+def open_encoder(name: str, settings: Settings) -> Encoder:
+    is_default = name in (DEFAULT_EMBEDDER, DEFAULT_EMBEDDER.rpartition("/")[2])
+    has_gpu = Path("/dev/nvidiactl").exists()  # asking torch would take seconds, and 500 MB
+    if is_default and not has_gpu and settings.embedder_runtime == "auto":
+        try:
+            return OnnxEncoder(settings.embedder_threads or min(_cores(), _MOST_THREADS))
+        except HippostreamError as error:
+            log.warning("%s Trying sentence-transformers, which is slower.", error)
+    return SentenceTransformersEncoder(name, settings.embedder_threads)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""What a process says of itself: health, metrics, logs and traces."""
