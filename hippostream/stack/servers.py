@@ -81,7 +81,8 @@ async def kafka_server(
         format_ = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}"]
         status, printed = await output_of([*java, *format_, "--config", config])
         if status:
-            raise HippostreamError(f"Kafka could not prepare {folder} ({one_line(printed)}).")
+            cause = next((line for line in printed.splitlines() if "Exception" in line), printed)
+            raise HippostreamError(f"Kafka could not prepare {folder} ({one_line(cause)}).")
     command = [*java, "kafka.Kafka", str(config)]
     async with _serving("Kafka", command, folder, b"Kafka Server started") as server:
         yield server

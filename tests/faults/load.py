@@ -99,7 +99,9 @@ def make_load(seed, count):
 
 def expected_marks(events):
     """How often each item of each tenant should be counted right and wrong."""
-    runs = [e.fields for e in events if e.is_valid and "used" in e.fields]
+    runs = [
+        e.fields for e in sorted(events, key=lambda e: e.time) if e.is_valid and "used" in e.fields
+    ]
     latest = {(run["tenant"], run["problem_id"]): run for run in runs}
     return Counter(
         (run["tenant"], item, run["correct"]) for run in latest.values() for item in run["used"]

@@ -1,0 +1,129 @@
+"""What every part shares: the data, the services, and ways to time things."""
+
+import asyncio
+import secrets
+import statistics
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, redirect_stderr
+from dataclasses import dataclass
+from functools import cached_property
+from io import StringIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.splits import read_rows
+from hippostream import Client, Settings, Trajectory
+from hippostream.broker.topics import ensure_topics
+from hippostream.memory.source import Source
+from hippostream.models.embedder import Embedder, Vector
+from hippostream.settings import DEFAULT_EMBEDDER
+from tests.support.commands import Command
+
+STEPS = 20_000
+QUERIES = 300
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    target: float
+    more_is_better: bool
+    detail: str
+
+    @property
+    def margin(self) -> float:
+        """1 or more meets the target."""
+        return self.value / self.target if self.more_is_better else self.target / self.value
+
+
+@dataclass
+class Bench:
+    data: Path
+    out: Path
+    settings: Settings
+
+    def solved(self, name: str) -> list[Trajectory]:
+        fields = ("question", "answer") if name == "gsm8k" else ("problem", "solution")
+        rows = read_rows(self.data / name / "train.jsonl")
+        return [Trajectory(problem=row[fields[0]], solution=row[fields[1]]) for row in rows]
+
+    @cached_property
+    def remembered(self) -> list[Trajectory]:
+        """The first of gsm8k, as many as have 20,000 steps."""
+        chosen, steps = [], 0
+        for trajectory in self.solved("gsm8k"):
+            if steps >= STEPS:
+                break
+            chosen.append(trajectory)
+            steps += len(Source.of(trajectory).steps)
+        return chosen
+
+    @cached_property
+    def queries(self) -> list[str]:
+        """The last problems of gsm8k, which no memory here holds."""
+        return [trajectory.problem or "" for trajectory in self.solved("gsm8k")[-QUERIES:]]
+
+    async def vectors(self) -> dict[str, Vector]:
+        """Of the remembered texts. They are kept for the next run."""
+        texts, path = texts_of(self.remembered), self.out / "vectors.npy"
+        if not path.exists():
+            made = await (await Embedder.load(DEFAULT_EMBEDDER, self.settings)).embed_distinct(
+                texts
+            )
+            np.save(path, [made[text] for text in texts])
+        return dict(zip(texts, np.load(path), strict=True))
+
+    @asynccontextmanager
+    async def namespace(self, **changes: Any) -> AsyncIterator[Client]:
+        changes["namespace"] = f"speed-{secrets.token_hex(4)}"
+        async with Client(self.settings.model_copy(update=changes)) as client:
+            await ensure_topics(client.settings)
+            yield client
+            await (await client.memory()).database.delete_matching(f"{changes['namespace']}:*")
+
+
+@asynccontextmanager
+async def processes(
+    settings: Settings, *roles: str, module: str = "hippostream"
+) -> AsyncIterator[list[Command]]:
+    async with AsyncExitStack() as exits:
+        started = [Command(settings, role, module=module) for role in roles]
+        for command in started:
+            exits.callback(_close_quietly, command)
+        yield [await command.ready(" ready: ") for command in started]
+
+
+def texts_of(trajectories: Sequence[Trajectory]) -> list[str]:
+    """All that a worker embeds for them, each once."""
+    halves = (pair for each in trajectories for pair in Source.of(each).embedded())
+    return list(dict.fromkeys(text for pair in halves for text in pair))
+
+
+async def seconds(work: Awaitable[object]) -> float:
+    started = time.perf_counter()
+    await work
+    return time.perf_counter() - started
+
+
+async def in_turns(
+    queries: Sequence[str], **ways: Callable[[str], Awaitable[object]]
+) -> dict[str, list[float]]:
+    """Milliseconds for each way. They take turns, so that a change in load falls on all."""
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for query in (*queries[-10:], *queries):
+        for name, way in ways.items():
+            times[name].append(1000 * await seconds(way(query)))
+            await asyncio.sleep(0.002)  # for what it has left to do
+    return {name: each[10:] for name, each in times.items()}
+
+
+def p95(times: Sequence[float]) -> float:
+    return statistics.quantiles(times, n=20)[-1]
+
+
+def _close_quietly(command: Command) -> None:
+    with redirect_stderr(StringIO()), closing(command):
+        pass

@@ -1,0 +1,159 @@
+"""Bad events, each followed by a good one in the same partition."""
+
+import asyncio
+import json
+import uuid
+
+import numpy as np
+import pytest
+
+from hippostream import Problem, Trajectory
+from hippostream.broker.quarantine import Quarantine
+from hippostream.broker.records import Record
+from hippostream.errors import Outage
+from hippostream.models.encoders import OnnxEncoder
+from hippostream.outages import outlast
+from hippostream.schemas.limits import MAX_INPUT_RECORD_BYTES
+from tests.faults.fragile import DEADLY
+from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
+from tests.support.waiting import eventually
+
+TOPICS = "trajectories", "documents", "feedback", "retractions", "problems"
+BAD = [
+    b'{"problem": "\xff"}',
+    b'{"problem": "\\udc00", "text": "\\udc00"}',
+    b"\x00" * 9,
+    b'{"metadata": ' + b'{"a": ' * 5000 + b"1" + b"}" * 5001,
+    b'{"updated_at": 1' + b"0" * 5000 + b"}",
+    b'{"problem": "a", "max_tokens": 1e308, "reward": "x", "correct": 1e308}',
+    json.dumps({"id": "large", "problem": "x" * (MAX_INPUT_RECORD_BYTES - 200)}).encode(),
+]
+ODD = [
+    "{a}",
+    "}{",
+    "a:b",
+    "*",
+    "'\"\\",
+    "a\0b",
+    " ",
+    "[g]?",
+    str(uuid.UUID(int=7)),
+    "%2A",
+    "é" * 512,
+]
+
+
+async def test_each_is_refused_on_every_topic_and_the_next_is_handled(workers, kafka):
+    workers.stream()
+    workers.query()
+    good = APPLES | {"text": "A fact.", "source_id": "x", "correct": True}
+    for topic in TOPICS:
+        kafka.send(topic, *BAD, good, partition=0)
+    letters = await kafka.records("dead-letters", len(BAD) * len(TOPICS))
+    assert sorted(letter.value() for letter in letters) == sorted(BAD * len(TOPICS))
+    receipts = await kafka.events("receipts", len(letters) + 4)
+    assert sum(receipt["status"] != "rejected" for receipt in receipts) == 4
+    answers = await kafka.events("answers", 2)
+    assert {a["problem_id"]: a["status"] for a in answers} == {
+        "large": "failed",
+        "apples": "answered",
+    }
+
+
+async def test_odd_tenants_and_ids_are_kept_apart(workers, client):
+    workers.stream()
+    workers.query()
+    for name in ODD:
+        own = {"tenant": name, "id": name.strip() or "blank"}
+        await client.remember(Trajectory(**APPLES | own | {"answer": f"\0{name}"}))
+        answer = await client.ask(Problem(problem=f"{LIKE_APPLES}\0", **own))
+        assert [item.source_id for item in answer.recalled] == [own["id"]]
+    await client.remove_tenant("*")
+    sizes = {name: (await client.stats(tenant=name)).trajectories for name in ODD}
+    assert sizes == dict.fromkeys(ODD, 1) | {"*": 0}
+    assert await client.answer("a:b", tenant="a:b")
+
+
+async def test_an_answer_that_no_topic_would_take_fails_by_name(workers, client, llm):
+    workers.query()
+    llm.reply = lambda _: {"choices": [{"message": {"content": "\x01" * 1_500_000}}]}
+    assert (await client.ask(Problem(id="p", problem="Go on."))).error.code == "too_large"
+
+
+@pytest.mark.parametrize("fault", [lambda v: v / 0, lambda v: v[9][9]], ids=["nan", "exception"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+async def test_a_text_that_the_embedder_fails_on_is_refused_alone(
+    workers, kafka, client, monkeypatch, fault
+):
+    def encode(self, texts, usual=OnnxEncoder.__call__):
+        return fault(np.zeros((1, 1))) if DEADLY in "".join(texts) else usual(self, texts)
+
+    monkeypatch.setattr(OnnxEncoder, "__call__", encode)
+    later = APPLES | {"solution": DEADLY, "updated_at": "2999-01-01T00:00:00Z"}
+    kafka.send("trajectories", APPLES, later, CIRCLE, partition=0)
+    kafka.send("documents", {"text": f"{DEADLY} is here."}, {"text": "Ann is."}, partition=0)
+    workers.stream()
+    workers.query()
+    receipts = sorted(await kafka.events("receipts", 5), key=lambda r: (r["kind"], r["offset"]))
+    outcomes = [r["error"]["code"] if r["error"] else r["status"] for r in receipts]
+    assert outcomes == ["unembeddable", "indexed", "indexed", "unembeddable", "indexed"]
+    await client.rebuild()
+    assert (await client.source("apples")).steps[0] == "Tom gives Ann 5 apples."
+    answer = await client.ask(f"Who is {DEADLY}?")
+    assert (answer.status, "the embedder failed" in answer.warnings[0]) == ("answered", True)
+
+
+async def test_an_event_that_kills_every_worker_is_refused_and_never_replayed(
+    spawn, settings, kafka, client, indexer
+):
+    async def supervise(role, is_done):
+        deaths = 0
+        while True:
+            worker = spawn(settings, role, module="tests.faults.fragile")
+            await eventually(lambda worker=worker: worker.process.poll() or is_done())
+            if is_done():
+                return deaths
+            deaths += 1
+
+    def statuses(topic, name):
+        return {each[name]: each["status"] for each in kafka.seen_events(topic)}
+
+    deadly = {"id": "deadly", "problem": DEADLY, "solution": "Look away."}
+    kafka.send("trajectories", APPLES, deadly, CIRCLE, partition=0)
+    kafka.send("problems", APPLES, deadly, CIRCLE, partition=0)
+    deaths = await asyncio.gather(
+        supervise("stream-worker", lambda: "circle" in statuses("receipts", "event_id")),
+        supervise("query-worker", lambda: len(statuses("answers", "problem_id")) == 3),
+    )
+    assert deaths == [4, 4]
+    receipts = statuses("receipts", "event_id")
+    assert [name for name, status in receipts.items() if status == "rejected"] == ["deadly"]
+    assert statuses("answers", "problem_id") == {
+        "apples": "answered",
+        "deadly": "failed",
+        "circle": "answered",
+    }
+    assert [letter.code for letter in await client.dead_letters()] == ["kills_worker"] * 2
+    assert await spawn(settings, "rebuild", module="tests.faults.fragile").status() == 0
+    assert (await client.stats()).trajectories == 2
+
+
+async def test_a_worker_that_dies_while_it_waits_out_an_outage_blames_no_event(database, settings):
+    record, quarantine = (
+        Record("t", 0, 0, 0, None, b"", ()),
+        Quarantine(database, settings.namespace),
+    )
+    key, tries = f"{settings.namespace}:{{log}}:deaths", []
+    await database.redis.hset(key, record.place, 2)
+
+    async def away():
+        tries.append(1)
+        raise Outage("It is away.", retry_after=100)
+
+    async def has_no_strike():
+        return tries and await database.redis.hgetall(key) == {record.place: "2"}
+
+    guarding = asyncio.create_task(quarantine.guard([record], lambda _: outlast(away), None))
+    await eventually(has_no_strike)
+    assert not guarding.done()
+    guarding.cancel()
