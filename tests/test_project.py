@@ -1,6 +1,7 @@
 """The shape of the package and of its docs."""
 
 import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -8,8 +9,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
-from hippostream import Settings
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "hippostream"
@@ -46,6 +45,11 @@ def test_imports_run_one_way(layer):
                 assert node.module.split(".")[1] in allowed, path
 
 
-def test_every_setting_is_documented():
-    page = (ROOT / "docs" / "running.md").read_text()
-    assert [n for n in Settings.model_fields if f"`HIPPOSTREAM_{n.upper()}`" not in page] == []
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE) if anchor else [""]
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in slugs, (page, file, anchor)

@@ -31,9 +31,9 @@ async def installing(folder: Path) -> AsyncIterator[bool]:
         done.touch()
 
 
-async def install(name: str, *specs: str) -> Path:
+async def install(name: str, *specs: str, into: Path | None = None) -> Path:
     """Returns the folder that holds the packages."""
-    prefix = cache_folder() / "programs" / name
+    prefix = (into or cache_folder() / "programs") / name
     async with installing(prefix) as needed:
         if needed:
             import rattler
