@@ -10,6 +10,7 @@ from typing import Any, Self, get_args
 
 from hippostream import backup
 from hippostream.broker.acknowledged import Acknowledged
+from hippostream.broker.clock import Clock
 from hippostream.broker.dead_letters import Choice, DeadLetter, DeadLetters
 from hippostream.broker.exchange import Exchange
 from hippostream.broker.log import Log
@@ -70,6 +71,7 @@ class Client:
         self.settings = settings or Settings()
         self._topics = Topics(self.settings.namespace)
         self._exchange = Exchange(self.settings)
+        self._clock = Clock()
         self._log = Log(self.settings)
         self._memory: Memory | None = None
         self._opening_memory = asyncio.Lock()
@@ -307,7 +309,13 @@ class Client:
     def _record(self, event: Submitted | Problem) -> Outgoing:
         check_size(value := encode(event))
         key = identity_key(event.tenant, subject_of(event))
-        return Outgoing(self._topics.of(event), value, key, trace_headers())
+        return Outgoing(
+            self._topics.of(event),
+            value,
+            key,
+            trace_headers(),
+            timestamp_ms=self._clock.time_for(key),
+        )
 
     async def _journal(self, change: Change, timeout: float | None) -> Receipt:
         return await self._receipt_for(journal_entry(self._topics, change), timeout)

@@ -201,4 +201,6 @@ def _misconfigured(topic: str, held: dict[str, str], needed: dict[str, str]) -> 
         is_a_minimum = name in ("max.message.bytes", "min.insync.replicas")
         return int(held[name]) >= int(needed[name]) if is_a_minimum else held[name] == needed[name]
 
+    if topic.endswith((".problems", ".feedback")):  # which no replay reads
+        needed = {name: value for name, value in needed.items() if "retention" not in name}
     return [f"{name}={needed[name]} on {topic}" for name in needed if not is_sound(name)]

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from hippostream.schemas.fields import ItemId, Milliseconds, Name, Text, TextOrNumber, Time, digest
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
@@ -134,6 +135,9 @@ class Trajectory(Event):
 class RecallRequest(Event):
     """A text, or else a run so far."""
 
+    id: SkipJsonSchema[Name | None] = None
+    metadata: SkipJsonSchema[dict[str, Any] | None] = None
+    updated_at: SkipJsonSchema[Time | None] = None
     text: Text | None = None
     messages: list[Any] | None = None
     problem: Text | None = None
@@ -146,7 +150,7 @@ class RecallRequest(Event):
 
     @model_validator(mode="after")
     def _require_one_query(self) -> Self:
-        if bool(self.text) == bool(self.messages or self.problem):
+        if bool(self.text) == bool(self.messages or self.problem) or (self.text and self.steps):
             raise ValueError("give text, or else a run so far: messages, or problem and steps")
         return self
 
@@ -224,7 +228,7 @@ class Problem(Event):
     timeout_s: float | None = Field(default=None, gt=0, le=10_000_000)
     """Seconds from the start of work. Outages are not counted."""
     expires_at: Time | None = None
-    """A problem that is reached after this time fails and costs no tokens."""
+    """After this time no LLM call is begun for the problem, and it fails."""
     expected_answer: TextOrNumber | None = None
     """The answer is checked against it, and the verdict is feedback. Never shown to the LLM."""
     in_trial: bool = True
@@ -265,8 +269,10 @@ class Feedback(Event):
     """Credits or debits the items in this answer's provenance, or else those in `used`."""
     used: list[ItemId] | None = Field(default=None, max_length=MAX_RECALLED)
     """The ids of the recalled items that a run of your own drew on."""
+    own_run: bool = False
+    """Says that `problem_id` names a run of your own, though it used nothing."""
     group: Group | None = None
-    """The side of the trial that a run of your own was on. With it, `used` may be empty."""
+    """The side of the trial that a run of your own was on."""
     source_id: Name | None = None
     """Sets this trajectory's outcome."""
 
@@ -275,12 +281,12 @@ class Feedback(Event):
         if bool(self.problem_id) == bool(self.source_id):
             raise ValueError("one of problem_id and source_id is required, and not both")
         if self.is_about_own_run and not self.problem_id:
-            raise ValueError("used and group go with problem_id, which names the run")
+            raise ValueError("used, own_run and group go with problem_id, which names the run")
         return self
 
     @property
     def is_about_own_run(self) -> bool:
-        return bool(self.used or self.group)
+        return bool(self.used or self.own_run or self.group)
 
     @property
     def subject(self) -> str:

@@ -190,3 +190,26 @@ async def test_the_agent_in_the_docs_learns_from_its_own_run(workers, settings):
     )
     printed = (await process.communicate())[0].decode().splitlines()
     assert printed == re.findall(r"^print\(.*# (.*)$", example, re.M) != []
+
+
+async def test_the_last_version_in_a_batch_wins_under_any_id(workers, http):
+    workers.stream()
+    await workers.gateway()
+    await http.post(
+        "/v1/documents?wait=true", json=[{"id": "a\n/b", "text": f"It is {n}."} for n in range(30)]
+    )
+    assert (await http.get("/v1/sources/a%0A%2Fb")).json()["source"]["text"] == "It is 29."
+
+
+async def test_a_run_that_used_nothing_takes_feedback_too(workers, http):
+    workers.stream()
+    await workers.gateway()
+    verdict = {"problem_id": "first", "correct": True, "used": []}
+    assert (await http.post("/v1/feedback?wait=true", json=verdict)).json()["status"] == "applied"
+
+
+@pytest.mark.parametrize(
+    "command", ["cp $SRC/a $DST/b", "PATH=$HOME/bin:$PATH", "awk '{print $1,$2}'"]
+)
+def test_a_shell_command_is_not_taken_for_math(command):
+    assert typeset([command]) == [[command]]

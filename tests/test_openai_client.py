@@ -78,6 +78,10 @@ async def test_what_cannot_be_honoured_is_refused_by_name(api, llm):
             await api.chat.completions.create(**asked | changes)
         assert refusal.value.param == name
     assert llm.requests == []
+    harmless = {"tool_choice": "auto", "top_logprobs": 0, "stream_options": {"include_usage": None}}
+    named = [{"role": "user", "content": "Why?", "name": "critic"}]
+    await api.chat.completions.create(**asked | harmless | {"messages": named})
+    assert llm.requests[0]["messages"][-1]["content"] == "critic: Why?"
 
     cut_off = await api.chat.completions.create(**asked, max_completion_tokens=2)
     assert cut_off.choices[0].finish_reason == "length"

@@ -6,6 +6,8 @@ import uuid
 
 import numpy as np
 import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from hippostream import Problem, Trajectory
 from hippostream.broker.quarantine import Quarantine
@@ -58,6 +60,31 @@ async def test_each_is_refused_on_every_topic_and_the_next_is_handled(workers, k
         "large": "failed",
         "apples": "answered",
     }
+
+
+@pytest.mark.parametrize("codec", [None, "gzip"])
+async def test_a_header_whose_name_is_not_utf_8_stops_nobody(
+    workers, kafka, client, settings, monkeypatch, codec
+):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    for module in ("producer", "message_accumulator"):  # the compiled one takes no such name
+        builder = f"aiokafka.producer.{module}.DefaultRecordBatchBuilder"
+        monkeypatch.setattr(builder, _DefaultRecordBatchBuilderPy)
+    async with AIOKafkaProducer(
+        bootstrap_servers=settings.kafka, compression_type=codec
+    ) as producer:
+        for topic in ("trajectories", "problems"):
+            for name in ("before", Latin1("café"), "after"):
+                event = json.dumps(APPLES | {"id": name}).encode()
+                await producer.send(kafka.topic(topic), event, partition=0, headers=[(name, b"")])
+    workers.stream()
+    workers.query()
+    assert len(await kafka.events("receipts", 3)) == len(await kafka.events("answers", 3)) == 3
+    await client.rebuild()
+    assert (await client.stats()).trajectories == 3
 
 
 async def test_odd_tenants_and_ids_are_kept_apart(workers, client):
@@ -157,3 +184,25 @@ async def test_a_worker_that_dies_while_it_waits_out_an_outage_blames_no_event(d
     await eventually(has_no_strike)
     assert not guarding.done()
     guarding.cancel()
+
+
+async def test_a_long_trial_lets_other_work_in(database, settings, monkeypatch):
+    monkeypatch.setattr("hippostream.broker.quarantine._LONG", 0.1)
+    suspect, other = (Record("t", 0, n, 0, None, b"", ()) for n in range(2))
+    await database.redis.hset(f"{settings.namespace}:{{log}}:deaths", suspect.place, 2)
+    quarantine, begun, ended = (
+        Quarantine(database, settings.namespace),
+        asyncio.Event(),
+        asyncio.Event(),
+    )
+
+    async def slowly(_):
+        begun.set()
+        await ended.wait()
+
+    trial = asyncio.create_task(quarantine.guard([suspect], slowly, None))
+    await begun.wait()
+    await quarantine.guard([other], lambda _: asyncio.sleep(0), None)
+    assert not trial.done()
+    ended.set()
+    await trial

@@ -83,7 +83,7 @@ async def test_parameters_that_a_server_refuses_are_not_sent_again(remote, llm):
         ({"choices": [{"message": {"content": [{"type": "text", "text": "block"}]}}]}, "block"),
         ({"choices": [{"message": {"content": None}}]}, ""),
         ({}, ""),
-        (Events([]), ""),
+        (Events(["[DONE]"]), ""),
     ],
 )
 async def test_replies_as_they_really_come(remote, llm, reply, text):
@@ -137,3 +137,28 @@ def test_a_client_is_made_while_another_thread_imports_httpx(tmp_path):
     )
     run = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
     assert run.stdout == b"made\n", run.stderr
+
+
+@pytest.mark.parametrize(
+    ("reply", "raised"),
+    [
+        (Events([delta(role="assistant")]), Outage),
+        (Events([{"error": {"message": "It is overloaded."}}]), Outage),
+        (Events([{"error": {"message": "The maximum context length is 9."}}]), PromptTooLong),
+        (Events([{"error": {"message": "No.", "code": 400}}]), PromptRefused),
+        (Fault(403, "Your input was flagged."), PromptRefused),
+    ],
+)
+async def test_a_fault_after_the_status_line_is_blamed_rightly_too(model, llm, reply, raised):
+    llm.reply = lambda _: reply
+    with pytest.raises(raised):
+        await complete(model, [{"role": "user", "content": "Why?"}], 9)
+
+
+@pytest.mark.parametrize("wait", ["200", "199.5", "Fri, 31 Dec 2999 23:59:59 GMT"])
+async def test_a_retry_after_holds_for_every_call(model, llm, wait):
+    llm.reply = lambda _: Fault(429, headers={"retry-after": wait})
+    for _ in range(2):
+        with pytest.raises(Outage) as outage:
+            await complete(model, [{"role": "user", "content": "Why?"}], 9)
+    assert (len(llm.requests), outage.value.retry_after > 0) == (1, True)

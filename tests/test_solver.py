@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
@@ -105,3 +107,9 @@ async def test_a_recall_that_fails_costs_the_memory_and_not_the_answer(solve, st
     answer = await solve()
     assert (answer.answer, answer.recalled) == ("42", [])
     assert "could not be reached" in answer.warnings[0]
+
+
+async def test_a_problem_that_expires_between_calls_gets_no_further_one(solve, llm):
+    expires_at = datetime.now(UTC) + timedelta(seconds=3)
+    llm.reply_in_turn("She has 9 - 2 = 8 apples.\nSo there.", Fault(500))
+    assert (await solve(expires_at=expires_at)).error.code == "expired"

@@ -5,7 +5,8 @@ image:
 
 # Variables of every pod: any of docs/running.md, or OpenTelemetry's.
 settings:
-  HIPPOSTREAM_KAFKA: kafka:9092
+  HIPPOSTREAM_KAFKA: kafka.default.svc:9092 # in full, and advertised so: KEDA is in another namespace
+  HIPPOSTREAM_LLM_URL: http://llm:8000/v1 # with none, a query worker needs 6Gi for its own model
   HIPPOSTREAM_NAMESPACE: hippostream
   HIPPOSTREAM_PARTITIONS: 8
 
@@ -30,7 +31,7 @@ roles:
     enabled: true
     replicas: 1
     embedderThreads: 1
-    resources: # for an LLM behind HIPPOSTREAM_LLM_URL; the one inside a worker takes 6Gi
+    resources:
       requests: {cpu: 500m, memory: 512Mi}
       limits: {memory: 1Gi}
     lagThreshold: 16

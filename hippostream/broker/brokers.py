@@ -10,11 +10,14 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError
 
+from hippostream.broker.batches import tolerate_any_header
 from hippostream.broker.tokens import token_provider
 from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.settings import Settings
 
 _TIMEOUT_MS = 15_000
+
+tolerate_any_header()
 
 
 class Brokers:

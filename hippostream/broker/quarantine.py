@@ -5,6 +5,8 @@ that have seen two deaths are tried alone. One that sees two more is to blame.
 """
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -20,7 +22,7 @@ Refuser = Callable[[Record, Refusal], Awaitable[None]]
 
 _DEATHS_TOLERATED = 2
 _MEMORY_S = 7 * 24 * 3600
-_WAIT_FOR_OTHERS = 10
+_LONG = 5
 _WAIT_WHEN_STOPPING = 2
 
 
@@ -30,8 +32,10 @@ class Quarantine:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database = database
         self._key = LogKeys(namespace).deaths
-        self._door = asyncio.Lock()
+        self._one_trial = asyncio.Lock()
+        self._closed_until = 0.0
         self._in_hand: set[asyncio.Future[None]] = set()
+        self._long_lasting: set[asyncio.Future[None]] = set()
 
     async def guard(
         self, records: Sequence[Record], handle: Handler, refuse: Refuser, *, is_new: bool = False
@@ -79,8 +83,9 @@ class Quarantine:
 
     @asynccontextmanager
     async def _in_company(self) -> AsyncIterator[None]:
-        async with self._door:
-            self._in_hand.add(done := asyncio.Future[None]())
+        while (wait := self._closed_until - time.monotonic()) > 0:
+            await asyncio.sleep(min(wait, 0.1))
+        self._in_hand.add(done := asyncio.Future[None]())
         try:
             yield
         finally:
@@ -89,7 +94,14 @@ class Quarantine:
 
     @asynccontextmanager
     async def _alone(self) -> AsyncIterator[None]:
-        async with self._door:
-            if self._in_hand:  # what has gone on for this long is not what kills
-                await asyncio.wait(self._in_hand, timeout=_WAIT_FOR_OTHERS)
-            yield
+        """Work that has gone on for long, such as an LLM call, is not what kills."""
+        async with self._one_trial:
+            try:
+                self._closed_until = math.inf
+                if recent := self._in_hand - self._long_lasting:
+                    await asyncio.wait(recent, timeout=_LONG)
+                self._long_lasting = set(self._in_hand)
+                self._closed_until = time.monotonic() + _LONG
+                yield
+            finally:
+                self._closed_until = 0

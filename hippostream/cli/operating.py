@@ -12,6 +12,7 @@ from hippostream.broker.topics import USUAL_REPLICAS, topic_configs
 from hippostream.cli.output import excerpt, print_json, printable
 from hippostream.client import Client
 from hippostream.doctor import examine
+from hippostream.errors import HippostreamError
 from hippostream.memory.keys import acl_rules
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
@@ -52,6 +53,12 @@ async def topics(arguments: Namespace, settings: Settings) -> int:
 async def dead_letters(arguments: Namespace, settings: Settings) -> int:
     choice = {name: getattr(arguments, name) for name in ("tenant", "code", "origins")}
     async with Client(settings) as client:
+        if arguments.origins:
+            listed = await client.dead_letters(**choice, limit=sys.maxsize)
+            if unknown := set(arguments.origins) - {letter.origin for letter in listed}:
+                raise HippostreamError(
+                    f"No such dead letter is listed: {', '.join(sorted(unknown))}."
+                )
         if arguments.republish:
             return _report(await client.republish(**choice), arguments)
         letters = await client.dead_letters(**choice, limit=arguments.limit)
@@ -77,7 +84,7 @@ def _as_script(needs: dict[str, Any], servers: str) -> list[str]:
         lines.append(run("kafka-topics.sh", *create, *sizes, *configs))
     lines += [
         "",
-        "# Consumer groups, which make themselves",
+        "# Consumer groups. The brokers' offsets.retention.minutes must outlast any pause.",
         *(f"#   {g}" for g in needs["groups"]),
     ]
     for role, acls in needs["acls"].items():

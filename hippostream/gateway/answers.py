@@ -88,7 +88,7 @@ async def follow_answers(caller: Reader, client: Hippostream, request: Request) 
     return StreamingResponse(events(), media_type=EVENT_STREAM, headers={"X-Accel-Buffering": "no"})
 
 
-@router.get("/answers/{problem_id:path}")
+@router.get("/answers/{problem_id:id}")
 async def fetch_answer(caller: Reader, client: Hippostream, problem_id: str) -> Answered:
     """With its problem, and the latest verdict as `correct`."""
     if problem_id and (answer := await client.answer(problem_id, tenant=caller.tenant)):

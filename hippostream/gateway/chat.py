@@ -34,7 +34,11 @@ async def model(caller: Reader, name: str) -> dict[str, Any]:
     return _LISTED
 
 
-@router.post("/chat/completions", openapi_extra=takes(ChatRequest))
+@router.post(
+    "/chat/completions",
+    responses={200: {"description": "As OpenAI's.", "content": {EVENT_STREAM: {}}}},
+    openapi_extra=takes(ChatRequest),
+)
 async def complete(caller: Writer, client: Hippostream, body: JsonObject) -> Response:
     """The completion's id is the one to give feedback on. `hippostream` is its provenance."""
     request = read_chat_request(caller.owning(body))

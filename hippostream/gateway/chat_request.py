@@ -1,9 +1,9 @@
 """An OpenAI chat request, as a problem. What cannot be honoured is refused by name."""
 
 import uuid
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from hippostream.gateway.errors import HttpError
 from hippostream.schemas import DEFAULT_TENANT, Mode, Problem
@@ -11,16 +11,21 @@ from hippostream.schemas.fields import Name, TextOrNumber
 from hippostream.schemas.inputs import Said, Sampling
 from hippostream.schemas.wire import check_depth, validate
 
-# Parameters that we have no use for, with the value that asks for nothing.
-_HARMLESS = {
-    "n": 1,
-    "store": False,
-    "logprobs": False,
-    "response_format": {"type": "text"},
-    "tool_choice": "none",
-    "modalities": ["text"],
-    "service_tier": "auto",
+# Parameters that we have no use for, with the values that ask for nothing. Tools are refused.
+_HARMLESS: dict[str, list[Any]] = {
+    "n": [1],
+    "store": [False],
+    "logprobs": [False],
+    "top_logprobs": [0],
+    "response_format": [{"type": "text"}],
+    "tool_choice": ["none", "auto"],
+    "parallel_tool_calls": [False, True],
+    "modalities": [["text"]],
+    "service_tier": ["auto", "default"],
+    "include_obfuscation": [False],
 }
+_PART = {"type": "object", "properties": {"type": {"const": "text"}, "text": {"type": "string"}}}
+_TEXT_OR_PARTS: dict[str, Any] = {"anyOf": [{"type": "string"}, {"type": "array", "items": _PART}]}
 
 
 class _Strict(BaseModel):
@@ -34,12 +39,14 @@ class TextPart(_Strict):
 
 class ChatMessage(_Strict):
     role: Literal["system", "developer", "user", "assistant"]
-    content: list[TextPart]
+    content: Annotated[list[TextPart], WithJsonSchema(_TEXT_OR_PARTS)]
+    name: str | None = None
 
     @property
     def said(self) -> Said:
         role = "system" if self.role == "developer" else self.role
-        return Said(role=role, content="\n".join(part.text for part in self.content))
+        text = "\n".join(part.text for part in self.content)
+        return Said(role=role, content=f"{self.name}: {text}" if self.name else text)
 
 
 class StreamOptions(_Strict):
@@ -65,17 +72,18 @@ class ChatRequest(Sampling):
     def problem(self) -> Problem:
         conversation = [message.said for message in self.messages]
         sampling = self.model_dump(include=set(Sampling.model_fields), exclude_none=True)
-        if conversation[-1].role != "user" or not conversation[-1].content.strip():
+        question = "\n".join(part.text for part in self.messages[-1].content)
+        if conversation[-1].role != "user" or not question.strip():
             raise _unsupported("messages", "the last message must be a user's, with some text")
         fields = {
             "id": f"chatcmpl-{uuid.uuid4().hex}",
-            "problem": conversation[-1].content,
+            "problem": question,
             "conversation": conversation,
             "sampling": sampling,
             "max_tokens": self.max_tokens
             if self.max_completion_tokens is None
             else self.max_completion_tokens,
-            "metadata": self.metadata | ({"user": self.user} if self.user else {}),
+            "metadata": ({"user": self.user} if self.user else {}) | self.metadata,
             **self.model_dump(include={"tenant", "memory", "problem_type", "expected_answer"}),
         }
         return validate(Problem, fields)
@@ -83,7 +91,9 @@ class ChatRequest(Sampling):
 
 def read_chat_request(body: dict[str, Any]) -> ChatRequest:
     check_depth(body)
-    fields = {name: value for name, value in _given(body).items() if _HARMLESS.get(name) != value}
+    fields = _given(body)
+    if isinstance(options := fields.get("stream_options"), dict):
+        fields["stream_options"] = _given(options)
     if isinstance(messages := fields.get("messages"), list):
         fields["messages"] = [_in_parts(m) if isinstance(m, dict) else m for m in messages]
     try:
@@ -93,6 +103,10 @@ def read_chat_request(body: dict[str, Any]) -> ChatRequest:
         name = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
             raise _unsupported(name, f"{name} is not supported") from None
+        if fault["type"] == "literal_error" and name.startswith("messages"):
+            raise _unsupported(
+                name, f"{name} {str(fault['input'])[:40]!r} is not supported"
+            ) from None
         raise HttpError(400, "invalid_request", f"{name}: {fault['msg']}", name) from None
 
 
@@ -105,7 +119,11 @@ def _in_parts(message: dict[str, Any]) -> dict[str, Any]:
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
     """Clients send back a reply whole, with its empty fields."""
-    return {name: value for name, value in fields.items() if value not in (None, [], {})}
+    return {
+        name: value
+        for name, value in fields.items()
+        if value not in (None, [], {}, *_HARMLESS.get(name, ()))
+    }
 
 
 def _unsupported(name: str, message: str) -> HttpError:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import orjson
 from fastapi import Depends, Query, Request
 from pydantic import BaseModel
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from hippostream.client import Client
 from hippostream.errors import Refusal
@@ -13,6 +14,13 @@ from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 
 SCHEMAS = "#/components/schemas/"
+
+
+class _AnyId(PathConvertor):
+    regex = "(?s:.*)"  # line breaks too
+
+
+register_url_convertor("id", _AnyId())
 
 
 async def _client(request: Request) -> Client:

@@ -1,6 +1,7 @@
 """Stands before every route under /v1: no request reaches one unidentified or unbounded."""
 
 import asyncio
+from contextlib import aclosing
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
@@ -15,6 +16,7 @@ from hippostream.telemetry.tracing import TRACEPARENT, continuing
 MAX_BODY_BYTES = 8 * 2**20
 MAX_IN_FLIGHT = 1024
 
+_MOST_BYTES_READ = 4 * MAX_BODY_BYTES
 _READING_TIME = 60
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -73,16 +75,17 @@ class Guard:
 
 
 async def _body(request: Request) -> bytes:
-    too_large = HttpError(413, "too_large", f"a body may have up to {MAX_BODY_BYTES:,} bytes")
-    if int(request.headers.get("content-length") or 0) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
+    """One that is somewhat too large is read all the same, or many clients would miss the 413."""
+    body, size = bytearray(), 0
+    if (declared := int(request.headers.get("content-length") or 0)) > _MOST_BYTES_READ:
+        size = declared
     try:
-        async with asyncio.timeout(_READING_TIME):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise too_large
+        async with asyncio.timeout(_READING_TIME), aclosing(request.stream()) as chunks:
+            while size <= _MOST_BYTES_READ and (chunk := await anext(chunks, None)) is not None:
+                size += len(chunk)
+                body += chunk if size <= MAX_BODY_BYTES else b""
     except TimeoutError:
         raise HttpError(408, "too_slow", f"the body took over {_READING_TIME} s") from None
+    if size > MAX_BODY_BYTES:
+        raise HttpError(413, "too_large", f"a body may have up to {MAX_BODY_BYTES:,} bytes")
     return bytes(body)

@@ -10,7 +10,7 @@ from mcp.types import ToolAnnotations
 
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.gateway.own_runs import Recollection, recall_for, with_group
+from hippostream.gateway.own_runs import Recollection, as_own_run, recall_for
 from hippostream.schemas import Document, Feedback, Outcome, RecallKind, Receipt, Trajectory
 from hippostream.schemas.inputs import RecallRequest, Submitted
 from hippostream.schemas.wire import validate
@@ -46,12 +46,14 @@ def build_mcp_server(client: Client, tenant: str) -> MCPServer:
         messages: list[dict[str, Any]] | None = None,
         kind: RecallKind | None = None,
         limit: int = 5,
+        correct_only: bool = False,
         problem_id: str | None = None,
     ) -> Recollection:
         """Find past steps and facts for a text or an error; or what came next, for your work so far
         as a problem with its steps, or as messages. problem_id is your own name for this task."""
         query = {"text": text, "problem": problem, "steps": steps, "messages": messages}
         options = {"tenant": tenant, "kind": kind, "limit": limit, "problem_id": problem_id}
+        options["correct_only"] = correct_only
         with _faults_for_the_model():
             return await recall_for(client, validate(RecallRequest, query | options))
 
@@ -71,8 +73,8 @@ def build_mcp_server(client: Client, tenant: str) -> MCPServer:
         work = {"problem": problem, "solution": solution, "steps": steps, "messages": messages}
         own = {"tenant": tenant, "id": id}
         with _faults_for_the_model():
-            if text and any(work.values()):
-                raise ToolError("give a text, or else a solution or a run, and not both")
+            if (text or title) and (outcome or any(work.values())):
+                raise ToolError("give a text and its title, or else work and its outcome")
             if text:
                 return await submit(validate(Document, own | {"text": text, "title": title}))
             return await submit(validate(Trajectory, own | work | {"outcome": outcome}))
@@ -94,8 +96,8 @@ def build_mcp_server(client: Client, tenant: str) -> MCPServer:
         }
         with _faults_for_the_model():
             verdict = validate(Feedback, {"tenant": tenant, **fields})
-            share = client.settings.control_share if used is not None else 0
-            return await submit(with_group(verdict, share))
+            share = client.settings.control_share
+            return await submit(verdict if used is None else as_own_run(verdict, share))
 
     return server
 

@@ -32,9 +32,9 @@ async def recall_for(client: Client, request: RecallRequest) -> Recollection:
     return Recollection(items=items, group=group)
 
 
-def with_group(feedback: Feedback, control_share: float) -> Feedback:
+def as_own_run(feedback: Feedback, control_share: float) -> Feedback:
     """On the side that its recalls were on, so that a run which used nothing counts too."""
-    if feedback.group or not feedback.problem_id:
+    if not feedback.problem_id:
         return feedback
-    group = group_of(feedback.tenant, feedback.problem_id, control_share)
-    return feedback.model_copy(update={"group": group})
+    group = feedback.group or group_of(feedback.tenant, feedback.problem_id, control_share)
+    return feedback.model_copy(update={"group": group, "own_run": True})

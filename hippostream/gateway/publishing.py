@@ -12,7 +12,7 @@ from hippostream.errors import Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.context import Hippostream, Json, Timeout, Writer, takes
 from hippostream.gateway.errors import HttpError
-from hippostream.gateway.own_runs import with_group
+from hippostream.gateway.own_runs import as_own_run
 from hippostream.outages import together
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory, encode
 from hippostream.schemas.inputs import Submitted, subject_of
@@ -80,7 +80,7 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
             place = f"event {number}: " if listed is body else ""
             raise Refusal(refusal.error.code, f"{place}{refusal}") from None
         is_own_run = isinstance(event, Feedback) and isinstance(fields.get("used"), list)
-        events.append(with_group(event, share) if is_own_run else event)  # type: ignore[arg-type]
+        events.append(as_own_run(event, share) if is_own_run else event)  # type: ignore[arg-type]
     return events
 
 

@@ -43,7 +43,7 @@ async def recall(caller: Reader, client: Hippostream, body: JsonObject) -> Recol
     return await recall_for(client, validate(RecallRequest, caller.owning(body)))
 
 
-@router.get("/sources/{source_id:path}")
+@router.get("/sources/{source_id:id}")
 async def source(caller: Reader, client: Hippostream, source_id: str) -> SourceReport:
     if source_id and (report := await client.report(source_id, tenant=caller.tenant)):
         return report
@@ -63,7 +63,7 @@ async def activity(caller: Reader, client: Hippostream) -> dict[str, Activity]:
 
 @router.get("/dead-letters")
 async def dead_letters(caller: Reader, client: Hippostream) -> DeadLetters:
-    """The latest. One whose tenant cannot be read is shown only where there are no keys."""
+    """The latest. Where there are no keys and no tenant is named, they are everybody's."""
     letters = await client.dead_letters(tenant=caller.named_tenant, reach=_LETTERS_A_PARTITION)
     return DeadLetters(dead_letters=letters)
 

@@ -20,6 +20,7 @@ _MATH = re.compile(
     r"|(?P<environment>\\begin\{.+)|(?P<command>\\boxed\{.+)",
     re.DOTALL,
 )
+_VARIABLE = re.compile(r"(?!th\b|s\b)[A-Za-z0-9_{]")  # but the $n$th is math
 _MACRO = re.compile(r"\\(?:[egx]?def|let|(?:re)?new(?:command|environment)|Declare)")
 _TAGS = set(
     "math mrow mi mn mo ms mtext mspace mfrac msqrt mroot mstyle mpadded mphantom menclose msub "
@@ -27,7 +28,7 @@ _TAGS = set(
 )
 _ATTRIBUTES = set(
     "display displaystyle mathvariant stretchy fence form accent linethickness columnalign "
-    "movablelimits largeop notation".split()
+    "movablelimits largeop notation width".split()
 )
 
 
@@ -43,10 +44,15 @@ def typeset(texts: Sequence[str]) -> list[list[Piece]]:
 def _pieces(text: str) -> Iterator[Piece]:
     position = 0
     for start, end in protected_spans(text):
-        if formula := _formula(text[start:end]):
+        if _is_meant_as_math(text, end) and (formula := _formula(text[start:end])):
             yield from (text[position:start], formula)
             position = end
     yield text[position:]
+
+
+def _is_meant_as_math(text: str, end: int) -> bool:
+    """In a shell's `cp $SRC/a $DST/b`, the second dollar begins a name."""
+    return text[end - 1] != "$" or not _VARIABLE.match(text, end)
 
 
 def _formula(source: str) -> Piece | None:
@@ -61,6 +67,8 @@ def _formula(source: str) -> Piece | None:
 
 
 def _tree(element: Element) -> list[Any]:
+    if element.tag == "mover" and html.unescape(element[-1].text or "") == "\N{HORIZONTAL BAR}":
+        return ["mrow", {"notation": "top"}, _tree(element[0])]  # few fonts can stretch the bar
     attributes = {name: value for name, value in element.items() if name in _ATTRIBUTES}
     text = [html.unescape(element.text)] if element.text else []
     return [

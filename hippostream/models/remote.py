@@ -4,10 +4,10 @@ import importlib
 import json
 import re
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import httpx2
 import openai
@@ -32,6 +32,7 @@ _WRONG_SETTING = re.compile(
     r"|api.key|credit balance",
     re.IGNORECASE,
 )
+_MODERATED = re.compile(r"moderation|flagged|content[ _](policy|filter)|guardrail", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"support|unknown|unrecogni|not permitted|instead", re.IGNORECASE)
 # Servers such as llama.cpp read a chat template's tokens wherever they stand, in a message too.
 _SPECIAL_TOKEN = re.compile(
@@ -101,23 +102,25 @@ class RemoteLLM:
             async with await self._request(messages, max_tokens, required) as stream:
                 characters = sum(len(message["content"]) for message in messages)
                 meter.prompt_tokens = characters // _CHARACTERS_PER_TOKEN  # until it is reported
-                async for event in _events(stream):
+                async for event in _events(stream.response):
                     yield reader.read(event)
-            if not reader.finished and meter.completion_tokens:
+            if not reader.finished:
                 raise Outage(f"The LLM at {self._url} broke off in the middle of a reply.")
 
     async def check(self) -> None:
-        await self._served_models()
+        await self._served_models(unwell=(502, 503, 504))
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _served_models(self) -> list[str]:
+    async def _served_models(self, unwell: Collection[int] = ()) -> list[str]:
         try:
             page = await self._client.models.list(timeout=10)
         except (openai.APIConnectionError, openai.AuthenticationError) as error:
             raise self._translate(error) from error
-        except (openai.APIError, ValueError, AttributeError):
+        except (openai.APIError, ValueError, AttributeError) as error:
+            if getattr(error, "status_code", None) in unwell:
+                raise self._translate(error) from error
             return []  # not every server lists its models
         return [model.id for model in page.data or []]
 
@@ -125,22 +128,24 @@ class RemoteLLM:
         self, messages: list[Message], max_tokens: int, required: dict[str, Any]
     ) -> openai.AsyncStream[Any]:
         """A parameter of ours that the server refuses by name is not sent again."""
+        plain = list(map(_as_plain_text, messages))
         while True:
             options = {self._limit_parameter: max_tokens, **self._optional, **required}
             try:
-                stream = await self._client.chat.completions.create(
-                    model=self.name,
-                    messages=list(map(_as_plain_text, messages)),  # type: ignore[arg-type]
+                # Untyped, as the package takes longer over its models than a recall takes.
+                return await self._client.post(
+                    "/chat/completions",
+                    body={"model": self.name, "messages": plain, "stream": True, **options},
+                    cast_to=object,
                     stream=True,
-                    **options,
+                    stream_cls=openai.AsyncStream[object],
                 )
-                return cast(openai.AsyncStream[Any], stream)
             except openai.APIStatusError as error:
                 refused = [name for name in options if name in error.message]
                 if error.status_code not in (400, 403, 422) or _TOO_LONG.search(error.message):
                     raise
                 if required.keys() & refused:
-                    raise PromptRefused(f"the LLM refused it: {one_line(error.message)}") from None
+                    raise PromptRefused(f"the LLM refused it: {self._quoted(error)}") from None
                 if optional := set(refused) - {"max_tokens", "max_completion_tokens"}:
                     self._optional = {k: v for k, v in self._optional.items() if k not in optional}
                 elif "max_tokens" in refused and _UNSUPPORTED.search(error.message):
@@ -159,18 +164,21 @@ class RemoteLLM:
                 f"The LLM at {self._url} sent no chat completion. Check HIPPOSTREAM_LLM_URL."
             ) from error
 
+    def _quoted(self, error: Exception) -> str:
+        return one_line(str(error).replace(self._api_key or "\0", "***") or error)
+
     def _translate(self, error: Exception) -> Exception:
-        said = one_line(str(error).replace(self._api_key or "\0", "***")) if str(error) else ""
+        said = self._quoted(error)
         if any(isinstance(each, httpx2.ReadTimeout) for each in (error, error.__cause__)):
             return Outage(
                 f"The LLM at {self._url} is silent. If it is slow, raise HIPPOSTREAM_LLM_TIMEOUT_S."
             )
-        if not isinstance(error, openai.APIStatusError):
+        if isinstance(error, openai.APIConnectionError) or not isinstance(error, openai.APIError):
             return Outage(
-                f"Cannot reach the LLM at {self._url} ({said or type(error).__name__}). "
+                f"Cannot reach the LLM at {self._url} ({said}). "
                 "Start it, or correct HIPPOSTREAM_LLM_URL."
             )
-        status = error.status_code
+        status = _status_of(error)
         if status in _FAULTS_OF_THE_PROMPT and not _WRONG_SETTING.search(error.message):
             too_long = status == 413 or _TOO_LONG.search(error.message)
             return (PromptTooLong if too_long else PromptRefused)(f"the LLM refused it: {said}")
@@ -182,9 +190,20 @@ class RemoteLLM:
             " Check HIPPOSTREAM_LLM_URL and HIPPOSTREAM_LLM_MODEL." if status in (400, 404) else ""
         )
         message = f"The LLM at {self._url} failed ({said}).{advice}"
-        wait = _retry_after(error.response.headers.get("retry-after", ""))
+        headers = error.response.headers if isinstance(error, openai.APIStatusError) else {}
+        wait = _retry_after(headers.get("retry-after", ""))
         self._put_off = max(self._put_off, (time.monotonic() + wait, message))
         return Outage(message, wait)
+
+
+def _status_of(error: openai.APIError) -> int:
+    """An error inside a stream has no status of its own, and a moderator's 403 is a 400."""
+    if isinstance(error, openai.APIStatusError):
+        is_moderated = error.status_code == 403 and _MODERATED.search(error.message)
+        return 400 if is_moderated else error.status_code
+    if str(error.code).isdecimal():
+        return int(str(error.code))
+    return 400 if _TOO_LONG.search(error.message) or _MODERATED.search(error.message) else 500
 
 
 def _retry_after(header: str) -> float:
@@ -203,9 +222,18 @@ def _as_plain_text(message: Message) -> Message:
     return {"role": message["role"], "content": content}
 
 
-async def _events(stream: openai.AsyncStream[Any]) -> AsyncIterator[dict[str, Any]]:
-    if "json" in stream.response.headers.get("content-type", ""):  # it was asked to stream
-        yield json.loads(await stream.response.aread() or b"{}")
+async def _events(response: httpx2.Response) -> AsyncIterator[dict[str, Any]]:
+    """Not the package's own reader, which would not tell a reply's end from a connection's."""
+    end = {"choices": [{"finish_reason": "stop"}]}
+    content_type = response.headers.get("content-type", "")
+    if "json" in content_type:  # though it was asked to stream
+        yield json.loads(await response.aread() or b"{}")
+        yield end
         return
-    async for event in stream:
-        yield event.model_dump(exclude_none=True, warnings=False)
+    if "html" not in content_type:
+        response.headers["content-type"] = "text/event-stream"
+    async for sent in httpx2.EventSource(response):
+        event = end if sent.data.startswith("[DONE]") else json.loads(sent.data or "{}")
+        if error := event.get("error"):
+            raise openai.APIError(json.dumps(error), response.request, body=error)
+        yield event

@@ -43,7 +43,7 @@ class Budget:
     async def call(self) -> AsyncIterator[Meter]:
         """One LLM call. If an outage ends it, neither its tokens nor its time count."""
         expires_at, timeout = self._problem.expires_at, self._problem.timeout_s
-        if expires_at and not self._meters and expires_at <= datetime.now(UTC):
+        if expires_at and expires_at <= datetime.now(UTC):
             raise Failure("expired", f"the problem expired at {expires_at.isoformat()}")
         started = time.monotonic()
         self._meters.append(Meter())

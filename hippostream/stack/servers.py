@@ -132,6 +132,8 @@ def _kafka_properties(data: Path, port: int, partitions: int) -> Options:
         "transaction.state.log.replication.factor": 1,
         "transaction.state.log.min.isr": 1,
         "transaction.state.log.num.partitions": 1,
+        # Or after a week without workers, every problem would be answered again.
+        "offsets.retention.minutes": 2**31 - 1,
         "group.initial.rebalance.delay.ms": 0,
         # For a topic that a producer creates by writing to it before any worker has run.
         "num.partitions": partitions,

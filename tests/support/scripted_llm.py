@@ -92,7 +92,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
             for event in events:
-                self.wfile.write(f"data: {json.dumps(event)}\n\n".encode())
+                data = event if isinstance(event, str) else json.dumps(event)
+                self.wfile.write(f"data: {data}\n\n".encode())
 
     def _send(self, status, body, headers=None):
         payload = json.dumps(body).encode()

@@ -34,9 +34,10 @@ export async function answerPage(id, signal) {
     llm_calls === 1 ? "1 call" : `${llm_calls} calls`,
     answer.group === "control" && "in the control group, so without memory",
   ];
+  const isBrief = /^.{0,60}$/.test(answer.answer);
   const result = answer.error
     ? failure(answer.error)
-    : h("div.row.result", h("span.quiet", "Answer"), prose(answer.answer, "b"), verdictButtons({ problem_id: id }, answer.correct));
+    : h("div.row.result", h("span.quiet", "Answer"), prose(answer.answer, isBrief ? "b" : "div"), verdictButtons({ problem_id: id }, answer.correct));
   const hasRecalled = answer.steps.some((each) => each.recalled.length);
   return [
     h("h1", "Answer ", h("span.quiet", id)),

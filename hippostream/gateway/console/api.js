@@ -18,6 +18,7 @@ async function request(path, body, signal) {
     throw error.name === "AbortError" ? error : new Error("The gateway cannot be reached.");
   });
   if (response.ok) return response;
+  if (response.status === 401 && path !== "whoami") dispatchEvent(new Event("keyrefused"));
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `the gateway answered ${response.status}`;
   const sentence = `${message[0].toUpperCase()}${message.slice(1)}.`;

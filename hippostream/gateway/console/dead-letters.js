@@ -3,8 +3,8 @@
 import { api } from "./api.js";
 import { badge, empty, h } from "./dom.js";
 
-function letter({ code, message, topic, event_id, refused_at, excerpt }) {
-  const origin = [topic, event_id, new Date(refused_at).toLocaleString()].filter(Boolean);
+function letter({ code, message, topic, tenant, event_id, refused_at, excerpt }) {
+  const origin = [topic, tenant && `tenant ${tenant}`, event_id, new Date(refused_at).toLocaleString()].filter(Boolean);
   return h(
     "article.item",
     h("header", badge(code, "bad"), h("span.quiet", origin.join(" · "))),

@@ -1,7 +1,7 @@
 // A recalled step or passage.
 
 import { badge, foreign, h, link } from "./dom.js";
-import { prose } from "./prose.js";
+import { prose, stepText } from "./prose.js";
 
 const TONES = { correct: "good", incorrect: "bad" };
 const LONGEST_LABEL = 34;
@@ -38,7 +38,7 @@ function ends(text) {
 }
 
 export function item(recalled) {
-  const part = (label, text) => text && [h("dt", label), h("dd", prose(text))];
+  const part = (label, text) => text && [h("dt", label), h("dd", stepText(text, recalled.tool))];
   const heading = h(
     "header",
     recalled.citation && h("b", `[${recalled.citation}]`),

@@ -46,7 +46,7 @@ function keyPage() {
 }
 
 function callerControls({ tenant, scope, has_key }) {
-  if (!has_key) return sessionForm("tenant", "Tenant", { value: tenant, size: 12 }, "Switch");
+  if (!has_key) return sessionForm("tenant", "Tenant", { value: tenant, size: 12, maxlength: 512 }, "Switch");
   const forget = h("button", { onclick: () => remember("key", "") }, "Forget key");
   return h("div.row", h("span.quiet", `${tenant}, ${scope}`), forget);
 }
@@ -83,4 +83,5 @@ async function show() {
 }
 
 addEventListener("hashchange", show);
+addEventListener("keyrefused", show);
 show();

@@ -1,6 +1,6 @@
 // The first page: a box to ask in, the memory's size and gain, the workers' pace, new answers.
 
-import { answers, api, mayWrite, pause } from "./api.js";
+import { answers, api, mayWrite, pause, session } from "./api.js";
 import { badge, choice, empty, failure, field, h, link, loading, number, report, table } from "./dom.js";
 
 const MODES = ["auto", "off", "task", "steps", "facts"];
@@ -16,6 +16,7 @@ function askBox(signal) {
     button.disabled = true;
     report(status, "Thinking. A model on a CPU may take a minute…", async () => {
       const answer = await api("problems", problem, signal).finally(() => (button.disabled = false));
+      keep(answer);
       location.hash = `#/answers/${encodeURIComponent(answer.problem_id)}`;
     });
   };
@@ -70,34 +71,52 @@ async function keepCurrent(signal, nodes, read) {
   }
 }
 
-async function follow(signal, list, status) {
+const keptAs = () => `answers of ${session.caller.tenant}`;
+const kept = () => JSON.parse(session.get(keptAs()) || "[]");
+
+function keep({ problem_id, answer, steps, error }) {
+  const recalls = steps.flatMap((step) => step.recalled).length;
+  const entry = { problem_id, text: (answer || problem_id).slice(0, 120), recalls, code: error?.code };
+  const others = kept().filter((each) => each.problem_id !== problem_id);
+  session.set(keptAs(), JSON.stringify([entry, ...others].slice(0, MOST_ANSWERS)));
+}
+
+function showKept(node) {
+  const entries = kept().map(({ problem_id, text, recalls, code }) =>
+    h("li", link("answers", problem_id, text), " ", code ? badge(code, "bad") : badge(`${recalls} recalled`)),
+  );
+  node.replaceChildren(entries.length ? h("ul.plain", entries) : empty("Answers appear here as they are made."));
+}
+
+// A browser has six connections to a host, so a hidden tab gives its stream up.
+async function follow(signal, node) {
   while (!signal.aborted) {
+    const hiding = new AbortController();
+    const either = AbortSignal.any([signal, hiding.signal]);
+    document.addEventListener("visibilitychange", () => hiding.abort(), { signal: either });
+    showKept(node);
     try {
-      for await (const answer of answers(signal)) {
-        status.replaceChildren();
-        const recalls = answer.steps.flatMap((step) => step.recalled).length;
-        const text = (answer.answer || answer.problem_id).slice(0, 120);
-        const note = answer.error ? badge(answer.error.code, "bad") : badge(`${recalls} recalled`);
-        list.prepend(h("li", link("answers", answer.problem_id, text), " ", note));
-        list.children[MOST_ANSWERS]?.remove();
+      for await (const answer of document.hidden ? [] : answers(either)) {
+        keep(answer);
+        showKept(node);
       }
     } catch (error) {
-      status.replaceChildren(failure(error));
+      if (!either.aborted) node.replaceChildren(failure(error));
     }
+    hiding.abort();
     await pause(REFRESH_SECONDS);
   }
 }
 
 function answerList(signal) {
-  const list = h("ul.plain");
-  const status = h("div", empty("Answers appear here as they are made."));
-  follow(signal, list, status);
+  const list = h("div");
+  follow(signal, list);
   const open = (event) => {
     event.preventDefault();
     location.hash = `#/answers/${encodeURIComponent(new FormData(event.target).get("id"))}`;
   };
   const byId = field("Open an earlier one by its id", h("input", { name: "id", required: true }));
-  return h("section", h("h2", "Answers"), status, list, h("form.row", { onsubmit: open }, byId, h("button", "Open")));
+  return h("section", h("h2", "Answers"), list, h("form.row", { onsubmit: open }, byId, h("button", "Open")));
 }
 
 export function overviewPage(_, signal) {

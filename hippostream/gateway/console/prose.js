@@ -25,3 +25,6 @@ export function prose(text, selector = "div") {
   if (/[$\\]/.test(text) && waiting.push(node) === 1) setTimeout(typeset);
   return node;
 }
+
+/** A tool's call is shown as it was made. */
+export const stepText = (text, tool) => (tool ? h("div.verbatim", text) : prose(text));

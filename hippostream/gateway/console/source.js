@@ -3,7 +3,7 @@
 import { api, mayWrite, submit } from "./api.js";
 import { badge, empty, h, link, report } from "./dom.js";
 import { outcome } from "./item.js";
-import { prose } from "./prose.js";
+import { prose, stepText } from "./prose.js";
 import { verdictButtons } from "./verdict.js";
 
 function retraction(id, page) {
@@ -24,7 +24,7 @@ function entry({ text, right, wrong, retired }, turn = {}) {
   const utility = right + wrong ? `${right} right, ${wrong} wrong` : "no verdicts";
   return h(
     "li",
-    h("div", turn.heard && prose(`User: ${turn.heard}`, "div.quiet"), prose(text)),
+    h("div", turn.heard && prose(`User: ${turn.heard}`, "div.quiet"), stepText(text, turn.tool)),
     h("div.row", turn.failed && badge("failed action", "bad"), retired && badge("retired", "bad"), h("span.quiet", utility)),
   );
 }
