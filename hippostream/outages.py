@@ -54,7 +54,13 @@ def impatiently() -> Iterator[None]:
 
 async def repeat(chore: Callable[[], Awaitable[object]], every: float = 2) -> NoReturn:
     while True:
-        await outlast(chore)
+        running = asyncio.create_task(outlast(chore))
+        try:
+            await asyncio.wait([running])
+        finally:  # aiokafka swallows a cancellation that comes while it closes a connection
+            while running.cancel():
+                await asyncio.wait([running], timeout=1)
+        running.result()
         await asyncio.sleep(every)
 
 

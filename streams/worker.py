@@ -81,6 +81,7 @@ async def run_stream_worker(settings: Settings) -> None:
             for reader in readers:
                 await reader.started.wait()
             tasks.create_task(keep_vitals(health, log, memory))
-            logger.info("Stream worker ready: reading the topics of %s.", settings.namespace)
+            ready = "Stream worker ready: reading the topics of %s; health and metrics at %s."
+            logger.info(ready, settings.namespace, health.url)
             for chore in chores:
                 tasks.create_task(repeat(chore))

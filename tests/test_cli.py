@@ -57,6 +57,7 @@ async def test_import_stats_ask_recall_and_show(run, workers, tmp_path):
         "documents": 0,
         "passages": 0,
         "verdicts": 0,
+        "missing": 0,
         "trial": None,
     }
     assert answer["steps"][0]["recalled"][0]["id"] == source["step_ids"][0]

@@ -15,10 +15,10 @@ async def documents(indexer):
     await indexer.index([arrival(document) for document in (FILM, DIRECTOR, RIVER, *DECOYS)])
 
 
-@pytest.mark.parametrize("memory", ["facts", "auto"])
-async def test_passages_are_shown_by_number_and_named_with_their_paths(solve, llm, memory):
+@pytest.mark.parametrize("mode", ["facts", "auto"])
+async def test_passages_are_shown_by_number_and_named_with_their_paths(solve, llm, mode):
     llm.reply_in_turn("She directed it [1].\nThe answer is Tarnwick [2].")
-    answer = await solve(QUESTION, memory=memory)
+    answer = await solve(QUESTION, memory=mode)
     assert (answer.answer, answer.usage.llm_calls) == ("Tarnwick", 1)
     assert [item.citation for item in answer.steps[0].recalled] == [1, 2, 3, 4, 5]
     [director] = [item for item in answer.recalled if item.source_id == "director"]

@@ -124,10 +124,10 @@ async def test_the_example_is_still_named_when_the_first_step_is_redone(solve, l
 
 
 @pytest.mark.usefixtures("apples")
-@pytest.mark.parametrize("memory", ["off", "task"])
-async def test_off_and_task_never_stop(solve, llm, memory):
+@pytest.mark.parametrize("mode", ["off", "task"])
+async def test_off_and_task_never_stop(solve, llm, mode):
     llm.reply_in_turn(f"{SLIP} The answer is 6.")
-    assert (await solve(memory=memory)).usage.llm_calls == 1
+    assert (await solve(memory=mode)).usage.llm_calls == 1
 
 
 async def test_stops_have_a_cooldown_and_a_cap(solve, llm):

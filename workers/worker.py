@@ -69,7 +69,8 @@ async def run_query_worker(settings: Settings) -> None:
         pool = ConsumerPool(log.brokers, topics.query_group, settings.concurrency, handle)
         stack.push_async_callback(pool.stop)
         await pool.start(topics.problems)
-        logger.info("Query worker ready: reading %s, solving with %s.", topics.problems, llm.name)
+        ready = "Query worker ready: reading %s, solving with %s; health and metrics at %s."
+        logger.info(ready, topics.problems, llm.name, health.url)
         async with together() as tasks:
             tasks.create_task(repeat(memory.prepare))
             tasks.create_task(repeat(llm.check, _LLM_CHECK_INTERVAL))

@@ -64,7 +64,8 @@ async def _serve(settings: Settings, health: Health) -> None:
                     memory = await client.memory()
                     tasks.create_task(repeat(memory.prepare))
                     tasks.create_task(keep_vitals(health, kafka_log, memory))
-                    log.info("Gateway ready: the console is at http://%s.", settings.gateway)
+                    ready = "Gateway ready: the console is at http://%s; health and metrics at %s."
+                    log.info(ready, settings.gateway, health.url)
                     await asyncio.shield(serving)
             finally:
                 server.should_exit = True

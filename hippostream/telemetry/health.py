@@ -11,6 +11,7 @@ class Health:
     """Each check returns what is wrong. They are called from another thread."""
 
     def __init__(self) -> None:
+        self.url = ""
         self.waits: dict[object, str] = {}
         self._phase: str | None = "It is starting."
         self._last_beat: float | None = None

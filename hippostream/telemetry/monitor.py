@@ -1,6 +1,5 @@
 """Serves /healthz, /readyz and /metrics, in a thread, so that a busy process answers too."""
 
-import logging
 import socket
 import threading
 from collections.abc import Iterator
@@ -16,8 +15,6 @@ from hippostream.errors import HippostreamError
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.metrics import READY
 from hippostream.telemetry.tracing import export_spans
-
-log = logging.getLogger(__name__)
 
 
 class _Server(ThreadingHTTPServer):
@@ -66,8 +63,7 @@ def monitored(role: str, address: str) -> Iterator[Health]:
             "Give each process a HIPPOSTREAM_MONITOR of its own, or the port 0."
         ) from error
     threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
-    host = address.rpartition(":")[0]
-    log.info("The %s has its health and metrics at http://%s:%d.", role, host, server.server_port)
+    health.url = f"http://{address.rpartition(':')[0]}:{server.server_port}"
     READY.labels(role).set_function(lambda: not health.readiness())
     export_spans(role)
     token = outages.waits.set(health.waits)
