@@ -90,7 +90,9 @@ class Keeper:
 
     async def _read(self, tenant: str, source_ids: list[str]) -> tuple[int, dict[str, Head]]:
         async def read(store: Store) -> tuple[int, dict[str, Head]]:
-            return await store.heads.floor(tenant), await store.heads.get(tenant, source_ids)
+            held = await store.heads.read([(tenant, each) for each in source_ids])
+            floor = max(each.floor for each in held) if held else await store.heads.floor(tenant)
+            return floor, {each.identity[1]: each.head for each in held}
 
         return await outlast(lambda: self.memory.read(read)) or (0, {})
 

@@ -1,5 +1,6 @@
 """What is put before the model, and the recalls that choose it."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -51,12 +52,8 @@ class Briefer:
     warnings: list[str]
 
     async def at_start(self) -> Briefing:
-        example = None
-        if self.mode in ("task", "auto"):
-            example = await self._consult(self.advisor.example())
-        elif self.mode == "random":
-            example = await self._consult(self.advisor.random_example())
-        return Briefing(example, await self._passages(self.librarian.for_problem))
+        passages = self._passages(self.librarian.for_problem)
+        return Briefing(*await asyncio.gather(self._example(), passages))
 
     async def at_bottleneck(self, draft: str) -> Briefing:
         recalls_steps = self.mode in ("steps", "auto")
@@ -65,6 +62,13 @@ class Briefer:
 
     async def after_thought(self, thought: str) -> Briefing:
         return Briefing(passages=await self._passages(self.librarian.for_thought, thought))
+
+    async def _example(self) -> Experience | None:
+        if self.mode == "random":
+            return await self._consult(self.advisor.random_example())
+        return (
+            await self._consult(self.advisor.example()) if self.mode in ("task", "auto") else None
+        )
 
     async def _passages(
         self, recall: Callable[..., Awaitable[list[Recalled]]], *query: str

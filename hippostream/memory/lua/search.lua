@@ -9,8 +9,11 @@ local LEAST_EFFORT, MOST_EFFORT, FILTER_EFFORT = 200, 4000, 20000
 
 -- Among a million steps, the least effort finds 83% of the nearest ten, and 2,000 over 95%.
 local effort = math.min(math.ceil(2 * math.sqrt(redis.call('VCARD', shard.vectors))), MOST_EFFORT)
+effort = math.max(effort, LEAST_EFFORT)
+-- It counts the steps that pass the filter, and several are visited for each first one.
+if filter:find('.first', 1, true) then effort = math.ceil(effort / 3) end
 local query = {'VSIM', shard.vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', count,
-  'EF', math.max(LEAST_EFFORT, effort, count)}
+  'EF', math.max(effort, count)}
 if filter ~= '' then
   for _, word in ipairs({'FILTER', filter, 'FILTER-EF', FILTER_EFFORT}) do
     table.insert(query, word)
