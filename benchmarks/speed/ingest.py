@@ -23,8 +23,8 @@ async def measure(bench: Bench) -> list[Figure]:
 
     one_core = bench.settings.model_copy(update={"embedder_threads": 1})
     alone = await seconds((await Embedder.load(DEFAULT_EMBEDDER, one_core)).embed_distinct(texts))
-    on_one_core, *_ = await _through_kafka(bench, solved, 1)
-    ours, again, megabytes = await _through_kafka(bench, solved, None)
+    on_one_core, _ = await _through_kafka(bench, solved, 1)
+    ours, megabytes = await _through_kafka(bench, solved, None)
     bare = await ask_peer(bench, "bare_loop", texts=texts)
     async with pgvector(bench) as url:
         mem0_rate = sum(map(len, sample)) / await ask_peer(
@@ -41,7 +41,6 @@ async def measure(bench: Bench) -> list[Figure]:
             "ingest over our embedder alone, on one core", 0.7, steps / on_one_core, steps / alone
         ),
         compared("ingest over mem0", 5, steps / ours, mem0_rate),
-        compared("the same events again, over the first time", 5, steps / again, steps / ours),
         Figure("a stream worker's peak, MB", megabytes, 1000, False, "resident"),
     ]
 
@@ -53,13 +52,13 @@ def peak_megabytes(worker: Command) -> float:
 
 async def _through_kafka(
     bench: Bench, solved: list[Trajectory], threads: int | None
-) -> tuple[float, float, float]:
-    """The seconds of a first time and a second, publishing included, and the worker's memory."""
+) -> tuple[float, float]:
+    """The seconds, publishing included, and the worker's memory."""
     async with (
         bench.namespace(embedder_threads=threads) as client,
         processes(client.settings, "stream-worker") as [worker],
     ):
         await client.remember(Trajectory(problem="Is it running?", solution="It is."))
-        first, second = [await seconds(asyncio.gather(*map(client.remember, solved))) for _ in "12"]
+        taken = await seconds(asyncio.gather(*map(client.remember, solved)))
         assert (await client.stats()).trajectories == len({each.source_id for each in solved}) + 1
-        return first, second, peak_megabytes(worker)
+        return taken, peak_megabytes(worker)

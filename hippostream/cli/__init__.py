@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import importlib
 import io
 import os
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # An embedder's thread takes the lock after every text, and would wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000)  # at 700, a batch's objects are looked over many times
     try:
         settings = settings_from(arguments)
         configure_logging(as_json=settings.log_format == "json", verbose=arguments.verbose)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from hippostream.errors import Refusal
@@ -9,11 +10,12 @@ from hippostream.importer.containers import File, find_files
 from hippostream.importer.reading import Read, Reader
 from hippostream.importer.summary import FileSummary, Summary, name_of
 from hippostream.outages import together
-from hippostream.schemas import Document, Receipt, Trajectory
+from hippostream.schemas import Document, Receipt, Trajectory, encode
 
 Remember = Callable[[Trajectory | Document], Awaitable[Receipt]]
 
-_IN_FLIGHT = 512
+_PLACES = 2048  # for rows in flight: several batches, so that no worker waits for us
+_BYTES_A_PLACE = 2**14
 _ROWS_A_TURN = 64
 
 
@@ -26,7 +28,7 @@ class Import:
         self._reader = reader
         self._remember = remember
         self._progress = progress
-        self._room = asyncio.Semaphore(_IN_FLIGHT)
+        self._room = asyncio.Semaphore(_PLACES)
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self, paths: Sequence[Path]) -> Summary:
@@ -57,12 +59,14 @@ class Import:
                 continue
             summary.note(of_file, read)
             if self._remember:
-                await self._room.acquire()
+                for _ in range(places := 1 + len(encode(read.source)) // _BYTES_A_PLACE):
+                    await self._room.acquire()
                 identity = read.source.tenant, read.source.source_id
                 publishing = self._publish(
                     self._remember, of_file, read, self._latest.get(identity)
                 )
                 self._latest[identity] = tasks.create_task(publishing)
+                self._latest[identity].add_done_callback(partial(self._release, places))
         of_file.container = file.container
         for warning in file.warnings or ["it holds no rows"] * (summary.read == before):
             summary.warn(f"{of_file.file}: {warning}")
@@ -76,5 +80,8 @@ class Import:
         identity = read.source.tenant, read.source.source_id
         if self._latest[identity] is asyncio.current_task():
             del self._latest[identity]
-        self._room.release()
         self._progress(self._summary)
+
+    def _release(self, places: int, _: object) -> None:
+        for _ in range(places):
+            self._room.release()

@@ -31,6 +31,8 @@ class _Job:
     change: SourceChange | None
     texts: list[str] = field(default_factory=list)
     """What it is expected to need embedded."""
+    foreseen: Held | None = None
+    """Its head, if it was read a moment ago."""
     before: Head | None = None
     placed: str | None = None
     """The revision that this job has put on every shelf."""
@@ -72,6 +74,7 @@ class Indexer:
         by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
         for (job, arrival), held in zip(arrivals.items(), read, strict=True):
             head = held.head.after(arrival)
+            job.foreseen = held if head.settled else None
             if not head.settled and head.live and head.live.content == arrival.content_hash:
                 source = arrival.source.model_copy()
                 by_kind[source.kind][job] = Placement(*job.identity, head.revision, source)
@@ -84,7 +87,9 @@ class Indexer:
         """A job takes two turns, and more only if another worker changes its source meanwhile."""
         for attempt in range(_MOST_ATTEMPTS):
             # 1. The head takes the change, or in the second turn is marked as settled.
-            read = await self._heads.read([job.identity for job in jobs])
+            known = {job: job.foreseen for job in jobs if job.foreseen and not attempt}
+            fresh = iter(await self._heads.read([job.identity for job in jobs if job not in known]))
+            read = [known.get(job) or next(fresh) for job in jobs]
             offers = [(j, h, await self._offer(j, h)) for j, h in zip(jobs, read, strict=True)]
             made = [(job, held, head) for job, held, head in offers if head]
             swapped = await self._heads.swap([offer[1:] for offer in made], when_full=when_full)

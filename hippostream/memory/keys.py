@@ -1,6 +1,7 @@
 """The one place that spells Redis keys. docs/storage.md says what each holds."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
@@ -159,8 +160,7 @@ class Keys:
         return f"{self._shard_prefix(tenant, 0)}:lineage"
 
     def _group(self, group: type[_Group], tenant: str, number: int) -> _Group:
-        prefix = self._shard_prefix(tenant, number)
-        return group(*(f"{prefix}:{name}" for name in group._fields))
+        return group._make(_names(self._shard_prefix(tenant, number), group._fields))
 
     def _shard_prefix(self, tenant: str, number: int) -> str:
         # The braces put one shard's keys in one cluster slot, so that a script can reach them all.
@@ -179,5 +179,11 @@ def generation_of(namespace: str, key: str) -> str:
     return key.removeprefix(f"{namespace}:").partition(":")[0]
 
 
+@lru_cache(4096)
+def _names(prefix: str, fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{prefix}:{name}" for name in fields)
+
+
+@lru_cache(4096)
 def _escape(text: str) -> str:
     return quote(text, safe="")
