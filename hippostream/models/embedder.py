@@ -45,9 +45,9 @@ class Embedder:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._encode, texts)
 
     async def embed_distinct(self, texts: Iterable[str]) -> dict[str, Vector]:
-        """For bulk work. It goes in turns, so that other callers need not wait for all of it."""
+        """On every thread. It goes in turns, so that other callers need not wait for all of it."""
         distinct = sorted(set(texts), key=lambda text: (-len(text), text))  # a batch is padded
-        size = self._encoder.texts_a_call
+        size = min(self._encoder.texts_a_call, -(-len(distinct) // self._encoder.threads) or 1)
         vectors: dict[str, Vector] = {}
         turns = (distinct[start : start + size] for start in range(0, len(distinct), size))
 

@@ -1,5 +1,6 @@
 """The graph as one question's walk sees it: where it starts, and how much each edge weighs."""
 
+import asyncio
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -99,19 +100,28 @@ class QuestionGraph:
         passages = {
             id_: stored.passage for id_, stored in (await self._graph.passages(ids)).items()
         }
-        counts = await self._graph.counts([key for p in passages.values() for key in p.entities])
-        edges = {(PASSAGE, id_): self._to_entities(p, counts) for id_, p in passages.items()}
         # Synonyms cost an embedding, so they are sought from the best passage alone.
-        if passages and not self._has_sought_synonyms:
-            self._has_sought_synonyms = True
-            id_, best = next(iter(passages.items()))
-            names = [k for k, role in best.entities.items() if role == Role.NAME]
-            names = [name for name in names if not counts[name].about and not name[-1].isdigit()]
-            names.sort(key=lambda name: (counts[name].passages, -len(name)))
-            for key, found in (await self._synonyms(names)).items():
-                if key not in best.entities:
-                    edges[PASSAGE, id_][ENTITY, key] = _TO_SYNONYM * _specificity(found)
+        best = None if self._has_sought_synonyms else next(iter(passages), None)
+        self._has_sought_synonyms |= bool(best)
+        synonyms, counts = await asyncio.gather(
+            self._to_synonyms(passages[best]) if best else asyncio.sleep(0, {}),
+            self._graph.counts([key for p in passages.values() for key in p.entities]),
+        )
+        edges = {(PASSAGE, id_): self._to_entities(p, counts) for id_, p in passages.items()}
+        if best:
+            edges[PASSAGE, best] |= synonyms
         return edges
+
+    async def _to_synonyms(self, passage: Passage) -> dict[Node, float]:
+        names = [key for key, role in passage.entities.items() if role == Role.NAME]
+        counts = await self._graph.counts(names)
+        names = [name for name in names if not counts[name].about and not name[-1].isdigit()]
+        names.sort(key=lambda name: (counts[name].passages, -len(name)))
+        return {
+            (ENTITY, key): _TO_SYNONYM * _specificity(found)
+            for key, found in (await self._synonyms(names)).items()
+            if key not in passage.entities
+        }
 
     def _to_entities(self, passage: Passage, counts: Mapping[str, Counts]) -> dict[Node, float]:
         edges = {}

@@ -1,5 +1,6 @@
 """Finds the passages for a question: walk the graph, then rank what the walk reached."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -57,25 +58,20 @@ class PassageRecall:
         passages, triples = await reader.sizes()
         if not passages:
             return []
-        [vector] = await self.embedder.embed([normalise(text)])
-        walk = partial(self._walk, reader, text, vector, passages, triples)
+        [vector], question = await asyncio.gather(
+            self.embedder.embed([normalise(text)]), Question.read(text, reader, passages)
+        )
+        walk = partial(self._walk, reader, question, vector, triples)
         return await self.store.verdicts.ranked(tenant, limit, walk)
 
     async def _walk(
-        self,
-        reader: GraphReader,
-        text: str,
-        vector: Vector,
-        passages: int,
-        triples: int,
-        limit: int,
+        self, reader: GraphReader, question: Question, vector: Vector, triples: int, limit: int
     ) -> list[Found]:
-        question = await Question.read(text, reader, passages)
         graph = QuestionGraph(reader, self.embedder, question)
-        seeds = Counter(await graph.entity_seeds())
-        if not seeds:
+        named, similar = await asyncio.gather(graph.entity_seeds(), graph.passage_seeds(vector))
+        if not named:
             return await _most_similar(reader, vector, limit)
-        seeds.update(await graph.passage_seeds(vector))
+        seeds = Counter({**named, **similar})
         seeds.update(await graph.triple_seeds(vector) if triples else {})
         walk = await personalized_pagerank(seeds, graph.edges_of, _ROUNDS)
 

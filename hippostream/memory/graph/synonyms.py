@@ -20,7 +20,8 @@ async def synonyms_of(
 ) -> dict[str, list[str]]:
     """For each of the first few names, the subjects of passages that mean the same."""
     names = names[:_MOST_NAMES]
-    vectors = await embedder.embed(names)
+    embedded = await embedder.embed_distinct(names)
+    vectors = [embedded[name] for name in names]
     nearest = await graph.nearest("subject_vectors", vectors, _CANDIDATES, _SEARCH_EFFORT)
     return {
         name: [other for other, cosine in near.items() if _mean_the_same(name, other, cosine)]
