@@ -2,19 +2,14 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from functools import partial
 
-from hippostream.broker.acknowledged import Acknowledged
-from hippostream.broker.log import Log
-from hippostream.broker.publisher import Publisher
-from hippostream.broker.quarantine import Quarantine
 from hippostream.broker.records import Record
 from hippostream.broker.reporting import processing
-from hippostream.broker.topics import ensure_topics
+from hippostream.broker.services import open_services
 from hippostream.broker.vitals import keep_vitals
 from hippostream.memory.answers import AnswerStore
-from hippostream.memory.database import Database
 from hippostream.memory.live import Memory
 from hippostream.outages import repeat, together
 from hippostream.reasoning.extraction import extraction
@@ -27,7 +22,6 @@ from hippostream.streams.ingest import Ingest
 from hippostream.streams.intake_settings import note_intake
 from hippostream.streams.pruning import Pruning
 from hippostream.streams.quota import Quota
-from hippostream.telemetry.monitor import monitored
 
 logger = logging.getLogger(__name__)
 
@@ -36,30 +30,22 @@ async def run_stream_worker(settings: Settings) -> None:
     """Work until cancelled, then finish or hand back the batches in hand."""
     topics = Topics(settings.namespace)
     async with AsyncExitStack() as stack:
-        health = stack.enter_context(monitored("stream-worker", settings.monitor))
-        await ensure_topics(settings)
-        database = await Database.connect(settings.redis)
-        stack.push_async_callback(database.close)
-        database.warn_unless_durable()
+        services = await stack.enter_async_context(open_services("stream-worker", settings))
+        database, log, publisher = services.database, services.log, services.publisher
         extract = await stack.enter_async_context(extraction(database, settings))
         memory = await Memory.open(database, settings, extract)
-        log = await stack.enter_async_context(aclosing(Log(settings)))
-        publisher, acknowledged = Publisher(log.brokers), Acknowledged(log)
-        stack.push_async_callback(publisher.close)
-        stack.push_async_callback(acknowledged.close)
-        memory.acknowledged = acknowledged.offsets
+        memory.acknowledged = services.acknowledged.offsets
 
         await note_intake(database, settings)  # before the first receipt; a chore keeps it there
         catch_up = CatchUp(log, memory)
         ingest = Ingest(topics, memory, catch_up, Quota(memory, settings.max_sources), publisher)
         answers = AnswerStore(database, settings.namespace)
         judging = Judging(topics, memory, catch_up, answers, publisher, settings.learn)
-        quarantine = Quarantine(database, settings.namespace)
 
         async def handle(records: Sequence[Record]) -> None:
             handler = judging if records[0].topic == topics.feedback else ingest
             with processing(records):
-                await quarantine.guard(records, handler.handle, handler.refuse)
+                await services.quarantine.guard(records, handler.handle, handler.refuse)
 
         # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = [
@@ -80,8 +66,8 @@ async def run_stream_worker(settings: Settings) -> None:
                 tasks.create_task(reader.run())
             for reader in readers:
                 await reader.started.wait()
-            tasks.create_task(keep_vitals(health, log, memory))
+            tasks.create_task(keep_vitals(services.health, log, memory))
             ready = "Stream worker ready: reading the topics of %s; health and metrics at %s."
-            logger.info(ready, settings.namespace, health.url)
+            logger.info(ready, settings.namespace, services.health.url)
             for chore in chores:
                 tasks.create_task(repeat(chore))

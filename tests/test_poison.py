@@ -17,10 +17,10 @@ from hippostream.models.encoders import OnnxEncoder
 from hippostream.outages import outlast
 from hippostream.schemas.limits import MAX_INPUT_RECORD_BYTES
 from tests.faults.fragile import DEADLY
+from tests.faults.load import TOPICS
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
 from tests.support.waiting import eventually
 
-TOPICS = "trajectories", "documents", "feedback", "retractions", "problems"
 BAD = [
     b'{"problem": "\xff"}',
     b'{"problem": "\\udc00", "text": "\\udc00"}',

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hippostream.memory.changes import dump_change
 from hippostream.memory.snapshot import snapshot
-from tests.faults.load import MARKS, expected_marks
+from tests.faults.load import MARKS, TOPICS, expected_marks
 from tests.support.kafka import Kafka
 from tests.support.memory import records
 
@@ -16,6 +16,11 @@ from tests.support.memory import records
 @dataclass
 class History:
     acknowledged: dict
+    """By topic, partition and offset, the events that the log has.
+
+    A producer's word will not do: after a broker is killed, librdkafka may report as delivered,
+    with no offset, a record that never was.
+    """
     lag: dict
     receipts: list
     answers: list
@@ -24,13 +29,22 @@ class History:
     memory: dict
     marks: Counter
 
+    @property
+    def events(self):
+        return sorted(self.acknowledged.values(), key=lambda event: event.time)
+
 
 async def history_of(run):
     lag = await run.settle()
-    receipts, answers, letters = await asyncio.to_thread(_results, run.settings)
+    receipts, answers, letters, *inputs = await asyncio.to_thread(_topics, run.settings)
     memory = await run.client.memory()
     return History(
-        acknowledged=run.acknowledged,
+        acknowledged={
+            (record.topic(), record.partition(), record.offset()): event
+            for topic in inputs
+            for record in topic
+            if (event := run.sent.get(record.timestamp()[1]))
+        },
         lag=lag,
         receipts=[json.loads(record.value()) for record in receipts],
         answers=[record.value() for record in answers],
@@ -43,7 +57,7 @@ async def history_of(run):
 
 def violations(history, undisturbed=None):
     """By guarantee, the cases that break it."""
-    events = list(history.acknowledged.values())
+    events = history.events
     statuses = defaultdict(set)
     for receipt in history.receipts:
         statuses[receipt["topic"], receipt["partition"], receipt["offset"]].add(receipt["status"])
@@ -95,9 +109,10 @@ def _crossings(history):
     yield from (part for part, held in history.memory.items() if owners(str(held)) - {part[0]})
 
 
-def _results(settings):
+def _topics(settings):
+    names = "receipts", "answers", "dead-letters", *TOPICS
     with closing(Kafka(settings)) as kafka:
-        for name in (names := ("receipts", "answers", "dead-letters")):
+        for name in names:
             size = kafka.size(name)
             while len(kafka.seen(name)) < size:
                 pass

@@ -10,6 +10,7 @@ from hippostream.memory.source import Source
 
 MARKS = {"default": "Quorix", "a{b}:c": "Velbrun", "*": "Zandrel", 'o\'k "x"': "Mirthol"}
 """Each tenant, and a word that is in all of its texts and in no other's."""
+TOPICS = "trajectories", "documents", "feedback", "retractions", "problems"
 START = 1_750_000_000_000
 
 _THINGS = "apples crates lamps tickets stamps bottles chairs tiles".split()
@@ -85,8 +86,7 @@ def make_load(seed, count):
         return topic, fields | {"memory": "off", "expected_answer": chance.choice([42, 7])}
 
     def broken(*_):
-        topics = "trajectories", "documents", "feedback", "retractions", "problems"
-        return chance.choice(topics), chance.choice(_BROKEN)
+        return chance.choice(TOPICS), chance.choice(_BROKEN)
 
     weights = {trajectory: 35, new_version: 6, repeat: 6, document: 15, retraction: 4, ruling: 4}
     weights |= {own_run: 11, problem: 11, checked_problem: 6, broken: 2}
@@ -99,9 +99,7 @@ def make_load(seed, count):
 
 def expected_marks(events):
     """How often each item of each tenant should be counted right and wrong."""
-    runs = [
-        e.fields for e in sorted(events, key=lambda e: e.time) if e.is_valid and "used" in e.fields
-    ]
+    runs = [e.fields for e in events if e.is_valid and "used" in e.fields]
     latest = {(run["tenant"], run["problem_id"]): run for run in runs}
     return Counter(
         (run["tenant"], item, run["correct"]) for run in latest.values() for item in run["used"]

@@ -112,23 +112,16 @@ class Run:
     def __init__(self, rig, fleet, client):
         self.rig, self.fleet, self.client = rig, fleet, client
         self.settings = fleet.settings
-        self.acknowledged = {}
-        """By topic, partition and offset, the events that Kafka has taken."""
+        self.sent = {}
         self.faults = Counter()
         config = {"enable.idempotence": True, "message.timeout.ms": 0, "log_level": 0}
         self._producer = Producer({"bootstrap.servers": self.settings.kafka, **config})
 
     async def send(self, events, seconds=0):
         for event in events:
-
-            def note(error, record, event=event):
-                if not error:
-                    self.acknowledged[record.topic(), record.partition(), record.offset()] = event
-
+            self.sent[event.time] = event
             topic, partition = f"{self.settings.namespace}.{event.topic}", event.time % 4
-            self._producer.produce(
-                topic, event.value, partition=partition, timestamp=event.time, on_delivery=note
-            )
+            self._producer.produce(topic, event.value, partition=partition, timestamp=event.time)
             self._producer.poll(0)
             await asyncio.sleep(seconds / len(events))
 
