@@ -43,7 +43,7 @@ async def fill(client: Client, trajectories: list[Trajectory]) -> None:
 
 async def retract_among(rows: list[Row], size: int) -> None:
     """Each other source is one line of a solution, with the next as its step."""
-    pairs = (pair for row in rows for pair in pairwise(row["answer"].split("\n")))
+    pairs = (pair for row in rows for pair in pairwise(filter(None, row["answer"].split("\n"))))
     others = [Trajectory(problem=a, steps=[b]) for a, b in islice(pairs, size - 2)]
     async with fresh_memory() as client:
         await client.remember(Trajectory(id="t", problem=f"Who is {WORD}?", steps=[f"Ask {WORD}."]))

@@ -1,6 +1,8 @@
 """Finds experience for a text, for a new problem, or for a run so far."""
 
+import math
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
@@ -21,6 +23,7 @@ _NOT_FAILED = f".rank != {OUTCOME_RANKS['incorrect']}"
 _EXAMPLES = f".first and {_CORRECT}"
 _MOVES_COMPARED = 16
 _CALL_MARGIN = 0.25
+_VOTING_TEMPERATURE = 0.03
 
 
 @dataclass(frozen=True)
@@ -119,11 +122,24 @@ def _scored_by_state(match: Match) -> Match:
 
 
 def _call_first(matches: list[Match]) -> list[Match]:
-    """Replies outnumber calls, and say less of what to do. The best call leads, if it is near."""
-    call = next((each for each in matches if each.source.turn(each.position).tool), None)
-    if not call or (gap := matches[0].score - call.score) > _CALL_MARGIN:
+    """Replies outnumber calls, and say less of what to do. So the calls that are near vote.
+
+    The best call of the tool that wins leads: the best of all is often so by a mere detail.
+    """
+    calls: defaultdict[str, list[Match]] = defaultdict(list)
+    for match in matches:
+        tool = match.source.turn(match.position).tool
+        if tool and matches[0].score - match.score <= _CALL_MARGIN:
+            calls[tool].append(match)
+    if not calls:
         return matches
-    return [call.with_bonus(call.bonus + gap), *(each for each in matches if each is not call)]
+    [call, *_] = max(calls.values(), key=_votes)
+    leading = call.with_bonus(call.bonus + matches[0].score - call.score)
+    return [leading, *(each for each in matches if each is not call)]
+
+
+def _votes(calls: list[Match]) -> float:
+    return sum(math.exp(call.score / _VOTING_TEMPERATURE) for call in calls)
 
 
 def _following(match: Match) -> Match:
