@@ -85,6 +85,9 @@ class Reader:
             starting = asyncio.create_task(stack.enter_async_context(running))
             try:
                 await asyncio.shield(starting)
+            except BaseException:
+                self._agent.failure.cancel()
+                raise
             finally:  # an app that is cancelled half started keeps threads that nothing can stop
                 await asyncio.wait([starting], timeout=commits.REBALANCE_TIMEOUT)
             stack.push_async_callback(app.consumer.wait_empty)
