@@ -1,5 +1,6 @@
 """What a worker's process says of itself, and how it stops."""
 
+import asyncio
 import json
 import signal
 import threading
@@ -36,6 +37,7 @@ async def test_an_event_shows_in_metrics_logs_and_its_own_trace(spawn, settings,
     with http_stub() as (url, exports):
         roles = "stream-worker", "query-worker"
         stream, query = (spawn(settings, role, OTEL_EXPORTER_OTLP_ENDPOINT=url) for role in roles)
+        await asyncio.gather(stream.ready(" ready: "), query.ready(" ready: "))
         headers = [("traceparent", TRACEPARENT)]
         kafka.send("trajectories", APPLES, APPLES, {"id": "bad"}, headers=headers, partition=0)
         await kafka.records("receipts", 3)
