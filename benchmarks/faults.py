@@ -21,7 +21,6 @@ from tests.faults.faults import disturb, schedule
 from tests.faults.load import Event, make_load
 from tests.faults.rig import ROLES, Rig, open_rig
 from tests.support.kafka import Kafka
-from tests.support.waiting import eventually
 
 KILLS = 3
 BACKLOGS = 1_000, 10_000
@@ -54,7 +53,8 @@ async def takeover(rig: Rig, _: argparse.Namespace) -> bool:
         for role, group in zip(ROLES, groups, strict=True):
             times = []
             for kill in range(KILLS):
-                await eventually(lambda group=group: kafka.members(group) == [2, 2])
+                while await asyncio.to_thread(kafka.members, group) != [2, 2]:
+                    await asyncio.sleep(0.5)
                 await _results(run.client, role, f"before {kill}")
                 run.fleet.end(role, run.fleet.workers[role][0], signal.SIGKILL)
                 started = time.perf_counter()
