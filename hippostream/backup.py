@@ -14,7 +14,7 @@ from hippostream.errors import HippostreamError
 from hippostream.memory.changes import Change, Exclusion, Removal
 from hippostream.memory.export_file import ExportFile, Header, write_export
 from hippostream.memory.live import Memory
-from hippostream.memory.pointers import partition_name
+from hippostream.memory.pointers import partition_name, shortfall
 from hippostream.memory.snapshot import snapshot
 from hippostream.memory.store import Store
 from hippostream.outages import together
@@ -77,7 +77,7 @@ async def _write(
     memory: Memory, log: Log, path: Path, packed: bool, tenant: str | None, store: Store
 ) -> dict[str, int]:
     committed, applied = await log.committed(), await memory.pointers.applied()
-    if any(applied.get(partition, 0) < offset for partition, offset in committed.items()):
+    if shortfall(applied, committed):
         raise HippostreamError(
             "Redis is behind the log, so an export would not be whole. "
             "Let a stream worker catch up, or run `hippostream rebuild`."

@@ -8,7 +8,7 @@ from hippostream.broker.log import Log
 from hippostream.broker.records import Record
 from hippostream.errors import Outage
 from hippostream.memory.live import Memory
-from hippostream.memory.pointers import Offsets, Partition, Stretches, furthest
+from hippostream.memory.pointers import Offsets, Partition, Stretches, furthest, shortfall
 from hippostream.streams.replay import Replay, describe_gaps, trimmed, with_whole_journal
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class CatchUp:
                 acknowledged = furthest(await self._log.committed(), self._handled)
                 await self._memory.pointer()
                 applied = await self._memory.pointers.applied()
-                if all(applied.get(p, 0) >= offset for p, offset in acknowledged.items()):
+                if not shortfall(applied, acknowledged):
                     return applied
                 await self._fill(applied, acknowledged)
 

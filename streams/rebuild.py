@@ -17,7 +17,7 @@ from hippostream.memory.changes import Arrival, Change
 from hippostream.memory.export_file import ExportFile
 from hippostream.memory.generation import Generation, Pointer
 from hippostream.memory.live import Memory
-from hippostream.memory.pointers import Offsets, Stretches, furthest, partition_name
+from hippostream.memory.pointers import Offsets, Stretches, furthest, partition_name, shortfall
 from hippostream.outages import outlast
 from hippostream.streams.replay import Replay, describe_gaps, trimmed, with_whole_journal
 
@@ -80,7 +80,7 @@ class Rebuild:
             generation=pointer.next.name,
             embedder=pointer.next.embedder,
             shards=pointer.next.shards,
-            replayed=sum(max(end - skipped.get(p, 0), 0) for p, end in until.items()),
+            replayed=shortfall(skipped, until),
             missing=sum(map(len, gaps.values())),
         )
 

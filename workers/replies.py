@@ -34,7 +34,7 @@ class Replies:
 
     async def address(self, record: Record, reply_to: str | None) -> Address:
         """Raises a `Refusal` for an address that is not allowed or not there."""
-        header = (record.header(_TOPIC_HEADER) or b"").decode(errors="replace")
+        header = record.header_text(_TOPIC_HEADER)
         topic = (reply_to or header)[: _LONGEST_TOPIC + 1]
         if not topic:
             return self.default

@@ -113,7 +113,7 @@ class DeadLetters:
 
 
 def _said(letter: Record, name: str) -> str:
-    return (letter.header(_PREFIX + name) or b"").decode(errors="replace")
+    return letter.header_text(_PREFIX + name)
 
 
 def _origin(letter: Record) -> str:

@@ -69,6 +69,10 @@ class Record:
     def header(self, name: str) -> bytes | None:
         return dict(self.headers).get(name)
 
+    def header_text(self, name: str) -> str:
+        """Empty if there is no such header."""
+        return (self.header(name) or b"").decode(errors="replace")
+
 
 @dataclass(frozen=True)
 class Ending:

@@ -58,7 +58,7 @@ def report(ending: Ending) -> None:
 def _span(record: Record) -> trace.Span:
     return tracer.start_span(
         f"process {record.topic}",
-        parent((record.header(TRACEPARENT) or b"").decode(errors="replace")),
+        parent(record.header_text(TRACEPARENT)),
         trace.SpanKind.CONSUMER,
         {
             "messaging.system": "kafka",

@@ -13,7 +13,7 @@ from hippostream.memory.database import Database
 from hippostream.memory.exclusions import Exclusions
 from hippostream.memory.generation import Generation, Pointer, new_name, probe_of
 from hippostream.memory.graph.writer import Extract
-from hippostream.memory.pointers import Offsets, Pointers, Stretches
+from hippostream.memory.pointers import Offsets, Pointers, Stretches, shortfall
 from hippostream.memory.redaction import Redactor
 from hippostream.memory.store import Store
 from hippostream.models.embedder import Embedder
@@ -111,8 +111,7 @@ class Memory:
         """How many acknowledged records Redis does not hold."""
         if not self.acknowledged or not (acknowledged := await self.acknowledged()):
             return 0
-        applied = await self.pointers.applied()
-        return sum(max(end - applied.get(p, 0), 0) for p, end in acknowledged.items())
+        return shortfall(await self.pointers.applied(), acknowledged)
 
     async def require_whole(self) -> None:
         """Older data lacks sources, and has some that are retracted."""

@@ -91,3 +91,8 @@ def parse_partition(name: str) -> Partition:
 def furthest(*several: Offsets) -> Offsets:
     partitions = {partition for offsets in several for partition in offsets}
     return {p: max(offsets.get(p, 0) for offsets in several) for p in partitions}
+
+
+def shortfall(reached: Offsets, wanted: Offsets) -> int:
+    """How many of the wanted offsets lie beyond those that were reached."""
+    return sum(max(end - reached.get(partition, 0), 0) for partition, end in wanted.items())

@@ -16,7 +16,8 @@ _NEXT_WORD = re.compile(r"\w{1,20}\.?")
 
 def final_answer(reply: str) -> str:
     """What the reply states as its answer, or else all of it that is not thinking."""
-    return stated_answer(said(reply)) or said(reply)
+    text = said(reply)
+    return stated_answer(text) or text
 
 
 def said(reply: str) -> str:
