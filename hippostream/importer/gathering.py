@@ -25,7 +25,7 @@ _MOST_PARTS = 20_000
 _DEEPEST_SPANS = 128  # OTLP takes four levels for each one of a value
 _CONVERSATION = "conversation conv session thread chat dialogue dialog run".split()
 _SAID = ("content", "value", "parts", "tool_calls", "message", "text")
-_OF_THE_RUN = ("tenant", "reward", "problem_type", *CORRECTNESS)
+_OF_THE_RUN = ("tenant", "data_subject", "reward", "problem_type", *CORRECTNESS)
 
 
 def is_part(names: Collection[str]) -> bool:

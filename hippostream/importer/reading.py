@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import orjson
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.gathering import gathered, is_part
+from hippostream.importer.mapping import FieldMap
 from hippostream.importer.outcomes import CORRECTNESS, take_outcome
-from hippostream.importer.rows import with_plain_names
+from hippostream.importer.rows import names_of, with_plain_names
 from hippostream.importer.shape import has, structured, take
 from hippostream.importer.shapes import SHAPES
 from hippostream.memory.model.trajectory import StoredTrajectory
@@ -41,6 +41,8 @@ class Read:
     unused: Collection[str]
     """The row's fields that are not in the source."""
     has_own_id: bool
+    misses: Collection[str] = ()
+    """The `--map` flags that found nothing in the row."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Reader:
     tenant: str
     redactor: Redactor
     mapping: Mapping[str, str] = field(default_factory=dict)
-    """From a field's name to the row's own, which may be a dotted path. Empty leaves it out."""
+    """The paths of a `FieldMap`."""
     outcome: Outcome | None = None
     keep_ids: bool = False
 
@@ -69,41 +71,28 @@ class Reader:
         row = with_plain_names(fields)
         if any(plain_name(name) in CORRECTNESS for name in fields) and not has(row, CORRECTNESS):
             row["outcome"] = "unknown"  # a file that judges its rows has not judged this one
-        shape, event = _shaped(row := self._mapped(row) if is_mapped else row)
+        mapped = FieldMap(self.mapping if is_mapped else {}).apply(row)
+        shape, event = _shaped(row := mapped.row)
         if "text" not in event:
             outcome, kind = take_outcome(row, event), take(row, _TYPE)
             event |= {
                 "outcome": outcome,
                 "problem_type": kind if type(kind) in (str, int) else None,
             }
-        event |= self._envelope(row)
+        event |= self._envelope(row, mapped.metadata)
         try:
             source = validate(Document, event) if "text" in event else validate(Trajectory, event)
             published, masked = self._prepared(source)
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
-        return Read(line, published, shape, masked, list(row), source.id is not None)
+        unused = [name for name in row if name not in mapped.copied]
+        return Read(line, published, shape, masked, unused, source.id is not None, mapped.misses)
 
     def _recognises(self, names: Collection[str]) -> bool:
-        mapped = (name for name, path in self.mapping.items() if _in(names, path))
-        names = {*names, *mapped}
+        names = {*names, *FieldMap(self.mapping).names_given(names)}
         return is_part(names) or any(shape.matches(names) for shape in SHAPES)
 
-    def _mapped(self, row: Fields) -> Fields:
-        values = {name: _at(row, path) for name, path in self.mapping.items()}
-        for name in ("problem", "solution", "steps", "messages", "text"):
-            if self.mapping.get(name) and values[name] is None:
-                fault = f"--map {name}={self.mapping[name]} finds nothing"
-                raise Refusal("invalid_event", f"{fault}; the row has {_listed(row)}")
-        moved = {plain_name(path) for path in self.mapping.values()} | values.keys()
-        if "text" in values and values["text"] is not None:
-            moved |= {"problem", "question", "solution", "steps", "messages", "answer"}
-        if values.get("solution") is not None:
-            moved |= {"steps", "ground_truth", "response", "generated_solution", "model_output"}
-        kept = {name: value for name, value in row.items() if name not in moved}
-        return kept | {name: value for name, value in values.items() if value is not None}
-
-    def _envelope(self, row: Fields) -> Fields:
+    def _envelope(self, row: Fields, mapped: Fields) -> Fields:
         """A row that names its own tenant stays with it."""
         metadata = structured(row.pop("metadata", {}))
         references = {
@@ -115,7 +104,8 @@ class Reader:
             "data_subject": row.pop("data_subject", None),
             "updated_at": _in_utc(row.pop("updated_at", None)),
             "metadata": references
-            | (metadata if isinstance(metadata, dict) else {"value": metadata}),
+            | (metadata if isinstance(metadata, dict) else {"value": metadata})
+            | mapped,
         }
 
     def _prepared(
@@ -171,29 +161,6 @@ def _shaped(row: Fields) -> tuple[str, Fields]:
     lack = "solution or steps is required" if has_problem else "problem is required"
     raise Refusal(
         "unknown_shape",
-        f"{lack}, or else messages or a text; the row has {_listed(row)}. "
+        f"{lack}, or else messages or a text; the row has {names_of(row)}. "
         "Name its fields with --map problem=FIELD --map solution=FIELD",
     )
-
-
-def _listed(row: Fields) -> str:
-    return ", ".join(row)[:300].encode(errors="replace").decode() or "nothing"
-
-
-def _in(names: Collection[str], path: str) -> bool:
-    return plain_name(path) in names or plain_name(path.partition(".")[0]) in names
-
-
-def _at(row: Fields, path: str) -> Any:
-    if plain_name(path) in row:
-        return row[plain_name(path)]
-    value: Any = row
-    for name in path.split("."):
-        value = structured(value)
-        if isinstance(value, list) and name.isdecimal():
-            value = value[int(name)] if int(name) < len(value) else None
-        else:
-            value = (
-                with_plain_names(value).get(plain_name(name)) if isinstance(value, dict) else None
-            )
-    return value

@@ -39,3 +39,8 @@ def with_plain_names(fields: Mapping[str, Any]) -> Fields:
         if key not in plain or name == key:
             plain[key] = value
     return plain
+
+
+def names_of(row: Fields) -> str:
+    """For a message."""
+    return ", ".join(row)[:300].encode(errors="replace").decode() or "nothing"

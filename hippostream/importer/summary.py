@@ -29,11 +29,14 @@ class FileSummary(BaseModel):
     container: str = ""
     shapes: Counter[str] = Counter()
     unused_fields: list[str] = []
+    misses: Counter[str] = Counter()
+    """For each `--map` of a data subject or of metadata, the rows in which it found nothing."""
     samples: list[dict[str, Any]] = []
     """In a dry run, how the first records split."""
 
     def note(self, read: Read, *, sampling: bool) -> None:
         self.shapes[read.shape] += 1
+        self.misses.update(read.misses)
         if not set(read.unused) <= set(self.unused_fields):
             names = (name.encode(errors="replace").decode() for name in read.unused)
             self.unused_fields = list(dict.fromkeys([*self.unused_fields, *names]))[:_MOST_FIELDS]

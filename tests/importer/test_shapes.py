@@ -121,6 +121,29 @@ def test_a_mapping_reaches_any_field():
         read_row(SOLVED, mapping=mapping)
 
 
+def test_a_data_subject_and_metadata_come_from_nested_fields_and_stay_for_the_shape():
+    row = {"messages": REBOOKING, "reward": 0, "info": {"task": {"userId": "ann"}, "a.b": 0}}
+    mapping = {
+        "data_subject": "info.task.user_id",
+        "metadata.Score": "reward",
+        "metadata.flat": "info.a.b",
+        "metadata.shop": "info.shop",
+    }
+    read = reader(mapping=mapping).read_row(row)
+    assert read.source.data_subject == "ann"
+    assert read.source.metadata == {"Score": 0, "flat": 0}
+    assert read.source.outcome == "incorrect"
+    assert read.unused == []
+    assert read.misses == ["--map metadata.shop=info.shop"]
+
+
+def test_a_chat_of_one_message_a_row_takes_its_data_subject_from_any_of_them(tmp_path):
+    rows = [*says("user", "Why?"), {"role": "ai", "content": "So.", "Customer": 7}]
+    (tmp_path / "chat").write_text(json_lines(rows))
+    [chat] = read_file(tmp_path / "chat", mapping={"data_subject": "customer"})
+    assert chat.data_subject == "7"
+
+
 def test_row_numbers_of_two_files_do_not_collide_and_a_correction_replaces():
     first, other = (read_row({**SOLVED, "problem": text, "id": 1}).id for text in "ab")
     assert first != other

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -61,6 +62,7 @@ async def import_files(
                     show(summary.settled, summary.read)
 
                 summary = await Import(reader, remember, report).run(files)
+    summary.warnings[:0] = (warning for file in summary.files for warning in _warnings_of(file))
     if unknown := summary.outcomes["unknown"]:
         summary.warnings.insert(0, _UNKNOWN.format(count=unknown))
 
@@ -72,11 +74,16 @@ async def import_files(
 
 
 def _mapping(maps: list[str]) -> dict[str, str]:
-    pairs = [pair.partition("=") for each in maps for pair in re.split(r",(?=\s*\w+=)", each)]
-    for name, equals, yours in pairs:
-        if not equals or (yours and name.strip().lower() not in _MAPPED):
-            raise BadParameter(f"must be FIELD=YOURS, of {', '.join(_MAPPED)}", param_hint="--map")
-    return {name.strip().lower(): yours.strip() for name, _, yours in pairs}
+    mapping = {}
+    for pair in (pair for each in maps for pair in re.split(r",(?=\s*[\w.-]+=)", each)):
+        ours, equals, yours = map(str.strip, pair.partition("="))
+        name, dot, key = ours.partition(".")
+        is_known = (name.lower() == "metadata" and key) if dot else name.lower() in _MAPPED
+        if not equals or (yours and not is_known):
+            names = f"{', '.join(_MAPPED)}, metadata.KEY"
+            raise BadParameter(f"must be FIELD=YOURS, of {names}", param_hint="--map")
+        mapping[name.lower() + dot + key] = yours
+    return mapping
 
 
 def _lines(summary: "Summary", *, dry_run: bool) -> list[str]:
@@ -96,6 +103,11 @@ def _of_file(file: "FileSummary") -> list[str]:
     unused = f"; not used: {', '.join(file.unused_fields)}" if file.unused_fields else ""
     heading = f"{file.file}: {file.container}; {_counted(file.shapes)}{unused}"
     return [heading, *(line for sample in file.samples for line in _of_sample(sample))]
+
+
+def _warnings_of(file: "FileSummary") -> Iterator[str]:
+    for flag, rows in file.misses.items():
+        yield f"{file.file}: {flag} finds nothing in {rows:,} of {file.shapes.total():,} rows"
 
 
 def _of_sample(sample: dict[str, Any]) -> list[str]:
