@@ -21,7 +21,7 @@ from hippostream.memory import Memory, Recall
 from hippostream.memory.model.changes import Change, Muting, Pardon, Source
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Stats, Store
-from hippostream.operations import backup
+from hippostream.operations import backup, lists
 from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.inspection import (
@@ -46,6 +46,7 @@ from hippostream.schemas import (
     Document,
     Failure,
     Feedback,
+    Outcome,
     Problem,
     Recalled,
     RecallKind,
@@ -57,7 +58,7 @@ from hippostream.schemas import (
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms
-from hippostream.schemas.inputs import Submitted, subject_of
+from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.schemas.wire import check_size
 from hippostream.settings import Settings
@@ -269,6 +270,43 @@ class Client:
     async def source(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> Source | None:
         """The stored trajectory or document that a recalled item's `source_id` names."""
         return await (await self.memory()).read(Store.source, tenant, source_id)
+
+    async def sources(
+        self,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        kind: SourceKind | None = None,
+        outcome: Outcome | None = None,
+        data_subject: str | None = None,
+        where: dict[str, Any] | None = None,
+        limit: int = PAGE_SIZE,
+        cursor: str | None = None,
+    ) -> lists.SourcePage:
+        """A page of the sources, newest first. Its `next` is the `cursor` of the following one."""
+        only = lists.source_filter(kind, outcome, data_subject, where)
+        asked = tenant, lists.Paging.of(limit, cursor), only
+        page = await (await self.memory()).read_whole(lists.source_page, *asked)
+        return page or lists.SourcePage()
+
+    async def problems(
+        self, *, tenant: str = DEFAULT_TENANT, limit: int = PAGE_SIZE, cursor: str | None = None
+    ) -> lists.ProblemPage:
+        """A page of the problems whose answers are stored, newest first."""
+        paging = lists.Paging.of(limit, cursor)
+        page = await (await self.memory()).read_whole(lists.problem_page, tenant, paging)
+        return page or lists.ProblemPage()
+
+    async def runs(
+        self, *, tenant: str = DEFAULT_TENANT, limit: int = PAGE_SIZE, cursor: str | None = None
+    ) -> lists.RunPage:
+        """A page of the runs that were given advice, the latest advised first."""
+        paging = lists.Paging.of(limit, cursor)
+        page = await (await self.memory()).read_whole(lists.run_page, tenant, paging)
+        return page or lists.RunPage()
+
+    async def run(self, run_id: str, *, tenant: str = DEFAULT_TENANT) -> lists.ListedRun | None:
+        """The advice that a run was given. None unless it has lately asked for any."""
+        return await (await self.memory()).read_whole(lists.advised_run, tenant, run_id)
 
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
         memory = await self.memory()

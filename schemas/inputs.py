@@ -1,5 +1,6 @@
 """The events that users publish."""
 
+import re
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
@@ -10,10 +11,12 @@ from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH
 from hippostream.schemas.triples import Triple, read_triple
 
 DEFAULT_TENANT = "default"
+PAGE_SIZE, MAX_PAGE_SIZE = 50, 200
 
 Outcome = Literal["correct", "incorrect", "unknown"]
 Mode = Literal["auto", "off", "task", "steps", "facts", "random"]
 RecallKind = Literal["step", "passage"]
+SourceKind = Literal["trajectory", "document"]
 Group = Literal["memory", "control"]
 
 
@@ -23,6 +26,10 @@ def is_empty(value: object) -> bool:
 
 def pseudonym_of(tenant: str, data_subject: str) -> str:
     return f"data-subject:{digest(tenant, data_subject)}"
+
+
+def is_pseudonym(name: str) -> bool:
+    return re.fullmatch("data-subject:[0-9a-f]{32}", name) is not None
 
 
 class Event(BaseModel):

@@ -14,6 +14,10 @@ def any_key(namespace: str) -> str:
     return f"{namespace}:*"
 
 
+def any_answer(namespace: str) -> str:
+    return f"{namespace}:answer:*"
+
+
 class LogKeys(NamedTuple):
     """How far the memory has come in the log, and which generations it is written to."""
 
@@ -25,6 +29,9 @@ class LogKeys(NamedTuple):
     republished: str
     intake: str
     pruning: str
+    evictions: str
+    keyless: str
+    allowances: str
 
 
 def log_keys(namespace: str) -> LogKeys:
@@ -41,6 +48,17 @@ class SideKeys:
     def answer(self, problem_id: str | None = None) -> str:
         """Without an id, a pattern that matches all."""
         return self._key("answer", problem_id)
+
+    def question(self, problem_id: str | None = None) -> str:
+        return self._key("question", problem_id)
+
+    @property
+    def recent_answers(self) -> str:
+        return self._key("recent", "answers")
+
+    @property
+    def recent_runs(self) -> str:
+        return self._key("recent", "runs")
 
     def progress(self, problem_id: str) -> str:
         return self._key("progress", problem_id)
@@ -103,6 +121,7 @@ class HeadKeys(NamedTuple):
     heads: str
     ages: str
     floor: str
+    lists: str
 
 
 class VerdictKeys(NamedTuple):

@@ -59,6 +59,7 @@ class Memory:
         self.embedders = Embedders(settings)
         self.redactor = Redactor(settings)
         self.failure_pattern = settings.failure_pattern
+        self.answer_ttl_s = settings.answer_ttl_s
         self._acknowledged = acknowledged
         self._extract = extract
 
@@ -106,6 +107,13 @@ class Memory:
                 if (current := await self.generations.read()) and current.live.name == live.name:
                     return result
         return None
+
+    async def read_whole(
+        self, read: Callable[Concatenate[Store, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+    ) -> T | None:
+        """Like `read`, but refused while Redis is behind the log."""
+        await self.require_whole()
+        return await self.read(read, *args, **kwargs)
 
     async def recall(
         self,

@@ -4,6 +4,7 @@ from pydantic import BaseModel
 
 from hippostream.memory.model.changes import Source
 from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.store import Store
 from hippostream.schemas import Answer, Recalled
 
@@ -44,11 +45,15 @@ async def answered(store: Store, tenant: str, problem_id: str) -> Answered | Non
     """Its `correct` is the latest verdict on it."""
     if not (stored := await store.answers.get(tenant, problem_id)):
         return None
-    verdict = await store.verdict(tenant, problem_id)
-    correct = verdict.correct if verdict and verdict.answer == stored.fingerprint else None
+    correct = await verdict_on(store, tenant, stored)
     return Answered.model_validate(
         {**dict(stored.answer), "problem": stored.problem, "correct": correct}
     )
+
+
+async def verdict_on(store: Store, tenant: str, stored: StoredAnswer) -> bool | None:
+    verdict = await store.verdict(tenant, stored.answer.problem_id)
+    return verdict.correct if verdict and verdict.answer == stored.fingerprint else None
 
 
 async def source_report(store: Store, tenant: str, source_id: str) -> SourceReport | None:

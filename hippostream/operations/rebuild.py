@@ -73,6 +73,8 @@ class Rebuild:
         await apply([], {partition: range(offset) for partition, offset in skipped.items()})
         await outlast(Replay(self.log, self.memory, generations.replayed, apply).run, until)
 
+        if current.live.format < current.next.format:
+            await self.memory.answers.list_all(self.memory.answer_ttl_s)
         if not await generations.switch(current, Generations(live=current.next)):
             await self._give_way()
         await generations.tidy()

@@ -1,8 +1,11 @@
 """The routes that read the memory, and how the workers are doing."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
 from hippostream.gateway.errors import HttpError
@@ -14,11 +17,15 @@ from hippostream.memory.store.api_keys import Scope
 from hippostream.memory.store.store import Stats
 from hippostream.operations.dead_letters import DeadLetter
 from hippostream.operations.inspection import SourceReport
-from hippostream.schemas import Event
-from hippostream.schemas.inputs import RecallRequest
+from hippostream.operations.lists import ListedRun, ProblemPage, RunPage, SourcePage, UpgradeNeeded
+from hippostream.schemas import Event, Outcome
+from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, RecallRequest, SourceKind
 from hippostream.schemas.wire import validate
 
 _LETTERS_A_PARTITION = 200
+
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_SIZE)]
+Cursor = Annotated[str | None, Query(description="The `next` of the page before.")]
 
 router = APIRouter(tags=["reading"])
 
@@ -41,6 +48,59 @@ class Texts(Event):
 async def recall(caller: Reader, client: Hippostream, body: JsonObject) -> Recollection:
     """Straight from Redis, with no LLM."""
     return await recall_for(client, validate(RecallRequest, caller.owning(body)))
+
+
+@router.get("/sources")
+async def sources(
+    caller: Reader,
+    client: Hippostream,
+    request: Request,
+    kind: SourceKind | None = None,
+    outcome: Outcome | None = None,
+    data_subject: Annotated[str | None, Query(min_length=1)] = None,
+    limit: Limit = PAGE_SIZE,
+    cursor: Cursor = None,
+) -> SourcePage:
+    """Newest first. `where.KEY=VALUE` filters on the metadata; repeat it for any of several."""
+    where = {
+        name.removeprefix("where."): request.query_params.getlist(name)
+        for name in request.query_params
+        if name.startswith("where.")
+    }
+    with _needing_lists():
+        return await client.sources(
+            tenant=caller.tenant,
+            kind=kind,
+            outcome=outcome,
+            data_subject=data_subject,
+            where=where,
+            limit=limit,
+            cursor=cursor,
+        )
+
+
+@router.get("/problems")
+async def problems(
+    caller: Reader, client: Hippostream, limit: Limit = PAGE_SIZE, cursor: Cursor = None
+) -> ProblemPage:
+    """Those whose answers are stored, newest first."""
+    with _needing_lists():
+        return await client.problems(tenant=caller.tenant, limit=limit, cursor=cursor)
+
+
+@router.get("/runs")
+async def runs(
+    caller: Reader, client: Hippostream, limit: Limit = PAGE_SIZE, cursor: Cursor = None
+) -> RunPage:
+    """Those that were given advice, the latest advised first."""
+    return await client.runs(tenant=caller.tenant, limit=limit, cursor=cursor)
+
+
+@router.get("/runs/{run_id:id}")
+async def run(caller: Reader, client: Hippostream, run_id: str) -> ListedRun:
+    if run_id and (found := await client.run(run_id, tenant=caller.tenant)):
+        return found
+    raise HttpError(404, "unknown_run", "no run with this id has lately asked for advice")
 
 
 @router.get("/sources/{source_id:id}")
@@ -77,3 +137,11 @@ async def whoami(caller: Reader) -> Whoami:
 @router.post("/typeset", include_in_schema=False, response_model=None)
 async def typeset_for_the_console(caller: Reader, body: JsonObject) -> list[list[Piece]]:
     return await asyncio.to_thread(typeset, validate(Texts, body).texts)
+
+
+@contextmanager
+def _needing_lists() -> Iterator[None]:
+    try:
+        yield
+    except UpgradeNeeded as error:
+        raise HttpError(409, "upgrade_needed", str(error)) from None

@@ -17,6 +17,7 @@ from hippostream.memory.model.changes import (
     SourceChange,
     Tombstone,
 )
+from hippostream.memory.model.listing import Label, Position
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Outcome, ReceiptStatus
 
@@ -69,6 +70,8 @@ class Head(BaseModel):
     """Whether every shard has this revision."""
     sets_precedent: bool = False
     """Whether any version was a run. A precedent also holds its version's time and metadata."""
+    label: Label | None = None
+    """Of the live version."""
     announced: bool = False
     """Whether a receipt has said that this content is indexed."""
     records: dict[str, Source] = {}
@@ -110,6 +113,14 @@ class Head(BaseModel):
         """The contents that the head must hold and does not."""
         return self._needed - self.records.keys()
 
+    @property
+    def list_entries(self) -> set[str]:
+        """Each lacks only the source's id."""
+        if not self.live or not self.label:
+            return set()
+        position = Position(self.live.time, "")
+        return {f"{name}{position}" for name in self.label.lists(orjson.loads(self.live.metadata))}
+
     def ends(self, dated_at: int) -> bool:
         """Whether the version with this explicit time, or 0, is retracted."""
         return self.retracted is not None and dated_at <= self.retracted.time
@@ -137,7 +148,8 @@ class Head(BaseModel):
         if self.settled or not (source := self.source):
             return self
         home = Shard(source.kind, source.shard(shard_count))
-        return self._with(shards=[*(shard for shard in self.shards if shard != home), home])
+        shards = [*(shard for shard in self.shards if shard != home), home]
+        return self._with(shards=shards, label=Label.of(source))
 
     def as_settled(self) -> Self:
         return self._with(settled=True)._tidied(self)
@@ -225,6 +237,7 @@ class Head(BaseModel):
     def _tidied(self, before: "Head") -> Self:
         return self._with(
             records={content: r for content, r in self.records.items() if content in self._needed},
+            label=self.label if self.live else None,
             announced=self.announced and self._wanted[0] == before._wanted[0],
         )
 

@@ -2,15 +2,18 @@
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import orjson
 
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import HeadKeys, Keys
-from hippostream.memory.model.changes import Source
+from hippostream.memory.model.changes import END_OF_TIME, Source
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.head import Head, Shard
+from hippostream.memory.model.listing import Position, SourceFilter, Stretch
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas.fields import digest
 
@@ -26,7 +29,7 @@ class StoredHead:
     text: str
     floor: int
 
-    @property
+    @cached_property
     def as_written(self) -> Head:
         return Head.model_validate_json(self.text) if self.text else Head(floor=self.floor)
 
@@ -60,7 +63,14 @@ class HeadStore:
             text = "" if is_gone else head.model_dump_json(exclude_defaults=True)
             if text != held.text:
                 age = head.live.time if head.live else ""
-                arguments = held.identity[1], held.text, held.floor, text, age
+                arguments = (
+                    held.identity[1],
+                    held.text,
+                    held.floor,
+                    text,
+                    age,
+                    *_relisting(held, head),
+                )
                 calls[held] = Call(
                     "heads/swap_head", self._keys_of(held.identity), arguments, when_full
                 )
@@ -73,13 +83,41 @@ class HeadStore:
     async def record(self, identity: Identity, shard: Shard) -> Source | None:
         """What a shard holds of a source, which is all but its metadata."""
         tenant, source_id = identity
-        model: type[Source]
-        if shard.kind == StoredTrajectory.kind:
-            model, records = StoredTrajectory, self.keys.shard(tenant, shard.number).sources
-        else:
-            model, records = StoredDocument, self.keys.graph(tenant, shard.number).documents
-        record = await self.database.read("HGET", records, source_id)
-        return model(id=source_id, **orjson.loads(record)) if record else None
+        record = await self.database.read("HGET", self._records_key(tenant, shard), source_id)
+        return _parsed(source_id, shard, record) if record else None
+
+    async def sources(self, tenant: str, source_ids: Sequence[str]) -> dict[str, Source]:
+        """Those that are live, in two round trips."""
+        heads = await self.get(tenant, source_ids)
+        places = [
+            (source_id, head.live.metadata, shard)
+            for source_id, head in heads.items()
+            if head.live
+            for shard in head.shards
+        ]
+        calls = [
+            command(self._records_key(tenant, shard), "HGET", source_id, when_full=True)
+            for source_id, _, shard in places
+        ]
+        records = zip(places, await self.database.run(calls), strict=True)
+        return {
+            source_id: _parsed(source_id, shard, record, orjson.loads(metadata))
+            for (source_id, metadata, shard), record in records
+            if record
+        }
+
+    async def listed(
+        self, tenant: str, only: SourceFilter, below: Position | None, count: int
+    ) -> Stretch:
+        """The work is bounded, so where conditions seldom meet it may be short, and yet go on."""
+        arguments = orjson.dumps(only.conditions()), str(below or Position(END_OF_TIME, "")), count
+        replies = await self.database.run(
+            [Call("heads/list_sources", keys, arguments) for keys in self.of_tenant(tenant)]
+        )
+        end = max((Position.parse(end) for _, end in replies if end), default=None)
+        positions = (Position.parse(each) for found, _ in replies for each in found)
+        found = sorted((each for each in positions if not end or each >= end), reverse=True)
+        return Stretch(found[:count], found[count - 1] if len(found) > count else end)
 
     async def ids(self, tenant: str) -> AsyncIterator[list[str]]:
         """In pages. One may come twice."""
@@ -115,3 +153,21 @@ class HeadStore:
     def _keys_of(self, identity: Identity) -> HeadKeys:
         tenant, source_id = identity
         return self.keys.heads(tenant, int(digest(source_id), 16) % self.shards)
+
+    def _records_key(self, tenant: str, shard: Shard) -> str:
+        if shard.kind == StoredTrajectory.kind:
+            return self.keys.shard(tenant, shard.number).sources
+        return self.keys.graph(tenant, shard.number).documents
+
+
+def _parsed(source_id: str, shard: Shard, record: str, metadata: Any = None) -> Source:
+    model = StoredTrajectory if shard.kind == StoredTrajectory.kind else StoredDocument
+    return model(id=source_id, metadata=metadata, **orjson.loads(record))
+
+
+def _relisting(held: StoredHead, head: Head) -> tuple[str, str]:
+    """The entries that go from the lists, and those that come."""
+    before = held.as_written
+    if (before.live, before.label) == (head.live, head.label):
+        return "", ""
+    return " ".join(before.list_entries), " ".join(head.list_entries)

@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import SideKeys
+from hippostream.memory.store.side.recent import Recent
 from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
 
@@ -22,6 +23,9 @@ class Given(BaseModel):
     text: str
     item_ids: list[str]
     source_ids: list[str]
+    step: int = 0
+    """How many of the run's steps came before it."""
+    at: int = Field(default_factory=now_ms)
     place: str | None = None
     """Where the proxy put it into the conversation."""
 
@@ -52,6 +56,10 @@ class RunStore:
     database: Database
     namespace: str
 
+    def recent(self, tenant: str) -> Recent:
+        """The runs that were given advice."""
+        return Recent(self.database, SideKeys(self.namespace, tenant).recent_runs)
+
     async def get(self, tenant: str, run_id: str) -> AdvisedRun | None:
         return await self._read(SideKeys(self.namespace, tenant).run(run_id))
 
@@ -65,7 +73,8 @@ class RunStore:
         await self.cite(tenant, run_id, given.source_ids, ttl_s)
         arguments = ttl_s, given.name, given.model_dump_json(exclude_none=True)
         key = SideKeys(self.namespace, tenant).run(run_id)
-        await self.database.run([Call("answers/note_run", [key], arguments)])
+        listing = self.recent(tenant).adding(run_id, now_ms(), ttl_s)
+        await self.database.run([listing, Call("answers/note_run", [key], arguments)])
 
     async def cite(self, tenant: str, run_id: str, source_ids: Collection[str], ttl_s: int) -> None:
         """Lists the run among those that these sources have influenced."""
@@ -107,6 +116,7 @@ class RunStore:
         async for keys in self.database.scan("scan", match=SideKeys(self.namespace, tenant).run()):
             runs = {key: await self._read(key) for key in keys}
             await self.database.delete([k for k, r in runs.items() if not r or r.begun_at < floor])
+        await self.recent(tenant).review(SideKeys(self.namespace, tenant).run)
 
     async def _drop_if(self, tenant: str, run_id: str, is_stale: Callable[[Given], bool]) -> None:
         if run := await self.get(tenant, run_id):
