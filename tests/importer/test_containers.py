@@ -110,6 +110,22 @@ def test_a_fault_inside_a_pretty_printed_row_is_named_by_its_own_line(read):
     assert rest == SOURCES
 
 
+@pytest.mark.parametrize("text", ["lines", "csv", "tsv"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_nul_costs_one_character(read, text, encoding):
+    assert read(TEXTS[text].replace("we ", "we \0").encode(encoding) + bytes(8)) == SOURCES
+
+
+def test_a_text_goes_on_after_a_long_stretch_of_nuls(read):
+    parts = read("Bees fly.\n" * 100 + "\0" * 500_000 + "Wasps sting.", "log.txt")
+    assert parts[-1].text.endswith("Wasps sting.")
+
+
+@pytest.mark.parametrize("content", [bytes(range(256)), b"notes.txt" + bytes(503)], ids=range(2))
+def test_a_binary_file_is_not_taken_for_text(read, content):
+    assert "not text" in read(content, "file.txt")[0][1]
+
+
 def test_a_unicode_line_separator_does_not_end_a_line(read):
     assert read('{"text": "b\u2028c\x85d"}')[0].text == "b\u2028c\x85d"
 

@@ -84,8 +84,6 @@ class File:
             yield from _parquet(file if file.seekable() and not is_packed else content)
             return
         text, beginning = decoded(content)
-        if "\0" in beginning[:1024]:
-            raise Refusal("unknown_container", "it is not text, gzip of text, or Parquet")
         yield from self._text_rows(text, beginning, recognises)
 
     def _text_rows(self, text: IO[str], beginning: str, recognises: Recognises) -> Iterator[Row]:

@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Callable
 from typing import IO, Any, cast
 
 from hippostream.errors import Refusal, one_line
@@ -14,6 +15,7 @@ _EXPANSION_UNCHECKED = 2**25
 _BUFFER = 2**16
 _ESCAPED = re.compile("[\udc80-\udcff]")
 _BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff\ufeff]")
+_CONTROL = re.compile("[\x01-\x06\x0e-\x19\x1c\x1d\x7f]")  # without those that terminals use
 _OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{5}|(?:[\udc81-\udc9f][\x40-\x7e\udc80-\udcff]){5}")
 
 
@@ -50,6 +52,23 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
+class _Text(io.TextIOWrapper):
+    """Leaves out NULs, which databases and crashes put into text."""
+
+    def read(self, size: int | None = -1, /) -> str:
+        return _without_nuls(super().read, size)
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        return _without_nuls(super().readline, size)
+
+
+def _without_nuls(read: Callable[[Any], str], size: int | None) -> str:
+    while text := read(size):
+        if kept := text.replace("\0", ""):
+            return kept
+    return ""
+
+
 def unpacked(file: IO[bytes]) -> tuple[io.BufferedReader, bool]:
     """The content, and whether it was compressed."""
     counted = _Stream(file)
@@ -66,7 +85,9 @@ def decoded(content: io.BufferedReader) -> tuple[IO[str], str]:
     encoding = _encoding(start)
     errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
     beginning = re.sub("\r\n?", "\n", start.decode(encoding, "replace"))
-    return io.TextIOWrapper(content, encoding, errors), beginning
+    if _is_binary(beginning[:1024]):
+        raise Refusal("unknown_container", "it is not text, nor another kind of file that is read")
+    return _Text(content, encoding, errors), beginning.replace("\0", "")
 
 
 def repaired(text: str) -> str:
@@ -80,6 +101,11 @@ def repaired(text: str) -> str:
     except UnicodeError:
         pass
     raise Refusal("invalid_encoding", "it is neither UTF-8 nor Windows-1252; save it as UTF-8")
+
+
+def _is_binary(start: str) -> bool:
+    nuls = start.count("\0")
+    return nuls > len(start) / 4 or (nuls > 0 and len(_CONTROL.findall(start)) > len(start) / 100)
 
 
 def _encoding(start: bytes) -> str:
