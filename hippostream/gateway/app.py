@@ -13,7 +13,7 @@ from hippostream.client import Client
 from hippostream.gateway.access import Access
 from hippostream.gateway.errors import EXPECTED, response_to
 from hippostream.gateway.guard import Guard
-from hippostream.gateway.routes import advice, answers, chat, publishing, reading, traces
+from hippostream.gateway.routes import advice, answers, chat, console, publishing, reading, traces
 from hippostream.gateway.routes.chat_request import ChatRequest
 from hippostream.gateway.routes.context import SCHEMAS
 from hippostream.gateway.routes.mcp import McpRoute
@@ -30,20 +30,20 @@ def build_app(client: Client, access: Access) -> FastAPI:
         title="hippostream", version=version("hippostream"), docs_url=None, redoc_url=None
     )
     app.state.client, app.state.access = client, access
-    for routes in (advice, publishing, answers, reading, chat, traces):
+    for routes in (advice, publishing, answers, console, reading, chat, traces):
         app.include_router(routes.router, prefix="/v1")
     app.add_route("/mcp", McpRoute(client), include_in_schema=False)  # type: ignore[arg-type]
     for kind in EXPECTED:
         app.add_exception_handler(kind, _error_response)
     app.add_middleware(Guard, access=access)
 
-    console = StaticFiles(directory=_CONSOLE)
+    pages = StaticFiles(directory=_CONSOLE)
 
     async def front_page(request: Request) -> Response:
-        return await console.get_response("index.html", request.scope)
+        return await pages.get_response("index.html", request.scope)
 
     app.add_route("/", front_page, include_in_schema=False)
-    app.mount("/console", console)
+    app.mount("/console", pages)
     app.openapi = partial(_described, app.openapi)  # type: ignore[method-assign]
     return app
 
