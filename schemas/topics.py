@@ -23,6 +23,8 @@ class Topics:
     problems, answers, receipts, dead_letters = _Topic(), _Topic(), _Topic(), _Topic()
     journal = _Topic()
     """Changes to the memory that no input states."""
+    keys_required = _Topic()
+    """Stays empty. Its existence says that an API key has been made, and outlives Redis."""
 
     @property
     def inputs(self) -> tuple[str, ...]:

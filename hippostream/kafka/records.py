@@ -11,6 +11,7 @@ from hippostream.schemas.fields import now_ms
 Headers = Sequence[tuple[str, bytes | None]]
 
 CORRELATION_HEADER = "kafka_correlationId"
+SENDER_HEADER = "hippostream.sender"  # a tenant's senders take turns
 _CARRIED_HEADERS = (CORRELATION_HEADER, "traceparent")
 _LONGEST_CARRIED = 2**16
 _LAST_MILLISECOND = 253_402_300_799_999  # of the year 9999
