@@ -1,6 +1,6 @@
 """Reading the dead letters, and publishing them again."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -30,6 +30,16 @@ class DeadLetter(BaseModel):
     excerpt: str
 
 
+class Unowned(BaseModel):
+    """Dead letters whose tenant could not be read. They may be anybody's, so none is quoted."""
+
+    topic: str
+    code: str
+    count: int
+    refused_at: int
+    """Of the latest."""
+
+
 @dataclass(frozen=True)
 class Choice:
     tenant: str | None = None
@@ -57,6 +67,19 @@ class DeadLetters:
         for letter in letters:
             letter.excerpt = self.memory.redactor.value(letter.excerpt, Counter())[:_EXCERPT]
         return letters
+
+    async def unowned(self, reach: int | None) -> list[Unowned]:
+        """Newest first, counted by topic and code."""
+        times: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        async for batch in self._waiting(Choice(), reach):
+            for letter, _ in batch:
+                if letter.tenant is None:
+                    times[letter.topic, letter.code].append(letter.refused_at)
+        counted = [
+            Unowned(topic=topic, code=code, count=len(refused), refused_at=max(refused))
+            for (topic, code), refused in times.items()
+        ]
+        return sorted(counted, key=lambda each: -each.refused_at)
 
     async def republish(
         self, choice: Choice, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]

@@ -1,0 +1,69 @@
+"""A stored run, taken apart again into who said and did what."""
+
+from pydantic import BaseModel
+
+from hippostream.memory.model.precedent import item_id_of
+from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.text.runs.parts import Call, as_text
+from hippostream.text.runs.run import moves_of
+
+
+class ToolUse(BaseModel):
+    tool: str
+    arguments: list[tuple[str, str]]
+    """Each name with its value. Arguments that are not a JSON object are one, with no name."""
+    result: str
+    failed: bool
+    repair: int | None = None
+    """The step that did this one's job."""
+
+
+class Exchange(BaseModel):
+    """What the user said, if anything, and the agent's reply or call."""
+
+    step: int
+    item_ids: list[str]
+    """Of the steps that it is made of, and of its masked call, which advice names."""
+    heard: str
+    words: str
+    call: ToolUse | None = None
+
+
+def conversation_of(run: StoredTrajectory) -> list[Exchange]:
+    """Empty for a solution, which has no speakers."""
+    exchanges: list[Exchange] = []
+    for position, move in enumerate(moves_of(run.steps, run.turns)):
+        words, turn, item_id = run.steps[position], run.turns[position], run.step_ids[position]
+        heard, use = turn.heard if position else run.problem, None
+        if call := move.call:
+            result = turn.result_in(words)
+            words = words.removesuffix(result).rpartition(f"Action: {call.action}")[0].rstrip()
+            use = ToolUse(
+                tool=call.tool, arguments=_arguments(call), result=result, failed=turn.failed
+            )
+        if heard or use or exchanges[-1].call:
+            exchanges.append(
+                Exchange(step=position, item_ids=[item_id], heard=heard, words=words, call=use)
+            )
+        else:  # in a chat without calls, each sentence of a reply is a step
+            exchanges[-1].words += f"\n{words}"
+            exchanges[-1].item_ids.append(item_id)
+    _add_what_was_learned(exchanges, run)
+    return exchanges
+
+
+def _arguments(call: Call) -> list[tuple[str, str]]:
+    given = call.arguments
+    named = given if isinstance(given, dict) else {"": given} if given else {}
+    return [(name, "null" if value is None else as_text(value)) for name, value in named.items()]
+
+
+def _add_what_was_learned(exchanges: list[Exchange], run: StoredTrajectory) -> None:
+    """A call that got no result has no masked call, and looks like one with an empty result."""
+    made = [(each, each.call) for each in exchanges if each.call]
+    if len(made) != len(run.calls):
+        made = [(each, use) for each, use in made if use.result]
+    if len(made) == len(run.calls):
+        for (exchange, use), masked in zip(made, run.calls, strict=True):
+            exchange.item_ids.append(item_id_of(masked))
+            use.repair = None if masked.repair is None else made[masked.repair][0].step
