@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypedDict
 
+from hippostream.errors import Outage
 from hippostream.schemas.inputs import Sampling
 
 
@@ -47,6 +48,14 @@ class ReplyFailed(PromptRefused):
 class ReplyBrokenOff(ReplyFailed):
     code = "llm_failed"
     retryable = True
+
+
+class CallFailed(Outage):
+    """The LLM had the prompt, and failed. Only another prompt can tell which is at fault."""
+
+
+class PromptFailed(Exception):
+    """The LLM failed on this prompt, and has answered another since. It may yet take it."""
 
 
 class LLM(Protocol):

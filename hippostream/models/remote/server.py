@@ -15,7 +15,7 @@ import httpx2
 import openai
 
 from hippostream.errors import HippostreamError, Outage, one_line
-from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
+from hippostream.models.llm import CallFailed, Chunk, Message, Meter, PromptRefused, PromptTooLong
 from hippostream.models.measuring import measured
 from hippostream.models.remote.complaint import Complaint
 from hippostream.models.remote.reply import ReplyReader
@@ -37,6 +37,8 @@ _CONNECTING_TIME = 5
 _LONGEST_RETRY_AFTER = 300
 _CHARACTERS_PER_TOKEN = 4
 _PAUSES_AFTER_EMPTY_REPLIES = (0.25, 1)
+_NEVER_SENT = httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout
+_NEVER_THE_PROMPT = {401, 402, 429}
 _OPTIONAL: dict[str, Any] = {
     "temperature": 0,
     "logprobs": True,
@@ -151,7 +153,7 @@ class RemoteLLM:
             async for event in _events(stream.response):
                 yield reader.read(event)
         if not reader.finished:
-            raise Outage(f"The LLM at {self._url} broke off in the middle of a reply.")
+            raise CallFailed(f"The LLM at {self._url} broke off in the middle of a reply.")
 
     async def _request(
         self, messages: list[Message], max_tokens: int, required: dict[str, Any]
@@ -207,7 +209,7 @@ class RemoteLLM:
         except (openai.APIError, httpx2.HTTPError) as error:
             raise self._translate(error, messages) from error
         except (ValueError, TypeError, AttributeError) as error:
-            raise Outage(
+            raise CallFailed(
                 f"The LLM at {self._url} sent no chat completion. Check HIPPOSTREAM_LLM_URL."
             ) from error
 
@@ -216,12 +218,13 @@ class RemoteLLM:
 
     def _translate(self, error: Exception, messages: Sequence[Message] = ()) -> Exception:
         said = self._quoted(error)
-        if any(isinstance(each, httpx2.ReadTimeout) for each in (error, error.__cause__)):
-            return Outage(
+        causes = error, error.__cause__
+        if any(isinstance(each, httpx2.ReadTimeout) for each in causes):
+            return CallFailed(
                 f"The LLM at {self._url} is silent. If it is slow, raise HIPPOSTREAM_LLM_TIMEOUT_S."
             )
         if isinstance(error, openai.APIConnectionError) or not isinstance(error, openai.APIError):
-            return Outage(
+            return (Outage if any(isinstance(c, _NEVER_SENT) for c in causes) else CallFailed)(
                 f"Cannot reach the LLM at {self._url} ({said}). "
                 "Start it, or correct HIPPOSTREAM_LLM_URL."
             )
@@ -230,8 +233,9 @@ class RemoteLLM:
         if complaint.blames_the_prompt:
             refusal = PromptTooLong if complaint.is_too_long else PromptRefused
             return refusal(f"the LLM refused it: {said}")
-        if status in (401, 403):
-            return Outage(
+        fault = Outage if status in _NEVER_THE_PROMPT else CallFailed
+        if status in (401, 403):  # a firewall answers 403 to a prompt that it takes for an attack
+            return fault(
                 f"The LLM at {self._url} refused the key ({status}). Check HIPPOSTREAM_LLM_API_KEY."
             )
         advice = (
@@ -241,7 +245,7 @@ class RemoteLLM:
         headers = error.response.headers if isinstance(error, openai.APIStatusError) else {}
         wait = _retry_after(headers.get("retry-after", ""))
         self._put_off = max(self._put_off, (time.monotonic() + wait, message))
-        return Outage(message, wait)
+        return Outage(message, wait) if wait else fault(message)
 
 
 def _estimated_tokens(messages: list[Message]) -> int:
