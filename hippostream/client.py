@@ -22,7 +22,7 @@ from hippostream.memory.model.changes import Change, Muting, Pardon, Source
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Stats, Store
 from hippostream.operations import backup, lists
-from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters
+from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters, Unowned
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.inspection import (
     Answered,
@@ -334,6 +334,10 @@ class Client:
         """Newest first. With `reach`, only so many records of each partition are read."""
         letters = await self._dead_letters()
         return await letters.latest(Choice(tenant, code, origins), limit, reach)
+
+    async def unowned_letters(self, *, reach: int | None = None) -> list[Unowned]:
+        """Counts of the dead letters whose tenant could not be read."""
+        return await (await self._dead_letters()).unowned(reach)
 
     async def republish(
         self, *, tenant: str | None = None, code: str | None = None, origins: Sequence[str] = ()

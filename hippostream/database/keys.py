@@ -133,6 +133,8 @@ class VerdictKeys(NamedTuple):
     tally: str
     floor: str
     mutings: str
+    owners: str
+    shadowed: str
 
 
 class PrecedentKeys(NamedTuple):

@@ -1,24 +1,22 @@
 """The routes that read the memory, and how the workers are doing."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import Recollection, recall_for
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
-from hippostream.gateway.routes.typesetting import Piece, typeset
 from hippostream.kafka.log import Activity
 from hippostream.memory.store.api_keys import Scope
 from hippostream.memory.store.store import Stats
-from hippostream.operations.dead_letters import DeadLetter
+from hippostream.operations.dead_letters import DeadLetter, Unowned
 from hippostream.operations.inspection import SourceReport
 from hippostream.operations.lists import ListedRun, ProblemPage, RunPage, SourcePage, UpgradeNeeded
-from hippostream.schemas import Event, Outcome
+from hippostream.schemas import Outcome
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, RecallRequest, SourceKind
 from hippostream.schemas.wire import validate
 
@@ -38,10 +36,8 @@ class Whoami(BaseModel):
 
 class DeadLetters(BaseModel):
     dead_letters: list[DeadLetter]
-
-
-class Texts(Event):
-    texts: list[str] = Field(default=[], max_length=1000)
+    unowned: list[Unowned]
+    """Counts of those that a tenant is not shown, since they may be another's."""
 
 
 @router.post("/recall", openapi_extra=takes(RecallRequest))
@@ -125,18 +121,16 @@ async def activity(caller: Reader, client: Hippostream) -> dict[str, Activity]:
 async def dead_letters(caller: Reader, client: Hippostream) -> DeadLetters:
     """The latest. Where there are no keys and no tenant is named, they are everybody's."""
     letters = await client.dead_letters(tenant=caller.named_tenant, reach=_LETTERS_A_PARTITION)
-    return DeadLetters(dead_letters=letters)
+    unowned = (
+        await client.unowned_letters(reach=_LETTERS_A_PARTITION) if caller.named_tenant else []
+    )
+    return DeadLetters(dead_letters=letters, unowned=unowned)
 
 
 @router.get("/whoami")
 async def whoami(caller: Reader) -> Whoami:
     scope: Scope = "write" if caller.may_write else "read"
     return Whoami(tenant=caller.tenant, scope=scope, has_key=caller.has_key)
-
-
-@router.post("/typeset", include_in_schema=False, response_model=None)
-async def typeset_for_the_console(caller: Reader, body: JsonObject) -> list[list[Piece]]:
-    return await asyncio.to_thread(typeset, validate(Texts, body).texts)
 
 
 @contextmanager
