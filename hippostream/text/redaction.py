@@ -20,6 +20,17 @@ _SECRET_NAME = (
     r"|(?-i:[A-Z]_(?:KEY|TOKEN|SECRET))"
 )
 _NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME})\Z", re.IGNORECASE)
+_PASSWORD_NAME = r"pass(?:word|wd|phrase)|(?<![a-z])pwd|(?-i:[A-Z]_PASS)|(?<=db_)pass"
+_PASSWORD_CLUE = "pass|pwd"
+_NAMES_A_PASSWORD = re.compile(rf"(?:{_PASSWORD_NAME})\Z", re.IGNORECASE)
+# What is written in place of a password: a variable, a template, stars, or a path, as in PWD.
+_NO_PASSWORD = re.compile(
+    r"\$[{(].*|\$[A-Z_]+|%s|%\(.*|<.*>|\{.*|\[masked.*|[*.\u2022\u2026?]+|(?:/[\w.-]+)+/?|\s*"
+    r"|(?i:none|null|nil|true|false|undefined)"
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|(?i:[a-z_.]*(?:pass|pw)[a-z_]*)\d?|\$\w+")
+# Punctuation belongs to it only where more follows that is not the next name=value.
+_BARE_VALUE = r"(?P<secret>(?:[^\s\"'`\\,;&)}]|[,;&)}](?![\s\"'`\\,;:&)}]|\w{1,40}+=|\Z)){1,1000}+)"
 _TOKEN = r"(?:\d{1,9}\|)?[\w.~+/-]{16,}+=*+"
 _ASSIGNS = r"(?:: str| is)?[\\\"'`*\]:=> \t]{1,12}+"
 _ATTRIBUTE = re.compile(r"[A-Za-z]++\d?(?:[._]++[A-Za-z]++\d{0,2})++")
@@ -64,6 +75,19 @@ def _is_known_key(text: str) -> bool:
     return not re.fullmatch(r"sk(?:-[a-z]{1,15})+-?", text)
 
 
+def _is_a_password(text: str) -> bool:
+    return not _NO_PASSWORD.fullmatch(text)
+
+
+def _is_no_code(text: str) -> bool:
+    return _is_a_password(text) and not _CODE.fullmatch(text)
+
+
+def _is_no_word(text: str) -> bool:
+    """Unlike what follows in "password: required" or `password: SecretStr`."""
+    return _is_no_code(text) and bool(re.search(r"\d|[!@#$%^&+]\w|\w[@#$%^&+]", text))
+
+
 def _passes_luhn(number: str) -> bool:
     digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
@@ -100,6 +124,30 @@ _SECRETS = (
         _looks_random,
     ),
     _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/\[\"',]{1,200})@", "://"),
+    _rule(
+        "password",
+        # In quotes, which are escaped if this is JSON inside JSON.
+        rf"(?i:{_PASSWORD_NAME})(?:\\*+[\"']\]?)?(?:: str)?[ \t]*+(?:=>|[:=])[ \t]*+"
+        r"(?P<quote>\\{0,7}+[\"'])(?![,)\s])"
+        r"(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n])){1,1000}+)(?P=quote)",
+        _PASSWORD_CLUE,
+        _is_a_password,
+    ),
+    _rule(
+        "password",
+        # A variable of the environment, whose value may be any word.
+        rf"(?:PASS(?:WORD|WD|PHRASE)|[A-Z]_(?:PASS|PWD))(?:=|: ++)(?!=|[\w.]++[(\[]){_BARE_VALUE}",
+        _PASSWORD_CLUE,
+        _is_a_password,
+    ),
+    _rule("password", rf"(?i:{_PASSWORD_NAME})=(?!=){_BARE_VALUE}", _PASSWORD_CLUE, _is_no_code),
+    _rule(
+        "password",
+        rf"(?i:--password |(?:{_PASSWORD_NAME})(?:\\*+[\"'])?(?::| =| is:? ))"
+        rf"[ \t]*+(?!=){_BARE_VALUE}",
+        _PASSWORD_CLUE,
+        _is_no_word,
+    ),
 )
 _PERSONAL = {
     "emails": _rule(
@@ -144,6 +192,15 @@ class Redactor:
                 self._text(key, counts): self.value(each, counts, key)
                 for key, each in value.items()
             }
+        is_plain = type(value) in (str, int)
+        if (
+            self._masks_secrets
+            and is_plain
+            and _NAMES_A_PASSWORD.search(name)
+            and _is_a_password(str(value))
+        ):
+            counts["password"] += 1
+            return _mask("password")
         if not isinstance(value, str):
             return value
         if self._masks_secrets and _NAMES_A_SECRET.search(name) and re.fullmatch(_TOKEN, value):

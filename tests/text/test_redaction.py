@@ -49,8 +49,46 @@ def test_a_secret_is_masked_once_and_the_rest_stays(text):
 
 
 @pytest.mark.parametrize(
+    ("form", "password"),
+    [
+        ("DB_PASSWORD={}", "hunter"),
+        ("export PGPASSWORD='{}'; psql", "correct horse"),
+        ("MYSQL_PWD={}\\nHOME=/root", "a,b)c&d"),
+        ("POSTGRES_PASSWORD: {}", "example"),
+        ('{{"password": "{}", "user": "ann"}}', 'a \\"b\\" c'),
+        ('{{"password":{}}}', "123456"),
+        ('{{\\"newPassword\\": \\"{}\\"}}', "hunter"),
+        ("login(user='ann', password='{}')", "x"),
+        ('os.environ["DB_PASS"] = "{}"', "hunter"),
+        ("Server=db;Pwd={};Database=orders", "hunter"),
+        ("GET /login?password={}&user=ann", "hunter"),
+        ("mysql --password {} orders", "hunter2"),
+        ("db:\n  password: {}\n", "s3cr3t!"),
+        ("My password is {}, thanks", "Tr0ub4dor"),
+    ],
+)
+def test_a_value_that_is_named_a_password_is_masked_however_plain(form, password):
+    once = masked(form.format(password))
+    assert once == form.format("[masked password]")
+    assert masked(once) == once
+
+
+def test_a_field_that_is_named_a_password_is_masked():
+    fields = {"password": "a b", "db": {"adminPassword": 1234}, "has_password": True}
+    assert masked(fields) == fields | {
+        "password": "[masked password]",
+        "db": {"adminPassword": "[masked password]"},
+    }
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "def login(user, password: str, passwd=None): connect(password=password, pwd=args.pwd)",
+        'password = input("Password: ") or getpass("Password:", stream); print("done")',
+        'if password == "": raise Error("password: required"); password=read_secret("db")',
+        'DB_PASSWORD=${DB_PASSWORD} PWD=/home/ann {"password": "***", "passed": "all"}',
+        'The password is wrong. {"password": {"type": "string"}}; tests_pass=3, pass: 12',
         "The bearer of bad news, and bearer instrumentalities.",
         "api_key = os.environ_of_this_process",
         "access_token = oauth2_client.fetch_token(); api_key = settings.openai_api_key_v2",
