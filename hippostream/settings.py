@@ -57,6 +57,8 @@ class Settings(BaseSettings):
     """The scope to ask for there."""
     kafka_token_file: Path | None = None
     """For OAUTHBEARER: a file that always holds a valid token."""
+    kafka_token_extensions: str = ""
+    """For OAUTHBEARER: SASL extensions, as name=value with commas between."""
     redis: str = Field(default="redis://127.0.0.1:19379", repr=False)
     """The URL of a Redis 8 with vector sets, or of any node of a cluster."""
     gateway: str = "127.0.0.1:19080"
@@ -161,6 +163,14 @@ class Settings(BaseSettings):
     @classmethod
     def _in_capitals(cls, mechanism: object) -> object:
         return mechanism.upper() if isinstance(mechanism, str) else mechanism
+
+    @field_validator("kafka_token_extensions")
+    @classmethod
+    def _check_extensions(cls, listed: str) -> str:
+        pairs = listed.split(",") if listed else []
+        if not all(re.fullmatch(r" *(?!auth=)[A-Za-z]+=[!-~][ -~]*", pair) for pair in pairs):
+            raise ValueError("must be like logicalCluster=lkc-1a2b,identityPoolId=pool-3c4d")
+        return listed
 
     @field_validator("redact")
     @classmethod

@@ -14,6 +14,8 @@ from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.kafka.tokens import token_provider
 from hippostream.settings import Settings
 
+METADATA_AGE_MS = 3000  # how long added partitions may go unnoticed
+
 _TIMEOUT_MS = 15_000
 
 
@@ -21,8 +23,12 @@ class Brokers:
     def __init__(self, settings: Settings) -> None:
         self.address = settings.kafka
         self.security = _security(settings)
-        self.options = {"bootstrap_servers": self.address, **self.security}
-        """For any of aiokafka's clients."""
+        self.options = {
+            "bootstrap_servers": self.address,
+            "metadata_max_age_ms": METADATA_AGE_MS,
+            **self.security,
+        }
+        """For aiokafka's producers and consumers."""
 
     @contextmanager
     def faults_as_outages(self) -> Iterator[None]:
@@ -37,7 +43,9 @@ class Brokers:
             raise Outage(f"Kafka at {self.address} failed ({one_line(error)}).{advice}") from error
 
     async def admin(self) -> AIOKafkaAdminClient:
-        admin = AIOKafkaAdminClient(request_timeout_ms=_TIMEOUT_MS, **self.options)
+        admin = AIOKafkaAdminClient(
+            bootstrap_servers=self.address, request_timeout_ms=_TIMEOUT_MS, **self.security
+        )
         try:
             with self.faults_as_outages():
                 await admin.start()

@@ -11,10 +11,11 @@ from aiokafka import TopicPartition
 from hippostream.errors import Outage, one_line
 from hippostream.kafka.brokers import Brokers
 from hippostream.kafka.consumer import Consumer
-from hippostream.kafka.records import CORRELATION_HEADER, Headers, Record
+from hippostream.kafka.records import CORRELATION_HEADER, SENDER_HEADER, Headers, Record
 
 _CLOSING_TIME = 5
 _MOST_UNREAD = 1000
+_POLL_MS = 1000
 
 
 class Follower:
@@ -38,27 +39,30 @@ class Follower:
 
 
 class Inbox:
-    def __init__(self, consumer: Consumer) -> None:
+    def __init__(self, consumer: Consumer, topic: str, positions: dict[int, int]) -> None:
         self._consumer = consumer
+        self._topic = topic
+        self._positions = positions
+        self._sender = uuid.uuid4().hex[:8].encode()
         self._waiting: dict[bytes | None, asyncio.Future[bytes]] = {}
         self._followers: set[Follower] = set()
         self._reader = asyncio.create_task(self._read())
 
     @classmethod
     async def open(cls, brokers: Brokers, topic: str, numbers: set[int]) -> Self:
-        """Everything that reaches these partitions after this returns is seen."""
-        consumer = Consumer(**brokers.options, enable_auto_commit=False)
+        """Everything that reaches the topic after this returns is seen."""
+        # A partition that is added, or made anew, is read from its start.
+        consumer = Consumer(
+            **brokers.options, enable_auto_commit=False, auto_offset_reset="earliest"
+        )
         try:
             with brokers.faults_as_outages():
                 await consumer.start()
-                partitions = [TopicPartition(topic, number) for number in numbers]
-                consumer.assign(partitions)
-                for partition, end in (await consumer.end_offsets(partitions)).items():
-                    consumer.seek(partition, end)
+                ends = await consumer.end_offsets([TopicPartition(topic, n) for n in numbers])
         except BaseException:
             await consumer.stop()
             raise
-        return cls(consumer)
+        return cls(consumer, topic, {each.partition: end for each, end in ends.items()})
 
     @property
     def is_open(self) -> bool:
@@ -70,7 +74,8 @@ class Inbox:
         correlation = uuid.uuid4().hex.encode()
         self._waiting[correlation] = asyncio.Future()
         try:
-            yield [(CORRELATION_HEADER, correlation)], self._waiting[correlation]
+            headers = [(CORRELATION_HEADER, correlation), (SENDER_HEADER, self._sender)]
+            yield headers, self._waiting[correlation]
         finally:
             del self._waiting[correlation]
 
@@ -89,13 +94,11 @@ class Inbox:
 
     async def _read(self) -> None:
         try:
-            async for consumed in self._consumer:
-                waiter = self._waiting.get(Record.of(consumed).header(CORRELATION_HEADER))
-                if waiter and not waiter.done():
-                    waiter.set_result(consumed.value)
-                for follower in self._followers:
-                    if (consumed.key or b"").startswith(follower.key_prefix):
-                        follower.offer(consumed.value)
+            while True:
+                self._take_up_new_partitions()
+                for records in (await self._consumer.getmany(timeout_ms=_POLL_MS)).values():
+                    for consumed in records:
+                        self._deliver(Record.of(consumed))
         except Exception as error:  # noqa: BLE001 - raised again in each caller
             outage = Outage(f"Cannot read from Kafka ({one_line(error)}).")
             for waiter in self._waiting.values():
@@ -103,3 +106,19 @@ class Inbox:
                     waiter.set_exception(outage)
             for follower in self._followers:
                 follower.offer(outage)
+
+    def _take_up_new_partitions(self) -> None:
+        numbers = {*self._positions, *(self._consumer.partitions_for_topic(self._topic) or ())}
+        if len(numbers) > len(self._consumer.assignment()):
+            self._consumer.assign([TopicPartition(self._topic, number) for number in numbers])
+            for number, position in self._positions.items():
+                self._consumer.seek(TopicPartition(self._topic, number), position)
+
+    def _deliver(self, record: Record) -> None:
+        self._positions[record.partition] = record.offset + 1
+        waiter = self._waiting.get(record.header(CORRELATION_HEADER))
+        if waiter and not waiter.done():
+            waiter.set_result(record.value or b"")
+        for follower in self._followers:
+            if (record.key or b"").startswith(follower.key_prefix):
+                follower.offer(record.value or b"")

@@ -85,6 +85,11 @@ class Log:
             existing = await admin.list_topics()
         return [name for name in self.topics.all if name not in existing]
 
+    async def has_topic(self, name: str) -> bool:
+        """All are listed, since asking for one by its name may create it."""
+        async with self._admin_client() as admin:
+            return name in await admin.list_topics()
+
     async def configs(self) -> dict[str, dict[str, str]] | None:
         """Of each topic. None if we may not see them."""
         wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self.topics.all]

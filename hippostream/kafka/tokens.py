@@ -13,10 +13,19 @@ _USED_SHARE = 0.8  # of a token's life
 _DEFAULT_LIFE = 60
 
 
-class TokenFile(AbstractTokenProvider):  # type: ignore[misc]
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, extensions: dict[str, str]) -> None:
+        self._extensions = extensions
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
+class TokenFile(_Tokens):
     """Read for every connection, as something else keeps it current."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, extensions: dict[str, str]) -> None:
+        super().__init__(extensions)
         self._path = path
 
     async def token(self) -> str:
@@ -29,10 +38,13 @@ class TokenFile(AbstractTokenProvider):  # type: ignore[misc]
             ) from None
 
 
-class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
+class ClientCredentials(_Tokens):
     """OAuth 2's grant of that name. faust's threads share it, so it holds nothing of one loop."""
 
-    def __init__(self, url: str, login: tuple[str, str], scope: str | None) -> None:
+    def __init__(
+        self, url: str, login: tuple[str, str], scope: str | None, extensions: dict[str, str]
+    ) -> None:
+        super().__init__(extensions)
         self._url, self._login = url, login
         self._form = {"grant_type": "client_credentials"} | ({"scope": scope} if scope else {})
         self._token, self._good_until = "", 0.0
@@ -61,8 +73,11 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
 
 
 def token_provider(settings: Settings) -> AbstractTokenProvider:
+    pairs = (each.partition("=") for each in settings.kafka_token_extensions.split(",") if each)
+    extensions = {name.strip(): value.strip() for name, _, value in pairs}
     if settings.kafka_token_file:
-        return TokenFile(settings.kafka_token_file)
+        return TokenFile(settings.kafka_token_file, extensions)
     url, user, password = settings.kafka_token_url, settings.kafka_user, settings.kafka_password
     assert url and user and password  # noqa: PT018 - the settings have checked that
-    return ClientCredentials(url, (user, password.get_secret_value()), settings.kafka_token_scope)
+    login = user, password.get_secret_value()
+    return ClientCredentials(url, login, settings.kafka_token_scope, extensions)

@@ -1,6 +1,9 @@
 """How each topic is configured, and creating those that are missing."""
 
-from aiokafka.admin import NewTopic
+from collections.abc import Callable
+from functools import partial
+
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from hippostream.errors import HippostreamError
@@ -11,11 +14,16 @@ from hippostream.settings import Settings
 
 USUAL_REPLICAS = 3
 
+Configs = dict[str, dict[str, str]]
+"""By the names of the topics."""
 
-def topic_configs(topics: Topics, replicas: int) -> dict[str, dict[str, str]]:
+_IN_SYNC = "min.insync.replicas"
+
+
+def topic_configs(topics: Topics, replicas: int) -> Configs:
     every = {
         "cleanup.policy": "delete",
-        "min.insync.replicas": str(replicas // 2 + 1 if replicas > 2 else 1),
+        _IN_SYNC: str(replicas // 2 + 1 if replicas > 2 else 1),
         "max.message.bytes": str(MAX_OUTPUT_RECORD_BYTES),
     }
     # The inputs are the truth that Redis is a view of, so they are kept for good.
@@ -30,6 +38,16 @@ def topic_configs(topics: Topics, replicas: int) -> dict[str, dict[str, str]]:
 
 
 async def ensure_topics(settings: Settings) -> None:
+    await _ensure(settings, settings.partitions, partial(topic_configs, Topics(settings.namespace)))
+
+
+async def note_that_keys_are_required(settings: Settings) -> None:
+    await _ensure(settings, 1, lambda _: {Topics(settings.namespace).keys_required: {}})
+
+
+async def _ensure(
+    settings: Settings, partitions: int, configs_for: Callable[[int], Configs]
+) -> None:
     brokers = Brokers(settings)
     admin = await brokers.admin()
     try:
@@ -37,17 +55,32 @@ async def ensure_topics(settings: Settings) -> None:
             existing = await admin.list_topics()
             running = len((await admin.describe_cluster())["brokers"])
             replicas = settings.replication or min(running, USUAL_REPLICAS)
-            missing = [
-                NewTopic(name, settings.partitions, replicas, topic_configs=config)
-                for name, config in topic_configs(Topics(settings.namespace), replicas).items()
-                if name not in existing
-            ]
-            results = (await admin.create_topics(missing)).topic_errors if missing else []
+            create = partial(_create, admin, partitions, replicas)
+            missing = {n: c for n, c in configs_for(replicas).items() if n not in existing}
+            refused = await create(missing)
+            # MSK Serverless decides that for itself, and lets no topic set it.
+            refused = await create({n: _without(missing[n], _IN_SYNC) for n in refused})
     finally:
         await admin.close()
-    for name, code, *_ in results:
-        if code not in (0, TopicAlreadyExistsError.errno):
-            raise HippostreamError(
-                f"Kafka would not create the topic {name} ({for_code(code).__name__}). "
-                "`hippostream topics` prints what to create, and the ACLs that each role needs."
-            )
+    for name, cause in refused.items():
+        raise HippostreamError(
+            f"Kafka would not create the topic {name} ({cause}). "
+            "`hippostream topics` prints what to create, and the ACLs that each role needs."
+        )
+
+
+async def _create(
+    admin: AIOKafkaAdminClient, partitions: int, replicas: int, configs: Configs
+) -> dict[str, str]:
+    """Returns the topics that were refused, each with the cause."""
+    wanted = [NewTopic(n, partitions, replicas, topic_configs=c) for n, c in configs.items()]
+    results = (await admin.create_topics(wanted)).topic_errors if wanted else []
+    return {
+        name: for_code(code).__name__
+        for name, code, *_ in results
+        if code not in (0, TopicAlreadyExistsError.errno)
+    }
+
+
+def _without(config: dict[str, str], name: str) -> dict[str, str]:
+    return {each: value for each, value in config.items() if each != name}

@@ -14,10 +14,13 @@ from hippostream.memory import Memory
 from hippostream.memory.model.generation import FORMAT
 from hippostream.models import open_llm
 from hippostream.models.llm import LLM, Meter, PromptRefused
+from hippostream.operations.standstill import standing_still
+from hippostream.runtime.replay import trimmed
 from hippostream.settings import Settings
 from hippostream.text.final_answer import said, spoken
 
 _PATIENCE = 20
+_LONGEST_STANDSTILL = 30
 _NEARLY_FULL = 0.9
 _LONG_PROMPT = 6000  # words, about as many tokens as the longest example and five passages have
 _SOUND_REDIS = (8, 8, 2)
@@ -38,7 +41,7 @@ class _Skipped(Exception):
 
 
 async def examine(settings: Settings) -> AsyncIterator[Finding]:
-    """It changes nothing in Kafka or Redis."""
+    """It changes nothing in Kafka or in the memory."""
     async with AsyncExitStack() as exits:
         doctor = _Doctor(settings, exits)
         for check in (
@@ -48,8 +51,10 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             doctor.redis,
             doctor.persistence,
             doctor.memory,
+            doctor.log,
         ):
             yield await _finding(check, _PATIENCE)
+        yield await _finding(doctor.progress, _LONGEST_STANDSTILL + _PATIENCE)
         for check in (doctor.embedder, doctor.llm):  # which may have to be downloaded
             yield await _finding(check, None)
 
@@ -116,13 +121,30 @@ class _Doctor:
             raise _Warning(f"{counts}; lag: {lag:,}. Start {' and '.join(absent)}.")
         return f"{counts}; lag: {lag:,}."
 
+    async def progress(self) -> str:
+        """It takes time only if events wait."""
+        if not (log := self._log) or not self._has_topics:
+            raise _Skipped("the topics")
+        stalled = await standing_still(log, _LONGEST_STANDSTILL)
+        if not stalled:
+            return "No running worker leaves events waiting."
+        # One call of an LLM may take longer than we have watched.
+        fault = _Warning if stalled == [log.topics.problems] else HippostreamError
+        raise fault(
+            f"Events wait in {', '.join(stalled)}, and the workers have finished none there for "
+            f"{_LONGEST_STANDSTILL} s. Read their /readyz and their logs, and restart them if "
+            "these name no cause."
+        )
+
     async def redis(self) -> str:
         self._database = database = await Database.connect(self._settings.redis)
         self._exits.push_async_callback(database.close)
         servers = await database.info()
         for about in servers:
-            if about["maxmemory_policy"] != "noeviction" and about["maxmemory"]:
+            if about["maxmemory_policy"] != "noeviction":
                 raise HippostreamError("It evicts keys. Set `maxmemory-policy noeviction`.")
+            if about["role"] != "master":
+                raise HippostreamError("It is a replica. Point HIPPOSTREAM_REDIS at the primary.")
             if about["used_memory"] > _NEARLY_FULL * about["maxmemory"] > 0:
                 fault = HippostreamError if about["used_memory"] > about["maxmemory"] else _Warning
                 share = about["used_memory"] / about["maxmemory"]
@@ -167,6 +189,21 @@ class _Doctor:
                 "release stored give no advice. Run `hippostream upgrade`."
             )
         return "Redis holds all that was acknowledged."
+
+    async def log(self) -> str:
+        if not self._database or not (log := self._log) or not self._has_topics:
+            raise _Skipped("Redis and the topics")
+        applied = await Memory(self._database, self._settings).generations.applied()
+        extents = await log.extents(log.topics.replayed)
+        if gone := {p[0] for p, held in applied.items() if held > extents.get(p, range(0)).stop}:
+            raise HippostreamError(
+                f"The memory holds records that {', '.join(sorted(gone))} no longer has, as after "
+                "a topic is deleted, so it cannot be rebuilt from this log. Export it, and "
+                "restore that into a new namespace."
+            )
+        if trimmed({}, applied, extents):
+            return "It is trimmed, so a rebuild needs an export that was made since."
+        return "The memory can be rebuilt from it."
 
     async def embedder(self) -> str:
         memory = Memory(self._database or Database(self._settings.redis), self._settings)
@@ -227,4 +264,8 @@ def _misconfigured(topic: str, held: dict[str, str], needed: dict[str, str]) -> 
 
     if topic.endswith((".problems", ".feedback")):  # which no replay reads
         needed = {name: value for name, value in needed.items() if "retention" not in name}
-    return [f"{name}={needed[name]} on {topic}" for name in needed if not is_sound(name)]
+    return [
+        f"{name}={needed[name]} on {topic}"
+        for name in needed
+        if name in held and not is_sound(name)
+    ]
