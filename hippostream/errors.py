@@ -3,11 +3,12 @@
 Refusal             the event is at fault: it gets a rejected receipt and a dead letter
 HippostreamError    the person at the keyboard can mend it: the message is one line that says how
 └── Outage          a service is away: workers wait it out, and never blame the event
+    └── Unexplained     an error reply that may as well be a bug: it is tried only a few times
 """
 
 from hippostream.schemas import Refusal
 
-__all__ = ["HippostreamError", "Outage", "Refusal", "one_line"]
+__all__ = ["HippostreamError", "Outage", "Refusal", "Unexplained", "one_line"]
 
 
 class HippostreamError(Exception):
@@ -15,9 +16,15 @@ class HippostreamError(Exception):
 
 
 class Outage(HippostreamError):
-    def __init__(self, message: str, retry_after: float = 0) -> None:
+    def __init__(self, message: str, retry_after: float = 0, *, public: str | None = None) -> None:
+        """`public` is what the gateway's callers are told. It names no address."""
         super().__init__(message)
         self.retry_after = retry_after
+        self.public = public
+
+
+class Unexplained(Outage):
+    """It may pass, as when a generation is deleted under a script. If it stays, it is a bug."""
 
 
 def one_line(error: object, limit: int = 300) -> str:

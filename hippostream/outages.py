@@ -2,13 +2,15 @@
 
 import asyncio
 import logging
+import math
 import random
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import NoReturn, ParamSpec, TypeVar
 
-from hippostream.errors import Outage
+from hippostream.errors import Outage, Unexplained
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,28 +19,38 @@ log = logging.getLogger(__name__)
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 10.0
+_UNEXPLAINED_TRIES = 5
+_TICKS = 8
 
 waits: ContextVar[dict[object, str] | None] = ContextVar("waits", default=None)
 """Where the outages that are being waited out are listed, for a worker's readiness."""
+attempt_began: ContextVar[float] = ContextVar("attempt_began", default=math.inf)
+"""When `outlast` last started the present work from its top."""
 _is_patient = ContextVar("is_patient", default=True)
 
 
 async def outlast(operation: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Repeat an idempotent operation until no outage stops it. Only cancelling ends the wait."""
-    delay, this, listed = _FIRST_DELAY, object(), waits.get()
+    """Repeat an idempotent operation until no outage stops it, or an error proves to be a bug."""
+    delay, unexplained, this, listed = _FIRST_DELAY, 0, object(), waits.get()
     listed = {} if listed is None else listed
     try:
         while True:
+            attempt = attempt_began.set(time.monotonic())
             try:
                 return await operation(*args, **kwargs)
             except Outage as outage:
-                if not _is_patient.get():
+                unexplained = unexplained + 1 if isinstance(outage, Unexplained) else 0
+                if unexplained == _UNEXPLAINED_TRIES:
+                    raise RuntimeError(f"{outage} It did so {unexplained} times.") from outage
+                if not unexplained and not _is_patient.get():
                     raise
                 if str(outage) not in listed.values():
                     log.warning("%s Waiting for it.", outage)
                 listed[this] = str(outage)
                 await asyncio.sleep(outage.retry_after + random.uniform(delay / 2, delay))
                 delay = min(delay * 2, _LONGEST_DELAY)
+            finally:
+                attempt_began.reset(attempt)
     finally:
         listed.pop(this, None)
 
@@ -66,13 +78,31 @@ async def repeat(chore: Callable[[], Awaitable[object]], every: float = 2) -> No
 
 
 @asynccontextmanager
-async def answering_within(seconds: float, service: str) -> AsyncIterator[None]:
-    """A service that is frozen refuses nothing."""
+async def answering_within(seconds: float, service: str, address: str = "") -> AsyncIterator[None]:
+    """A service that is frozen refuses nothing.
+
+    The time passes in ticks, so that a stall of our own process is not blamed on the service.
+    """
+    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
+    timer: asyncio.TimerHandle
+
+    def tick(left: int) -> None:
+        nonlocal timer
+        if left:
+            timer = loop.call_later(seconds / _TICKS, tick, left - 1)
+        else:
+            limit.reschedule(loop.time())
+
+    timer = loop.call_later(seconds / _TICKS, tick, _TICKS - 1)
     try:
-        async with asyncio.timeout(seconds):
+        async with limit:
             yield
     except TimeoutError:
-        raise Outage(f"{service} has not answered for {seconds:g} s.") from None
+        silence, place = f"has not answered for {seconds:g} s", address and f" at {address}"
+        public = f"{service} {silence}" if address else None
+        raise Outage(f"{service}{place} {silence}.", public=public) from None
+    finally:
+        timer.cancel()
 
 
 @asynccontextmanager

@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import math
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,15 +13,19 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import ConstantBackoff, NoBackoff
 from redis.exceptions import (
     AskError,
     NoScriptError,
+    ReadOnlyError,
     RedisClusterException,
     RedisError,
     TryAgainError,
 )
+
+from hippostream.outages import attempt_began
 
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
@@ -51,15 +57,54 @@ class NotDurable(RedisError):
     pass
 
 
+class Replaced(RedisError):
+    """Another server has taken over, and may lack what this work has written so far."""
+
+
 class _Script(NamedTuple):
     text: str
     sha: str
 
 
+class _Pool(BlockingConnectionPool):
+    """Follows an address from one server to the next, as after a failover or a restart."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(redis_connect_func=self._greet, **options)
+        self._run_id: str | None = None
+        self._current: set[AbstractConnection] = set()
+        self._replaced_at = -math.inf
+
+    def start_afresh(self) -> None:
+        """Each connection is made anew before it is next used."""
+        self._current.clear()
+
+    async def ensure_connection(self, connection: AbstractConnection) -> None:
+        if connection not in self._current:
+            await connection.disconnect(nowait=True)
+        await super().ensure_connection(connection)
+        self._require_same_server()
+
+    async def _greet(self, connection: AbstractConnection) -> None:
+        await connection.on_connect()
+        await connection.send_command("INFO", "server")
+        run_id = (await connection.read_response()).partition("run_id:")[2].partition("\r")[0]
+        if self._run_id not in (None, run_id):
+            self._replaced_at = time.monotonic()
+            self.start_afresh()
+        self._run_id = run_id
+        self._current.add(connection)
+        self._require_same_server()
+
+    def _require_same_server(self) -> None:
+        if attempt_began.get() < self._replaced_at:
+            raise Replaced
+
+
 class Server:
     def __init__(self, url: str) -> None:
         retry = Retry(NoBackoff(), 1)  # once, for a connection that went stale in the pool
-        pool = BlockingConnectionPool.from_url(url, timeout=None, retry=retry, **_OPTIONS)
+        self._pool = pool = _Pool.from_url(url, timeout=None, retry=retry, **_OPTIONS)
         pool.make_connection()  # type: ignore[no-untyped-call]  # it checks the URL's options
         self.redis = Redis.from_pool(pool)
         self._loaded: set[_Script] = set()
@@ -69,7 +114,10 @@ class Server:
 
     async def run(self, calls: Sequence[Call], durably: bool) -> list[Any]:
         """In one round trip. A reply may be an error."""
-        replies = await self._send(calls, durably)
+        try:
+            replies = await self._send(calls, durably)
+        except ReadOnlyError:  # the address may lead to a new primary by now
+            replies = await self._send(calls, durably)
         if lost := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
             self._loaded.clear()  # Redis has restarted
             for n, reply in zip(
@@ -92,6 +140,9 @@ class Server:
             if durably:  # WAITAOF speaks only for the connection that it is sent on
                 pipeline.waitaof(1, 0, _FSYNC_TIMEOUT_MS)
             replies: list[Any] = await pipeline.execute(raise_on_error=False)
+        if demoted := next(filter(_is_from_a_replica, replies), None):
+            self._pool.start_afresh()
+            raise ReadOnlyError(str(demoted))
         raise_errors(replies[: len(new)] + replies[len(new) + len(calls) :])
         self._loaded |= new
         if durably and not replies.pop()[0]:
@@ -161,6 +212,11 @@ def raise_errors(replies: Sequence[Any]) -> None:
     for reply in replies:
         if isinstance(reply, RedisError):
             raise reply
+
+
+def _is_from_a_replica(reply: object) -> bool:
+    is_error = isinstance(reply, RedisError)
+    return isinstance(reply, ReadOnlyError) or (is_error and "with replica inst" in str(reply))
 
 
 @cache

@@ -1,39 +1,53 @@
 """Redis as the memory uses it: checked when it is opened, and with its faults as outages."""
 
 import logging
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from operator import methodcaller
 from typing import Any, Self, cast
 
 from redis.asyncio import Redis
 from redis.exceptions import (
+    AskError,
     AuthenticationError,
+    ClusterDownError,
+    NoPermissionError,
+    NoScriptError,
     OutOfMemoryError,
+    ReadOnlyError,
     RedisClusterException,
     RedisError,
     ResponseError,
+    TryAgainError,
 )
 
 from hippostream.database.connections import (
     Call,
     Cluster,
     NotDurable,
+    Replaced,
     Server,
     command,
     raise_errors,
 )
-from hippostream.errors import HippostreamError, Outage, one_line
+from hippostream.errors import HippostreamError, Outage, Unexplained, one_line
+from hippostream.outages import answering_within
 from hippostream.settings import without_credentials
 
 log = logging.getLogger(__name__)
 
 _PAGE = 500
+# The error replies that are about the server's state, and not about what it was asked.
+_PASSING = (AskError, ClusterDownError, NoPermissionError, NoScriptError, TryAgainError)
+_PASSING_UNTYPED = re.compile(r"BUSY |MISCONF |NOREPLICAS |UNBLOCKED |WAITAOF |ACL failure")
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.address = without_credentials(url)
+        self.patience: float = 60
+        """The seconds of silence that make an outage."""
         self._url = url
         self._connection: Server | Cluster = Server(url)
         self._has_append_only_file = False
@@ -70,7 +84,7 @@ class Database:
             )
 
     async def read(self, name: str, *arguments: str | bytes | int) -> Any:
-        with self._faults_as_outages():
+        async with self._faults_as_outages():
             return await self.redis.execute_command(name, *arguments)  # type: ignore[no-untyped-call]
 
     async def info(self, *sections: str) -> list[dict[str, Any]]:
@@ -85,13 +99,13 @@ class Database:
 
     async def scan(self, name: str, *key: str, match: str = "*") -> AsyncIterator[Any]:
         """The pages of a `scan`, `hscan`, `sscan` or `zscan`. An element may come twice."""
-        with self._faults_as_outages():
+        async with self._faults_as_outages():
             clients = [self.redis] if key else [s.redis for s in await self._connection.servers()]
         for client in clients:
             cursor = None
             while cursor != 0:
                 scan = methodcaller(name, *key, cursor or 0, match=match, count=_PAGE)
-                with self._faults_as_outages():
+                async with self._faults_as_outages():
                     cursor, page = await scan(client)
                 if page:
                     yield page
@@ -107,18 +121,18 @@ class Database:
         """Run scripts in one round trip. With `durably`, return once their writes are on disk."""
         if not calls:
             return []
-        with self._faults_as_outages():
+        async with self._faults_as_outages():
             replies = await self._connection.run(calls, durably and self._has_append_only_file)
             raise_errors(replies)
         return replies
 
     async def _of_each_server(self, *words: str) -> list[Any]:
-        with self._faults_as_outages():
+        async with self._faults_as_outages():
             servers = await self._connection.servers()
             return [await each.redis.execute_command(*words) for each in servers]  # type: ignore[no-untyped-call]
 
     async def _check(self) -> None:
-        with self._faults_as_outages():
+        async with self._faults_as_outages():
             try:
                 await self.redis.execute_command("VCARD", "hippostream:probe")  # type: ignore[no-untyped-call]
             except (
@@ -135,10 +149,11 @@ class Database:
                 self._connection = Cluster(self._url)
         self._has_append_only_file = bool(about.get("aof_enabled"))
 
-    @contextmanager
-    def _faults_as_outages(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def _faults_as_outages(self) -> AsyncIterator[None]:
         try:
-            yield
+            async with answering_within(self.patience, "Redis", self.address):
+                yield
         except AuthenticationError as error:
             raise Outage(
                 f"Redis at {self.address} refused the login. "
@@ -150,12 +165,21 @@ class Database:
             ) from error
         except NotDurable as error:
             raise Outage(f"Redis at {self.address} is not writing to its disk.") from error
-        except ResponseError as error:
+        except Replaced as error:
+            raise Outage(f"Redis at {self.address} has restarted or failed over.") from error
+        except ReadOnlyError as error:
             raise Outage(
+                f"Redis at {self.address} is a replica. "
+                "Point HIPPOSTREAM_REDIS at an address that follows the primary."
+            ) from error
+        except ResponseError as error:
+            is_passing = isinstance(error, _PASSING) or _PASSING_UNTYPED.match(str(error))
+            raise (Outage if is_passing else Unexplained)(
                 f"Redis at {self.address} refused a command ({one_line(error)})."
             ) from error
         except (RedisError, RedisClusterException, OSError) as error:
             raise Outage(
                 f"Cannot reach Redis at {self.address} ({one_line(error)}). "
-                "Run `hippostream up`, or correct HIPPOSTREAM_REDIS."
+                "Run `hippostream up`, or correct HIPPOSTREAM_REDIS.",
+                public="Redis cannot be reached",
             ) from error

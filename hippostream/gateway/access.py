@@ -1,6 +1,7 @@
 """Who is asking, and for which tenant."""
 
 import ipaddress
+import math
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,7 +9,9 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from hippostream.gateway.errors import HttpError
-from hippostream.memory.store.api_keys import ApiKey, ApiKeyStore
+from hippostream.gateway.key_requirement import KeyRequirement
+from hippostream.memory import Memory
+from hippostream.memory.store.api_keys import KEY_PREFIX, ApiKey
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
@@ -19,6 +22,7 @@ class Caller:
     """The key's; or without keys, the `tenant` parameter."""
     has_key: bool
     may_write: bool
+    key: ApiKey | None = None
 
     @property
     def tenant(self) -> str:
@@ -34,45 +38,77 @@ class Caller:
 
 
 class Access:
-    def __init__(self, keys: ApiKeyStore, *, is_on_loopback: bool) -> None:
-        self._keys = keys
-        # Once set it stays, so that a Redis which loses its data does not open the gateway.
-        self._needs_key = not is_on_loopback
+    def __init__(self, memory: Memory, requirement: KeyRequirement) -> None:
+        self._keys = memory.api_keys
+        self._bookkeeping = memory.bookkeeping
+        self._requirement = requirement
+
+    async def admit(self, request: Request) -> Caller:
+        """Like `identify`, and the request counts towards its key's rate limit."""
+        await self._spend(caller := await self.identify(request), 1)
+        return caller
 
     async def identify(self, request: Request) -> Caller:
         asked_for = request.query_params.get("tenant") or None
         if asked_for and len(asked_for) > MAX_NAME_LENGTH:
             raise HttpError(400, "invalid_request", "tenant is too long", "tenant")
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-        return await self.identify_as(
+        return await self._look_up(
             request, secret.strip() if scheme.lower() == "bearer" else None, asked_for
         )
 
     async def identify_as(self, request: Request, secret: str | None, tenant: str | None) -> Caller:
-        self._needs_key = self._needs_key or await self._keys.exist()
-        key = await self._keys.find(secret) if self._needs_key and secret else None
-        return self._caller(request, key, tenant)
+        """`admit` for the proxy, which has headers of its own."""
+        await self._spend(caller := await self._look_up(request, secret, tenant), 1)
+        return caller
 
     def identify_from_last_read(
         self, request: Request, secret: str | None, tenant: str | None
     ) -> Caller:
         """For the proxy, while Redis is away."""
-        return self._caller(request, self._keys.find_in_last_read(secret or ""), tenant)
+        return self._caller(request, secret, self._keys.find_in_last_read(secret or ""), tenant)
+
+    async def charge(self, caller: Caller, further_events: int) -> None:
+        """A batch is never refused for its size. Its key's next requests wait the longer."""
+        await self._spend(caller, further_events, on_credit=True)
 
     async def read_keys(self) -> None:
-        self._needs_key = bool(await self._keys.all()) or self._needs_key
+        if await self._keys.all():
+            await self._requirement.holds()
 
-    def _caller(self, request: Request, key: ApiKey | None, asked_for: str | None) -> Caller:
-        if not self._needs_key:
-            _require_local(request)
-            return Caller(asked_for, has_key=False, may_write=True)
-        if not key:
+    async def _look_up(self, request: Request, secret: str | None, tenant: str | None) -> Caller:
+        key = await self._keys.find(secret) if secret and _is_ours(secret) else None
+        if key or not _is_ours(secret):
+            await self._requirement.holds()
+        return self._caller(request, secret, key, tenant)
+
+    def _caller(
+        self, request: Request, secret: str | None, key: ApiKey | None, asked_for: str | None
+    ) -> Caller:
+        if key:
+            if asked_for not in (None, key.tenant):
+                raise _another_tenant()
+            return Caller(key.tenant, has_key=True, may_write=key.scope == "write", key=key)
+        if self._requirement.is_known_to_hold or _is_ours(secret):
             is_proxied = request.scope["path"].startswith("/proxy")
             header = "X-Hippostream-Key: KEY" if is_proxied else "Authorization: Bearer KEY"
             raise HttpError(401, "invalid_api_key", f"send a valid key: {header}")
-        if asked_for not in (None, key.tenant):
-            raise _another_tenant()
-        return Caller(key.tenant, has_key=True, may_write=key.scope == "write")
+        _require_local(request)
+        return Caller(asked_for, has_key=False, may_write=True)
+
+    async def _spend(self, caller: Caller, count: int, *, on_credit: bool = False) -> None:
+        if not (key := caller.key) or not key.rate_limit or count < 1:
+            return
+        if wait := await self._bookkeeping.spend(
+            key.id, key.rate_limit, count, on_credit=on_credit
+        ):
+            message = f"this key may make {key.rate_limit:,} requests a minute"
+            raise HttpError(429, "rate_limited", message, retry_after=math.ceil(wait))
+
+
+def _is_ours(secret: str | None) -> bool:
+    """Any other token may be one that an OpenAI client sends because it must send one."""
+    return bool(secret and secret.startswith(KEY_PREFIX))
 
 
 def is_loopback(host: str | None) -> bool:

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from hippostream.errors import HippostreamError, Refusal
+from hippostream.errors import HippostreamError, Outage, Refusal
 from hippostream.gateway import otlp
 
 log = logging.getLogger(__name__)
@@ -19,9 +19,18 @@ _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit
 
 
 class HttpError(Exception):
-    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+    def __init__(
+        self,
+        status: int,
+        code: str,
+        message: str,
+        param: str | None = None,
+        *,
+        retry_after: int = 1,
+    ) -> None:
         super().__init__(message)
         self.status, self.code, self.param = status, code, param
+        self._retry_after = retry_after
 
     @property
     def body(self) -> dict[str, object]:
@@ -37,7 +46,7 @@ class HttpError(Exception):
 
     @property
     def headers(self) -> dict[str, str]:
-        headers = {"Retry-After": "1"} if self.status in (429, 503) else {}
+        headers = {"Retry-After": str(self._retry_after)} if self.status in (429, 503) else {}
         return headers | ({"WWW-Authenticate": "Bearer"} if self.status == 401 else {})
 
 
@@ -69,4 +78,7 @@ def as_http(error: Exception) -> HttpError:
             )
     # It names addresses and settings, which are the operator's business.
     log.warning("%s", error)
-    return HttpError(503, "unavailable", "a service behind the gateway failed; its log says which")
+    public = error.public if isinstance(error, Outage) else None
+    return HttpError(
+        503, "unavailable", public or "a service behind the gateway failed; its log says which"
+    )

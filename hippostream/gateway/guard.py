@@ -46,7 +46,7 @@ class Guard:
         try:
             if self._in_flight > MAX_IN_FLIGHT:
                 raise HttpError(429, "busy", f"{MAX_IN_FLIGHT:,} requests are already in flight")
-            request.state.caller = await self._access.identify(request)
+            request.state.caller = await self._access.admit(request)
             request.state.body = await read_body(request, MAX_BODY_BYTES)
         except (HttpError, HippostreamError) as error:
             await response_to(request, error)(scope, receive, send_with_headers)

@@ -3,15 +3,16 @@
 import asyncio
 import logging
 import socket
-from contextlib import AbstractContextManager, AsyncExitStack, aclosing, nullcontext
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing, nullcontext, suppress
 from urllib.parse import urlsplit
 
 import uvicorn
 
 from hippostream.client import Client
-from hippostream.errors import HippostreamError
+from hippostream.errors import HippostreamError, Outage
 from hippostream.gateway.access import Access, is_loopback
 from hippostream.gateway.app import build_app
+from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.gateway.proxy import open_proxy
 from hippostream.kafka.log import Log
 from hippostream.outages import repeat, together
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 _DRAIN_TIME = 3
 _PROXY_DRAIN_TIME = 12  # for a model to finish its reply
 _BACKLOG = 2048
+_PATIENCE_WITH_REDIS = 4  # somebody is waiting
+_RECONCILING_INTERVAL = 15
 
 
 class _Server(uvicorn.Server):
@@ -43,14 +46,18 @@ async def _serve(settings: Settings, health: Health) -> None:
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(Client(settings))
         kafka_log = await stack.enter_async_context(aclosing(Log(settings)))
-        keys, is_on_loopback = (await client.memory()).api_keys, is_loopback(address.hostname)
-        if not await keys.exist() and not is_on_loopback:
+        memory = await client.memory()
+        memory.database.patience = _PATIENCE_WITH_REDIS
+        requirement = KeyRequirement(memory, kafka_log, settings)
+        if not is_loopback(address.hostname) and not await requirement.holds():
             raise HippostreamError(
                 "Without API keys the gateway listens on loopback only. "
                 "Run `hippostream create-key`, or correct HIPPOSTREAM_GATEWAY."
             )
-        access = Access(keys, is_on_loopback=is_on_loopback)
+        access = Access(memory, requirement)
         await access.read_keys()
+        with suppress(Outage):  # the proxy serves without Kafka
+            await requirement.reconcile()
         proxy = await stack.enter_async_context(open_proxy(client, access))
         config = uvicorn.Config(
             proxy.before(build_app(client, access)),
@@ -67,9 +74,9 @@ async def _serve(settings: Settings, health: Health) -> None:
             serving = asyncio.create_task(server.serve([listener]))
             try:
                 async with together() as tasks:
-                    memory = await client.memory()
                     tasks.create_task(repeat(memory.prepare))
                     tasks.create_task(repeat(access.read_keys))
+                    tasks.create_task(repeat(requirement.reconcile, _RECONCILING_INTERVAL))
                     tasks.create_task(keep_checking_health(health, kafka_log, memory))
                     ready = "Gateway ready: the console is at http://%s; health and metrics at %s."
                     log.info(ready, settings.gateway, health.url)

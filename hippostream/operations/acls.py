@@ -9,7 +9,7 @@ from hippostream.settings import Settings
 
 
 class Acl(NamedTuple):
-    operation: Literal["Read", "Write", "Describe", "DescribeConfigs"]
+    operation: Literal["Read", "Write", "Create", "Describe", "DescribeConfigs"]
     resource: Literal["topic", "group"]
     name: str
     pattern: Literal["literal", "prefixed"] = "literal"
@@ -18,6 +18,7 @@ class Acl(NamedTuple):
 def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
     """`client` is the gateway and applications. `operator` is every other command."""
     t = Topics(settings.namespace)
+    for_keys = [Acl("Create", "topic", t.keys_required), Acl("Describe", "topic", t.keys_required)]
     results = t.receipts, t.dead_letters
 
     def role(reads: Iterable[str], writes: Iterable[str], joins: Iterable[str] = ()) -> list[Acl]:
@@ -35,9 +36,10 @@ def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
         ),
         "query-worker": role([t.problems], (*results, t.answers, t.feedback), [t.query_group])
         + _for_replies(settings.reply_topics),
-        "client": role(t.outputs, t.inputs),
+        "client": role(t.outputs, t.inputs) + for_keys,
         "operator": role((*t.outputs, *t.replayed), (*t.inputs, t.journal))
-        + [Acl("DescribeConfigs", "topic", name) for name in t.all],
+        + [Acl("DescribeConfigs", "topic", name) for name in t.all]
+        + for_keys,
     }
 
 

@@ -23,6 +23,7 @@ class CatchUp:
 
     async def before(self, records: Sequence[Record]) -> dict[Partition, range]:
         """Returns the stretches that a batch adds to what is applied, with no gap before them."""
+        await self._require_sound_redis()
         offsets: dict[Partition, list[int]] = {}
         for record in records:
             offsets.setdefault((record.topic, record.partition), []).append(record.offset)
@@ -31,16 +32,29 @@ class CatchUp:
             applied = await self.run()  # a gap that remains has only transactions' markers
         return {p: range(applied.get(p, 0), max(each) + 1) for p, each in offsets.items()}
 
+    async def reach(self, wanted: Offsets) -> Offsets:
+        """Returns what is applied, once Redis lacks nothing that came before these offsets."""
+        await self._require_sound_redis()
+        applied = await self._memory.generations.applied()
+        if not applied or shortfall(applied, wanted):
+            return await self.run()  # a gap that remains has only transactions' markers
+        return applied
+
     async def run(self) -> Offsets:
         """Returns what is applied, once that is all that has been acknowledged."""
         async with self._running:
             while True:
+                await self._require_sound_redis()
                 acknowledged = furthest(await self._log.committed(), self._memory.generations.noted)
                 await self._memory.ensure_generations()
                 applied = await self._memory.generations.applied()
                 if not shortfall(applied, acknowledged):
                     return applied
                 await self._fill(applied, acknowledged)
+
+    async def _require_sound_redis(self) -> None:
+        """In a damaged memory, a source whose steps are gone would pass for a duplicate."""
+        await self._memory.generations.evictions.require_none_to_come()
 
     async def _fill(self, applied: Offsets, acknowledged: Offsets) -> None:
         topics = self._log.topics

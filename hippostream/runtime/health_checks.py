@@ -1,6 +1,5 @@
 """Asks the services how they are, so that readiness is true of an idle process too."""
 
-import asyncio
 from functools import partial
 from typing import NoReturn
 
@@ -10,7 +9,8 @@ from hippostream.outages import answering_within, repeat, together
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.metrics import LAG
 
-_PATIENCE = 10
+_PATIENCE_WITH_KAFKA = 10
+_PATIENCE_WITH_REDIS = 4
 _LAG_INTERVAL = 5
 
 
@@ -23,11 +23,12 @@ async def keep_checking_health(health: Health, log: Log, memory: Memory) -> NoRe
 
 
 async def _check_redis(memory: Memory) -> None:
-    async with answering_within(_PATIENCE, f"Redis at {memory.database.address}"):
-        await asyncio.gather(memory.database.ping(), memory.require_whole())
+    async with answering_within(_PATIENCE_WITH_REDIS, "Redis", memory.database.address):
+        await memory.database.ping()
+    await memory.require_whole()
 
 
 async def _measure_lag(log: Log) -> None:
-    async with answering_within(_PATIENCE, f"Kafka at {log.brokers.address}"):
+    async with answering_within(_PATIENCE_WITH_KAFKA, "Kafka", log.brokers.address):
         for topic, each in (await log.activity()).items():
             LAG.labels(topic).set(each.lag)

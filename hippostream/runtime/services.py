@@ -9,6 +9,7 @@ from hippostream.kafka.log import Log
 from hippostream.kafka.publisher import Publisher
 from hippostream.kafka.topics import ensure_topics
 from hippostream.memory.store.bookkeeping import Bookkeeping
+from hippostream.memory.store.evictions import Evictions
 from hippostream.runtime.acknowledged import Acknowledged
 from hippostream.runtime.quarantine import Quarantine
 from hippostream.settings import Settings
@@ -33,6 +34,7 @@ async def open_services(role: str, settings: Settings) -> AsyncIterator[Services
         await ensure_topics(settings)
         database = await Database.connect(settings.redis)
         stack.push_async_callback(database.close)
+        await Evictions(database, settings.namespace).require_none_to_come()
         database.warn_unless_durable()
         log = await stack.enter_async_context(aclosing(Log(settings)))
         publisher, acknowledged = Publisher(log.brokers), Acknowledged(log)

@@ -1,4 +1,7 @@
-"""A TCP relay on loopback, whose connections can be cut."""
+"""A TCP relay on loopback, whose connections can be cut.
+
+Like a name in the DNS, it can be led to another `target`, and those that are open stay as they are.
+"""
 
 import asyncio
 from contextlib import suppress
@@ -6,11 +9,11 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, port, target):
-        self._port, self._target = port, target
+        self.port, self.target = port, target
         self._writers = set()
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._relay, "127.0.0.1", self._port)
+        self._server = await asyncio.start_server(self._relay, "127.0.0.1", self.port)
         return self
 
     async def __aexit__(self, *_):
@@ -23,7 +26,7 @@ class Proxy:
 
     async def _relay(self, reader, writer):
         try:
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target)
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
         except OSError:
             writer.close()
         else:

@@ -6,6 +6,7 @@ from hippostream import Document, Problem, Trajectory
 from hippostream.database.keys import api_keys_key
 from hippostream.gateway.app import build_app
 from tests.support.changes import facts, keys_holding
+from tests.support.samples.history import empty_redis
 from tests.support.waiting import eventually
 
 SECRET = "Zorblatt"
@@ -147,3 +148,53 @@ async def test_without_keys_only_this_machines_programs_and_own_pages_are_served
         assert (await http.get("/v1/stats", headers=foreign)).status_code == 403, foreign
     own = {"Origin": f"http://{settings.gateway}", "Authorization": "Bearer anything"}
     assert (await http.get("/v1/whoami?tenant=acme", headers=own)).json()["tenant"] == "acme"
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+async def test_that_keys_are_required_outlives_redis(workers, http, run, client, is_restarted):
+    await workers.gateway()
+    assert (await http.get("/v1/whoami")).status_code == 200
+    if is_restarted:
+        await workers.stop()
+    await run("create-key", "--scope", "read")
+    await empty_redis(client)
+    if is_restarted:
+        await workers.gateway()
+    assert (await http.post("/v1/documents", json={"text": "Mine."})).status_code == 401
+
+
+async def test_a_gateway_tells_kafka_of_keys_that_only_redis_knew_of(workers, http, client, bearer):
+    await bearer("her")
+    await workers.gateway()
+    await workers.stop()
+    await empty_redis(client)
+    await workers.gateway()
+    assert (await http.get("/v1/whoami")).status_code == 401
+
+
+async def test_a_token_in_the_form_of_our_keys_is_checked_even_if_there_are_none(workers, http):
+    await workers.gateway()
+    ours = "hsk_" + "0" * 48
+    asked = await http.get("/v1/whoami", headers={"Authorization": f"Bearer {ours}"})
+    proxied = await http.get("/proxy/v1/models", headers={"X-Hippostream-Key": ours})
+    assert (asked.status_code, proxied.status_code) == (401, 401)
+
+
+async def test_a_rate_limit_holds_for_its_key_alone_and_counts_a_batchs_events(
+    workers, http, run, bearer
+):
+    async def limited(a_minute):
+        made = await run("create-key", "--scope", "write", "--rate-limit", a_minute)
+        return made.stdout.strip()
+
+    await workers.gateway()
+    slow, batching = await limited(1), {"Authorization": f"Bearer {await limited(2)}"}
+    assert (await http.get("/v1/whoami", headers={"Authorization": f"Bearer {slow}"})).is_success
+    refused = await http.get("/proxy/v1/models", headers={"X-Hippostream-Key": slow})
+    assert (refused.status_code, refused.json()["error"]["code"]) == (429, "rate_limited")
+    assert (await http.get("/v1/whoami", headers=await bearer("default"))).is_success
+
+    batch = [{"text": f"Note {n}."} for n in range(20)]
+    assert (await http.post("/v1/documents", json=batch, headers=batching)).status_code == 202
+    refused = await http.get("/v1/whoami", headers=batching)
+    assert 8 * 60 < int(refused.headers["retry-after"]) < 10 * 60

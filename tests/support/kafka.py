@@ -6,7 +6,7 @@ import time
 import uuid
 
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
 from tests.support.waiting import eventually
 
@@ -39,6 +39,10 @@ class Kafka:
     def create(self, name, partitions, config=None):
         topic = NewTopic(self.topic(name), partitions, config=config or {})
         self._admin.create_topics([topic])[topic.topic].result()
+
+    def grow(self, name, partitions):
+        wanted = NewPartitions(self.topic(name), partitions)
+        self._admin.create_partitions([wanted])[wanted.topic].result()
 
     def delete(self, name):
         self._admin.delete_topics([self.topic(name)])[self.topic(name)].result()

@@ -7,10 +7,13 @@ from typer import Option
 from hippostream.cli.app import Call, command
 from hippostream.cli.flags import AnyTenant, Name, Tenant
 from hippostream.cli.output import Result
+from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT
 
 if TYPE_CHECKING:
     from hippostream.memory.store.api_keys import ApiKey, ApiKeyStore
+
+MAX_RATE_LIMIT = 10**7
 
 
 @command()
@@ -18,11 +21,21 @@ async def create_key(
     call: Call,
     scope: Annotated[Literal["read", "write"], Option(help="write includes reading")],
     name: Annotated[Name | None, Option(help="to know it by")] = None,
+    rate_limit: Annotated[
+        int | None, Option(min=1, max=MAX_RATE_LIMIT, help="requests a minute")
+    ] = None,
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """Make a key to the gateway, for one tenant."""
-    secret, key = await (await _keys(call)).create(tenant, scope, name)
+    from hippostream.kafka.topics import note_that_keys_are_required
+
+    secret, key = await (await _keys(call)).create(tenant, scope, name, rate_limit)
+    await (await call.client.memory()).bookkeeping.note_keyless(False)
     notes = [] if "json" in call.meta else [f"{_described(key)}. It is shown only this once."]
+    try:
+        await note_that_keys_are_required(call.settings)
+    except HippostreamError as error:
+        notes.append(f"Only Redis knows so far that keys are required. {error}")
     return Result({"key": secret, **key.model_dump()}, secret, notes=notes)
 
 
@@ -41,10 +54,11 @@ async def revoke_key(call: Call, key_id: Name) -> Result:
 
 
 async def _keys(call: Call) -> "ApiKeyStore":
-
     return (await call.client.memory()).api_keys
 
 
 def _described(key: "ApiKey") -> str:
-    notes = [f"{key.scope} for {key.tenant!r}", key.name, "revoked" if key.revoked else None]
+    notes = [f"{key.scope} for {key.tenant!r}", key.name]
+    notes += [f"{key.rate_limit:,} requests a minute" if key.rate_limit else None]
+    notes += ["revoked" if key.revoked else None]
     return f"{key.id}: {', '.join(filter(None, notes))}"

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from hippostream.client import Client
@@ -13,6 +13,7 @@ from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
+from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.outages import together
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory, encode
 from hippostream.schemas.inputs import Submitted, subject_of
@@ -47,6 +48,7 @@ def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
         caller: Writer,
         client: Hippostream,
         body: Json,
+        request: Request,
         response: Response,
         wait: bool = False,
         timeout: Timeout = 60,
@@ -55,6 +57,7 @@ def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
         events = await asyncio.to_thread(
             _events, model, body, caller, client.settings.control_share
         )
+        await request.app.state.access.charge(caller, len(events) - 1)
         if not wait:
             await client.publish(*events)
             return Accepted(ids=[event.id or subject_of(event) for event in events])
@@ -76,6 +79,8 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
                 raise Refusal("invalid_event", "an event must be a JSON object")
             event = validate(model, caller.owning(fields))
             check_size(encode(event))
+            if isinstance(event, Trajectory):
+                StoredTrajectory.of(event)  # its messages are checked only as they are read
         except Refusal as refusal:
             place = f"event {number}: " if listed is body else ""
             raise Refusal(refusal.error.code, f"{place}{refusal}") from None

@@ -14,6 +14,8 @@ from hippostream.schemas.fields import now_ms
 
 Scope = Literal["read", "write"]
 
+KEY_PREFIX = "hsk_"
+
 
 class ApiKey(BaseModel):
     id: str
@@ -21,6 +23,8 @@ class ApiKey(BaseModel):
     scope: Scope
     name: str | None
     created_at: int
+    rate_limit: int | None = None
+    """Requests a minute, through all gateways together. Each event of a batch counts as one."""
     revoked: bool = False
     """It stays listed: with no keys at all, the gateway would be open to loopback again."""
 
@@ -32,11 +36,18 @@ class ApiKeyStore:
     _last_read: dict[str, ApiKey] = field(default_factory=dict)
 
     async def create(
-        self, tenant: str, scope: Scope, name: str | None = None
+        self, tenant: str, scope: Scope, name: str | None = None, rate_limit: int | None = None
     ) -> tuple[str, ApiKey]:
         """The secret, and what is known of it from now on."""
-        hashed = _hash(secret := f"hsk_{secrets.token_hex(24)}")
-        key = ApiKey(id=hashed[:12], tenant=tenant, scope=scope, name=name, created_at=now_ms())
+        hashed = _hash(secret := KEY_PREFIX + secrets.token_hex(24))
+        key = ApiKey(
+            id=hashed[:12],
+            tenant=tenant,
+            scope=scope,
+            name=name,
+            created_at=now_ms(),
+            rate_limit=rate_limit,
+        )
         return secret, await self._save(hashed, key)
 
     async def revoke(self, key_id: str) -> ApiKey:

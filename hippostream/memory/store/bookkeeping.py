@@ -1,4 +1,4 @@
-"""What the workers note for each other, outside any generation."""
+"""What workers and gateways note for each other, outside any generation."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
@@ -52,6 +52,19 @@ class Bookkeeping:
         """True for one worker in each pause."""
         call = command(self._keys.pruning, "SET", 1, "NX", "PX", pause_ms, when_full=True)
         return any(await self._database.run([call]))
+
+    async def note_keyless(self, is_keyless: bool) -> None:
+        words = ("SET", "1") if is_keyless else ("DEL",)
+        await self._database.run([command(self._keys.keyless, *words, when_full=True)])
+
+    async def is_noted_as_keyless(self) -> bool:
+        return bool(await self._database.read("EXISTS", self._keys.keyless))
+
+    async def spend(self, key_id: str, a_minute: int, count: int, *, on_credit: bool) -> float:
+        """Takes from an API key's allowance. If that is used up, returns the seconds to wait."""
+        arguments: list[int | str] = [key_id, a_minute, count, int(on_credit)]
+        call = Call("api_keys/spend", [self._keys.allowances], arguments, when_full=True)
+        return int(*await self._database.run([call])) / 1000
 
     async def note_intake(self, settings: Settings) -> None:
         """So that a rebuild does not store what the workers mask."""

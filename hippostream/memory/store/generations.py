@@ -4,6 +4,7 @@ from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import any_generation, generation_of, log_keys
 from hippostream.memory.model.generation import Generations
+from hippostream.memory.store.evictions import Evictions
 from hippostream.schemas.offsets import (
     Offsets,
     Stretches,
@@ -19,6 +20,7 @@ class GenerationStore:
         """What the latest read found."""
         self.noted: Offsets = {}
         """The furthest that this process has applied. Its commit follows up to a second later."""
+        self.evictions = Evictions(database, namespace)
         self._text: str | None = None
         self._tidied: tuple[str, str] | None = None
         self._database, self._namespace = database, namespace
@@ -32,6 +34,7 @@ class GenerationStore:
 
     async def switch(self, old: Generations | None, new: Generations) -> bool:
         """False if another process has switched first."""
+        await self.evictions.note()  # so that none is laid to a generation that came after it
         keys = self._keys
         call = Call(
             "log/switch",
