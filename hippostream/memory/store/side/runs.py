@@ -1,5 +1,6 @@
 """What callers' own runs were told, for as long as an answer is kept."""
 
+import uuid
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,8 +13,13 @@ from hippostream.database.keys import SideKeys
 from hippostream.memory.store.side.recent import Recent
 from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
+from hippostream.schemas.inputs import pseudonym_of
 
 _BEGUN = "begun"
+
+
+def new_run_id() -> str:
+    return f"run-{uuid.uuid4().hex}"
 
 
 class Given(BaseModel):
@@ -43,11 +49,14 @@ class Claim(NamedTuple):
 class _Begun(BaseModel):
     group: Group | None
     at: int
+    owner: str | None = None
 
 
 class AdvisedRun(BaseModel):
     group: Group | None
     begun_at: int
+    owner: str | None
+    """The pseudonym of its data subject."""
     given: list[Given]
 
 
@@ -63,9 +72,18 @@ class RunStore:
     async def get(self, tenant: str, run_id: str) -> AdvisedRun | None:
         return await self._read(SideKeys(self.namespace, tenant).run(run_id))
 
-    async def begin(self, tenant: str, run_id: str, group: Group | None, ttl_s: int) -> None:
+    async def begin(
+        self,
+        tenant: str,
+        run_id: str,
+        group: Group | None,
+        ttl_s: int,
+        data_subject: str | None = None,
+    ) -> None:
         """So that feedback on the run counts, whether or not it is ever advised."""
-        arguments = ttl_s, _BEGUN, _Begun(group=group, at=now_ms()).model_dump_json()
+        if owner := data_subject and pseudonym_of(tenant, data_subject):
+            await self.cite(tenant, run_id, [owner], ttl_s)
+        arguments = ttl_s, _BEGUN, _Begun(group=group, at=now_ms(), owner=owner).model_dump_json()
         key = SideKeys(self.namespace, tenant).run(run_id)
         await self.database.run([Call("answers/note_run", [key], arguments)])
 
@@ -129,4 +147,4 @@ class RunStore:
             return None
         begun = _Begun.model_validate_json(held.pop(_BEGUN))
         given = list(map(Given.model_validate_json, held.values()))
-        return AdvisedRun(group=begun.group, begun_at=begun.at, given=given)
+        return AdvisedRun(group=begun.group, begun_at=begun.at, owner=begun.owner, given=given)
