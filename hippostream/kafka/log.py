@@ -52,8 +52,8 @@ class Log:
                 offsets |= await admin.list_consumer_group_offsets(group)
         return {(p.topic, p.partition): at.offset for p, at in offsets.items() if at.offset > 0}
 
-    async def extents(self, topics: Sequence[str]) -> dict[Partition, range]:
-        """The offsets that each partition still holds."""
+    async def extents(self, topics: Sequence[str], since: int = 0) -> dict[Partition, range]:
+        """The offsets that each partition still holds, from its first record since a time."""
         async with self._admin_client() as admin:
             described = await admin.describe_topics(list(topics))
         partitions = [
@@ -64,6 +64,9 @@ class Log:
         async with self._consumer() as consumer:
             starts = await consumer.beginning_offsets(partitions)
             ends = await consumer.end_offsets(partitions)
+            if since:
+                firsts = await consumer.offsets_for_times(dict.fromkeys(partitions, since))
+                starts = {p: first.offset if first else ends[p] for p, first in firsts.items()}
         return {(p.topic, p.partition): range(starts[p], ends[p]) for p in partitions}
 
     async def activity(self) -> dict[str, Activity]:

@@ -9,16 +9,17 @@ from hippostream.settings import Settings
 
 
 class Acl(NamedTuple):
-    operation: Literal["Read", "Write", "Create", "Describe", "DescribeConfigs"]
+    operation: Literal["Read", "Write", "Create", "Delete", "Describe", "DescribeConfigs"]
     resource: Literal["topic", "group"]
     name: str
     pattern: Literal["literal", "prefixed"] = "literal"
 
 
 def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
-    """`client` is the gateway and applications. `operator` is every other command."""
+    """`client` is the gateway and applications. `eraser` alone may take records out of Kafka."""
     t = Topics(settings.namespace)
     for_keys = [Acl("Create", "topic", t.keys_required), Acl("Describe", "topic", t.keys_required)]
+    for_upkeep = for_keys + [Acl("DescribeConfigs", "topic", name) for name in t.all]
     results = t.receipts, t.dead_letters
 
     def role(reads: Iterable[str], writes: Iterable[str], joins: Iterable[str] = ()) -> list[Acl]:
@@ -37,9 +38,11 @@ def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
         "query-worker": role([t.problems], (*results, t.answers, t.feedback), [t.query_group])
         + _for_replies(settings.reply_topics),
         "client": role(t.outputs, t.inputs) + for_keys,
-        "operator": role((*t.outputs, *t.replayed), (*t.inputs, t.journal))
-        + [Acl("DescribeConfigs", "topic", name) for name in t.all]
-        + for_keys,
+        "operator": role((*t.outputs, *t.replayed), (*t.inputs, t.journal)) + for_upkeep,
+        "eraser": role(t.all, (*t.inputs, t.journal, t.dead_letters))
+        + for_upkeep
+        + [Acl("Delete", "topic", name) for name in t.all]
+        + [Acl("Describe", "group", "*")],  # to see what other consumers have yet to read
     }
 
 
