@@ -18,6 +18,7 @@ from hippostream.kafka.log import Activity, Log
 from hippostream.kafka.records import Clock, Outgoing
 from hippostream.kafka.results import identity_key, tenant_prefix
 from hippostream.memory import Memory, Recall
+from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Change, Muting, Pardon, Source
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Stats, Store
@@ -310,7 +311,10 @@ class Client:
 
     async def stats(self, *, tenant: str = DEFAULT_TENANT) -> Stats:
         memory = await self.memory()
-        stats = await memory.read(Store.stats, tenant) or Stats()
+        try:
+            stats = await memory.read(Store.stats, tenant) or Stats()
+        except Evicted as loss:
+            stats = Stats(warnings=[str(loss)])
         return stats.model_copy(update={"missing": await memory.missing()})
 
     async def report(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> SourceReport | None:

@@ -38,6 +38,10 @@ def log_keys(namespace: str) -> LogKeys:
     return LogKeys._make(_names(f"{namespace}:{{log}}", LogKeys._fields))
 
 
+def witness_key(namespace: str, name: str) -> str:
+    return f"{namespace}:{{log}}:witness:{name}"
+
+
 @dataclass(frozen=True)
 class SideKeys:
     """What a tenant has outside the generations: no replay makes it."""

@@ -39,6 +39,15 @@ class Behind(Outage):
     """Redis has lost some of what was acknowledged."""
 
 
+class Evicted(Behind):
+    def __init__(self) -> None:
+        fault = (
+            "Redis has evicted keys, so the memory has lost data. "
+            "Set `maxmemory-policy noeviction`, and run `hippostream rebuild`"
+        )
+        super().__init__(f"{fault}.", public=fault)
+
+
 class Memory:
     def __init__(
         self,
@@ -94,6 +103,13 @@ class Memory:
         self, read: Callable[Concatenate[Store, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
     ) -> T | None:
         """Calls a method of the live generation's `Store`. None while there is no generation."""
+        await self.require_intact()
+        return await self.read_what_is_left(read, *args, **kwargs)
+
+    async def read_what_is_left(
+        self, read: Callable[Concatenate[Store, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+    ) -> T | None:
+        """Like `read`, also after Redis has evicted keys."""
         current = self.generations.last or await self.generations.read()
         while current:
             live = current.live
@@ -136,15 +152,22 @@ class Memory:
         """How many acknowledged records Redis does not hold."""
         if not self._acknowledged or not (acknowledged := await self._acknowledged()):
             return 0
-        return shortfall(await self.generations.applied(), acknowledged)
+        is_damaged = await self.generations.evictions.have_hit_the_live_generation()
+        return shortfall({} if is_damaged else await self.generations.applied(), acknowledged)
 
     async def require_whole(self) -> None:
         """Older data lacks sources, and has some that are retracted."""
+        await self.require_intact()
         if await self.missing():
             raise Behind(
                 f"Redis at {self.database.address} has lost data, and is behind the log. "
-                "A stream worker fills it again."
+                "A stream worker fills it again.",
+                public="Redis has lost data, and is being filled again",
             )
+
+    async def require_intact(self) -> None:
+        if await self.generations.evictions.have_hit_the_live_generation():
+            raise Evicted
 
     async def ensure_generations(self) -> Generations:
         """Of several workers that find none at once, one makes the first and all follow that."""

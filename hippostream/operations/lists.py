@@ -62,6 +62,7 @@ class ListedAdvice(BaseModel):
     step: int
     """How many of the run's steps came before it."""
     given_at: datetime
+    item_ids: list[str]
     source_ids: list[str]
 
 
