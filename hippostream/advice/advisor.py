@@ -58,6 +58,7 @@ class Advisor:
                 text=text,
                 item_ids=[item.id for item in items],
                 source_ids=sorted({item.source_id for item in items}),
+                step=moment.step,
                 place=place,
             )
             if not run_id or await self._note(tenant, run_id, given):

@@ -29,6 +29,17 @@ class Moment:
     def task(self) -> str:
         return masked_task(task_of(self.said))
 
+    @property
+    def step(self) -> int:
+        """How many steps come before this moment, once the run is stored."""
+        if not self.so_far:
+            return 0
+        made = (
+            self.so_far.index(self.moves[0]) if self.trigger == "before_call" else len(self.so_far)
+        )
+        opens_with_a_greeting = not self.so_far[0].heard and not self.so_far[0].call
+        return made - opens_with_a_greeting
+
     def has_used(self, word: str) -> bool:
         """In a call of this very run that worked."""
         return _holds(word, (move.call.action for move in self._worked if move.call))
