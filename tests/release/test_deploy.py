@@ -40,9 +40,11 @@ def assert_starts(arguments, variables, monkeypatch):
 
 @pytest.mark.slow
 async def test_compose_is_valid_and_its_workers_can_be_scaled(monkeypatch):
+    monkeypatch.setenv("HIPPOSTREAM_MAX_TOKENS", "77")
     file = "--file", DEPLOY / "compose.yaml", "--profile", "gateway"
     config = await run("docker-compose", "docker-compose", *file, "config", "--format", "json")
     services = json.loads(config)["services"]
+    assert services["query-worker"]["environment"]["HIPPOSTREAM_MAX_TOKENS"] == "77"
     for role in ("stream-worker", "query-worker", "gateway"):
         service = services[role]
         assert (
