@@ -44,7 +44,8 @@ class Advisor:
         if run_id and (run := await self._memory.runs.get(tenant, run_id)):
             told += [given.text for given in run.given]
         elif run_id:
-            await self._memory.runs.begin(tenant, run_id, group, self._settings.answer_ttl_s)
+            ttl_s = self._settings.answer_ttl_s
+            await self._memory.runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
         lines = (
             None
             if group == "control"

@@ -43,20 +43,28 @@ local function is_below(floor, revision)
   return precedes(revision, redis.call('GET', floor) or '')
 end
 
--- What says that a source has nothing here stays, to turn away older revisions. After a tenant's
--- removal the floor does that.
+-- An id may spell a person's name. See `mark_of` in memory/model/alias.py.
+local function mark_of(source)
+  return 'gone:' .. (source:match('^forgotten:%x+:(%x+)$') or redis.sha1hex(source):sub(1, 20))
+end
+
+local function filing_of(filings, source)
+  return redis.call('HGET', filings, source) or redis.call('HGET', filings, mark_of(source))
+end
+
+-- What says that a source has nothing here stays, under its mark, to turn away older revisions.
+-- After a tenant's removal the floor does that.
 local function keep_filing(filings, source, filing, record)
-  if record == '' and tonumber(filing.revision:sub(16)) == 0 then
-    redis.call('HDEL', filings, source)
-  else
-    redis.call('HSET', filings, source, cjson.encode(filing))
+  redis.call('HDEL', filings, source, mark_of(source))
+  if record ~= '' or tonumber(filing.revision:sub(16)) > 0 then
+    redis.call('HSET', filings, record ~= '' and source or mark_of(source), cjson.encode(filing))
   end
 end
 
 local function verdict_keys()
   return {
     verdicts = KEYS[1], marks = KEYS[2], pardons = KEYS[3], tally = KEYS[4], floor = KEYS[5],
-    mutings = KEYS[6],
+    mutings = KEYS[6], owners = KEYS[7], shadowed = KEYS[8],
   }
 end
 
@@ -71,10 +79,21 @@ local function count_verdict(keys, verdict, change)
     local mark = item .. '\0' .. side .. digits(verdict.time) .. verdict.problem_id
     if change > 0 then redis.call('ZADD', keys.marks, 0, mark) else redis.call('ZREM', keys.marks, mark) end
   end
+  if verdict.owner then
+    local owned = verdict.owner .. verdict.problem_id
+    if change > 0 then redis.call('ZADD', keys.owners, 0, owned) else redis.call('ZREM', keys.owners, owned) end
+  end
   local counted = {#verdict.items > 0 and 'recalled' or 'unaided', verdict.group}
   for _, name in pairs(counted) do
     local field = name .. ':' .. side
     if redis.call('HINCRBY', keys.tally, field, change) == 0 then redis.call('HDEL', keys.tally, field) end
+  end
+end
+
+-- Notes a change that lost to one logged before it, which a removal of the tenant may take alone.
+local function note_loser(keys, winner, loser)
+  if loser.logged_at > math.max(winner.logged_at, redis.call('GET', keys.shadowed) or 0) then
+    redis.call('SET', keys.shadowed, digits(loser.logged_at))
   end
 end
 

@@ -20,7 +20,8 @@ from hippostream.gateway.guard import read_body, until_hung_up
 from hippostream.gateway.proxy.conversation import APIS, Conversation
 from hippostream.gateway.proxy.deadline import Deadline
 from hippostream.gateway.proxy.replies import EventReader, Reply
-from hippostream.gateway.proxy.turn import Turn, Turns, failing_open, new_run_id
+from hippostream.gateway.proxy.turn import Turn, Turns, failing_open
+from hippostream.memory.store.side.runs import new_run_id
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
 log = logging.getLogger(__name__)

@@ -1,7 +1,6 @@
 """One request's part in a run: which run it is, the advice that goes in, and the record."""
 
 import logging
-import uuid
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from hippostream.gateway.proxy.recorder import Recorder
 from hippostream.gateway.proxy.replies import Json, Reply
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
-from hippostream.memory.store.side.runs import Given
+from hippostream.memory.store.side.runs import Given, new_run_id
 from hippostream.schemas import AdviceRequest, Trajectory
 from hippostream.schemas.fields import digest
 from hippostream.settings import Settings
@@ -120,6 +119,7 @@ class Turns:
             messages=conversation.messages,
             tenant=tenant,
             run_id=turn.run_id,
+            data_subject=turn.data_subject,
             tools=conversation.tools,
         )
         text = (await self._advisor.advise(request, conversation.end)).advice
@@ -132,7 +132,7 @@ class Turns:
         """A branch is a run of its own, whose history holds the advice from before it forked."""
         tenant, run_id, settings = turn.tenant, turn.run_id, self._settings
         group = group_of(tenant, run_id, settings.control_share)
-        await self._runs.begin(tenant, run_id, group, settings.answer_ttl_s)
+        await self._runs.begin(tenant, run_id, group, settings.answer_ttl_s, turn.data_subject)
         for each in given:
             if each.place in turn.conversation.places:
                 await self._runs.note(tenant, run_id, each, settings.answer_ttl_s)
@@ -150,10 +150,6 @@ class Turns:
             group=group_of(turn.tenant, turn.run_id, share),
             metadata={"model": model} if model else None,
         )
-
-
-def new_run_id() -> str:
-    return f"run-{uuid.uuid4().hex}"
 
 
 @contextmanager

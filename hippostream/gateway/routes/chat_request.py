@@ -11,6 +11,7 @@ from hippostream.gateway.errors import HttpError
 from hippostream.schemas import DEFAULT_TENANT, Mode, Problem
 from hippostream.schemas.fields import Name, TextOrNumber
 from hippostream.schemas.inputs import Said, Sampling
+from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.schemas.wire import check_depth, validate
 
 # Parameters that we have no use for, with the values that ask for nothing. Tools are refused.
@@ -90,6 +91,7 @@ class ChatRequest(Sampling):
             else self.max_completion_tokens,
             "caller": "reading" if self.stream else "waiting",
             "expires_at": datetime.now(UTC) + timedelta(seconds=DEFAULT_TIMEOUT),
+            "data_subject": self.user if len(self.user or "") <= MAX_NAME_LENGTH else None,
             "metadata": ({"user": self.user} if self.user else {}) | self.metadata,
             **self.model_dump(include={"tenant", "memory", "problem_type", "expected_answer"}),
             "instructions": self.instructions,

@@ -78,7 +78,7 @@ local function replace(old)
 end
 
 if is_below(graph.floor, revision) then return 0 end
-local filing = redis.call('HGET', graph.filings, source)
+local filing = filing_of(graph.filings, source)
 local old = filing and cjson.decode(filing)
 if not old or precedes(old.revision, revision) then
   -- A script that fails keeps its earlier writes, so everything is checked first.

@@ -25,7 +25,7 @@ local function post(filing, change)
 end
 
 if is_below(floor, revision) then return 0 end
-local filing = redis.call('HGET', filings, source)
+local filing = filing_of(filings, source)
 local old = filing and cjson.decode(filing)
 if old and not precedes(old.revision, revision) then return 1 end
 

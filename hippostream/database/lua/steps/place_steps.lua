@@ -89,7 +89,7 @@ local function replace(old)
 end
 
 if is_below(shard.floor, revision) then return 0 end
-local placement = redis.call('HGET', shard.placements, source)
+local placement = filing_of(shard.placements, source)
 local old = placement and cjson.decode(placement)
 if not old or precedes(old.revision, revision) then
   -- A script that fails keeps its earlier writes, so everything is checked first.
