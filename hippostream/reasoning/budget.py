@@ -20,11 +20,11 @@ class Failure(Exception):
 
 
 class Budget:
-    def __init__(self, problem: Problem, default_max_tokens: int) -> None:
+    def __init__(self, problem: Problem, default_max_tokens: int, seconds_used: float = 0) -> None:
         self._problem = problem
         self._max_tokens = problem.max_tokens or default_max_tokens
         self._meters: list[Meter] = []
-        self._seconds_used = 0.0
+        self._seconds_used = seconds_used
 
     @property
     def tokens_left(self) -> int:

@@ -5,7 +5,15 @@ from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 from hippostream.errors import Outage
-from hippostream.models.llm import LLM, Message, Meter, PromptRefused, PromptTooLong, ReplyFailed
+from hippostream.models.llm import (
+    LLM,
+    Message,
+    Meter,
+    PromptFailed,
+    PromptRefused,
+    PromptTooLong,
+    ReplyFailed,
+)
 from hippostream.outages import outlast
 from hippostream.reasoning import prompts
 from hippostream.reasoning.budget import Budget, Failure
@@ -120,7 +128,7 @@ class Loop:
         async with self.budget.call() as meter:
             try:
                 following = await self._write(turn, meter)
-            except Outage:
+            except (Outage, PromptFailed):
                 if self.listener and self.steps != steps and self.budget.tokens_left > 0:
                     return _Turn(earlier=turn.context)
                 self.steps, self.reply = steps, reply

@@ -4,13 +4,15 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from weakref import WeakValueDictionary
 
 from hippostream.database import Database
 from hippostream.memory.model.document import Extraction, StoredDocument
 from hippostream.memory.store.side.extractions import ExtractionCache
 from hippostream.memory.write.passages import Extract
 from hippostream.models import open_llm
-from hippostream.models.llm import LLM, Message, Meter, PromptRefused
+from hippostream.models.llm import LLM, Message, Meter, PromptFailed, PromptRefused
+from hippostream.models.probing import MOST_TRIES, ProbedLLM, pause_after
 from hippostream.outages import outlast
 from hippostream.reasoning import prompts
 from hippostream.reasoning.extraction.reply import names_in_reply, triples_in_reply
@@ -24,23 +26,26 @@ log = logging.getLogger(__name__)
 
 class Extractor:
     def __init__(self, llm: LLM, cache: ExtractionCache, settings: Settings) -> None:
-        self._llm = llm
+        self._llm = ProbedLLM(llm)
         self._cache = cache
         self._max_tokens = settings.token_limit
+        self._concurrency = settings.concurrency
         self._room = asyncio.Semaphore(settings.concurrency)
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     async def extract(self, tenant: str, document: StoredDocument, text: str) -> Extraction:
         """Outages are waited out. A reply that cannot be read gives nothing, and is no error."""
         passage = f"{document.title}\n{text}" if document.title else text
         content_hash = digest(self._llm.name, passage)
         address = tenant, document.id, content_hash
-        async with self._room:
+        # A tenant's passages queue for its share first, so another tenant's are not behind them.
+        async with self._shares.setdefault(tenant, asyncio.Semaphore(self._concurrency)):
             if cached := await outlast(self._cache.find, *address):
                 return cached
-            listed = await outlast(self._reply, prompts.names_prompt(passage))
+            listed = await self._reply(prompts.names_prompt(passage))
             words = f" {key_of(passage)} "
             names = [name for name in names_in_reply(listed) if f" {key_of(name)} " in words]
-            related = await outlast(self._reply, prompts.triples_prompt(passage, names))
+            related = await self._reply(prompts.triples_prompt(passage, names))
             triples = [t for t in triples_in_reply(related) if _is_grounded(t, words)]
             found = Extraction(names=names, triples=triples)
             if not related:  # not kept, so that a rebuild tries again
@@ -48,6 +53,18 @@ class Extractor:
             return await outlast(self._cache.save, *address, found)
 
     async def _reply(self, messages: list[Message]) -> str:
+        tries = 0
+        while True:
+            try:
+                async with self._room:
+                    return await outlast(self._call, messages)
+            except PromptFailed as failure:
+                if (tries := tries + 1) == MOST_TRIES:
+                    log.warning("An extraction was skipped after %d tries: %s", tries, failure)
+                    return ""
+                await asyncio.sleep(pause_after(tries))
+
+    async def _call(self, messages: list[Message]) -> str:
         """What the LLM says after its thinking."""
         try:
             async with aclosing(self._llm.stream(messages, self._max_tokens, Meter())) as chunks:
