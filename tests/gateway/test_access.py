@@ -5,6 +5,7 @@ import pytest
 from hippostream import Document, Problem, Trajectory
 from hippostream.database.keys import api_keys_key
 from hippostream.gateway.app import build_app
+from hippostream.gateway.routes import console
 from tests.support.changes import facts, keys_holding
 from tests.support.samples.history import empty_redis
 from tests.support.waiting import eventually
@@ -27,7 +28,8 @@ BODIES = {
 
 def every_route(client):
     """From the app itself, so that a new route cannot be forgotten."""
-    paths = build_app(client, None).openapi()["paths"] | {"/v1/typeset": {"post": None}}
+    unlisted = {f"/v1{each.path}": map(str.lower, each.methods) for each in console.router.routes}
+    paths = build_app(client, None).openapi()["paths"] | unlisted
     for path, methods in paths.items():
         filled = path.partition("{")[0] + "hers" if "{" in path else path
         for method in methods:

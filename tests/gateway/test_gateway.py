@@ -8,7 +8,6 @@ import pytest
 
 from hippostream import HippostreamError
 from hippostream.gateway import guard
-from hippostream.gateway.routes.typesetting import typeset
 from hippostream.gateway.server import run_gateway
 from hippostream.kafka import inbox
 from hippostream.memory.model.utility import group_of
@@ -172,14 +171,6 @@ async def test_it_does_not_start_on_a_taken_port_nor_beyond_loopback_without_key
         await run_gateway(settings.model_copy(update={"gateway": "0.0.0.0:1"}))
 
 
-def test_only_math_is_typeset_and_nothing_in_it_becomes_markup():
-    prices, broken, macro = "It is $5, and then $7.", r"$\frac{$", r"$\def\a{\a\a}\a$"
-    assert typeset([prices, broken, macro]) == [[prices], [broken], [macro]]
-    [[_, formula, _]] = typeset([r"So $\href{javascript:x}{\pi} \text{<b>}$."])
-    assert "π" in str(formula)
-    assert "javascript" not in str(formula)
-
-
 async def test_the_agent_in_the_docs_learns_from_its_own_run(workers, settings):
     workers.stream()
     await workers.gateway()
@@ -210,10 +201,3 @@ async def test_a_run_that_used_nothing_takes_feedback_too(workers, http):
     await workers.gateway()
     verdict = {"problem_id": "first", "correct": True, "used": []}
     assert (await http.post("/v1/feedback?wait=true", json=verdict)).json()["status"] == "applied"
-
-
-@pytest.mark.parametrize(
-    "command", ["cp $SRC/a $DST/b", "PATH=$HOME/bin:$PATH", "awk '{print $1,$2}'"]
-)
-def test_a_shell_command_is_not_taken_for_math(command):
-    assert typeset([command]) == [[command]]

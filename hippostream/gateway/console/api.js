@@ -6,7 +6,7 @@ export const session = {
   caller: null,
 };
 
-async function request(path, body, signal) {
+export async function api(path, body, signal) {
   const url = new URL(`v1/${path}`, document.baseURI);
   const headers = {};
   if (session.get("key")) headers.Authorization = `Bearer ${session.get("key")}`;
@@ -15,17 +15,25 @@ async function request(path, body, signal) {
   if (sent) headers["Content-Type"] = "application/json";
 
   const response = await fetch(url, { headers, signal, ...sent }).catch((error) => {
-    throw error.name === "AbortError" ? error : new Error("The gateway cannot be reached.");
+    throw signal?.aborted ? error : new Error("The gateway cannot be reached.");
   });
-  if (response.ok) return response;
-  if (response.status === 401 && path !== "whoami") dispatchEvent(new Event("keyrefused"));
+  if (response.ok) return response.json();
+  if (response.status === 401 && session.caller) {
+    session.caller = null;
+    dispatchEvent(new Event("refresh"));
+  }
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `the gateway answered ${response.status}`;
-  const sentence = `${message[0].toUpperCase()}${message.slice(1)}.`;
+  const sentence = `${message[0].toUpperCase()}${message.slice(1).replace(/\.$/, "")}.`;
   throw Object.assign(new Error(sentence), { status: response.status });
 }
 
-export const api = async (path, body, signal) => (await request(path, body, signal)).json();
+/** What a route holds under an id, or null. */
+export const lookUp = (route, id, signal) =>
+  api(`${route}/${encodeURIComponent(id)}`, null, signal).catch((error) => {
+    if (error.status !== 404) throw error;
+    return null;
+  });
 
 /** Publishes an event, and returns its receipt unless that says it had no effect. */
 export async function submit(topic, event) {
@@ -33,18 +41,6 @@ export async function submit(topic, event) {
   if (receipt.error) throw new Error(receipt.error.message);
   if (receipt.status === "superseded") throw new Error("Something dated later overrules this.");
   return receipt;
-}
-
-/** Yields each answer from now on. EventSource cannot send a key. */
-export async function* answers(signal) {
-  const response = await request("answers", null, signal);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unread = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const events = (unread + chunk.value).split("\n\n");
-    unread = events.pop();
-    yield* events.filter((event) => event.startsWith("data: ")).map((e) => JSON.parse(e.slice(6)));
-  }
 }
 
 export const mayWrite = () => session.caller?.scope === "write";

@@ -1,16 +1,23 @@
 // Builds the page from nodes. No markup is ever parsed, so users' text stays text.
 
+import { address } from "./address.js";
+
 const NAMESPACES = {
+  html: "http://www.w3.org/1999/xhtml",
   svg: "http://www.w3.org/2000/svg",
   math: "http://www.w3.org/1998/Math/MathML",
 };
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-function filled(node, attributes, children) {
+export const nodes = (...children) => children.flat(Infinity).filter(Boolean);
+
+export function element(kind, tag, attributes, ...children) {
+  const node = document.createElementNS(NAMESPACES[kind], tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value || value === 0) node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  for (const child of nodes(children)) node.append(child);
   return node;
 }
 
@@ -18,36 +25,77 @@ function filled(node, attributes, children) {
 export function h(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  return filled(document.createElement(tag), { class: classes.join(" "), ...attributes }, children);
+  return element("html", tag, { class: classes.join(" ").trim(), ...attributes }, children);
 }
 
-export function foreign(kind, tag, attributes, ...children) {
-  return filled(document.createElementNS(NAMESPACES[kind], tag), attributes, children);
-}
-
-export const link = (page, id, text = id) =>
-  h("a", { href: `#/${page}/${encodeURIComponent(id)}` }, text);
+export const link = (page, id, text = id, query = {}) => h("a", { href: address(page, id, query) }, text);
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const number = (value) => value.toLocaleString("en");
+export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;
+export const when = (time) =>
+  time && h("time", { datetime: new Date(time).toISOString() }, DATE.format(new Date(time)));
+export const facts = (...parts) =>
+  h(
+    "div.facts",
+    nodes(parts).map((part) => h("span", part)),
+  );
 export const loading = (text = "Loading…") => h("p.state.loading", { role: "status" }, text);
 export const empty = (...text) => h("p.state", ...text);
 export const failure = (error) => h("p.state.error", { role: "alert" }, error.message);
 export const field = (label, control) => h("label", h("span", label), control);
-export const choice = (name, options, chosen) =>
-  h("select", { name }, options.map((value) => h("option", { selected: value === chosen }, value)));
+export const heading = (title, ...about) => h("hgroup", h("h1", title), about.length > 0 && h("p", about));
+export const section = (title, ...content) => h("section", h("h2", title), content);
 
-export function table(headings, rows) {
-  const head = h("tr", headings.map((text) => h("th", { scope: "col" }, text)));
-  const body = rows.map((cells) => h("tr", cells.map((cell) => h("td", cell))));
-  return h("table", h("thead", head), h("tbody", body));
+/** `options` has a label for each value. */
+export function choice(name, options, chosen) {
+  const option = ([value, label]) => Object.assign(h("option", { selected: value === chosen }, label), { value });
+  return h("select", { name }, Object.entries(options).map(option));
 }
 
-/** Runs some work, with its progress and then its result or its failure shown in a node. */
-export async function report(node, waiting, work) {
-  node.replaceChildren(loading(waiting));
-  try {
-    node.replaceChildren(...[await work()].flat().filter(Boolean));
-  } catch (error) {
-    if (error.name !== "AbortError") node.replaceChildren(failure(error));
-  }
+export function form(selector, submit, ...children) {
+  const node = h(`form.${selector}`, ...children);
+  node.addEventListener("submit", (event) => {
+    event.preventDefault();
+    submit(Object.fromEntries(new FormData(node)));
+  });
+  node.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) node.requestSubmit();
+  });
+  return node;
+}
+
+export function table(headings, rows) {
+  const head = h(
+    "tr",
+    headings.map((text) => h("th", { scope: "col" }, text)),
+  );
+  const body = rows.map((cells) =>
+    h(
+      "tr",
+      cells.map((cell) => h("td", cell)),
+    ),
+  );
+  return h("table.figures", h("thead", head), h("tbody", body));
+}
+
+/** Pairs of a name and a value, less those that have no value. */
+export const terms = (pairs) =>
+  h(
+    "dl",
+    pairs.filter(([, value]) => value).map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
+
+/** Shows a node's first lines, with a button for the rest if there is more. */
+export function folded(node) {
+  const toggle = () => {
+    const isOpen = !node.classList.toggle("folded");
+    button.textContent = isOpen ? "Show less" : "Show all";
+    button.setAttribute("aria-expanded", isOpen);
+  };
+  const button = h("button.link", { hidden: true, "aria-expanded": "false", onclick: toggle }, "Show all");
+  node.classList.add("folded");
+  new ResizeObserver(() => {
+    if (node.matches(".folded")) button.hidden = node.scrollHeight <= node.clientHeight + 1;
+  }).observe(node);
+  return h("div", node, button);
 }

@@ -1,70 +1,53 @@
 // Finds out who is looking, and shows the page that the address names.
 
+import { here } from "./address.js";
 import { api, session } from "./api.js";
-import { empty, failure, field, h, loading } from "./dom.js";
+import { callerControls, keyPage } from "./caller.js";
+import { empty, failure, h, heading, loading, nodes } from "./dom.js";
+import { beginPage, pageIsWhole } from "./filling.js";
+import { watchForOutages } from "./outage.js";
 import { answerPage } from "./views/answer.js";
+import { answersPage } from "./views/answers.js";
 import { deadLettersPage } from "./views/dead-letters.js";
+import { failuresPage } from "./views/failures.js";
 import { overviewPage } from "./views/overview.js";
+import { runPage, runsPage } from "./views/runs.js";
 import { searchPage } from "./views/search.js";
 import { sourcePage } from "./views/source.js";
+import { sourcesPage } from "./views/sources.js";
+import { tryPage } from "./views/try.js";
 
+// For each name: its page, and the page of one id under it.
 const PAGES = new Map([
-  ["", overviewPage],
-  ["answers", answerPage],
-  ["sources", sourcePage],
-  ["search", searchPage],
-  ["dead-letters", deadLettersPage],
+  ["", [overviewPage]],
+  ["failures", [failuresPage]],
+  ["runs", [runsPage, runPage]],
+  ["try", [tryPage]],
+  ["sources", [sourcesPage, sourcePage]],
+  ["answers", [answersPage, answerPage]],
+  ["search", [searchPage, searchPage]],
+  ["dead-letters", [deadLettersPage]],
 ]);
 
 const main = document.querySelector("main");
+const scrolled = new Map();
 let leaving = new AbortController();
-
-function remember(name, value) {
-  session.set(name, value);
-  show();
-}
-
-function sessionForm(name, label, attributes, action) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    remember(name, new FormData(event.target).get(name).trim());
-  };
-  const input = h("input", { name, required: true, ...attributes });
-  return h("form.row", { onsubmit }, field(label, input), h("button", action));
-}
-
-function keyPage() {
-  return [
-    h("h1", "This gateway needs a key"),
-    h(
-      "section",
-      session.get("key") && failure(new Error("That key is not valid.")),
-      sessionForm("key", "API key", { type: "password", pattern: "\\s*[!-~]+\\s*" }, "Use it"),
-      h("p.quiet", "Make one with ", h("code", "hippostream create-key"), ". It is kept for this tab only."),
-    ),
-  ];
-}
-
-function callerControls({ tenant, scope, has_key }) {
-  if (!has_key) return sessionForm("tenant", "Tenant", { value: tenant, size: 12, maxlength: 512 }, "Switch");
-  const forget = h("button", { onclick: () => remember("key", "") }, "Forget key");
-  return h("div.row", h("span.quiet", `${tenant}, ${scope}`), forget);
-}
+let visit = null; // the entry of the history whose page is shown, once that is whole
 
 async function content(signal) {
-  const [, name = "", ...rest] = location.hash.split("/");
-  for (const tab of document.querySelectorAll("nav a")) {
-    tab.setAttribute("aria-current", tab.hash === `#/${name}` ? "page" : "false");
-  }
   try {
+    const { page, id, query } = here();
+    for (const tab of document.querySelectorAll("nav a")) {
+      tab.setAttribute("aria-current", tab.hash === `#/${page}` ? "page" : "false");
+    }
     session.caller = await api("whoami", null, signal);
     document.querySelector("#caller").replaceChildren(callerControls(session.caller));
-    const page = PAGES.get(name) ?? (() => [h("h1", "Not found"), empty("There is no such page.")]);
-    return await page(decodeURIComponent(rest.join("/")), signal);
+    const view = PAGES.get(page)?.[id ? 1 : 0];
+    return view ? await view({ id, query, signal }) : [heading("Not found"), empty("There is no such page.")];
   } catch (error) {
-    if (error.status === 404) return [h("h1", "Not found"), empty(error.message)];
+    if (error.status === 404) return [heading("Not found"), empty(error.message)];
     if (error.status !== 401) {
-      return [h("h1", "That did not work"), failure(error), h("button", { onclick: show }, "Try again")];
+      return [heading("That did not work"), failure(error), h("button.again", { onclick: show }, "Try again")];
     }
     document.querySelector("#caller").replaceChildren();
     return keyPage();
@@ -72,16 +55,31 @@ async function content(signal) {
 }
 
 async function show() {
+  if (visit) scrolled.set(visit, scrollY);
+  visit = null;
+  if (!history.state) history.replaceState(Math.random(), "");
   leaving.abort();
   const { signal } = (leaving = new AbortController());
+  beginPage();
   main.replaceChildren(loading());
-  const nodes = await content(signal);
+  const page = await content(signal);
   if (signal.aborted) return;
-  main.replaceChildren(...nodes);
-  document.title = `${main.querySelector("h1").textContent} · hippostream`;
+  main.replaceChildren(...nodes(page));
+  document.title = `${main.querySelector("h1").textContent.slice(0, 80)} · hippostream`;
   main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+
+  await pageIsWhole();
+  if (signal.aborted) return;
+  visit = history.state;
+  if (scrollY > 0) return; // the reader was quicker
+  if (scrolled.has(visit)) scrollTo(0, scrolled.get(visit));
+  else main.querySelector(".matched")?.scrollIntoView({ block: "center" });
 }
 
+// The browser would scroll back before the page has arrived.
+history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
-addEventListener("keyrefused", show);
+addEventListener("refresh", show);
+watchForOutages(document.querySelector("#outage"), () => main.querySelector("button.again")?.click());
 show();

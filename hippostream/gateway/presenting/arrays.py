@@ -16,7 +16,8 @@ _MULTICOLUMN = re.compile(rf"\\multicolumn\{{(\d\d?)\}}{_GROUP}({_GROUP})")
 _CARRY = re.compile(rf"\\cancelto({_GROUP})({_GROUP})")
 _BARE_START = re.compile(r"(&|\\begin\{align\*\})(?=\s*[_^\[])")
 _MATH_OR_WORDS = re.compile(
-    rf"\$(?P<math>(?:\\.|[^$\\])*)\$|\\(?:[A-Za-z]+(?:{_GROUP})*|.)|(?P<words>[^\s$&\\{{}}][^$&\\{{}}]*)",
+    rf"\$(?P<math>(?:\\.|[^$\\])*)\$|\\(?:[A-Za-z]+(?:{_GROUP})*|.)"
+    rf"|(?P<words> ?[^\s$&\\{{}}][^$&\\{{}}]*)",
     re.S,
 )
 

@@ -46,7 +46,8 @@ def conversation_of(run: StoredTrajectory) -> list[Exchange]:
                 Exchange(step=position, item_ids=[item_id], heard=heard, words=words, call=use)
             )
         else:  # in a chat without calls, each sentence of a reply is a step
-            exchanges[-1].words += f"\n{words}"
+            is_next_row = words.startswith("|") and exchanges[-1].words.endswith("|")
+            exchanges[-1].words += f"\n{words}" if is_next_row else f"\n\n{words}"
             exchanges[-1].item_ids.append(item_id)
     _add_what_was_learned(exchanges, run)
     return exchanges

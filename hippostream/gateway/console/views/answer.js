@@ -1,10 +1,11 @@
 // An answer as a timeline: each step, why the model was stopped there, and what it was shown.
 
-import { api } from "../api.js";
-import { badge, failure, h, number } from "../dom.js";
-import { item } from "../item.js";
-import { prose } from "../prose.js";
-import { verdictButtons } from "../verdict.js";
+import { api, mayWrite } from "../api.js";
+import { readOnly } from "../caller.js";
+import { badge, counted, facts, failure, h, heading, number, section } from "../dom.js";
+import { item } from "../parts/item.js";
+import { verdictButtons } from "../parts/verdict.js";
+import { markdown, prose } from "../prose.js";
 
 const TRIGGERS = {
   start: "recalled at the start",
@@ -20,38 +21,45 @@ function step({ text, trigger, draft, recalled }) {
     "div",
     trigger && badge(TRIGGERS[trigger] ?? trigger, draft ? "warn" : ""),
     draft && h("div.draft", h("span.quiet", "Replaced draft"), prose(draft, "del")),
-    prose(text),
+    markdown(text),
   );
-  return h(draft ? "li.redone" : "li", reasoning, h("div", recalled.map(item)));
+  return h(draft ? "li.redone" : "li", reasoning, recalled.map(item));
 }
 
-export async function answerPage(id, signal) {
+function result({ problem_id, answer, correct }, used) {
+  const effect = (isRight) =>
+    used
+      ? `It counts ${isRight ? "for" : "against"} the ${counted(used, "recalled item")} that this answer drew on.`
+      : "This answer drew on nothing from the memory, so no item gains or loses by it.";
+  const shown = /^.{0,60}$/.test(answer) ? prose(answer, "b") : markdown(answer);
+  return [
+    h("div.row.answer", h("span.quiet", "Answer"), shown),
+    verdictButtons({ problem_id }, correct, effect),
+    !mayWrite() && readOnly("give a verdict"),
+  ];
+}
+
+export async function answerPage({ id, signal }) {
   const answer = await api(`answers/${encodeURIComponent(id)}`, null, signal);
   const { prompt_tokens, completion_tokens, llm_calls } = answer.usage;
-  const facts = [
-    answer.model,
-    `${number(prompt_tokens)} prompt and ${number(completion_tokens)} completion tokens`,
-    llm_calls === 1 ? "1 call" : `${llm_calls} calls`,
-    answer.group === "control" && "in the control group, so without memory",
-  ];
-  const isBrief = /^.{0,60}$/.test(answer.answer);
-  const result = answer.error
-    ? failure(answer.error)
-    : h("div.row.result", h("span.quiet", "Answer"), prose(answer.answer, isBrief ? "b" : "div"), verdictButtons({ problem_id: id }, answer.correct));
-  const hasRecalled = answer.steps.some((each) => each.recalled.length);
+  const used = new Set(answer.steps.flatMap(({ recalled }) => recalled.map((each) => each.id))).size;
   return [
-    h("h1", "Answer ", h("span.quiet", id)),
+    heading("Answer", id),
     h(
       "section",
-      prose(answer.problem),
-      result,
-      h("p.quiet", facts.filter(Boolean).join(" · ")),
+      markdown(answer.problem),
+      answer.error ? failure(answer.error) : result(answer, used),
+      facts(
+        answer.model,
+        `${number(prompt_tokens)} prompt and ${number(completion_tokens)} completion tokens`,
+        counted(llm_calls, "call"),
+        answer.group === "control" && "in the control group, so without memory",
+      ),
       answer.warnings.map((warning) => h("p", badge(warning, "warn"))),
     ),
-    h(
-      "section",
-      h("h2", "How it came about"),
-      !hasRecalled && h("p.quiet", "Nothing was recalled."),
+    section(
+      "How it came about",
+      !used && h("p.quiet", "Nothing was recalled."),
       h("ol.timeline", answer.steps.map(step)),
     ),
   ];

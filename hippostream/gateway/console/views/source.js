@@ -1,32 +1,40 @@
-// A source: its steps or passages with their utility, the answers that it influenced, its fate.
+// A source: a run's conversation, a solution's steps or a document's passages, and what came of it.
 
-import { api, mayWrite, submit } from "../api.js";
-import { badge, empty, h, link, report } from "../dom.js";
-import { outcome } from "../item.js";
-import { prose, stepText } from "../prose.js";
-import { verdictButtons } from "../verdict.js";
+import { api, lookUp, mayWrite } from "../api.js";
+import { readOnly } from "../caller.js";
+import { badge, empty, facts, folded, h, link, section, terms } from "../dom.js";
+import { creditOfRun } from "../parts/advice.js";
+import { conversation, failedCalls } from "../parts/conversation.js";
+import { retractionButton } from "../parts/retraction.js";
+import { control, outcome, verdictButtons } from "../parts/verdict.js";
+import { markdown, titleText, verbatim } from "../prose.js";
 
-function retraction(id, page) {
-  const status = h("span");
-  const retract = () => {
-    const question = `Retract ${id}? What was learned from it, and the answers that cite it, go too.`;
-    if (!confirm(question)) return;
-    report(status, "Retracting…", async () => {
-      await submit("retractions", { source_id: id });
-      page.replaceChildren(h("p.state", { role: "status" }, "This source is retracted."));
-      page.closest("main").focus();
-    });
+const EFFECTS = {
+  correct: "Its steps are now recalled as those of a correct trajectory.",
+  incorrect: "It is no longer shown as the way to do a task.",
+};
+const VERDICTS = { correct: true, incorrect: false };
+
+/** The badges that some items have earned from verdicts. */
+function utilityOf(items) {
+  const byId = new Map(items.map((each) => [each.id, each]));
+  return (ids) => {
+    const { right, wrong, retired } = ids.map((id) => byId.get(id)).find((each) => each?.right || each?.wrong) ?? {};
+    return [retired && badge("retired", "bad"), right + wrong > 0 && badge(`${right} right, ${wrong} wrong`, "plain")];
   };
-  return h("div.row", h("button.danger", { onclick: retract }, "Retract"), status);
 }
 
-function entry({ text, right, wrong, retired }, turn = {}) {
-  const utility = right + wrong ? `${right} right, ${wrong} wrong` : "no verdicts";
-  return h(
-    "li",
-    h("div", turn.heard && prose(`User: ${turn.heard}`, "div.quiet"), stepText(text, turn.tool)),
-    h("div.row", turn.failed && badge("failed action", "bad"), retired && badge("retired", "bad"), h("span.quiet", utility)),
-  );
+function pieces({ kind, source, items }, matched, notes) {
+  const entry = ({ id, text }) => {
+    const isMatched = matched.includes(id);
+    const mark = isMatched && badge(kind === "document" ? "matched passage" : "matched step", "warn");
+    return h(isMatched ? "li.matched" : "li", h("div", h("div.row", mark, notes([id])), markdown(text)));
+  };
+  return [
+    source.problem && section("Problem", markdown(source.problem)),
+    section(kind === "document" ? "Passages" : "Steps", h("ol.timeline", items.map(entry))),
+    source.answer && section("Final answer", markdown(source.answer)),
+  ];
 }
 
 function origin({ problem_id, sources }) {
@@ -34,35 +42,80 @@ function origin({ problem_id, sources }) {
   return h("p.quiet", "Learned from the answer ", link("answers", problem_id), drewOn, ".");
 }
 
-export async function sourcePage(id, signal) {
-  const path = `sources/${encodeURIComponent(id)}`;
-  const { kind, source, items, influenced } = await api(path, null, signal);
-  const isTrajectory = kind === "trajectory";
-  const label = h("span", isTrajectory && outcome(source.outcome));
-  const relabel = async () => label.replaceChildren(outcome((await api(path)).source.outcome));
-  const answers = influenced.map(({ problem_id, through }) =>
-    h("li", link("answers", problem_id), through && [", through ", link("sources", through)]),
+function details({ id, data_subject, problem_type, metadata, learned_from }) {
+  const value = (given) =>
+    folded(typeof given === "string" ? h("div", given) : verbatim(JSON.stringify(given, null, 1)));
+  const subject = data_subject && link("sources", "", data_subject, { data_subject });
+  const own = Object.entries(metadata ?? {}).map(([key, given]) => [key, value(given)]);
+  return section(
+    "Details",
+    terms([["Id", id], ["Data subject", subject], ["Type", problem_type], ...own]),
+    learned_from && origin(learned_from),
   );
+}
+
+function influence({ problem_id, kind, problem, through }) {
+  const title = titleText(problem ?? problem_id);
+  const page = kind === "answer" ? "answers" : problem ? "sources" : "runs";
+  return h(
+    "li",
+    h("div.title", kind === "gone" ? h("span.quiet", problem_id) : link(page, problem_id, title)),
+    facts(
+      kind === "gone" ? badge("no longer stored", "plain") : kind,
+      through && h("span", "through ", link("sources", through)),
+    ),
+  );
+}
+
+function judging(source, run, label) {
+  const effect = async (correct) => {
+    const now = (await lookUp("sources", source.id))?.source.outcome;
+    label.replaceChildren(outcome(now) ?? "");
+    return [EFFECTS[now], run && creditOfRun(run)(correct)].join(" ");
+  };
+  // Feedback on a run, and not on its source, reaches the advice that the run was given.
+  return verdictButtons(run ? { problem_id: source.id } : { source_id: source.id }, VERDICTS[source.outcome], effect);
+}
+
+export function sourceView({ report, title, conversation: exchanges, influenced }, run, query) {
+  const { kind, source, items } = report;
+  const [matched, notes] = [query.item?.split(",") ?? [], utilityOf(items)];
+  const isRun = exchanges.length > 0;
+  const label = h("span", outcome(source.outcome));
   const page = h("div");
-  page.append(
-    h(
-      "section",
-      h("div.row", badge(kind), label),
-      prose(source.problem ?? source.title ?? "Untitled"),
-      source.learned_from && origin(source.learned_from),
-      source.metadata && h("pre", JSON.stringify(source.metadata, null, 2)),
-      mayWrite() && h("div.row.spread", isTrajectory && verdictButtons({ source_id: id }, null, relabel), retraction(id, page)),
+  const content = isRun
+    ? [
+        failedCalls(exchanges),
+        h("section", conversation(exchanges, { advice: run?.advice ?? [], answer: source.answer, matched, notes })),
+      ]
+    : pieces(report, matched, notes);
+  const aside = [
+    section(
+      kind === "document" ? "Keep it?" : "Was it right?",
+      h("div.actions", kind !== "document" && judging(source, run, label), retractionButton(source.id, page)),
+      !mayWrite() && readOnly("give a verdict or to retract"),
     ),
-    h(
-      "section",
-      h("h2", isTrajectory ? "Steps" : "Passages"),
-      h("ol.timeline.judged", items.map((each, n) => entry(each, source.turns?.[n]))),
+    details(source),
+    section(
+      "What it influenced",
+      influenced.length ? h("ul.rows", influenced.map(influence)) : empty("No recent answer or run drew on it."),
     ),
+  ];
+  page.append(h("div.columns", h("div", content), h("aside", aside)));
+  return [
     h(
-      "section",
-      h("h2", "Answers that it influenced"),
-      answers.length ? h("ul.plain", answers) : empty("No recent answer cites it."),
+      "hgroup",
+      titleText(title || source.id, "h1"),
+      h("div.row", badge(isRun ? "run" : kind), label, control(source.group)),
     ),
-  );
-  return [h("h1", "Source ", h("span.quiet", id)), page];
+    page,
+  ];
+}
+
+export async function sourcePage({ id, query, signal }) {
+  const [stored, run] = await Promise.all([
+    api(`console/sources/${encodeURIComponent(id)}`, null, signal),
+    lookUp("runs", id, signal),
+  ]);
+  return sourceView(stored, run, query);
 }

@@ -1,0 +1,37 @@
+// One kind of error: how often it came, a call that got it, and the call that repaired it.
+
+import { counted, empty, facts, h, link, number } from "../dom.js";
+
+const WORD = /([\p{L}\p{N}_]+)/u;
+
+/** With the words marked that the other call lacks. */
+function contrasted(text, other) {
+  const shared = new Set((other ?? text).split(WORD));
+  return text.split(WORD).map((part, n) => (n % 2 && !shared.has(part) ? h("mark", part) : part));
+}
+
+function call(label, tone, { id, source_id, text }, other) {
+  const shown = link("sources", source_id, h("span.verbatim", contrasted(text, other?.text)), { item: id });
+  shown.title = "Open a run that made this call";
+  return [h(`dt.${tone}`, label), h(`dd.${tone}`, shown)];
+}
+
+function failureRow({ tool, error, count, runs, repaired, example, repair }) {
+  const share = h("meter", { value: repaired, max: runs, "aria-hidden": "true" });
+  return h(
+    "li.failure",
+    h("div.count", h("b", number(count)), count === 1 ? "call" : "calls"),
+    h(
+      "div",
+      h("h3", error),
+      facts(
+        link("failures", "", tool, { tool }),
+        h("span", share, ` repaired in ${number(repaired)} of ${counted(runs, "run")}`),
+      ),
+      h("dl", call("Failed", "bad", example, repair), repair && call("Worked", "good", repair, example)),
+    ),
+  );
+}
+
+export const failureList = ({ failures }) =>
+  failures.length ? h("ul.rows", failures.map(failureRow)) : empty("No stored run has such a failed call.");

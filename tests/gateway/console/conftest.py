@@ -1,0 +1,29 @@
+"""The console, in real Chromium."""
+
+import os
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from tests.support.programs import program
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture
+async def page(settings):
+    """No test may leave an error in the page, or make it try to load from another host."""
+    chromium = program("chromium", "chromium-browser", "google-chrome")
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, env=dict(os.environ))
+        page = await browser.new_page(base_url=f"http://{settings.gateway}")
+        faults, requested = [], []
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
+        page.on("request", lambda request: requested.append(request.url))
+        page.set_default_timeout(120_000)
+        yield page
+        await browser.close()
+    own = tuple(f"http://{settings.gateway}/{start}" for start in ("v1/", "console/"))
+    assert faults == []
+    assert {url for url in requested if not url.startswith(own)} == {f"http://{settings.gateway}/"}

@@ -1,0 +1,69 @@
+"""The pages for those who run agents."""
+
+import json
+
+from playwright.async_api import expect
+
+from hippostream import Trajectory
+from tests.support.changes import verdict
+from tests.support.samples.agents import FAILING, LIKE_TASK, RIGHT, TASK, repaired, run, sql
+from tests.support.samples.runs import says
+
+
+async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, workers, client):
+    workers.stream()
+    await workers.gateway()
+    await client.remember(Trajectory(id="teacher", messages=repaired()))
+    await client.advise(FAILING, run_id="pupil")
+    messages = [*FAILING, *sql(RIGHT, "[('Hull', 12)]"), *says("assistant", "Hull has **12**.")]
+    await client.remember(Trajectory(id="pupil", messages=messages))
+
+    await page.goto("/")
+    await expect(page.locator(".failure")).to_contain_text("repaired in 2 of 2 runs")
+    await expect(page.locator(".failure mark")).to_have_text(["berths", "moorings"])
+    await page.get_by_role("link", name=LIKE_TASK).click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text(LIKE_TASK)
+    await expect(page.locator(".speaker")).to_have_text(
+        ["User", "Agent", "Memory", "Agent", "Agent"]
+    )
+    await expect(page.locator(".final")).to_contain_text("Final answer")
+    await expect(page.locator(".final strong")).to_have_text("12")
+    await page.locator(".flagged").get_by_role("button", name="repaired in step 2").click()
+    await expect(page.locator("li:focus")).to_contain_text(RIGHT)
+
+    await page.get_by_role("button", name="Right").click()
+    await expect(page.get_by_text("It counts for the advice")).to_be_visible()
+    await expect(page.locator("hgroup .badge.good")).to_have_text("correct")
+    await page.locator(".advice").get_by_role("link", name="teacher").click()
+    await expect(page.get_by_role("heading", level=1)).to_have_text(TASK)
+    await expect(page.locator(".matched").filter(has_text=RIGHT)).to_be_in_viewport()
+    await expect(page.locator("aside").get_by_role("link", name=LIKE_TASK)).to_be_visible()
+
+
+async def test_a_pasted_run_is_advised_and_leaves_no_trace(page, workers, writer, memory):
+    await writer.apply([run("teacher")])
+    await workers.gateway(control_share=0.999)
+    await page.goto("/#/try")
+    for pasted, shown in [
+        ("[{", "That is not valid JSON"),
+        (json.dumps({"run_id": "real", "messages": FAILING}), "Advice after a failed call"),
+        ("\n".join(map(json.dumps, repaired())), "not a moment for advice"),
+        (LIKE_TASK, "Advice at the start"),
+        ('[{"role": "wizard"}]', "the role 'wizard' is unknown"),
+    ]:
+        await page.get_by_label("The run so far").fill(pasted)
+        await page.get_by_role("button", name="Show the advice").click()
+        await expect(page.locator("main")).to_contain_text(shown)
+    assert await memory.runs.get("default", "real") is None
+
+
+async def test_the_overview_shows_the_gain_and_says_if_it_is_harm(page, workers, writer):
+    aided = [verdict(f"a{n}", False, ["x"], group="memory") for n in range(9)]
+    await writer.apply(aided + [verdict(n, True, [], group="control") for n in range(9)])
+    smooth = [*says("user", TASK), *sql(RIGHT, "[('Hull', 12)]")]
+    await writer.apply([run(f"m{n}", smooth, group="memory") for n in range(2)])
+    await writer.apply([run(f"c{n}", group="control") for n in range(2)])
+    await workers.gateway()
+    await page.goto("/")
+    await expect(page.locator("main").get_by_role("alert")).to_contain_text("Memory hurts")
+    await expect(page.locator(".comparison b")).to_have_text(["−1.00 a run", "−100.0 points"])
