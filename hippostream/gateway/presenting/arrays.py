@@ -10,9 +10,10 @@ _SPACING = re.compile(
 _EQUATIONS = re.compile(r"(\\begin|\\end)\{(?:aligned|eqnarray\*?)\}")
 _TABULAR = re.compile(rf"\\begin\{{tabular\}}(?:\[\w\])?({_GROUP})(.*?)\\end\{{tabular\}}", re.S)
 _COLUMNS = re.compile(rf"\\begin\{{array\}}(?:\[\w\])?({_GROUP})")
-_REPEATED_COLUMNS = re.compile(r"\*\{?(\d\d?)\}?\{([lcr|]{1,9})\}")
+_FEW = r"([12]?\d)"  # so that a short formula cannot grow into a huge one
+_REPEATED_COLUMNS = re.compile(rf"\*\{{?{_FEW}\}}?\{{([lcr|]{{1,3}})\}}")
 _PARTIAL_RULE = re.compile(r"(?:\\cline\{[\d -]+\}\s*|\\hline\s*)+")
-_MULTICOLUMN = re.compile(rf"\\multicolumn\{{(\d\d?)\}}{_GROUP}({_GROUP})")
+_MULTICOLUMN = re.compile(rf"\\multicolumn\{{{_FEW}\}}{_GROUP}({_GROUP})")
 _CARRY = re.compile(rf"\\cancelto({_GROUP})({_GROUP})")
 _BARE_START = re.compile(r"(&|\\begin\{align\*\})(?=\s*[_^\[])")
 _MATH_OR_WORDS = re.compile(

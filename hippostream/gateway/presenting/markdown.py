@@ -62,7 +62,8 @@ class _Kept:
 
     def hidden_in(self, text: str) -> str:
         text = text.replace(_MARK, "\N{REPLACEMENT CHARACTER}")
-        parts, position = [], 0
+        parts: list[str] = []
+        position = 0
         for start, end in protected_spans(text):
             if not _CODE.match(text, start):
                 formula = formula_at(text, start, end)
