@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.limits import MAX_EVENT_BYTES, MAX_NESTING
 from hippostream.schemas.outputs import Error
+from hippostream.schemas.unicode import load_json
 
 E = TypeVar("E", bound=Event)
 
@@ -47,9 +48,13 @@ def decode(model: type[E], value: bytes | None) -> E:
 
 def check_size(value: bytes) -> None:
     if len(value) > MAX_EVENT_BYTES:
-        raise Refusal(
-            "too_large", f"the event has {len(value):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
-        )
+        raise too_large(value)
+
+
+def too_large(value: bytes) -> Refusal:
+    return Refusal(
+        "too_large", f"the event has {len(value):,} bytes; the limit is {MAX_EVENT_BYTES:,}"
+    )
 
 
 def parse_object(value: bytes | None) -> dict[str, Any]:
@@ -58,7 +63,7 @@ def parse_object(value: bytes | None) -> dict[str, Any]:
     if value[0] == 0:
         value = value[_CONFLUENT_PREFIX_BYTES:]
     try:
-        fields = orjson.loads(value.removeprefix(codecs.BOM_UTF8))
+        fields = load_json(value.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise Refusal("invalid_json", f"not valid UTF-8 JSON: {error}") from None
     if not isinstance(fields, dict):

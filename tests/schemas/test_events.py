@@ -37,7 +37,6 @@ def nested(levels):
         (b"", "empty_record", "no value"),
         (b'{"problem": ', "invalid_json", "JSON"),
         (b'{"problem": "\xff"}', "invalid_json", "UTF-8"),
-        (b'{"problem": "\\ud800"}', "invalid_json", "surrogate"),
         (b"[1]", "invalid_event", "object"),
         (b'{"solution": "x"}', "invalid_event", "problem is required"),
         (b'{"problem": "x"}', "invalid_event", "solution or steps is required"),

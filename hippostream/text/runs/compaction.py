@@ -1,21 +1,39 @@
 """Makes a run that is over the limit of an event fit, by leaving out what no step would keep."""
 
-from hippostream.schemas import Trajectory, encode
-from hippostream.schemas.limits import MAX_EVENT_BYTES
-from hippostream.schemas.wire import check_size
-from hippostream.text.runs.turns import Turns
+from collections.abc import Iterable
+from typing import TypeVar
 
-# Of any one text. At the first nothing is lost that a step would have kept.
-_LONGEST = (MAX_EVENT_BYTES, 16_000, 2_000, 500, 120, 40)
+from hippostream.schemas import Trajectory, encode
+from hippostream.schemas.inputs import Event
+from hippostream.schemas.limits import MAX_EVENT_BYTES
+from hippostream.schemas.wire import too_large
+from hippostream.text.runs.turns import LONGEST_RESULT, Turns
+
+E = TypeVar("E", bound=Event)
+
+# Each is the longest text and the longest result. These two leave more than a step keeps, so a
+# secret that the cut divides, and that can then no longer be masked, is not in the step.
+_GENTLE = ((MAX_EVENT_BYTES, 16_000), (MAX_EVENT_BYTES, 2 * LONGEST_RESULT))
+_HARSH = ((16_000, LONGEST_RESULT), (2_000, LONGEST_RESULT), (500, 500), (120, 120), (40, 40))
+
+
+def with_results_cut(event: E) -> E:
+    """An event within the limit, with the same steps and the same id. Or else a `Refusal`."""
+    return _fitted(event, _GENTLE)
 
 
 def within_limit(run: Trajectory) -> Trajectory:
-    if len(encode(run)) <= MAX_EVENT_BYTES or not run.messages:
-        return run
-    turns = Turns(run.messages)
-    for longest in _LONGEST:
-        run = run.model_copy(update={"messages": turns.compact(longest)})
-        if len(encode(run)) <= MAX_EVENT_BYTES:
-            break
-    check_size(encode(run))
-    return run
+    """At any size, at the cost of its long texts. Its secrets must have been masked."""
+    return _fitted(run, _GENTLE + _HARSH)
+
+
+def _fitted(event: E, cuts: Iterable[tuple[int, int]]) -> E:
+    if len(whole := encode(event)) <= MAX_EVENT_BYTES:
+        return event
+    if isinstance(event, Trajectory) and event.messages and not event.has_solution:
+        turns, source_id = Turns(event.messages), event.source_id
+        for cut in cuts:
+            shorter = event.model_copy(update={"id": source_id, "messages": turns.compact(*cut)})
+            if turns.moves and len(encode(shorter)) <= MAX_EVENT_BYTES:
+                return shorter
+    raise too_large(whole)

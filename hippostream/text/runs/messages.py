@@ -1,40 +1,48 @@
-"""Reads messages as providers, agents' frameworks, ShareGPT and OpenTelemetry write them."""
+"""Reads messages in the plain forms that most providers, ShareGPT and OpenTelemetry share."""
 
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import Any, Literal
+from typing import Any
 
 from hippostream.schemas import Refusal
-from hippostream.text.runs.parts import Call, Part, Result, Words, as_text, call_of, first_of
+from hippostream.text.runs.dialects import dialect_of, translated
+from hippostream.text.runs.dialects.dialect import is_of_a_tool, type_of
+from hippostream.text.runs.dialects.responses import RESPONSES
+from hippostream.text.runs.parts import (
+    Call,
+    Part,
+    Result,
+    Unplaced,
+    Words,
+    as_object,
+    as_text,
+    first_of,
+    listed,
+    parsed,
+)
 from hippostream.text.runs.prose import calls_in, parts_in
+from hippostream.text.runs.roles import Role, role_name, role_of
 
-Role = Literal["user", "assistant", "call", "tool", "system"]
-
-_ROLES: dict[Role, str] = {
-    "user": "user human customer prompter",
-    "assistant": "assistant gpt ai model bot agent chatgpt bing bard reasoning",
-    "call": "function_call tool_call custom_tool_call web_search_call file_search_call"
-    " code_interpreter_call computer_call mcp_call",
-    "tool": "tool function observation environment ipython tool_response tool_result"
-    " function_response function_call_output custom_tool_call_output computer_call_output",
-    "system": "system developer",
-}
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-_ROLE_FIELDS = ("role", "from", "speaker", "type")
-_ROLE_OF_A_KIND = {"request": "user", "response": "assistant"}  # in pydantic-ai
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _THINKING_BLOCKS = ("thinking_blocks", "reasoning_details")
+_CALLS = ("tool_calls", "function_call", "toolCalls", "tool_call", "function_calls")
+_READ_FIELDS = {"role", "content", *_CALLS}
+_OF_TOOLS = re.compile(r"(?i)(?:tool|function)_?(?:call|use|invocation|result|response|output)s?")
 _CALL_FIELDS = ("functionCall", "function_call", "toolUse")
 _RESULT_FIELDS = ("functionResponse", "function_response", "toolResult")
 _TOOL_RESPONSE = re.compile(r"</?tool_response>")
-_OF_A_RESULT = {"text", "output_text", "input_text", "image", "image_url"}
+_IMAGES = {"image", "image_url", "input_image", "computer_screenshot"}
+_MEDIA = {"input_file", *_IMAGES}
+_OF_A_RESULT = {"text", "output_text", "input_text", *_MEDIA}
 _CALL_BLOCKS = {
     "tool_use",
     "tool_call",
     "tool-call",
     "function_call",
     "server_tool_use",
+    "server_tool_call",
+    "invalid_tool_call",
     "mcp_tool_use",
 }
 _RESULT_BLOCKS = ("tool_result", "tool-result", "tool_call_response")
@@ -42,43 +50,53 @@ _SILENT_BLOCKS = {"redacted_thinking", "text", "thinking", "reasoning", "output_
 
 
 def is_message(value: object) -> bool:
-    return isinstance(value, dict) and _role_name(value) in _ROLE_OF
+    return isinstance(value, dict) and bool(role_of(value) or dialect_of(value))
 
 
 def has_role(value: object) -> bool:
-    return isinstance(value, dict) and bool(_role_name(value))
+    return isinstance(value, dict) and bool(role_name(value) or dialect_of(value))
 
 
 def read_messages(messages: Sequence[Any]) -> Iterator[tuple[Role, Part]]:
     """In order, without system prompts and demonstrations."""
-    read = [
-        (_role(number, message), _unwrapped(message)) for number, message in enumerate(messages)
-    ]
+    for role, parts in parts_by_message(messages):
+        yield from ((role, part) for part in parts if not isinstance(part, Unplaced))
+
+
+def parts_by_message(messages: Sequence[Any]) -> Iterator[tuple[Role, list[Part | Unplaced]]]:
+    for number, message in enumerate(messages):
+        if not isinstance(message, dict):
+            raise Refusal("invalid_event", f"messages.{number} must be an object with a role")
+    read = [(_role(n, each), _unwrapped(each)) for n, each in enumerate(translated(messages))]
     for (role, message), (_, following) in pairwise([*read, ("system", {"role": "system"})]):
         leads_to_one = role != "assistant" and _is_untrained(following)
-        if role != "system" and not _is_demonstration(message) and not leads_to_one:
-            yield from ((role, part) for part in _parts(role, message))
+        if role == "system" and "unplaced" in message:
+            yield role, [Unplaced(str(message["unplaced"])[:60])]
+        elif role == "system" or _is_demonstration(message) or leads_to_one:
+            yield role, []
+        else:
+            yield role, [*_parts(role, message), *_unread_fields(message)]
 
 
-def _role_name(message: dict[str, Any]) -> str:
-    by_kind = _ROLE_OF_A_KIND.get(str(message.get("kind"))) if "parts" in message else None
-    return str(first_of(message, *_ROLE_FIELDS) or by_kind or "").strip().lower().replace("-", "_")
-
-
-def _role(number: int, message: object) -> Role:
-    if not isinstance(message, dict):
-        raise Refusal("invalid_event", f"messages.{number} must be an object with a role")
-    if (name := _role_name(message)) not in _ROLE_OF:
+def _role(number: int, message: dict[str, Any]) -> Role:
+    if not (role := role_of(message)):
+        name = role_name(message)
         fault = f"the role {name[:40]!r} is unknown" if name else "role is required"
         raise Refusal("invalid_event", f"messages.{number}: {fault}; use user, assistant or tool")
-    return _ROLE_OF[name]
+    return role
+
+
+def _unread_fields(message: dict[str, Any]) -> Iterator[Unplaced]:
+    for name in sorted(message.keys() - _READ_FIELDS, key=str):
+        if _OF_TOOLS.fullmatch(str(name)) and message[name]:
+            yield Unplaced(name)
 
 
 def _unwrapped(message: dict[str, Any]) -> dict[str, Any]:
-    """Claude Code and LangChain keep a message inside a record of their own."""
+    """A log may keep a message inside a record of its own."""
     inner = first_of(message, "message", "data")
     if isinstance(inner, dict):
-        return inner | {"role": _role_name(message)}
+        return inner | {"role": role_name(message)}
     return {"content": inner} | message if isinstance(inner, str) else message
 
 
@@ -90,42 +108,40 @@ def _is_demonstration(message: dict[str, Any]) -> bool:
 
 def _is_untrained(message: dict[str, Any]) -> bool:
     """How fine-tuning files mark a reply that is only there as context."""
-    is_reply = _ROLE_OF[_role_name(message)] == "assistant" and not message.get("tool_calls")
+    is_reply = role_of(message) == "assistant" and not message.get("tool_calls")
     return is_reply and (message.get("weight") == 0 or message.get("loss") is False)
 
 
-def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part]:
+def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
     content = first_of(message, "content", "value", "text", "parts", "output", "summary", "refusal")
     if role == "call":
-        own = {"name": _role_name(message), "arguments": first_of(message, "action", "queries")}
+        own = {"name": role_name(message), "arguments": first_of(message, "action", "queries")}
         yield from _calls_or_text(content or own | message, content)
         return
-    blocks = [part for block in _joined(_listed(content)) for part in _block(block, role)]
+    blocks = [part for block in _joined(listed(content)) for part in _block(block, role)]
     if role == "tool" and not any(isinstance(part, Result) for part in blocks):
         responses = _TOOL_RESPONSE.split(content)[1::2] if isinstance(content, str) else []
         yield from (_result(message, each) for each in responses or [content])
         return
     thinking = first_of(message, *_THINKING_FIELDS)
     thoughts = [thinking] if isinstance(thinking, str) else []
-    for block in [] if thoughts else _listed(first_of(message, *_THINKING_BLOCKS)):
+    for block in [] if thoughts else listed(first_of(message, *_THINKING_BLOCKS)):
         thoughts.append(
             as_text(first_of(block, "thinking", "text")) if isinstance(block, dict) else ""
         )
     yield from map(Words, thoughts)
-    calls = list(calls_in(first_of(message, "tool_calls", "function_call")))
+    calls = list(calls_in(first_of(message, *_CALLS)))
+    written = listed(parsed(first_of(message, *_CALLS) or None))
+    yield from [Unplaced("a call with no name")] * (len(written) - len(calls))
     # LangChain has a call both among the provider's blocks and in a field of its own.
     ids = {call.id for call in calls if call.id}
     yield from (part for part in blocks if not (isinstance(part, Call) and part.id in ids))
     yield from calls
 
 
-def _calls_or_text(calls: object, text: object) -> Sequence[Part]:
-    found: list[Part] = list(calls_in(calls))
-    return found or [Words(as_text(text))]
-
-
-def _listed(content: object) -> list[Any]:
-    return content if isinstance(content, list) else [] if content is None else [content]
+def _calls_or_text(calls: object, text: object) -> Sequence[Part | Unplaced]:
+    found: list[Part | Unplaced] = list(calls_in(calls))
+    return found or [Words(as_text(text)), Unplaced("a call with no name")]
 
 
 def _joined(blocks: list[Any]) -> Iterator[Any]:
@@ -138,15 +154,13 @@ def _joined(blocks: list[Any]) -> Iterator[Any]:
         yield from ["".join(as_text(b.get("text")) for b in run)] if is_text and is_cited else run
 
 
-def _block(block: object, role: Role) -> Iterator[Part]:
+def _block(block: object, role: Role) -> Iterator[Part | Unplaced]:
     if not isinstance(block, dict):
         yield from parts_in(as_text(block)) if role == "assistant" else [Words(as_text(block))]
         return
     kind = str(block.get("type") or "")
     text = first_of(block, "text", "value", "thinking", "content", "refusal")
-    if "part_kind" in block:
-        yield from _pydantic_ai_part(block, role)
-    elif kind in _CALL_BLOCKS or first_of(block, *_CALL_FIELDS):
+    if kind in _CALL_BLOCKS or first_of(block, *_CALL_FIELDS):
         yield from _calls_or_text(block.get("value") or block, text)
     elif kind.endswith(_RESULT_BLOCKS):
         yield _result(block, first_of(block, "content", "response", "result", "output"))
@@ -154,6 +168,11 @@ def _block(block: object, role: Role) -> Iterator[Part]:
         yield _result(inner, first_of(inner, "response", "content"))
     elif kind in ("thinking", "reasoning") and isinstance(text, str):
         yield Words(text)
+    elif RESPONSES.claims(block):  # LangChain keeps these items among the blocks
+        yield from (part for _, parts in parts_by_message([block]) for part in parts)
+    elif kind not in _SILENT_BLOCKS and is_of_a_tool(kind):
+        yield Unplaced(kind[:60])
+        yield Words(text if isinstance(text, str) else f"[{kind[:40]}]")
     elif isinstance(text, str):
         yield from _block(text, role)
     elif isinstance(source := block.get("source"), dict) and source.get("type") == "text":
@@ -162,33 +181,23 @@ def _block(block: object, role: Role) -> Iterator[Part]:
         yield Words(f"[{kind[:40]}]" if kind else as_text(block))
 
 
-def _pydantic_ai_part(part: dict[str, Any], role: Role) -> Iterator[Part]:
-    """Its other kinds are system prompts, files and the framework's own notes."""
-    kind, content = str(part["part_kind"]).removeprefix("builtin-"), part.get("content")
-    outcome = "retried" if kind == "retry-prompt" else part.get("outcome") or "success"
-    if kind == "tool-call":
-        yield call_of(part.get("tool_name"), part.get("args"), part.get("tool_call_id"))
-    elif kind in ("tool-return", "retry-prompt") and part.get("tool_name"):
-        if outcome not in ("skipped", "interrupted"):  # these calls have no result
-            yield _result(part | {"is_error": True if outcome != "success" else None}, content)
-    elif kind in ("user-prompt", "text", "thinking"):
-        for each in _listed(content):
-            if not isinstance(each, dict):
-                yield from _block(each, role)
-            elif each.get("kind") != "cache-point":
-                yield from _block({"type": each.get("kind"), "text": each.get("content")}, role)
-
-
 def _result(fields: dict[str, Any], content: object) -> Result:
-    blocks = _listed(content)
-    are_blocks = all(map(_is_block_of_a_result, blocks))
-    texts = [first_of(block, "text", "value", "content") for block in blocks] if are_blocks else []
-    has_text = any(isinstance(text, str) for text in texts)
-    text = "\n".join(filter(None, map(as_text, texts))) if has_text else as_text(content)
     flag = first_of(fields, "is_error", "isError")
     call_id = first_of(fields, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "id")
-    is_error = True if fields.get("status") == "error" else flag if isinstance(flag, bool) else None
-    return Result(text, str(call_id) if call_id else None, is_error)
+    is_refused = fields.get("status") == "error" or type_of(as_object(content)).endswith("_error")
+    is_error = True if is_refused else flag if isinstance(flag, bool) else None
+    return Result(_text_of_a_result(content), str(call_id) if call_id else None, is_error)
+
+
+def _text_of_a_result(content: object) -> str:
+    blocks = listed(content)
+    if not blocks or not all(map(_is_block_of_a_result, blocks)):
+        return as_text(content)
+    texts = [first_of(block, "text", "value", "content") for block in blocks]
+    if any(isinstance(text, str) for text in texts):
+        return "\n".join(filter(None, map(as_text, texts)))
+    kinds = [type_of(block) for block in blocks]  # their base64 must not be read as words
+    return " ".join("[image]" if k in _IMAGES else "[file]" for k in kinds if k in _MEDIA)
 
 
 def _is_block_of_a_result(value: object) -> bool:

@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from hippostream.schemas.unicode import load_json
+from hippostream.text.traces.fields import Fields
+
 
 class Words(NamedTuple):
     """Said or thought."""
@@ -33,6 +36,12 @@ class Result(NamedTuple):
     """None if the message does not say."""
 
 
+class Unplaced(NamedTuple):
+    """It looks like a call or a result, and could not be read as one."""
+
+    name: str
+
+
 Part = Words | Call | Result
 
 
@@ -45,7 +54,7 @@ def parsed(value: Any) -> Any:
     """JSON that came as a string, so that its spacing does not show."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
         try:
-            loaded = orjson.loads(value)
+            loaded = load_json(value)
             orjson.dumps(loaded)  # it reads deeper nesting than it writes
         except (orjson.JSONDecodeError, orjson.JSONEncodeError):
             return value
@@ -61,3 +70,16 @@ def as_text(value: object) -> str:
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
     return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
+
+
+def listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_object(value: object) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def objects(value: object) -> list[Fields]:
+    """Those in a list."""
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

@@ -9,6 +9,8 @@ from hippostream.text.runs.parts import Call, Part, Result, Words, call_of, firs
 
 _THINK_TAG = re.compile(r"</?(?:think|thinking|reasoning)>")
 _CALL_TAG = re.compile(r"</?(?:tool_call|functioncall)>")
+_FUNCTION_TAG = re.compile(r"^<function=([\w.-]{1,100})>", re.MULTILINE)
+_PARAMETER_TAG = re.compile(r"<parameter=([\w.-]{1,100})>")
 _LABEL = re.compile(
     r"^[ \t*]{0,8}(?P<label>Thought|Think|Action Input|Action|Act|Observation|Obs|Final Answer)"
     r"(?: ?\d{1,4})?\*{0,2}:\*{0,2}",
@@ -36,7 +38,7 @@ def parts_in(text: str) -> Iterator[Part]:
     """Of an assistant's text."""
     for number, piece in enumerate(_CALL_TAG.split(without_thinking_tags(text))):
         calls = list(calls_in(piece)) if number % 2 else []
-        yield from (call._replace(in_prose=True) for call in calls) if calls else _react(piece)
+        yield from (call._replace(in_prose=True) for call in calls) if calls else _tagged(piece)
 
 
 def calls_in(value: object) -> Iterator[Call]:
@@ -46,11 +48,28 @@ def calls_in(value: object) -> Iterator[Call]:
         if isinstance(each, dict):
             inner = first_of(each, "function", "functionCall", "function_call", "toolUse", "custom")
             fields = each | inner if isinstance(inner, dict) else each
-            if name := first_of(fields, "name", "tool.name", "toolName", "tool"):
+            own = inner if isinstance(inner, str) else None  # in Inspect, `function` is the name
+            if (
+                name := first_of(fields, "name", "tool.name", "toolName", "tool", "tool_name")
+                or own
+            ):
                 arguments = first_of(
                     fields, "arguments", "input", "args", "parameters", "tool.args"
                 )
                 yield call_of(name, arguments, first_of(fields, "call_id", "id", "toolCallId"))
+
+
+def _tagged(text: str) -> Iterator[Part]:
+    """As OpenHands and Qwen write a call: a tag for the tool, and one for each argument."""
+    before, *rest = _FUNCTION_TAG.split(text)
+    yield from _react(before)
+    for tool, tail in zip(rest[::2], rest[1::2], strict=True):
+        body, _, after = tail.partition("</function>")
+        _, *given = _PARAMETER_TAG.split(body)
+        values = (value.partition("</parameter>")[0].strip("\n") for value in given[1::2])
+        call = call_of(tool, dict(zip(given[::2], values, strict=True)) or body.strip())
+        yield call._replace(in_prose=tool != "finish")
+        yield Words(after)
 
 
 def _react(text: str) -> Iterator[Part]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any, Self
@@ -52,6 +52,7 @@ class Run:
     heard: str = ""
     """What the user has said since the last step."""
     moves: Sequence[Move] = field(default=(), compare=False, repr=False)
+    unplaced: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def read(
@@ -76,7 +77,7 @@ class Run:
             turns += [_turn(move, opens=number == 0), *[Turn()] * (len(pieces) - 1)]
         if not has_calls and len(moves) == 1:
             turns = []
-        return cls(opening, steps, turns, "\n\n".join(heard) if moves else "", moves)
+        return cls(opening, steps, turns, "\n\n".join(heard) if moves else "", moves, read.unplaced)
 
     @property
     def latest_request(self) -> str:
