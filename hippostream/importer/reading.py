@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import orjson
 
@@ -58,7 +59,7 @@ class Reader:
         return (read for _, read in self.read_all([file]))
 
     def read_all(self, files: Sequence[File]) -> Iterator[tuple[File, Read | tuple[int, Refusal]]]:
-        for file, row in gathered(files, self._recognises):
+        for file, row in gathered(files, partial(_recognises, self.mapping)):
             try:
                 if isinstance(row.content, Refusal):
                     raise row.content
@@ -87,10 +88,6 @@ class Reader:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
         unused = [name for name in row if name not in mapped.copied]
         return Read(line, published, shape, masked, unused, source.id is not None, mapped.misses)
-
-    def _recognises(self, names: Collection[str]) -> bool:
-        names = {*names, *FieldMap(self.mapping).names_given(names)}
-        return is_part(names) or any(shape.matches(names) for shape in SHAPES)
 
     def _envelope(self, row: Fields, mapped: Fields) -> Fields:
         """A row that names its own tenant stays with it."""
@@ -140,6 +137,12 @@ def as_in_its_file(source_id: str) -> str:
     """An imported source's id, without what was added to a row's number."""
     qualified = re.fullmatch(rf"({_ROW_NUMBER.pattern})@[0-9a-f]{{12}}", source_id)
     return qualified[1] if qualified else source_id
+
+
+def _recognises(mapping: Mapping[str, str], names: Collection[str]) -> bool:
+    """Not a method: it is pickled for the process that reads a workbook."""
+    names = {*names, *FieldMap(mapping).names_given(names)}
+    return is_part(names) or any(shape.matches(names) for shape in SHAPES)
 
 
 def _in_utc(time: object) -> object:
