@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from hippostream.schemas import Trajectory, encode
+from hippostream.schemas import Refusal, Trajectory, encode
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.limits import MAX_EVENT_BYTES
-from hippostream.schemas.wire import too_large
+from hippostream.schemas.wire import decode, parse_object, too_large, validate
 from hippostream.text.runs.turns import LONGEST_RESULT, Turns
 
 E = TypeVar("E", bound=Event)
@@ -20,6 +20,16 @@ _HARSH = ((16_000, LONGEST_RESULT), (2_000, LONGEST_RESULT), (500, 500), (120, 1
 def with_results_cut(event: E) -> E:
     """An event within the limit, with the same steps and the same id. Or else a `Refusal`."""
     return _fitted(event, _GENTLE)
+
+
+def decode_and_cut(model: type[E], value: bytes | None) -> E:
+    """Like `decode`, but a run is over the limit only if it still is with its results cut."""
+    if not value or len(value) <= MAX_EVENT_BYTES or model is not Trajectory:
+        return decode(model, value)
+    try:
+        return with_results_cut(validate(model, parse_object(value)))
+    except Refusal:
+        raise too_large(value) from None
 
 
 def within_limit(run: Trajectory) -> Trajectory:
