@@ -63,6 +63,12 @@ def read_messages(messages: Sequence[Any]) -> Iterator[tuple[Role, Part]]:
         yield from ((role, part) for part in parts if not isinstance(part, Unplaced))
 
 
+def awaits_results(reply: Sequence[Any]) -> bool:
+    """A call that the provider runs itself comes with its result."""
+    parts = [part for _, part in read_messages(reply)]
+    return sum(isinstance(p, Call) for p in parts) > sum(isinstance(p, Result) for p in parts)
+
+
 def parts_by_message(messages: Sequence[Any]) -> Iterator[tuple[Role, list[Part | Unplaced]]]:
     for number, message in enumerate(messages):
         if not isinstance(message, dict):
