@@ -24,6 +24,9 @@ from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Stats, Store
 from hippostream.operations import backup, lists
 from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters, Unowned
+from hippostream.operations.erasure.remains import Remains, Sought, find_remains
+from hippostream.operations.erasure.sweeping import Swept, sweep
+from hippostream.operations.erasure.trimming import Trimmed, Trimming
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.inspection import (
     Answered,
@@ -39,6 +42,7 @@ from hippostream.operations.rebuild import Progress, Rebuild, Rebuilt, abort_reb
 from hippostream.reasoning.extraction.extractor import extraction
 from hippostream.runtime.acknowledged import Acknowledged
 from hippostream.runtime.parsing import journal_entry
+from hippostream.runtime.replay import changes_since, mark_watershed
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Advice,
@@ -140,9 +144,14 @@ class Client:
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> Receipt:
         """Take out all that a person had by now, and all that was made from it."""
-        return await self.submit(
-            Retraction(data_subject=data_subject, tenant=tenant), timeout=timeout
-        )
+        pseudonym = Retraction(data_subject=data_subject, tenant=tenant).pseudonym
+        # It means the same, and does not write the person's id into the log once more.
+        return await self.submit(Retraction(source_id=pseudonym, tenant=tenant), timeout=timeout)
+
+    async def remains(self, *texts: str, tenant: str = DEFAULT_TENANT) -> list[Remains]:
+        """Where Redis and Kafka hold any of these texts for a tenant. It reads all of both."""
+        await self._exchange.prepare()
+        return await find_remains(await self.memory(), self._log, Sought(tenant, texts))
 
     async def remove_tenant(self, tenant: str, *, timeout: float | None = None) -> Receipt:
         return await self.retract(Retraction(tenant=tenant, whole_tenant=True), timeout=timeout)
@@ -374,6 +383,22 @@ class Client:
         file = await asyncio.to_thread(ExportFile, Path(path))
         return await backup.restore(file, tenant, partial(self._journal, timeout=timeout), progress)
 
+    async def trim(
+        self, path: Path | str, *, erasing: Sequence[str] = (), tenant: str = DEFAULT_TENANT
+    ) -> Trimmed:
+        """Export all tenants, and delete the records of every topic that are no longer needed.
+
+        Of the dead letters, only those of the tenant go that hold one of the texts in `erasing`.
+        """
+        await self._exchange.prepare()
+        trimming = Trimming(await self.memory(), self._log, self._exchange.publish)
+        return await trimming.run(Path(path), Sought(tenant, erasing) if erasing else None)
+
+    async def sweep(self, *, tenant: str | None = None, verdicts: bool = False) -> Swept:
+        """Drop the tombstones, and if asked the verdicts, that are older than all of the log."""
+        await self._exchange.prepare()
+        return await sweep(await self.memory(), self._log, tenant, verdicts)
+
     async def rebuild(
         self,
         *,
@@ -392,8 +417,10 @@ class Client:
         memory = await self.memory()
         settings = await memory.bookkeeping.with_workers_intake(settings)
         await self._exchange.prepare()
+        await mark_watershed(memory, self._exchange.publish)
         async with extraction(memory.database, settings) as extract:
-            memory = Memory(memory.database, settings, extract=extract)
+            reread = partial(changes_since, self._log)
+            memory = Memory(memory.database, settings, extract=extract, reread=reread)
             return await Rebuild(self._log, memory, file, allow_gaps, progress).run()
 
     async def upgrade(self, *, progress: Progress = lambda done, total: None) -> Rebuilt | None:

@@ -29,6 +29,7 @@ class LogKeys(NamedTuple):
     republished: str
     intake: str
     pruning: str
+    watershed: str
     evictions: str
     keyless: str
     allowances: str
@@ -48,6 +49,11 @@ class SideKeys:
 
     namespace: str
     tenant: str
+
+    def has(self, key: str) -> bool:
+        """Whether a key is the tenant's, in a generation or outside."""
+        owner = key.removeprefix(f"{self.namespace}:").split(":")[1:2]
+        return [name.strip("{}").partition("/")[0] for name in owner] == [_escape(self.tenant)]
 
     def answer(self, problem_id: str | None = None) -> str:
         """Without an id, a pattern that matches all."""
@@ -126,6 +132,7 @@ class HeadKeys(NamedTuple):
     ages: str
     floor: str
     lists: str
+    forgotten: str
 
 
 class VerdictKeys(NamedTuple):
@@ -181,6 +188,9 @@ class Keys:
 
     def lineage(self, tenant: str) -> str:
         return f"{self._shard_prefix(tenant, 0)}:lineage"
+
+    def ancestry(self, tenant: str) -> str:
+        return f"{self._shard_prefix(tenant, 0)}:ancestry"
 
     def _group(self, group: type[_Group], tenant: str, number: int) -> _Group:
         return group._make(_names(self._shard_prefix(tenant, number), group._fields))

@@ -1,7 +1,8 @@
 """The one way to the memory, whichever generation is live at the moment."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from hippostream.database import Database
@@ -19,6 +20,7 @@ from hippostream.memory.store.side.progress import ProgressStore
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.memory.store.side.spans import SpanStore
 from hippostream.memory.store.store import Store
+from hippostream.memory.store.watershed import WatershedStore
 from hippostream.memory.write.passages import Extract
 from hippostream.memory.write.writer import Writer
 from hippostream.schemas import ReceiptStatus
@@ -55,6 +57,7 @@ class Memory:
         settings: Settings,
         acknowledged: AcknowledgedOffsets | None = None,
         extract: Extract | None = None,
+        reread: Callable[["Memory", int], AsyncIterator[Sequence[Change]]] | None = None,
     ) -> None:
         self.database = database
         self.namespace = namespace = settings.namespace
@@ -65,12 +68,14 @@ class Memory:
         self.spans = SpanStore(database, namespace)
         self.api_keys = ApiKeyStore(database, api_keys_key(namespace))
         self.bookkeeping = Bookkeeping(database, namespace)
+        self.watershed = WatershedStore(database, namespace)
         self.embedders = Embedders(settings)
         self.redactor = Redactor(settings)
         self.failure_pattern = settings.failure_pattern
         self.answer_ttl_s = settings.answer_ttl_s
         self._acknowledged = acknowledged
         self._extract = extract
+        self._reread = partial(reread, self) if reread else None
 
     async def opened(self) -> Self:
         """With its embedder loaded. An empty Redis gets its first generation."""
@@ -188,4 +193,5 @@ class Memory:
         return Recall(self.store(generation), await self.embedders.of(generation))
 
     async def writer(self, generation: Generation) -> Writer:
-        return Writer(self.store(generation), await self.embedders.of(generation), self._extract)
+        embedder = await self.embedders.of(generation)
+        return Writer(self.store(generation), embedder, self._extract, self._reread)

@@ -11,7 +11,7 @@ from typing import IO, cast
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Change, Exclusion, Removal
+from hippostream.memory.model.changes import Change, Exclusion, Removal, Watershed
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
 from hippostream.operations.export_file import ExportFile, Header, write_export
@@ -54,8 +54,9 @@ async def restore(
         # As of now, so that it can bring back a tenant that was removed.
         change.model_copy(update={"logged_at": now_ms()})
         for change in file.changes()
-        # These two are about the log that the export came from.
-        if not isinstance(change, Removal | Exclusion) and tenant in (None, change.tenant)
+        # These are about the log that the export came from.
+        if not isinstance(change, Removal | Exclusion | Watershed)
+        and tenant in (None, change.tenant)
     )
 
     async def submit_in_turn() -> None:

@@ -202,8 +202,9 @@ async def _listed_problem(store: Store, tenant: str, position: Position) -> List
             correct=await verdict_on(store, tenant, stored),
             group=answer.group,
         )
-    question = await store.answers.question(tenant, problem_id)
-    return question and ListedProblem(
+    if not (question := await store.answers.question(tenant, problem_id)):
+        return None
+    return ListedProblem(
         problem_id=problem_id, problem=question.title, answered_at=time, status="retracted"
     )
 

@@ -13,9 +13,10 @@ from hippostream.kafka.publisher import Publisher
 from hippostream.kafka.records import Outgoing, Record
 from hippostream.kafka.results import identity_key, receipt, rejection
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Ruling, Verdict, time_of
+from hippostream.memory.model.changes import Descent, Ruling, Verdict, time_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.answers import StoredAnswer
+from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
 from hippostream.outages import outlast
 from hippostream.reasoning.lessons import lesson_of
@@ -31,7 +32,7 @@ class _Resolved(NamedTuple):
     change: Verdict | Ruling
     lesson: Trajectory | None = None
     warnings: Sequence[str] = ()
-    ruling: Ruling | None = None
+    on_source: Sequence[Descent | Ruling] = ()
     """A verdict on a caller's run is the outcome of that run's trajectory too."""
 
 
@@ -71,9 +72,10 @@ class FeedbackIntake:
                 in_batch[feedback.tenant, feedback.subject] = resolved.change
 
         statuses = await self.memory.apply([resolved.change for *_, resolved in accepted], {})
-        if rulings := [resolved.ruling for *_, resolved in accepted if resolved.ruling]:
-            await self.memory.apply(rulings, {})
-            consequences += [journal_entry(self.topics, each, each.source_id) for each in rulings]
+        further = [(f.subject, change) for _, f, r in accepted for change in r.on_source]
+        if further:
+            await self.memory.apply([change for _, change in further], {})
+            consequences += [journal_entry(self.topics, each, run_id) for run_id, each in further]
         for (record, feedback, resolved), status in zip(accepted, statuses, strict=True):
             change, lesson, warnings, _ = resolved
             consequences.append(journal_entry(self.topics, change, feedback.subject))
@@ -103,6 +105,7 @@ class FeedbackIntake:
             correct=feedback.correct,
             items=sorted(set(feedback.used or ())),
             group=feedback.group,
+            owner=feedback.pseudonym,
         )
         earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
             Store.verdict, tenant, problem_id
@@ -116,6 +119,7 @@ class FeedbackIntake:
                 "answer": stored.fingerprint,
                 "group": stored.answer.group,
                 "lesson": lesson.id if lesson else None,
+                "owner": stored.asker or verdict.owner,
             }
             return _Resolved(verdict.model_copy(update=resolved), lesson)
         if not (earlier and earlier.answer) and (
@@ -142,9 +146,11 @@ class FeedbackIntake:
         tenant, run_id = verdict.tenant, verdict.problem_id
         used = [await self.memory.read(Store.item, tenant, item_id) for item_id in verdict.items]
         source_ids = {item.source_id for item in used if item}
+        source_ids |= {verdict.owner} if verdict.owner else set()
         await self.memory.runs.cite(tenant, run_id, source_ids, self.settings.answer_ttl_s)
         if run := await self.memory.runs.get(tenant, run_id):
             group, given = run.group, {item_id for each in run.given for item_id in each.item_ids}
+            links = _ownership(verdict, run)
         else:
             source = (
                 None
@@ -153,7 +159,7 @@ class FeedbackIntake:
             )
             if not isinstance(source, StoredTrajectory) or not source.sets_precedent:
                 return None
-            group, given = source.group, set()
+            group, given, links = source.group, set(), []
         items = verdict.items or sorted(given) or (earlier.items if earlier else [])
         ruling = Ruling(
             source_id=run_id,
@@ -161,7 +167,7 @@ class FeedbackIntake:
         )
         return _Resolved(
             verdict.model_copy(update={"items": items, "group": verdict.group or group}),
-            ruling=ruling,
+            on_source=[*links, ruling],
         )
 
     async def _ruling(self, feedback: Feedback, logged_at: int) -> _Resolved:
@@ -176,6 +182,16 @@ class FeedbackIntake:
         source = await self.memory.read(Store.source, tenant, source_id)
         warning = "no trajectory has this id now; the verdict is kept for one that may come"
         return _Resolved(ruling, warnings=() if isinstance(source, StoredTrajectory) else [warning])
+
+
+def _ownership(verdict: Verdict, run: AdvisedRun) -> list[Descent]:
+    """The ruling leaves the run's id in a head, even if its trajectory never comes."""
+    if not run.owner:
+        return []
+    link = {"parent": run.owner, "child": verdict.problem_id, "until": 0}
+    return [
+        Descent(tenant=verdict.tenant, logged_at=verdict.logged_at, dated_at=run.begun_at, **link)
+    ]
 
 
 def _is_about(verdict: Verdict, stored: StoredAnswer, earlier: Verdict | None) -> bool:

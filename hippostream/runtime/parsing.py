@@ -82,7 +82,9 @@ def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused
             change = change_of(event, record.logged_at)
             return Accepted(record, model.kind, event.id or event.source_id, change)
         masked, counts = memory.redactor.source(event)
-        arrival = arrival_of(event, record.logged_at, masked, memory.failure_pattern)
+        is_placed = memory.watershed.is_beyond((record.topic, record.partition), record.offset)
+        offset = record.offset if is_placed else None
+        arrival = arrival_of(event, record.logged_at, masked, memory.failure_pattern, offset)
     except Refusal as refusal:
         return Refused(record, model.kind, refusal)
     warnings = event.warnings if isinstance(event, Document) else []

@@ -2,15 +2,16 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import partial
 
 from hippostream.kafka.log import Log
+from hippostream.kafka.records import Outgoing
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Change
-from hippostream.runtime.parsing import parse_all
+from hippostream.memory.model.changes import Change, Watershed
+from hippostream.runtime.parsing import journal_entry, parse_all
+from hippostream.schemas import DEFAULT_TENANT, Topics
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, partition_name
 
 
@@ -31,15 +32,41 @@ class Replay:
                     await self._run_stretch(partition, range(start, until[partition]))
 
     async def _run_stretch(self, partition: Partition, wanted: range) -> None:
-        read = partial(parse_all, self.log.topics, self.memory)
-        async with aclosing(self.log.read(partition, wanted)) as batches:
-            async for records, stretch in batches:
-                excluded = await self.memory.bookkeeping.exclusions.among(
-                    [each.place for each in records]
-                )
-                wanted_records = [each for each in records if each.place not in excluded]
-                accepted, _ = await asyncio.to_thread(read, wanted_records)
-                await self.apply([each.change for each in accepted], {partition: stretch})
+        async with aclosing(_changes_in(self.log, self.memory, partition, wanted)) as batches:
+            async for changes, stretch in batches:
+                await self.apply(changes, {partition: stretch})
+
+
+async def changes_since(log: Log, memory: Memory, time: int) -> AsyncIterator[list[Change]]:
+    for partition, extent in (await log.extents(log.topics.replayed, since=time)).items():
+        async with aclosing(_changes_in(log, memory, partition, extent)) as batches:
+            async for changes, _ in batches:
+                yield changes
+
+
+async def mark_watershed(
+    memory: Memory, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]
+) -> None:
+    """Notes how far format 1 has come, so that no replay overturns the ties that it decided."""
+    current = await memory.generations.read()
+    if current and current.live.format == 1:
+        applied = await memory.generations.applied()
+        offsets = await memory.watershed.set_once({partition_name(p): applied[p] for p in applied})
+        watershed = Watershed(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
+        await publish([journal_entry(Topics(memory.namespace), watershed)])
+    await memory.watershed.read()
+
+
+async def _changes_in(
+    log: Log, memory: Memory, partition: Partition, wanted: range
+) -> AsyncGenerator[tuple[list[Change], range], None]:
+    await memory.watershed.read()
+    async with aclosing(log.read(partition, wanted)) as batches:
+        async for records, stretch in batches:
+            excluded = await memory.bookkeeping.exclusions.among([each.place for each in records])
+            admitted = [each for each in records if each.place not in excluded]
+            accepted, _ = await asyncio.to_thread(parse_all, log.topics, memory, admitted)
+            yield [each.change for each in accepted], stretch
 
 
 def with_whole_journal(until: Offsets, extents: Stretches, journal: str) -> Offsets:

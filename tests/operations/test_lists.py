@@ -12,6 +12,7 @@ from hippostream.memory.write.writer import Writer
 from hippostream.operations.lists import Paging, source_page
 from tests.memory.test_convergence import source_change
 from tests.support.changes import removal
+from tests.support.formats import as_format_1
 from tests.support.memory import APPLES, LIKE_APPLES, arrival, open_memory
 from tests.support.samples.agents import FAILING, STARTING, TASK, repaired, run
 from tests.support.samples.runs import says
@@ -136,3 +137,20 @@ async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, clie
     assert [(each.trigger, each.step) for each in listed.advice] == [("start", 0), ("failure", 1)]
     assert await client.run("advised") == listed
     assert (await client.run("unadvised")).advice == []
+
+
+async def test_a_memory_of_format_1_asks_for_an_upgrade_and_then_lists_what_it_held(
+    workers, client, database, settings, http
+):
+    await workers.everything()
+    await client.remember(Trajectory(**APPLES))
+    await client.ask(Problem(id="p", problem="Who?", memory="off"))
+    await as_format_1(client)
+    for pattern in ("*:lists", "recent:*", "question:*"):
+        await database.delete_matching(f"{settings.namespace}:{pattern}")
+    refusal = await http.get("/v1/sources")
+    assert refusal.status_code == 409
+    assert "hippostream upgrade" in refusal.json()["error"]["message"]
+    await client.upgrade()
+    assert [each.id for each in (await client.sources()).sources] == ["apples"]
+    assert [each.problem_id for each in (await client.problems()).problems] == ["p"]

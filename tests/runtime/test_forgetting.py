@@ -6,41 +6,84 @@ import threading
 
 import pytest
 
-from hippostream import Document, Problem, Retraction, Trajectory
+from hippostream import Problem, Retraction
 from hippostream.memory.model.changes import change_of
-from tests.support.changes import keys_holding
-from tests.support.memory import APPLES, arrival
-from tests.support.samples.agents import repaired, run
+from hippostream.memory.store.snapshot import snapshot
+from hippostream.memory.write.writer import Writer
+from hippostream.schemas.inputs import pseudonym_of
+from tests.support.changes import (
+    facts,
+    forgetting,
+    keys_holding,
+    lesson,
+    ruling,
+    tombstone,
+    verdict,
+)
+from tests.support.memory import APPLES, CIRCLE, arrival, open_memory
+from tests.support.samples.agents import run
 from tests.support.waiting import eventually
 
 ILSE = "ilse_okoro_5531"
+HER_RUN = f"{ILSE}/1"
 
 
-def forgetting(time):
-    return change_of(Retraction(data_subject=ILSE), time)
+@pytest.fixture
+def holding(database, settings):
+    return lambda text: keys_holding(database.redis, settings.namespace, text)
 
 
-async def test_nothing_of_a_person_is_left_even_after_a_rebuild(
-    workers, client, database, settings
+@pytest.mark.parametrize("seed", range(4))
+async def test_no_id_of_theirs_is_left_in_any_order(writer, store, holding, seed):
+    hers = {"owner": pseudonym_of("default", ILSE), "answer": "a1", "lesson": f"learned:{ILSE}"}
+    changes = [
+        arrival(CIRCLE),
+        run(HER_RUN, time=1, data_subject=ILSE),
+        ruling(HER_RUN, True, 2),
+        verdict(HER_RUN, True, ["i"], 2),
+        verdict(f"{ILSE}?", False, ["i"], 2, **hers),
+        verdict("another's", True, ["i"], 2),
+        lesson(f"from {ILSE}", HER_RUN, "circle"),
+        arrival({"id": f"{ILSE}.md", "text": "She lives in Leith."}, data_subject=ILSE),
+        tombstone(f"{ILSE}.md", 2),
+        forgetting(ILSE, 4),
+        run(HER_RUN, time=5, data_subject=ILSE),  # it goes on, or is imported again
+    ]
+    for change in random.Random(seed).sample(changes, len(changes)):
+        await writer.apply([change])
+    assert await holding(ILSE) == []
+    assert not any(ILSE.encode() in fact for fact in await facts(store))
+    stats = await store.stats("default")
+    assert (stats.trajectories, stats.documents, stats.verdicts) == (1, 0, 1)
+
+
+async def test_a_forgotten_id_comes_back_only_with_a_later_explicit_time(writer, store):
+    await writer.apply([arrival(APPLES, data_subject=ILSE), forgetting(ILSE, 2)])
+    again = [arrival(APPLES, 3), arrival(CIRCLE, 3, id="apples", updated_at=3)]
+    assert await writer.apply(again) == ["retracted", "indexed"]
+    assert (await store.source("default", "apples")).problem == CIRCLE["problem"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_an_export_keeps_a_forgotten_id_out_without_spelling_it(
+    writer, store, database, settings, order
 ):
-    async def has_learned():
-        return (await client.stats()).trajectories == 3
+    await writer.apply([run(HER_RUN, data_subject=ILSE), forgetting(ILSE, 2)])
+    elsewhere = settings.model_copy(update={"namespace": f"{settings.namespace}-2", "shards": 3})
+    copy = Writer(*await open_memory(database, elsewhere))
+    for changes in [[change async for change in snapshot(store)], [run(HER_RUN, time=3)]][::order]:
+        await copy.apply(changes)
+    assert await keys_holding(database.redis, elsewhere.namespace, ILSE) == []
 
-    workers.stream()
-    workers.query()
-    await client.remember(Trajectory(id="a", messages=repaired(f"I am {ILSE}."), data_subject=ILSE))
-    await client.remember(Trajectory(id="b", messages=repaired(), data_subject="bram"))
-    await client.remember(Document(text=f"{ILSE} lives in Leith.", data_subject=ILSE))
-    asked = Problem(
-        id="p", problem=f"How old is {ILSE}?", expected_answer=42, memory="off", data_subject=ILSE
-    )
-    await client.ask(asked)
-    await eventually(has_learned)
-    assert (await client.forget(ILSE)).status == "retracted"
-    assert await keys_holding(database.redis, settings.namespace, ILSE) == []
-    await client.rebuild()
-    assert await keys_holding(database.redis, settings.namespace, ILSE) == []
-    assert (await client.stats()).trajectories == 1
+
+async def test_the_proxy_still_knows_a_forgotten_run_that_it_named_itself(writer, memory, holding):
+    ours = f"run-{'0' * 32}"
+    for run_id in (HER_RUN, ours):
+        await memory.runs.link("default", [run_id[-1]], run_id, 60)
+        await writer.apply([run(run_id, data_subject=ILSE)])
+    await writer.apply([forgetting(ILSE, 2)])
+    assert await holding(ILSE) == []
+    assert (await memory.runs.claim("default", "0", "next", 60)).run_id == ours
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -49,7 +92,7 @@ async def test_what_was_on_its_way_stays_out_and_what_comes_later_goes_in(writer
         run("before", time=1, data_subject=ILSE),
         arrival(APPLES, 2, id="postdated", updated_at=10**12, data_subject=ILSE),
         run("another's", time=2, data_subject="bram"),
-        forgetting(3),
+        forgetting(ILSE, 3),
         run("after", time=4, data_subject=ILSE),
     ]
     for change in random.Random(seed).sample(changes, len(changes)):

@@ -4,10 +4,11 @@ import threading
 
 import pytest
 
-from hippostream import Document, Problem, Retraction, Trajectory
+from hippostream import Document, Feedback, Problem, Retraction, Trajectory
 from hippostream.database.connections import Call
 from hippostream.database.keys import SideKeys
 from hippostream.memory.store.store import Stats
+from hippostream.schemas.fields import now_ms
 from tests.support.changes import facts, keys_holding, lesson, pardon, removal, tombstone, verdict
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, records
 from tests.support.samples.documents import DIRECTOR, FILM
@@ -203,3 +204,21 @@ async def test_a_citation_lasts_as_long_as_its_answer_when_the_setting_is_lowere
     for problem_id, now, ttl_s in (("old", 0, 700), ("expired", 0, 1), ("new", 600_000, 1)):
         await database.run([Call("answers/cite", [key], [problem_id, now, ttl_s])])
     assert await database.redis.zrange(key, 0, -1) == ["new", "old"]
+
+
+async def test_a_removal_that_is_handled_late_gives_back_what_was_logged_after_it(
+    workers, client, kafka
+):
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    await client.retract("apples")
+    await client.feedback(Feedback(problem_id="run", correct=True, used=["i"], updated_at=10**13))
+    removed_at = now_ms()
+    await asyncio.sleep(0.01)
+    assert (await client.remember(Trajectory(**APPLES))).status == "retracted"
+    await client.feedback(Feedback(problem_id="run", correct=False, used=["i"]))
+    receipts = len(await kafka.records("receipts", 5))
+    kafka.send("retractions", {"tenant": "default", "whole_tenant": True}, timestamp=removed_at)
+    await kafka.records("receipts", receipts + 1)
+    stats = await client.stats()
+    assert (stats.trajectories, stats.verdicts) == (1, 1)

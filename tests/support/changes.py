@@ -1,11 +1,13 @@
 """Changes as the workers make them, and all that a memory holds."""
 
+from hippostream import Retraction
 from hippostream.memory.model.changes import (
     Pardon,
     Removal,
     Ruling,
     Tombstone,
     Verdict,
+    change_of,
     dump_change,
 )
 from hippostream.memory.store.snapshot import snapshot
@@ -18,6 +20,10 @@ def _at(time, tenant="default"):
 
 def tombstone(source_id, time=5):
     return Tombstone(source_id=source_id, **_at(time))
+
+
+def forgetting(data_subject, time):
+    return change_of(Retraction(data_subject=data_subject), time)
 
 
 def ruling(source_id, correct, time=5):
@@ -43,9 +49,18 @@ def lesson(source_id, *parents, time=3, text="It was learned."):
 
 
 async def facts(store, tenant=None):
-    """What an export would hold, without when it was logged or whose it is."""
-    blank = {"logged_at": 0, "tenant": "-"}
+    """What an export would hold, without when or where it was logged, or whose it is."""
+    blank = {"logged_at": 0, "offset": None, "tenant": "-"}
     return {dump_change(c.model_copy(update=blank)) async for c in snapshot(store, tenant)}
+
+
+def rereading(changes):
+    """A log of these changes, as a writer reads it again after a removal."""
+
+    async def reread(time):
+        yield [change for change in changes if change.logged_at >= time]
+
+    return reread
 
 
 async def keys_holding(redis, namespace, text):

@@ -1,7 +1,8 @@
 """The commands that back up the memory, and make it anew."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,6 +10,9 @@ from hippostream.cli.app import Call, command
 from hippostream.cli.flags import TIMEOUT, AnyTenant, File, Timeout
 from hippostream.cli.output import Result, progress_bar
 from hippostream.cli.waiting import waiting_for
+
+if TYPE_CHECKING:
+    from hippostream.operations.erasure.trimming import Trimmed
 
 
 @command()
@@ -28,6 +32,29 @@ async def restore(
         with progress_bar("Restoring", progressed) as show:
             counts = await client.restore(file, tenant=tenant, timeout=None, progress=show)
     return Result(counts, f"Restored {file}: {_listed(counts)}.", failed="rejected" in counts)
+
+
+@command()
+async def trim(call: Call, file: File) -> Result:
+    """Export the memory to a file, and delete from Kafka the records that it replaces."""
+    return trimmed_result(await call.client.trim(file), file)
+
+
+@command()
+async def sweep(
+    call: Call,
+    verdicts: Annotated[bool, Option(help="those too, and what was learned from them")] = False,
+    tenant: AnyTenant = None,
+) -> Result:
+    """Drop the tombstones that are older than all of a trimmed log."""
+    swept = await call.client.sweep(tenant=tenant, verdicts=verdicts)
+    text = f"Dropped: tombstones {swept.tombstones:,}, verdicts {swept.verdicts:,}."
+    notes = ["A new import of one of those sources now brings it back."] * bool(swept.tombstones)
+    if swept.tombstones or swept.verdicts:
+        notes.append("Earlier exports still have them, so run `hippostream trim` again.")
+    else:
+        notes.append("Only what is older than all of the log goes. `hippostream trim` trims it.")
+    return Result(swept, text, notes=notes)
 
 
 @command()
@@ -58,6 +85,20 @@ async def upgrade(call: Call) -> Result:
         built = await call.client.upgrade(progress=show)
     text = "The memory is upgraded." if built else "The memory needs no upgrade."
     return Result({"upgraded": bool(built)}, text)
+
+
+def trimmed_result(trimmed: "Trimmed", file: Path, before: Sequence[str] = ()) -> Result:
+    lines = [
+        *before,
+        f"Wrote {file}: {_listed(trimmed.exported)}.",
+        f"Deleted from Kafka: {_listed(trimmed.deleted)}.",
+    ]
+    notes = [
+        f"Some records of {topic} are kept, as these have yet to read them: {', '.join(groups)}."
+        for topic, groups in trimmed.unread.items()
+    ]
+    notes.append(f"Keep {file}. From now on, rebuild with `hippostream rebuild --from {file}`.")
+    return Result(trimmed, "\n".join(lines), notes=notes)
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -1,14 +1,26 @@
 """The commands that judge what the memory holds, or take it out."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from hippostream.cli.app import Call, command
-from hippostream.cli.flags import TIMEOUT, Name, Tenant, Timeout, require_one
-from hippostream.cli.output import Result, format_recalled, receipts_result
+from hippostream.cli.commands.backup import trimmed_result
+from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
+from hippostream.cli.output import Result, excerpt, format_recalled, receipts_result
 from hippostream.cli.waiting import wait_for
 from hippostream.schemas import DEFAULT_TENANT, Feedback, Retraction
+
+if TYPE_CHECKING:
+    from hippostream.operations.erasure.remains import Remains
+
+_STILL_IN_KAFKA = (
+    "Kafka's log still holds their events. To clear it too, run this again with "
+    "`--trim EXPORT`. `--verify` reports what is left."
+)
+_MOST_PLACES_SHOWN = 40
 
 UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")]
 
@@ -56,6 +68,42 @@ async def retract(
 
 
 @command()
+async def forget(
+    call: Call,
+    data_subject: Annotated[Name, Option(help="the person or account")],
+    verify: Annotated[bool, Option(help="change nothing, and report what is left")] = False,
+    trim: Annotated[
+        Path | None, Option(parser=Path, help="clear Kafka too, and replace it by this export")
+    ] = None,
+    text: Annotated[
+        list[Text] | None, Option(help="more for those two to look for, such as an e-mail address")
+    ] = None,
+    tenant: Tenant = DEFAULT_TENANT,
+    timeout: Timeout = TIMEOUT,
+) -> Result:
+    """Take out a person's sources, answers and runs, and all made from them."""
+    texts = [data_subject, *(text or ())]
+    if not all(map(str.strip, texts)):
+        raise BadParameter("--data-subject and --text must not be blank")
+    if verify and trim:
+        raise BadParameter("--verify changes nothing, so run it after --trim")
+    if text and not verify and not trim:
+        raise BadParameter("--text goes with --verify or --trim")
+    if verify:
+        remains = await call.client.remains(*texts, tenant=tenant)
+        return Result({"remains": remains}, _described(remains), failed=bool(remains))
+    forgetting = call.client.forget(data_subject, tenant=tenant, timeout=None)
+    receipt = await wait_for(forgetting, "receipt", timeout)
+    if receipt.error:
+        return receipts_result([receipt], data_subject)
+    done = f"The tenant {tenant!r} has forgotten {data_subject}."
+    if not trim:
+        return Result(receipt, done, notes=[_STILL_IN_KAFKA])
+    trimmed = await call.client.trim(trim, erasing=texts, tenant=tenant)
+    return trimmed_result(trimmed, trim, before=[done])
+
+
+@command()
 async def remove_tenant(call: Call, tenant: Name, timeout: Timeout = TIMEOUT) -> Result:
     """Remove all that a tenant has."""
     return receipts_result(
@@ -90,3 +138,18 @@ async def influenced(call: Call, source_id: Name, tenant: Tenant = DEFAULT_TENAN
     lines = [f"{a.problem_id}, through {a.through}" if a.through else a.problem_id for a in answers]
     text = "\n".join(lines) or f"No recent answer cites {source_id!r}."
     return Result({"answers": answers}, text)
+
+
+def _described(remains: Sequence["Remains"]) -> str:
+    lines = []
+    for service, unit in (("Redis", "entries"), ("Kafka", "records")):
+        places = [each for each in remains if each.service == service]
+        total = sum(each.count for each in places)
+        lines.append(f"{service}: {unit} left: {total:,}" if places else f"{service}: nothing left")
+        lines += [
+            f"  {each.place}: {each.count:,}, such as {excerpt(each.example)}"
+            for each in places[:_MOST_PLACES_SHOWN]
+        ]
+        if len(places) > _MOST_PLACES_SHOWN:
+            lines.append("  and more, which --json lists")
+    return "\n".join(lines)

@@ -35,6 +35,8 @@ class Arrival(_Change):
     time: Milliseconds
     dated: bool
     """Whether the time is an explicit `updated_at`, which alone can outlive a retraction."""
+    offset: int | None = None
+    """Its record's, which decides between versions of one time. Format 1 went by the hash."""
 
     @property
     def source_id(self) -> str:
@@ -47,6 +49,8 @@ class Tombstone(_Change):
     type: Literal["tombstone"] = "tombstone"
     source_id: Name
     time: Milliseconds
+    forgets: Literal[True] | None = None
+    """The source was a forgotten person's, so its head is kept under an alias."""
 
 
 class Expiry(_Change):
@@ -79,6 +83,8 @@ class Verdict(_Change):
     group: Group | None = None
     lesson: Name | None = None
     """The id of the trajectory that is learned if the answer is correct."""
+    owner: Name | None = None
+    """The pseudonym of the data subject whose problem or run it was."""
 
 
 class Pardon(_Change):
@@ -115,6 +121,8 @@ class Descent(_Change):
     """
     until: Milliseconds = END_OF_TIME
     """The child's dated versions end up to this time."""
+    dated: bool = False
+    """Whether that time is the `updated_at` of the version that made the link."""
 
 
 class Removal(_Change):
@@ -130,8 +138,15 @@ class Exclusion(_Change):
     record: str
 
 
+class Watershed(_Change):
+    """Format 1 has applied the records below these offsets, and what won among them stays."""
+
+    type: Literal["watershed"] = "watershed"
+    offsets: dict[str, int]
+
+
 SourceChange = Arrival | Tombstone | Expiry | Ruling
-Change = SourceChange | Verdict | Pardon | Muting | Descent | Removal | Exclusion
+Change = SourceChange | Verdict | Pardon | Muting | Descent | Removal | Exclusion | Watershed
 
 _ADAPTER: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="type")])
 
@@ -153,6 +168,7 @@ def arrival_of(
     logged_at: int,
     masked: Trajectory | Document | None = None,
     failure_pattern: str | None = None,
+    offset: int | None = None,
 ) -> Arrival:
     """The id and the version are those of the event as it came, whatever is masked in it."""
     kept = (masked or event).model_copy(update={"id": event.source_id})
@@ -170,6 +186,7 @@ def arrival_of(
         content_hash=digest(event.content_hash, *about) if any(about) else event.content_hash,
         time=time,
         dated=event.updated_at is not None,
+        offset=offset,
     )
 
 

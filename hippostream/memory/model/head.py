@@ -3,6 +3,7 @@
 Of two facts of one kind the later is kept, so any order of the same changes gives the same head.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.memory.model.changes import (
     Arrival,
+    Descent,
     Expiry,
     Ruling,
     Source,
@@ -20,6 +22,7 @@ from hippostream.memory.model.changes import (
 from hippostream.memory.model.listing import Label, Position
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Outcome, ReceiptStatus
+from hippostream.schemas.inputs import is_pseudonym
 
 
 class Shard(NamedTuple):
@@ -47,8 +50,9 @@ class Ruled(NamedTuple):
     logged_at: int
 
 
-_Fact = TypeVar("_Fact", Version, Until, Ruled)
-_FACTS = ("undated", "dated", "retracted", "expired", "ruled")
+_Fact = TypeVar("_Fact", Until, Ruled)
+_FACTS = ("undated", "dated", "retracted", "forgotten", "expired", "ruled")
+_NO_OFFSET = -1
 
 
 class Head(BaseModel):
@@ -58,8 +62,18 @@ class Head(BaseModel):
     dated: Version | None = None
     """Kept behind a later undated version too: a retraction may end that one and not this."""
     retracted: Until | None = None
+    forgotten: Until | None = None
+    """The latest of the retractions that came from forgetting a person."""
     expired: Until | None = None
     ruled: Ruled | None = None
+
+    offsets: dict[str, int] = {}
+    """Of the records of the two versions, by the names of their places."""
+    shadowed: int = 0
+    """When the latest fact was logged that lost to one logged earlier.
+
+    A removal of the tenant may come between the two, and the loser must then be read again.
+    """
 
     floor: int = 0
     changes: int = 0
@@ -83,7 +97,17 @@ class Head(BaseModel):
 
     @property
     def is_empty(self) -> bool:
-        return not any(getattr(self, fact) for fact in _FACTS)
+        return not self._facts and not self.shadowed
+
+    @property
+    def is_nameless(self) -> bool:
+        """Whether it is kept under its id's alias."""
+        return bool(self.forgotten) and not self.live and self.settled
+
+    @property
+    def last_logged(self) -> int:
+        """No change that it has seen was logged later."""
+        return max([self.shadowed, *(fact.logged_at for fact in self._facts)])
 
     @property
     def revision(self) -> str:
@@ -125,18 +149,37 @@ class Head(BaseModel):
         """Whether the version with this explicit time, or 0, is retracted."""
         return self.retracted is not None and dated_at <= self.retracted.time
 
+    def has_spent(self, link: Descent) -> bool:
+        """Whether it is forgotten, and the version that made this link to it has gone for good."""
+        return bool(self.forgotten) and self.ends(link.until if link.dated else 0)
+
+    def orphaning(self, link: Descent) -> Tombstone | None:
+        """What a retraction of this parent means for a child."""
+        if not self.retracted or not self.ends(link.dated_at):
+            return None
+        is_forgotten = self.forgotten and link.dated_at <= self.forgotten.time
+        return Tombstone(
+            tenant=link.tenant,
+            logged_at=min(link.logged_at, self.retracted.logged_at),  # it goes when either does
+            source_id=link.child,
+            time=link.until,
+            forgets=True if is_forgotten or is_pseudonym(link.parent) else None,
+        )
+
     def above(self, floor: int) -> Self:
         """Without what was logged before the tenant's removal."""
         if floor <= self.floor:
             return self
         gone = {f: None for f in _FACTS if (held := getattr(self, f)) and held.logged_at < floor}
         unsettled = {"floor": floor, "changes": 0, "settled": not self.shards}
-        return self._with(**gone, **unsettled)._tidied(self)
+        shadowed = self.shadowed if self.shadowed >= floor else 0
+        return self._with(**gone, **unsettled, shadowed=shadowed)._tidied(self)
 
     def after(self, change: SourceChange) -> Self:
         if change.logged_at < self.floor:
             return self
         head = self._with(**self._facts_after(change))._without_the_ended()
+        head = head._noting_losers([change.logged_at, *(fact.logged_at for fact in self._facts)])
         if head._wanted != self._wanted:
             head = head._with(changes=self.changes + 1, settled=False)
         return head._tidied(self)
@@ -179,19 +222,19 @@ class Head(BaseModel):
 
     def as_changes(self, tenant: str, source_id: str) -> Iterator[SourceChange]:
         """Those that give these facts. It needs the records."""
-        for until, kind in ((self.retracted, Tombstone), (self.expired, Expiry)):
-            if until:
-                yield kind(tenant=tenant, source_id=source_id, **until._asdict())
+        named: dict[str, Any] = {"tenant": tenant, "source_id": source_id}
+        if self.forgotten:
+            yield Tombstone(**named, **self.forgotten._asdict(), forgets=True)
+        if self.retracted and self.retracted != self.forgotten:
+            yield Tombstone(**named, **self.retracted._asdict())
+        if self.expired:
+            yield Expiry(**named, **self.expired._asdict())
         if self.ruled:
             time, wrong, logged_at = self.ruled
-            yield Ruling(
-                tenant=tenant,
-                logged_at=logged_at,
-                source_id=source_id,
-                time=time,
-                correct=not wrong,
-            )
-        for version in filter(None, (self.dated, self.undated)):
+            yield Ruling(**named, logged_at=logged_at, time=time, correct=not wrong)
+        for fact in ("dated", "undated"):
+            if not (version := getattr(self, fact)):
+                continue
             record = self.records[version.content]
             record = record.judged(None) if isinstance(record, StoredTrajectory) else record
             yield Arrival(
@@ -200,14 +243,16 @@ class Head(BaseModel):
                 source=record.model_copy(update={"metadata": orjson.loads(version.metadata)}),
                 content_hash=version.content,
                 time=version.time,
-                dated=version is self.dated,
+                dated=fact == "dated",
+                offset=self.offsets.get(fact),
             )
 
     def _facts_after(self, change: SourceChange) -> dict[str, Any]:
         time, logged_at = change.time, change.logged_at
         match change:
             case Tombstone():
-                return {"retracted": _greater(self.retracted, Until(time, logged_at))}
+                facts = ("retracted", "forgotten") if change.forgets else ("retracted",)
+                return {f: _greater(getattr(self, f), Until(time, logged_at)) for f in facts}
             case Expiry():
                 return {"expired": _greater(self.expired, Until(time, logged_at))}
             case Ruling():
@@ -216,8 +261,12 @@ class Head(BaseModel):
         version = Version(time, change.content_hash, metadata, logged_at)
         fact = "dated" if change.dated else "undated"
         record = change.source.model_copy(update={"metadata": None})
+        offsets = {name: offset for name, offset in self.offsets.items() if name != fact}
+        offsets |= {} if change.offset is None else {fact: change.offset}
+        placed: dict[str, Any] = {fact: version, "offsets": offsets}
+        wins = not getattr(self, fact) or self._rank(fact) < self._with(**placed)._rank(fact)
         return {
-            fact: _greater(getattr(self, fact), version),
+            **(placed if wins else {}),
             "sets_precedent": self.sets_precedent
             or (isinstance(record, StoredTrajectory) and record.sets_precedent),
             "records": {change.content_hash: record, **self.records},
@@ -230,13 +279,29 @@ class Head(BaseModel):
             else None
             for version in (self.undated, self.dated)
         )
-        if self.retracted or (undated and dated and undated <= dated):
+        if self.retracted or (undated and dated and self._rank("undated") <= self._rank("dated")):
             undated = None
         return self._with(undated=undated, dated=None if dated and self.ends(dated.time) else dated)
+
+    def _rank(self, fact: str) -> tuple[int, int, Version]:
+        version: Version = getattr(self, fact)
+        return version.time, self.offsets.get(fact, _NO_OFFSET), version
+
+    def _noting_losers(self, seen: list[int]) -> Self:
+        """`seen` has the times at which the facts were logged that it had or was offered."""
+        kept = [fact.logged_at for fact in self._facts]
+        latest = max(Counter(seen) - Counter(kept), default=0)
+        is_shadowed = latest > max(min(kept, default=latest), self.shadowed)
+        return self._with(shadowed=latest) if is_shadowed else self
+
+    @property
+    def _facts(self) -> list[Version | Until | Ruled]:
+        return [held for fact in _FACTS if (held := getattr(self, fact))]
 
     def _tidied(self, before: "Head") -> Self:
         return self._with(
             records={content: r for content, r in self.records.items() if content in self._needed},
+            offsets={fact: at for fact, at in self.offsets.items() if getattr(self, fact)},
             label=self.label if self.live else None,
             announced=self.announced and self._wanted[0] == before._wanted[0],
         )

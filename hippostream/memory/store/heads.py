@@ -10,12 +10,12 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import HeadKeys, Keys
+from hippostream.memory.model.alias import alias_of, head_shard_of, is_alias, mark_of
 from hippostream.memory.model.changes import END_OF_TIME, Source
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.head import Head, Shard
 from hippostream.memory.model.listing import Position, SourceFilter, Stretch
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.schemas.fields import digest
 
 Identity = tuple[str, str]
 """A tenant and a source's id."""
@@ -45,7 +45,7 @@ class HeadStore:
     shards: int
 
     async def read(self, identities: Sequence[Identity]) -> list[StoredHead]:
-        calls = [Call("heads/read_head", self._keys_of(each), [each[1]]) for each in identities]
+        calls = [Call("heads/read_head", self._keys_of(each), _names(each)) for each in identities]
         replies = zip(identities, await self.database.run(calls), strict=True)
         return [StoredHead(identity, text, int(floor)) for identity, (text, floor) in replies]
 
@@ -62,12 +62,14 @@ class HeadStore:
             is_gone = head.is_empty and head.settled
             text = "" if is_gone else head.model_dump_json(exclude_defaults=True)
             if text != held.text:
+                is_nameless = head.is_nameless or is_alias(held.identity[1])
                 age = head.live.time if head.live else ""
                 arguments = (
-                    held.identity[1],
+                    *_names(held.identity),
                     held.text,
                     held.floor,
                     text,
+                    int(is_nameless),
                     age,
                     *_relisting(held, head),
                 )
@@ -125,6 +127,18 @@ class HeadStore:
             async for page in self.database.scan("hscan", keys.heads):
                 yield list(page)
 
+    async def aliases(self, tenant: str) -> AsyncIterator[list[str]]:
+        """Of the forgotten sources, which `ids` leaves out. One reads their heads as an id does."""
+        for keys in self.of_tenant(tenant):
+            async for page in self.database.scan("hscan", keys.forgotten):
+                yield list(page)
+
+    async def names(self, tenant: str) -> AsyncIterator[list[str]]:
+        """The ids, and then the aliases."""
+        for pages in (self.ids(tenant), self.aliases(tenant)):
+            async for page in pages:
+                yield page
+
     async def live_count(self, tenant: str) -> int:
         return sum([await self.database.read("ZCARD", k.ages) for k in self.of_tenant(tenant)])
 
@@ -134,6 +148,17 @@ class HeadStore:
         for keys in self.of_tenant(tenant):
             found += await self.database.read("ZRANGEBYSCORE", keys.ages, 0, time, "LIMIT", 0, most)
         return found
+
+    async def drop(self, read: Sequence[StoredHead]) -> int:
+        """Of sources that are gone. Returns how many heads were still as they were read."""
+        calls = []
+        for held in read:  # first, or they would turn away a new head's first revisions
+            (tenant, name), head = held.identity, held.head
+            filings = [self._filings_key(tenant, shard) for shard in head.shards]
+            filings += [self.keys.precedents(tenant).precedent_filings] * head.sets_precedent
+            calls += [command(key, "HDEL", mark_of(name), when_full=True) for key in filings]
+        await self.database.run(calls, durably=True)
+        return sum(await self.swap([(held, Head()) for held in read], when_full=True))
 
     async def floor(self, tenant: str) -> int:
         """Just after the tenant's last removal, or 0."""
@@ -152,12 +177,21 @@ class HeadStore:
 
     def _keys_of(self, identity: Identity) -> HeadKeys:
         tenant, source_id = identity
-        return self.keys.heads(tenant, int(digest(source_id), 16) % self.shards)
+        return self.keys.heads(tenant, head_shard_of(source_id, self.shards))
+
+    def _filings_key(self, tenant: str, shard: Shard) -> str:
+        if shard.kind == StoredTrajectory.kind:
+            return self.keys.shard(tenant, shard.number).placements
+        return self.keys.graph(tenant, shard.number).filings
 
     def _records_key(self, tenant: str, shard: Shard) -> str:
         if shard.kind == StoredTrajectory.kind:
             return self.keys.shard(tenant, shard.number).sources
         return self.keys.graph(tenant, shard.number).documents
+
+
+def _names(identity: Identity) -> tuple[str, str]:
+    return identity[1], alias_of(identity[1])
 
 
 def _parsed(source_id: str, shard: Shard, record: str, metadata: Any = None) -> Source:

@@ -3,11 +3,13 @@
 from collections.abc import AsyncIterator
 
 from hippostream.errors import Outage
-from hippostream.memory.model.changes import Change, Exclusion, Removal
+from hippostream.memory.model.alias import alias_of, is_alias
+from hippostream.memory.model.changes import Change, Exclusion, Removal, Watershed
 from hippostream.memory.model.head import Head
 from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.store import Store
+from hippostream.memory.store.watershed import WatershedStore
 from hippostream.schemas import DEFAULT_TENANT
 
 _MOST_ATTEMPTS = 100
@@ -18,19 +20,37 @@ async def snapshot(store: Store, tenant: str | None = None) -> AsyncIterator[Cha
     for name in [tenant] if tenant else await store.tenants():
         if floor := await store.heads.floor(name):
             yield Removal(tenant=name, logged_at=floor - 1)
+        # The forgotten come first, while a copy has no ids to compare them with, and again last,
+        # for the sources that were forgotten in between.
+        aliases: set[str] = set()
+        async for change in _of_heads(store, name, store.heads.aliases(name), aliases):
+            yield change
         async for descents in store.lineage.pages(name):
             for descent in descents:
                 yield descent
-        async for source_ids in store.heads.ids(name):
-            for held in await store.heads.read([(name, each) for each in source_ids]):
-                for change in (await _with_records(store, held)).as_changes(*held.identity):
-                    yield change
+        async for change in _of_heads(store, name, store.heads.names(name), aliases):
+            yield change
         async for verdict in store.verdicts.as_changes(name):
             yield verdict
     if not tenant:
+        if offsets := await WatershedStore(store.database, store.keys.namespace).read():
+            yield Watershed(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
         async for records in Bookkeeping(store.database, store.keys.namespace).exclusions.pages():
             for record in records:
                 yield Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=record)
+
+
+async def _of_heads(
+    store: Store, tenant: str, pages: AsyncIterator[list[str]], aliases: set[str]
+) -> AsyncIterator[Change]:
+    """`aliases` gathers those that are done."""
+    async for page in pages:
+        for held in await store.heads.read([(tenant, n) for n in page if n not in aliases]):
+            head, name = await _with_records(store, held), held.identity[1]
+            if head.is_nameless or is_alias(name):
+                aliases.add(name := alias_of(name))
+            for change in head.as_changes(tenant, name):
+                yield change
 
 
 async def _with_records(store: Store, held: StoredHead) -> Head:

@@ -105,6 +105,37 @@ class VerdictStore:
                 for text in page.values():
                     yield model.model_validate_json(text)
 
+    async def owned_by(self, tenant: str, pseudonym: str) -> list[str]:
+        """The ids of a data subject's problems and runs that have a verdict."""
+        key, prefix = self.keys.verdicts(tenant).owners, pseudonym.encode()
+        members = await self.database.read(
+            "ZRANGEBYLEX", key, b"[" + prefix, b"(" + prefix + b"\xff"
+        )
+        return [member.removeprefix(pseudonym) for member in members]
+
+    async def problem_ids(self, tenant: str) -> AsyncIterator[list[str]]:
+        async for page in self.database.scan("hscan", self.keys.verdicts(tenant).verdicts):
+            yield list(page)
+
+    async def drop_if(
+        self, tenant: str, problem_ids: Sequence[str], is_due: Callable[[Verdict], bool]
+    ) -> int:
+        """Returns how many it has taken out, with their part in the counts."""
+        keys = self.keys.verdicts(tenant)
+        texts = (
+            await self.database.read("HMGET", keys.verdicts, *problem_ids) if problem_ids else []
+        )
+        calls = [
+            Call("verdicts/drop_verdict", keys, [problem_id, text], when_full=True)
+            for problem_id, text in zip(problem_ids, texts, strict=True)
+            if text and is_due(Verdict.model_validate_json(text))
+        ]
+        return sum(await self.database.run(calls, durably=True))
+
+    async def shadowed(self, tenant: str) -> int:
+        """As a head's `shadowed`, for all of the tenant's verdicts, pardons and mutings."""
+        return int(await self.database.read("GET", self.keys.verdicts(tenant).shadowed) or 0)
+
     async def review(self, tenant: str) -> None:
         """Take out what lies below the tenant's floor."""
         keys = self.keys.verdicts(tenant)

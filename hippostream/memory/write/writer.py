@@ -1,9 +1,11 @@
 """Applies changes to one generation, and follows each to all that was derived from its source."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
 from itertools import groupby
 from typing import Any
 
+from hippostream.memory.model.alias import alias_of, is_alias
 from hippostream.memory.model.changes import (
     Arrival,
     Change,
@@ -13,15 +15,20 @@ from hippostream.memory.model.changes import (
     Muting,
     Pardon,
     Removal,
+    Ruling,
     SourceChange,
     Tombstone,
     Verdict,
+    Watershed,
 )
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.store.bookkeeping import Bookkeeping
+from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
 from hippostream.memory.store.store import Store
+from hippostream.memory.store.watershed import WatershedStore
+from hippostream.memory.write.forgetting import Forgetting
 from hippostream.memory.write.indexer import Indexer
 from hippostream.memory.write.passages import Extract
 from hippostream.models.embedder import Embedder
@@ -29,19 +36,33 @@ from hippostream.schemas import ReceiptStatus
 
 _Statuses = list[ReceiptStatus]
 
+Reread = Callable[[int], AsyncIterator[Sequence[Change]]]
+"""Gives the changes that the log holds from a time on, in batches."""
+
 
 class Writer:
-    def __init__(self, store: Store, embedder: Embedder, extract: Extract | None = None) -> None:
+    def __init__(
+        self,
+        store: Store,
+        embedder: Embedder,
+        extract: Extract | None = None,
+        reread: Reread | None = None,
+    ) -> None:
         self._store = store
+        self._reread = reread
         self._indexer = Indexer(store, embedder, extract)
+        self._forgetting = Forgetting(store)
         self._extractions = ExtractionCache(store.database, store.keys.namespace)
         self._exclusions = Bookkeeping(store.database, store.keys.namespace).exclusions
+        self._watershed = WatershedStore(store.database, store.keys.namespace)
 
     async def apply(self, changes: Sequence[Change]) -> _Statuses:
         """Each change's status. What it reports is on Redis's disk."""
         statuses: _Statuses = []
         for _, alike in groupby(changes, type):
             statuses += await self._apply_alike(list(alike))
+        if by_id := await self._by_id(changes):
+            await self.apply(by_id)
         return statuses
 
     async def _apply_alike(self, changes: list[Any]) -> _Statuses:
@@ -55,8 +76,7 @@ class Writer:
                 await self._drop_extractions(changes)
                 return statuses
             case Verdict():
-                await self._indexer.index(_unlearning(changes))
-                return await self._store.verdicts.apply(changes)
+                return await self._judge(changes)
             case Pardon() | Muting():
                 return await self._store.verdicts.apply(changes)
             case Removal():
@@ -65,9 +85,25 @@ class Writer:
                 await self._link(changes)
             case Exclusion():
                 await self._exclusions.add([each.record for each in changes])
+            case Watershed() as watershed:
+                await self._watershed.set_once(watershed.offsets)
             case _:
                 return await self._indexer.index(changes)
         return ["applied"] * len(changes)
+
+    async def _by_id(self, changes: Sequence[Change]) -> list[Change]:
+        """An export names a forgotten source by its alias, and we may hold it by its id."""
+        by_alias: defaultdict[tuple[str, str], list[Change]] = defaultdict(list)
+        for change in changes:
+            if isinstance(change, Tombstone | Expiry | Ruling) and is_alias(change.source_id):
+                by_alias[change.tenant, change.source_id].append(change)
+        return [
+            change.model_copy(update={"source_id": source_id})
+            for tenant in {tenant for tenant, _ in by_alias}
+            async for source_ids in self._store.heads.ids(tenant)
+            for source_id in source_ids
+            for change in by_alias.get((tenant, alias_of(source_id)), ())
+        ]
 
     async def _add(self, arrivals: list[Arrival]) -> _Statuses:
         await self._link([descent for each in arrivals for descent in descents_of(each)])
@@ -82,51 +118,72 @@ class Writer:
         )
         return statuses
 
-    async def _link(self, descents: list[Descent]) -> None:
-        """A link is written before its parent is read, and a tombstone before the links are.
+    async def _judge(self, verdicts: list[Verdict]) -> _Statuses:
+        await self._link([descent for each in verdicts for descent in descents_of(each)])
+        await self._indexer.index(_unlearning(verdicts))
+        statuses = await self._store.verdicts.apply(verdicts)
+        forgotten = await self._forgetting.turn_away(verdicts)
+        return ["retracted" if f else status for f, status in zip(forgotten, statuses, strict=True)]
+
+    async def _link(self, links: list[Descent]) -> None:
+        """A link is written before its ends are read, and a tombstone before the links are.
 
         So whichever comes second sees the other.
         """
-        await self._store.lineage.add(descents)
-        parents = await self._store.heads.read([(each.tenant, each.parent) for each in descents])
-        pairs = [(each, held.head) for each, held in zip(descents, parents, strict=True)]
-        await self._store.lineage.remove([each for each, p in pairs if each.logged_at < p.floor])
-        await self._retract([_orphaning(each) for each, p in pairs if p.ends(each.dated_at)])
+        await self._store.lineage.add(links)
+        ends = {(link.tenant, name) for link in links for name in (link.parent, link.child)}
+        heads = {held.identity: held.head for held in await self._store.heads.read(list(ends))}
+        orphanings = [heads[link.tenant, link.parent].orphaning(link) for link in links]
+        await self._retract(list(filter(None, orphanings)))
+        children = ((link, heads[link.tenant, link.child]) for link in links)
+        await self._store.lineage.remove(
+            [link for link, c in children if link.logged_at < c.floor or c.has_spent(link)]
+        )
 
     async def _retract(self, tombstones: list[Tombstone]) -> _Statuses:
         statuses = await self._indexer.index(tombstones)
-        followed: set[tuple[str, str]] = set()
+        followed: set[Tombstone] = set()
+        retracted: list[StoredHead] = []
         while tombstones:
+            followed.update(tombstones)
             await self._drop_extractions(tombstones)
-            identities = list({(t.tenant, t.source_id) for t in tombstones} - followed)
-            followed.update(identities)
-            tombstones = []
-            for held in await self._store.heads.read(identities):
-                head = held.head
-                await self._store.answers.drop_citing(*held.identity, head)
-                await self._store.runs.drop_citing(*held.identity)
-                await self._store.spans.drop(*held.identity)
-                children = await self._store.lineage.children(*held.identity)
-                tombstones += [_orphaning(each) for each in children if head.ends(each.dated_at)]
-            await self._indexer.index(tombstones)
+            read = await self._store.heads.read(list({(t.tenant, t.source_id) for t in tombstones}))
+            orphanings = {each for held in read for each in await self._follow(held)}
+            await self._indexer.index(tombstones := list(orphanings - followed))
+            retracted += [held for held in read if held.head.retracted]
+        await self._forgetting.finish(retracted)
         return statuses
+
+    async def _follow(self, held: StoredHead) -> list[Tombstone]:
+        """Takes out what cites a retracted source. Returns the tombstones of its children."""
+        store, head = self._store, held.head
+        await store.answers.drop_citing(*held.identity, head)
+        await store.runs.drop_citing(*held.identity)
+        await store.spans.drop(*held.identity)
+        return list(filter(None, map(head.orphaning, await store.lineage.children(*held.identity))))
 
     async def _remove(self, removal: Removal) -> ReceiptStatus:
         """What was logged after the removal stays, even if it was applied before."""
         tenant, store = removal.tenant, self._store
         await store.heads.raise_floor(tenant, removal.logged_at + 1)
         floor = await store.heads.floor(tenant)
-        async for source_ids in store.heads.ids(tenant):
-            read = await store.heads.read([(tenant, source_id) for source_id in source_ids])
-            gone = [held.identity[1] for held in read if not held.head.live]
-            await self._extractions.drop(tenant, gone)
-            await self._indexer.review(tenant, source_ids)
+        shadowed: set[str] = set()
+        async for names in store.heads.names(tenant):
+            heads = await store.heads.get(tenant, names)
+            shadowed |= {alias_of(name) for name, head in heads.items() if head.shadowed}
+            await self._extractions.drop(tenant, [n for n, head in heads.items() if not head.live])
+            await self._indexer.review(tenant, names)
         await store.verdicts.review(tenant)
         async for descents in store.lineage.pages(tenant):
             await store.lineage.remove([each for each in descents if each.logged_at < floor])
         await self._store.runs.drop_below(tenant, floor)
         await self._store.spans.drop_below(tenant, floor)
         await self._store.answers.drop_below(tenant, floor)
+        if self._reread and (shadowed or await store.verdicts.shadowed(tenant) >= floor):
+            async for changes in self._reread(floor):
+                await self.apply(
+                    [each for each in changes if _may_have_lost(each, tenant, shadowed)]
+                )
         return "retracted"
 
     async def _drop_extractions(self, changes: Sequence[SourceChange]) -> None:
@@ -134,13 +191,11 @@ class Writer:
             await self._extractions.drop(tenant, [change.source_id for change in of_tenant])
 
 
-def _orphaning(descent: Descent) -> Tombstone:
-    return Tombstone(
-        tenant=descent.tenant,
-        logged_at=descent.logged_at,
-        source_id=descent.child,
-        time=descent.until,
-    )
+def _may_have_lost(change: Change, tenant: str, shadowed: set[str]) -> bool:
+    """To something that the tenant's removal has now taken. `shadowed` holds aliases."""
+    if change.tenant != tenant or isinstance(change, Removal):
+        return False
+    return not isinstance(change, Arrival) or alias_of(change.source_id) in shadowed
 
 
 def _unlearning(verdicts: list[Verdict]) -> list[Expiry]:

@@ -1,3 +1,6 @@
 #!lua flags=no-writes
 -- Returns a source's head, and its tenant's floor.
-return {redis.call('HGET', KEYS[1], ARGV[1]) or '', redis.call('GET', KEYS[3]) or '0'}
+local heads, _, floor, _, forgotten = unpack(KEYS)
+local source, alias = unpack(ARGV)
+local head = redis.call('HGET', heads, source) or redis.call('HGET', forgotten, alias)
+return {head or '', redis.call('GET', floor) or '0'}

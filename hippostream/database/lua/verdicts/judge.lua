@@ -18,8 +18,10 @@ local old = held and cjson.decode(held)
 local is_repeat = old and says_the_same(old, new)
 if old then
   if not precedes(order(old, held), order(new, offered)) then
+    note_loser(keys, old, new)
     return is_repeat and 'duplicate' or 'superseded'
   end
+  note_loser(keys, new, old)
   count_verdict(keys, old, -1)
 end
 count_verdict(keys, new, 1)

@@ -5,8 +5,13 @@ local new = cjson.decode(offered)
 
 if is_below(keys.floor, digits(new.logged_at)) then return 'retracted' end
 local held = redis.call('HGET', keys[hash], name)
-if held and not precedes(digits(cjson.decode(held).time) .. held, digits(new.time) .. offered) then
-  return 'duplicate'
+if held then
+  local old = cjson.decode(held)
+  if not precedes(digits(old.time) .. held, digits(new.time) .. offered) then
+    note_loser(keys, old, new)
+    return 'duplicate'
+  end
+  note_loser(keys, new, old)
 end
 redis.call('HSET', keys[hash], name, offered)
 return 'applied'

@@ -49,8 +49,13 @@ class StoredAnswer(BaseModel):
         return digest(self.answer.problem_id, self.record, self.sources)[:8]
 
     @property
+    def asker(self) -> str | None:
+        """The pseudonym of the problem's data subject."""
+        return next(filter(is_pseudonym, self.sources), None)
+
+    @property
     def question(self) -> Question:
-        askers = {name: time for name, time in self.sources.items() if is_pseudonym(name)}
+        askers = {self.asker: self.sources[self.asker]} if self.asker else {}
         return Question(title=title_of(self.problem), floor=self.floor, sources=askers)
 
 
@@ -93,8 +98,8 @@ class AnswerStore:
             reads = [command(key, name) for key in keys for name in ("GET", "TTL")]
             replies, calls = await self.database.run(reads), []
             for text, left_s in zip(replies[::2], replies[1::2], strict=True):
-                stored = text and StoredAnswer.model_validate_json(text)
-                if stored and left_s > 0:
+                stored = StoredAnswer.model_validate_json(text) if text else None
+                if stored and stored.answer.tenant and left_s > 0:
                     time = min(stored.asked_at, now_ms())
                     calls += self._listing(stored.answer.tenant, stored, time, left_s, ttl_s)
             await self.database.run(calls, durably=True)

@@ -1,7 +1,8 @@
 """What callers' own runs were told, for as long as an answer is kept."""
 
+import re
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
 
 _BEGUN = "begun"
+_OUR_RUN_ID = re.compile("run-[0-9a-f]{32}")
 
 
 def new_run_id() -> str:
@@ -127,6 +129,26 @@ class RunStore:
         key = SideKeys(self.namespace, tenant).citing(source_id)
         for run_id in await self.database.read("ZRANGE", key, 0, -1):
             await self._drop_if(tenant, run_id, lambda given: source_id in given.source_ids)
+
+    async def forget(self, tenant: str, run_ids: Sequence[str]) -> None:
+        key_of = SideKeys(self.namespace, tenant).run
+        await self.database.delete(list(map(key_of, run_ids)))
+        await self.recent(tenant).keep_those(key_of, run_ids)
+
+    async def forget_owned(self, tenant: str, ids: Sequence[str], owner: str, until: int) -> None:
+        """Those of the ids that name a run which this data subject had begun by then."""
+        runs = {id_: run for id_ in ids if (run := await self.get(tenant, id_))}
+        theirs = [id_ for id_, run in runs.items() if run.owner == owner and run.begun_at <= until]
+        await self.forget(tenant, theirs)
+
+    async def unlink(self, tenant: str, run_ids: Sequence[str]) -> None:
+        """An id that we made spells nobody. It stays, so that the rest of its run is kept out."""
+        named = [run_id for run_id in run_ids if not _OUR_RUN_ID.fullmatch(run_id)]
+        pattern = SideKeys(self.namespace, tenant).link()
+        if named:
+            async for keys in self.database.scan("scan", match=pattern):
+                calls = [Call("answers/unlink", [key], named, when_full=True) for key in keys]
+                await self.database.run(calls, durably=True)
 
     async def drop_below(self, tenant: str, floor: int) -> None:
         """All that were begun before the tenant's removal."""

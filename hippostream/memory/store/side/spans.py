@@ -12,6 +12,7 @@ from hippostream.database.connections import Call
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.schemas.fields import digest, now_ms
+from hippostream.schemas.inputs import pseudonym_of
 from hippostream.text.traces.conventions import Reading
 
 MAX_TRACE_BYTES = 32 * 2**20
@@ -69,6 +70,12 @@ def entries_of(spans: Sequence[Reading]) -> Entries:
     return entries
 
 
+def _users_in(entries: Entries) -> set[str]:
+    """Their buffers go when they are forgotten, even before a run is made of them."""
+    spans = (orjson.loads(text) for name, text in entries.items() if name.startswith(_SPAN))
+    return {span["user"] for span in spans if span["user"]}
+
+
 @dataclass(frozen=True)
 class SpanStore:
     database: Database
@@ -84,7 +91,14 @@ class SpanStore:
             Call("spans/add", keys.spans(trace), [*options, *(x for e in new.items() for x in e)])
             for trace, new in traces.items()
         ]
-        replies = await self.database.run(calls, durably=True)
+        owners = [
+            Call(
+                "answers/cite", [keys.citing(pseudonym_of(tenant, user))], [trace, now_ms(), ttl_s]
+            )
+            for trace, new in traces.items()
+            for user in _users_in(new)
+        ]
+        replies = (await self.database.run([*owners, *calls], durably=True))[len(owners) :]
         return {
             trace: Buffer(dict(zip(held[0][::2], held[0][1::2], strict=True))) if held else status
             for trace, (status, *held) in zip(traces, replies, strict=True)

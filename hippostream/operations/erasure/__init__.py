@@ -1,0 +1,1 @@
+"""Getting rid of data for good: from the log, and the last of it from Redis."""
