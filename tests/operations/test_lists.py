@@ -142,12 +142,14 @@ async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, clie
 async def test_a_memory_of_format_1_asks_for_an_upgrade_and_then_lists_what_it_held(
     workers, client, database, settings, http
 ):
-    await workers.everything()
+    workers.stream()
+    workers.query()
     await client.remember(Trajectory(**APPLES))
     await client.ask(Problem(id="p", problem="Who?", memory="off"))
     await as_format_1(client)
     for pattern in ("*:lists", "recent:*", "question:*"):
         await database.delete_matching(f"{settings.namespace}:{pattern}")
+    await workers.gateway()
     refusal = await http.get("/v1/sources")
     assert refusal.status_code == 409
     assert "hippostream upgrade" in refusal.json()["error"]["message"]
