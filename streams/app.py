@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,7 +13,7 @@ from faust.contrib.asgi import faust_app_running
 from faust.types import EventT, StreamT
 from faust.types.auth import CredentialsT
 
-from hippostream.kafka.brokers import Brokers
+from hippostream.kafka.brokers import METADATA_AGE_MS, Brokers
 from hippostream.kafka.consumer import (
     COMMIT_INTERVAL,
     DRAIN_TIME,
@@ -21,59 +21,56 @@ from hippostream.kafka.consumer import (
     REBALANCE_TIMEOUT,
     SESSION_TIMEOUT,
 )
-from hippostream.kafka.ledger import Ledger
+from hippostream.outages import together
 from hippostream.runtime.quarantine import Handler
+from hippostream.runtime.turns.backlog import Backlog
+from hippostream.runtime.turns.lines import Ticket
+from hippostream.runtime.turns.serving import Serving
+from hippostream.runtime.watch import Reading
+from hippostream.streams.batches import BATCH_SIZE, next_batch
 from hippostream.streams.driver import LedgerConsumer
 
-_BATCH_SIZE = 256
 _BATCH_WAIT = 0.05
 
 
 class BatchAgent:
-    """Hands one topic to a handler, a batch at a time. The handler closes it in the ledger."""
+    """Reads one topic into its backlog, and has it served a batch at a time."""
 
-    def __init__(self, handle: Handler, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, backlog: Backlog, handle: Handler) -> None:
+        """The handler closes a batch in the ledger."""
+        self.serving = Serving(backlog, next_batch, self._serve)
         self.failure: asyncio.Future[None] = asyncio.Future()
+        self._backlog = backlog
         self._handle = handle
-        self._batch: asyncio.Future[None] | None = None
 
     async def consume(self, stream: StreamT[bytes]) -> None:
         # faust would restart an agent that fails, past the events that it held. End the worker.
         try:
-            async for events in stream.noack_take(_BATCH_SIZE, within=_BATCH_WAIT):  # type: ignore[attr-defined]
-                await self._run_batch(events)
-            raise RuntimeError("faust ended the stream")
+            async with together() as tasks:
+                tasks.create_task(self.serving.run())
+                async for events in stream.noack_take(BATCH_SIZE, within=_BATCH_WAIT):  # type: ignore[attr-defined]
+                    await self._add(events)
+                raise RuntimeError("faust ended the stream")
         except Exception as error:  # noqa: BLE001 - raised again by whoever awaits `failure`
             if not self.failure.done():
                 self.failure.set_exception(error)
 
-    async def drain(self) -> None:
-        """Finish the events in hand. A batch that waits out an outage is dropped without an ack."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_TIME):
-                while self._batch and not self._batch.done():
-                    await asyncio.wait([self._batch])
-        if self._batch:
-            self._batch.cancel()
-
-    async def _run_batch(self, events: Sequence[EventT[bytes]]) -> None:
+    async def _add(self, events: Sequence[EventT[bytes]]) -> None:
+        await self._backlog.room()
         # What was buffered before a rebalance is no longer ours, or will be fetched again.
-        positions = ((e.message.topic, e.message.partition, e.message.offset) for e in events)
-        records = [r for position in positions if (r := self.ledger.find(*position))]
-        if records:
-            batch = self._batch = asyncio.ensure_future(self._handle(records))
-            await asyncio.wait([batch])
-            if not batch.cancelled():
-                batch.result()
+        addresses = ((e.message.topic, e.message.partition, e.message.offset) for e in events)
+        self._backlog.add(filter(None, map(self._backlog.ledger.claim, addresses)))
+
+    async def _serve(self, batch: list[Ticket]) -> None:
+        await self._handle(await self._backlog.records(batch))
 
 
 class Reader:
     """A faust app that reads one topic."""
 
     def __init__(self, brokers: Brokers, group: str, topic: str, agent: BatchAgent) -> None:
-        self.topic = topic
-        self.started = asyncio.Event()
+        self.started = asyncio.Future[Reading]()
+        self._reading = partial(Reading, topic, group, agent.serving)
         self._agent = agent
         self._build = partial(_build_app, brokers, group, topic, self._agent)
 
@@ -94,7 +91,7 @@ class Reader:
             stack.callback(app.consumer.stop_flow)
             stack.callback(app.flow_control.suspend)
             stack.callback(self._agent.failure.cancel)  # stopping ends the stream, and is no fault
-            self.started.set()
+            self.started.set_result(self._reading(app.consumer.assignment))
             while not app.crashed:
                 await asyncio.wait([self._agent.failure], timeout=1)
                 if self._agent.failure.done():
@@ -118,16 +115,17 @@ def _build_app(
         topic_disable_leader=True,
         table_standby_replicas=0,
         consumer_auto_offset_reset="earliest",
+        consumer_metadata_max_age_ms=METADATA_AGE_MS,
         broker_commit_every=None,
         broker_commit_interval=COMMIT_INTERVAL,
         broker_heartbeat_interval=HEARTBEAT_INTERVAL,
         broker_session_timeout=SESSION_TIMEOUT,
         broker_rebalance_timeout=REBALANCE_TIMEOUT,
-        broker_max_poll_records=_BATCH_SIZE,
-        stream_buffer_maxsize=_BATCH_SIZE,
+        broker_max_poll_records=BATCH_SIZE,
+        stream_buffer_maxsize=BATCH_SIZE,
         stream_recovery_delay=0,
     )
-    consumer = partial(LedgerConsumer, ledger=agent.ledger, drain=agent.drain)
+    consumer = partial(LedgerConsumer, serving=agent.serving)
     app.transport.Consumer = consumer  # type: ignore[misc, assignment]
     app.agent(app.topic(topic, acks=False), name=topic)(agent.consume)
     return app

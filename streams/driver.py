@@ -6,7 +6,7 @@ as done. So the topic is declared with `acks=False`, and a commit reads the ledg
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -15,8 +15,8 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from hippostream.kafka.consumer import Consumer
-from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.records import Record
+from hippostream.runtime.turns.serving import Serving
 
 # Without a logger that it has not seen before, faust logs a subclass's chatter under our name.
 _FAUST_LOG = logging.getLogger("faust.transport.ledger")
@@ -25,11 +25,9 @@ _FAUST_LOG = logging.getLogger("faust.transport.ledger")
 class LedgerConsumer(driver.Consumer):
     logger = _FAUST_LOG
 
-    def __init__(
-        self, *args: Any, ledger: Ledger, drain: Callable[[], Awaitable[None]], **kwargs: Any
-    ) -> None:
-        self._ledger = ledger
-        self._drain = drain
+    def __init__(self, *args: Any, serving: Serving, **kwargs: Any) -> None:
+        self._serving = serving
+        self._ledger = serving.backlog.ledger
         super().__init__(*args, **kwargs)
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
@@ -38,15 +36,15 @@ class LedgerConsumer(driver.Consumer):
 
     async def wait_empty(self) -> None:
         """faust calls this before it gives up its partitions, at a rebalance or a stop."""
-        await self._drain()
-        await self.force_commit()
-        self._ledger.forget()
+        async with self._serving.drained():
+            await self.force_commit()
+            self._serving.backlog.forget()
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:
         fetched = await super()._getmany(active_partitions, timeout)
         for records in fetched.values():
             for record in records:
-                self._ledger.open(Record.of(record))
+                self._ledger.keep(Record.of(record))
         return fetched
 
     async def _send_commit(self, offsets: dict[TopicPartition, int]) -> None:

@@ -1,5 +1,6 @@
 """Runs one stream worker."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
@@ -17,7 +18,11 @@ from hippostream.runtime.health_checks import keep_checking_health
 from hippostream.runtime.intake import Intake
 from hippostream.runtime.pruning import Pruning
 from hippostream.runtime.quota import Quota
+from hippostream.runtime.replay import changes_since, mark_watershed
 from hippostream.runtime.services import open_services
+from hippostream.runtime.turns.applied import Applied
+from hippostream.runtime.turns.backlog import Backlog
+from hippostream.runtime.watch import Watch
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
 from hippostream.streams.app import BatchAgent, Reader
@@ -32,27 +37,12 @@ async def run_stream_worker(settings: Settings) -> None:
         services = await stack.enter_async_context(open_services("stream-worker", settings))
         database, log, publisher = services.database, services.log, services.publisher
         extract = await stack.enter_async_context(extraction(database, settings))
-        memory = await Memory(database, settings, services.acknowledged.offsets, extract).opened()
+        acknowledged, reread = services.acknowledged.offsets, partial(changes_since, log)
+        memory = await Memory(database, settings, acknowledged, extract, reread).opened()
+        await mark_watershed(memory, publisher.publish)
         await memory.bookkeeping.note_intake(settings)  # before the first receipt
         catch_up, quota = CatchUp(log, memory), Quota(memory, settings.max_sources)
 
-        def reader_of(topic: str) -> Reader:
-            ledger = Ledger()
-            intake = (
-                FeedbackIntake(topics, memory, catch_up, publisher, ledger, settings)
-                if topic == topics.feedback
-                else Intake(topics, memory, catch_up, quota, publisher, ledger)
-            )
-
-            async def handle(records: Sequence[Record]) -> None:
-                with processing(records):
-                    await services.quarantine.guard(records, intake.handle, intake.refuse)
-
-            agent = BatchAgent(handle, ledger)
-            return Reader(log.brokers, topics.stream_group(topic), topic, agent)
-
-        # The topics of one faust app share a fetcher, so a slow one would hold up the others.
-        readers = list(map(reader_of, topics.streamed))
         chores: list[Callable[[], Awaitable[object]]] = [
             partial(memory.bookkeeping.note_intake, settings),
             catch_up.run,
@@ -62,11 +52,33 @@ async def run_stream_worker(settings: Settings) -> None:
         if settings.max_age_s:
             chores.append(Pruning(topics, memory, publisher, settings.max_age_s).run)
 
+        def intake_of(topic: str, ledger: Ledger) -> Intake | FeedbackIntake:
+            if topic == topics.feedback:
+                return FeedbackIntake(topics, memory, catch_up, publisher, ledger, settings)
+            applied = Applied(log, memory, catch_up, ledger)
+            chores.append(applied.keep)
+            return Intake(topics, memory, applied, quota, publisher, ledger)
+
+        def reader_of(topic: str) -> Reader:
+            backlog = Backlog(log)
+            intake = intake_of(topic, backlog.ledger)
+
+            async def handle(records: Sequence[Record]) -> None:
+                with processing(records):
+                    await services.quarantine.guard(records, intake.handle, intake.refuse)
+
+            agent = BatchAgent(backlog, handle)
+            return Reader(log.brokers, topics.stream_group(topic), topic, agent)
+
+        # The topics of one faust app share a fetcher, so a slow one would hold up the others.
+        readers = list(map(reader_of, topics.streamed))
+        watch = Watch(log)
+        await watch.begin(memory)
         async with together() as tasks:
             for reader in readers:
                 tasks.create_task(reader.run())
-            for reader in readers:
-                await reader.started.wait()
+            readings = [await asyncio.shield(reader.started) for reader in readers]
+            tasks.create_task(watch.run(readings))
             tasks.create_task(keep_checking_health(services.health, log, memory))
             ready = "Stream worker ready: reading the topics of %s; health and metrics at %s."
             logger.info(ready, settings.namespace, services.health.url)

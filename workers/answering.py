@@ -1,8 +1,10 @@
 """Gives each problem one answer, and keeps no answer that rests on a retracted source."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from hippostream.errors import Outage
 from hippostream.kafka.records import Record
 from hippostream.memory import Memory
 from hippostream.memory.model.head import Head
@@ -10,29 +12,40 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.store import Store
-from hippostream.outages import outlast
+from hippostream.models.probing import ProbedLLM
+from hippostream.outages import impatiently, outlast
+from hippostream.reasoning.budget import Failure
 from hippostream.reasoning.solver import Solved, Solver
 from hippostream.schemas import Problem
 from hippostream.settings import Settings
 from hippostream.workers.attending import Attendance
 from hippostream.workers.masking import Masking
+from hippostream.workers.tries import TriedLLM, Tries
 
-_TRIES_WITH_MEMORY = 3
+_ROUNDS_WITH_MEMORY = 3
 
 
 @dataclass(frozen=True)
 class Answering:
     memory: Memory
     solver: Solver
+    llm: ProbedLLM
     settings: Settings
 
     @property
     def masking(self) -> Masking:
         return Masking(self.memory.redactor)
 
-    async def answer(self, problem: Problem, problem_id: str, record: Record) -> StoredAnswer:
-        """The stored answer that binds this record, which may be to another problem."""
-        tenant, tries = problem.tenant, 0
+    async def answer(
+        self, problem: Problem, problem_id: str, record: Record, tries: Tries
+    ) -> StoredAnswer:
+        """The stored answer that binds this record, which may be to another problem.
+
+        Raises `PromptFailed` if the problem is to be tried again after a pause.
+        """
+        tenant, rounds = problem.tenant, 0
+        require_wanted = partial(self._require_wanted, problem, record)
+        llm = TriedLLM(self.llm, tries, problem.timeout_s, require_wanted)
         stored = await outlast(self.memory.answers.get, tenant, problem_id)
         if stored and stored.answer.status != "answered" and stored.record != record.position:
             stored = None  # a failure binds only the record that it came from
@@ -43,8 +56,8 @@ class Answering:
                 return stored
             if stored:
                 await outlast(self.memory.answers.drop, tenant, stored)
-            tries += 1
-            solved = await self._solve(problem, problem_id, tries <= _TRIES_WITH_MEMORY)
+            rounds += 1
+            solved = await self._solve(problem, problem_id, llm, rounds <= _ROUNDS_WITH_MEMORY)
             stored = await self._prepare(problem, record, solved)
             if stored and stored.asked_at < stored.floor:  # its tenant or its asker has gone since
                 return stored
@@ -52,18 +65,22 @@ class Answering:
                 ttl_s = self.settings.answer_ttl_s
                 stored = await outlast(self.memory.answers.save, tenant, stored, ttl_s)
 
-    async def _solve(self, problem: Problem, problem_id: str, with_memory: bool) -> Solved:
+    async def _solve(
+        self, problem: Problem, problem_id: str, llm: TriedLLM, with_memory: bool
+    ) -> Solved:
         in_trial = problem.in_trial and problem.memory not in ("off", "random")
         group = group_of(problem.tenant, problem_id, self.settings.control_share * in_trial)
         if group == "control" or not with_memory:
             problem = problem.model_copy(update={"memory": "off"})
         masked = self.masking.problem(problem)
-        solving = (
-            Attendance(self.solver, self.memory, masked, problem_id).solve()
-            if problem.caller
-            else self.solver.solve(masked, problem_id)
+        solving = partial(
+            self.solver.solve, masked, problem_id, llm=llm, seconds_used=llm.tries.seconds
         )
-        answer, examples = await solving
+        answer, examples = await (
+            Attendance(solving, llm.name, self.memory, masked, problem_id).solve()
+            if problem.caller
+            else solving()
+        )
         answer = self.masking.answer(answer, of_masked_problem=masked != problem)
         skipped = [] if with_memory else ["what was recalled was being retracted, and was left out"]
         changes = {"group": group, "warnings": answer.warnings + skipped}
@@ -85,8 +102,7 @@ class Answering:
         sources = {source_id: head.dated_at for source_id, head in heads.items()}
         if pseudonym := problem.pseudonym:  # so that it goes when its asker is forgotten
             sources[pseudonym] = record.logged_at
-            asker = (await self._read(problem.tenant, [pseudonym]))[1].get(pseudonym)
-            if asker and asker.ends(record.logged_at):
+            if await self._is_withdrawn(problem, record):
                 floor = max(floor, record.logged_at + 1)
         masked = self.masking.problem(problem)
         return StoredAnswer(
@@ -102,13 +118,26 @@ class Answering:
             sources=sources,
         )
 
+    async def _require_wanted(self, problem: Problem, record: Record) -> None:
+        """A Redis that is away stops no call."""
+        with suppress(Outage), impatiently():
+            if await self._is_withdrawn(problem, record):
+                raise Failure("retracted", "its tenant was removed, or its data subject forgotten")
+
+    async def _is_withdrawn(self, problem: Problem, record: Record) -> bool:
+        """Whether its tenant or its asker has gone since it was published."""
+        floor, askers = await self._read(problem.tenant, list(filter(None, [problem.pseudonym])))
+        asked_at = record.logged_at
+        return asked_at < floor or any(asker.ends(asked_at) for asker in askers.values())
+
     async def _stands(self, tenant: str, stored: StoredAnswer) -> bool:
         floor, heads = await self._read(tenant, list(stored.sources))
         is_retracted = any(head.ends(stored.sources[name]) for name, head in heads.items())
         return stored.floor >= floor and not is_retracted
 
     async def _read(self, tenant: str, source_ids: list[str]) -> tuple[int, dict[str, Head]]:
-        return await outlast(self.memory.read, _floor_and_heads, tenant, source_ids) or (0, {})
+        read = self.memory.read_what_is_left  # after an eviction, problems are still answered
+        return await outlast(read, _floor_and_heads, tenant, source_ids) or (0, {})
 
 
 async def _floor_and_heads(

@@ -1,6 +1,7 @@
 """Solves a problem whose caller is waiting: passes on each final step, and ends if they go."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,7 +9,8 @@ from hippostream.errors import Outage
 from hippostream.memory import Memory
 from hippostream.memory.store.side.progress import Progress
 from hippostream.outages import together
-from hippostream.reasoning.solver import Solved, Solver
+from hippostream.reasoning.loop import Listener
+from hippostream.reasoning.solver import Solved
 from hippostream.schemas import Answer, Error, Problem
 from hippostream.text.final_answer import spoken
 from hippostream.workers.masking import Masking
@@ -24,7 +26,8 @@ class _CallerGone(Exception):
 class Attendance:
     """Redis carries both signals, and its outages stop nothing."""
 
-    solver: Solver
+    solving: Callable[[Listener | None], Awaitable[Solved]]
+    model: str
     memory: Memory
     problem: Problem
     problem_id: str
@@ -37,7 +40,7 @@ class Attendance:
             await self._require_caller()
             async with together() as tasks:
                 tasks.create_task(self._attend())
-                solved = await self.solver.solve(self.problem, self.problem_id, listener)
+                solved = await self.solving(listener)
                 self._replies.put_nowait(None)
         except _CallerGone:
             error = Error(code="abandoned", message="the caller has gone", retryable=True)
@@ -71,6 +74,6 @@ class Attendance:
 
     async def _pass_on(self, reply: str) -> None:
         if text := Masking(self.memory.redactor).text(spoken(reply)):
-            progress = Progress(model=self.solver.model, reply=text)
+            progress = Progress(model=self.model, reply=text)
             with suppress(Outage):
                 await self.memory.progress.set(self.problem.tenant, self.problem_id, progress)

@@ -7,36 +7,42 @@ from contextlib import suppress
 
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 
-from hippostream.kafka.brokers import Brokers
 from hippostream.kafka.consumer import (
     COMMIT_INTERVAL,
-    DRAIN_TIME,
     HEARTBEAT_INTERVAL,
     REBALANCE_TIMEOUT,
     SESSION_TIMEOUT,
     Consumer,
 )
-from hippostream.kafka.ledger import Ledger
-from hippostream.kafka.records import Record
+from hippostream.kafka.log import Log
+from hippostream.kafka.records import Address, Record
 from hippostream.outages import together
+from hippostream.runtime.turns.backlog import Backlog
+from hippostream.runtime.turns.lines import Lines, Ticket
+from hippostream.runtime.turns.serving import Serving
+from hippostream.workers.tries import Tries
 
-Handler = Callable[[Record, bool], Awaitable[None]]
+Handler = Callable[[Record, Tries, bool], Awaitable[None]]
 """Is told too whether the record is new since its partition came to this consumer."""
 
+_RECORDS_A_POLL = 256
 _POLL_INTERVAL = 1.0
 _CLOSING_TIME = 5.0
 
 
 class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, brokers: Brokers, group: str, size: int, handle: Handler) -> None:
-        self._brokers = brokers
+    def __init__(self, log: Log, group: str, size: int, handle: Handler) -> None:
+        self._brokers = log.brokers
         self._size = size
         self._handle = handle
-        self._ledger = Ledger()
-        self._tasks: dict[tuple[TopicPartition, int], asyncio.Task[None]] = {}
+        self._backlog = Backlog(log)
+        self._ledger = self._backlog.ledger
+        self.serving = Serving(self._backlog, self._next, self._work)
+        self._tries: dict[Address, Tries] = {}
+        """Of the records that are postponed."""
         self._new_from: dict[TopicPartition, float] = {}
         self._consumer = Consumer(
-            **brokers.options,
+            **log.brokers.options,
             group_id=group,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
@@ -55,69 +61,69 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         """Until cancelled. A handler's exception ends it, with that record not committed."""
         async with together() as group:
             group.create_task(self._keep_committing())
+            group.create_task(self.serving.run())
             while True:
                 await self._poll()
 
     async def stop(self) -> None:
-        if self._tasks:
-            _, unfinished = await asyncio.wait(self._tasks.values(), timeout=DRAIN_TIME)
-            for task in unfinished:
-                task.cancel()
-        for closing in (self._commit, self._consumer.stop):
-            with suppress(TimeoutError):
-                await asyncio.wait_for(closing(), _CLOSING_TIME)
+        async with self.serving.drained():
+            for closing in (self._commit, self._consumer.stop):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(closing(), _CLOSING_TIME)
+
+    def assignment(self) -> set[TopicPartition]:
+        return set(self._consumer.assignment())
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         # Work goes on: an LLM call outlasts any rebalance, and most partitions come back.
         await self._commit()
-        self._ledger.forget()
+        self._backlog.forget()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._new_from.clear()
-        for (partition, _), task in self._tasks.items():
-            if partition not in assigned:
+        self._tries = {at: tries for at, tries in self._tries.items() if at[:2] in assigned}
+        for task, [ticket] in self.serving.in_hand.items():
+            if ticket.address[:2] not in assigned:
                 task.cancel()
 
     async def _poll(self) -> None:
-        if not self._room():
-            await asyncio.wait(
-                self._tasks.values(), timeout=_POLL_INTERVAL, return_when=asyncio.FIRST_COMPLETED
-            )
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._backlog.room(), _POLL_INTERVAL)
         # A consumer that stops polling is put out of its group, so a full one polls paused.
-        room = self._room()
-        (self._consumer.resume if room else self._consumer.pause)(*self._consumer.assignment())
+        has_room = not self._backlog.is_full
+        (self._consumer.resume if has_room else self._consumer.pause)(*self.assignment())
         fetched = await self._consumer.getmany(
-            timeout_ms=int(_POLL_INTERVAL * 1000) if room else 0, max_records=room or 1
+            timeout_ms=int(_POLL_INTERVAL * 1000) if has_room else 0, max_records=_RECORDS_A_POLL
         )
-        for partition, records in fetched.items():
-            if not room:  # a rebalance has cleared the pauses
-                self._consumer.seek(partition, records[0].offset)
-                continue
-            for consumed in records:
-                self._begin(partition, Record.of(consumed))
+        for partition, consumed in fetched.items():
+            self._new_from.setdefault(partition, self._consumer.highwater(partition) or math.inf)
+            self._add(list(map(Record.of, consumed)))
 
-    def _room(self) -> int:
-        for position, task in list(self._tasks.items()):
-            if task.done():
-                del self._tasks[position]
-                if not task.cancelled():
-                    task.result()
-        return max(self._size - len(self._tasks), 0)
-
-    def _begin(self, partition: TopicPartition, record: Record) -> None:
-        self._ledger.open(record)
+    def _add(self, records: list[Record]) -> None:
+        for record in records:
+            self._ledger.open(record)
         # After a rebalance, a record that is still being worked on is fetched again.
-        earlier = self._tasks.get((partition, record.offset))
-        if earlier and not earlier.done() and not earlier.cancelling():
-            return
-        if partition not in self._new_from:
-            self._new_from[partition] = self._consumer.highwater(partition) or math.inf
-        work = self._work(record, record.offset >= self._new_from[partition])
-        self._tasks[partition, record.offset] = asyncio.create_task(work)
+        going_on = {
+            ticket.address
+            for task, [ticket] in self.serving.in_hand.items()
+            if not task.done() and not task.cancelling()
+        }
+        self._backlog.add(record for record in records if record.address not in going_on)
 
-    async def _work(self, record: Record, is_new: bool) -> None:
-        await self._handle(record, is_new)
-        self._ledger.close(record)
+    def _next(self, lines: Lines, in_hand: Collection[list[Ticket]]) -> list[Ticket]:
+        line = next(lines.in_turn(), None) if len(in_hand) < self._size else None
+        return lines.take(line, 1) if line else []
+
+    async def _work(self, tickets: list[Ticket]) -> float | None:
+        [record] = await self._backlog.records(tickets)
+        tries = self._tries.pop(record.address, None) or Tries()
+        new_from = self._new_from.get(TopicPartition(record.topic, record.partition), math.inf)
+        await self._handle(record, tries, record.offset >= new_from)
+        if tries.pause is None:
+            self._ledger.close(record)
+        else:
+            self._tries[record.address] = tries
+        return tries.pause
 
     async def _keep_committing(self) -> None:
         while True:

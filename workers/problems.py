@@ -9,6 +9,7 @@ from hippostream.kafka.records import CORRELATION_HEADER, Ending, Outgoing, Reco
 from hippostream.kafka.reporting import identify, report
 from hippostream.kafka.results import identity_key, rejection
 from hippostream.memory.store.side.answers import StoredAnswer
+from hippostream.models.llm import PromptFailed
 from hippostream.outages import outlast
 from hippostream.reasoning.checking.checker import AnswerChecker
 from hippostream.schemas import Answer, Feedback, Problem, Refusal, Topics, decode, encode
@@ -16,6 +17,7 @@ from hippostream.schemas.wire import read_envelope
 from hippostream.text.final_answer import stated_answer
 from hippostream.workers.answering import Answering
 from hippostream.workers.replies import Replies
+from hippostream.workers.tries import Tries
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,17 @@ class ProblemHandler:
         default_factory=WeakValueDictionary
     )
 
-    async def handle(self, record: Record) -> None:
-        """When this returns, the record's result is durable, and its offset may be committed."""
+    async def handle(self, record: Record, tries: Tries) -> None:
+        """Unless it leaves a pause in `tries`, the record's result is durable when this returns."""
+        tries.pause = None
         try:
             problem = decode(Problem, record.value)
             identify(problem.tenant, problem.id or record.position)
             address = await self.replies.address(record, problem.reply_to)
-            answer = await self._answer(problem, record)
+            answer = await self._answer(problem, record, tries)
             await self.replies.send(record, answer, address)
+        except PromptFailed:
+            tries.postpone()
         except Refusal as refusal:
             await self.refuse(record, refusal)
         else:
@@ -64,11 +69,11 @@ class ProblemHandler:
         except Refusal:
             await self.replies.send(record, failed, self.replies.default)
 
-    async def _answer(self, problem: Problem, record: Record) -> Answer:
+    async def _answer(self, problem: Problem, record: Record, tries: Tries) -> Answer:
         tenant, problem_id = problem.tenant, problem.id or record.position
         # A repeat that arrives while the first is being solved waits for that answer.
         async with self._locks.setdefault((tenant, problem_id), asyncio.Lock()):
-            stored = await self.answering.answer(problem, problem_id, record)
+            stored = await self.answering.answer(problem, problem_id, record, tries)
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
         answer = stored.answer.model_copy(update={"metadata": problem.metadata})

@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from hippostream.errors import one_line
-from hippostream.kafka.records import Record
+from hippostream.kafka.records import Address, Record
 from hippostream.schemas.offsets import Partition
 
 log = logging.getLogger(__name__)
@@ -22,21 +22,49 @@ class Ledger:
     """
 
     def __init__(self) -> None:
-        self._open: defaultdict[Partition, dict[int, Record]] = defaultdict(dict)
+        self._open: defaultdict[Partition, set[int]] = defaultdict(set)
+        self._applied: defaultdict[Partition, set[int]] = defaultdict(set)
+        """Of the open records, those that Redis holds, and that wait for their receipts."""
+        self._unclaimed: dict[Address, Record] = {}
         self._past_closed: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
 
-    def open(self, record: Record) -> None:
-        self._open[record.topic, record.partition][record.offset] = record
+    @property
+    def partitions(self) -> set[Partition]:
+        """Those that have an open record."""
+        return {partition for partition, offsets in self._open.items() if offsets}
 
-    def find(self, topic: str, partition: int, offset: int) -> Record | None:
-        """The record at this position, if it is open."""
-        return self._open[topic, partition].get(offset)
+    def open(self, record: Record) -> None:
+        self._open[record.topic, record.partition].add(record.offset)
+
+    def keep(self, record: Record) -> None:
+        """Opens it, and holds it until it is claimed."""
+        self.open(record)
+        self._unclaimed[record.address] = record
+
+    def claim(self, address: Address) -> Record | None:
+        return self._unclaimed.pop(address, None)
+
+    def mark_applied(self, *records: Record) -> None:
+        for record in records:
+            if record.offset in self._open[partition := (record.topic, record.partition)]:
+                self._applied[partition].add(record.offset)
+
+    def applied_below(self, partition: Partition) -> int:
+        """No commit will pass this offset until another record is applied."""
+        applied = self._applied[partition]
+        past = max(self._past_closed.get(partition, 0), max(applied, default=-1) + 1)
+        return min([past, *self._open[partition] - applied])
+
+    def first_open(self, partition: Partition) -> int:
+        return min(self._open[partition], default=0)
 
     def close(self, *records: Record) -> None:
         for record in records:
             partition, past = (record.topic, record.partition), record.offset + 1
-            if self._open[partition].pop(record.offset, None):
+            if record.offset in self._open[partition]:
+                self._open[partition].remove(record.offset)
+                self._applied[partition].discard(record.offset)
                 self._past_closed[partition] = max(self._past_closed.get(partition, 0), past)
 
     def committable(self) -> dict[Partition, int]:
@@ -60,5 +88,7 @@ class Ledger:
     def forget(self) -> None:
         """At a rebalance: whatever is not committed will be fetched again, by some worker."""
         self._open.clear()
+        self._applied.clear()
+        self._unclaimed.clear()
         self._past_closed.clear()
         self._committed.clear()

@@ -9,6 +9,8 @@ from hippostream.schemas import Error
 from hippostream.schemas.fields import now_ms
 
 Headers = Sequence[tuple[str, bytes | None]]
+Address = tuple[str, int, int]
+"""A topic, a partition and an offset."""
 
 CORRELATION_HEADER = "kafka_correlationId"
 SENDER_HEADER = "hippostream.sender"  # a tenant's senders take turns
@@ -39,6 +41,10 @@ class Record:
             consumed.value,
             consumed.headers or (),
         )
+
+    @property
+    def address(self) -> Address:
+        return self.topic, self.partition, self.offset
 
     @property
     def position(self) -> str:

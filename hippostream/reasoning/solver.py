@@ -33,19 +33,28 @@ class Solver:
         self._signals["facts"] = [stuck]
 
     async def solve(
-        self, problem: Problem, problem_id: str, listener: Listener | None = None
+        self,
+        problem: Problem,
+        problem_id: str,
+        listener: Listener | None = None,
+        *,
+        llm: LLM | None = None,
+        seconds_used: float = 0,
     ) -> Solved:
-        """An answer, or a failed one that says why. Outages of the LLM are waited out."""
+        """An answer, or a failed one that says why. Outages of the LLM are waited out.
+
+        A caller that counts a problem's tries gives its own view of the LLM, and their time.
+        """
         warnings: list[str] = []
         gate = self._settings.min_similarity
         experiences = ExperienceChooser(self._memory, problem, gate, warnings)
         passages = PassageChooser(self._memory, problem, gate, warnings)
         loop = Loop(
             problem=problem,
-            llm=self._llm,
+            llm=llm or self._llm,
             chooser=ContextChooser(problem.memory, experiences, passages, warnings),
             signals=self._signals.get(problem.memory, ()),
-            budget=Budget(problem, self._settings.token_limit),
+            budget=Budget(problem, self._settings.token_limit, seconds_used),
             stops_left=self._settings.max_recalls,
             warnings=warnings,
             listener=listener,

@@ -11,7 +11,6 @@ from hippostream.memory import Memory
 from hippostream.memory.model.changes import Exclusion
 from hippostream.models.embedder import Unembeddable
 from hippostream.outages import outlast
-from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import (
     JOURNAL_KIND,
     Accepted,
@@ -21,6 +20,7 @@ from hippostream.runtime.parsing import (
     parse_all,
 )
 from hippostream.runtime.quota import Quota
+from hippostream.runtime.turns.applied import Applied
 from hippostream.schemas import DEFAULT_TENANT, ReceiptStatus, Refusal, Topics
 
 
@@ -28,7 +28,7 @@ from hippostream.schemas import DEFAULT_TENANT, ReceiptStatus, Refusal, Topics
 class Intake:
     topics: Topics
     memory: Memory
-    catch_up: CatchUp
+    applied: Applied
     quota: Quota
     publisher: Publisher
     ledger: Ledger
@@ -39,12 +39,13 @@ class Intake:
 
         async def write() -> list[Outgoing]:  # from its top again, if Redis goes away meanwhile
             # 2. If Redis has lost earlier records, fill it from the log.
-            stretches = await self.catch_up.before(records)
+            before = await self.applied.before(records)
             # 3. Turn away what the tenant has no room for.
             admitted, excess = await self.quota.admit(accepted)
             await self._exclude(excess)
-            # 4. Apply the changes, note their offsets in Redis, and wait for its disk.
-            statuses = await self.memory.apply([each.change for each in admitted], stretches)
+            # 4. Apply the changes, wait for Redis's disk, and note there how far it has come.
+            statuses = await self.memory.apply([each.change for each in admitted], {})
+            await self.applied.note(before, records, [each.record for each in admitted])
             return self._results(admitted, statuses, excess + refused)
 
         results = await outlast(write)
@@ -58,9 +59,9 @@ class Intake:
         refused = Refused(record, kind_of(self.topics, record), refusal)
 
         async def pass_over() -> None:
-            stretches = await self.catch_up.before([record])
+            before = await self.applied.before([record])
             await self._exclude([refused])
-            await self.memory.apply([], stretches)
+            await self.applied.note(before, [record], [])
 
         await outlast(pass_over)
         await outlast(self.publisher.publish, refused.results(self.topics))

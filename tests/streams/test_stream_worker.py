@@ -59,6 +59,7 @@ async def test_bad_records_are_refused_by_name_and_the_next_is_processed(workers
         ("apples", "default", "too_large"),
     ]
     letters = await kafka.records("dead-letters", 5)
+    letters.sort(key=lambda letter: dict(letter.headers())["hippostream.offset"])
     assert [(letter.key(), letter.value()) for letter in letters] == [(b"\xfe", v) for v in bad]
     headers = dict(letters[2].headers())
     assert headers["hippostream.message"] == b"problem is required"

@@ -1,0 +1,1 @@
+"""The order in which a worker serves its records: tenants take turns."""

@@ -1,0 +1,89 @@
+"""Keeps Redis's note of how far it holds a topic true, while records are applied in any order.
+
+The note is an offset below which Redis holds everything. A record that is applied beyond it is
+*ahead*. A replay knows nothing of such a record, so this worker applies it again whenever Redis
+has lost writes, or a rebuild has begun. If the worker dies, Kafka delivers it again.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import aclosing
+from functools import partial
+
+from hippostream.kafka.ledger import Ledger
+from hippostream.kafka.log import Log
+from hippostream.kafka.records import Record
+from hippostream.kafka.rereading import read_again
+from hippostream.memory import Memory
+from hippostream.memory.model.generation import Generations
+from hippostream.memory.store.witness import Witness
+from hippostream.runtime.catch_up import CatchUp
+from hippostream.runtime.parsing import parse_all
+from hippostream.schemas.offsets import Offsets, Partition
+
+
+class Applied:
+    def __init__(self, log: Log, memory: Memory, catch_up: CatchUp, ledger: Ledger) -> None:
+        self._log = log
+        self._memory = memory
+        self._catch_up = catch_up
+        self._ledger = ledger
+        self._witness = Witness(memory.database, memory.namespace)
+        self._ahead: defaultdict[Partition, set[int]] = defaultdict(set)
+        self._written_to: set[str] = set()
+        """The generations that are known to hold all that is ahead."""
+        self._noting = asyncio.Lock()
+
+    async def before(self, records: Sequence[Record]) -> Offsets:
+        """Fills Redis if it has lost earlier records. Returns the note on these partitions."""
+        if not self._witness.is_placed:
+            async with self._noting:
+                await self._restored()
+        partitions = {(record.topic, record.partition) for record in records}
+        noted = await self._catch_up.reach({p: self._ledger.first_open(p) for p in partitions})
+        return {partition: noted.get(partition, 0) for partition in partitions}
+
+    async def note(
+        self, before: Offsets, records: Sequence[Record], written: Sequence[Record]
+    ) -> None:
+        """The records are applied. Those that are not among the `written` were refused."""
+        self._ledger.mark_applied(*records)
+        for record in written:
+            self._ahead[record.topic, record.partition].add(record.offset)
+        async with self._noting:
+            while True:
+                # Taken first, so that the witness is renewed after all that lies below them.
+                ends = {p: self._ledger.applied_below(p) for p in before}
+                stretches = {p: range(before[p], end) for p, end in ends.items()}
+                if await self._memory.generations.note_applied(await self._restored(), stretches):
+                    break
+            for partition, end in ends.items():
+                self._ahead[partition] = {each for each in self._ahead[partition] if each >= end}
+
+    async def keep(self) -> None:
+        """A chore, for the times when no batch comes to an end."""
+        if any(self._ahead.values()):
+            async with self._noting:
+                await self._restored()
+
+    async def _restored(self) -> Generations:
+        """Returns the generations, once each holds all that is ahead."""
+        for partition in self._ahead.keys() - self._ledger.partitions:
+            del self._ahead[partition]  # it has caught up, or is delivered again
+        if not await self._witness.renew():
+            self._written_to.clear()
+        current = await self._memory.ensure_generations()
+        if not (names := {each.name for each in current.all}) <= self._written_to:
+            await self._apply_again()
+            await self._catch_up.run()
+            self._written_to = names
+        return current
+
+    async def _apply_again(self) -> None:
+        addresses = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
+        parse = partial(parse_all, self._log.topics, self._memory)
+        async with aclosing(read_again(self._log, addresses)) as batches:
+            async for records in batches:
+                accepted, _ = await asyncio.to_thread(parse, records)
+                await self._memory.apply([each.change for each in accepted], {})

@@ -1,0 +1,105 @@
+"""Workers whose topics change under them, or that stand still."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+from confluent_kafka import KafkaException
+
+from hippostream import Trajectory
+from hippostream.errors import HippostreamError
+from hippostream.runtime import watch
+from hippostream.streams.worker import run_stream_worker
+from hippostream.workers.problems import ProblemHandler
+from hippostream.workers.worker import run_query_worker
+from tests.support.memory import APPLES, CIRCLE
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def watchful(monkeypatch):
+    monkeypatch.setattr(watch, "_INTERVAL", 0.2)
+
+
+@pytest.fixture
+async def running(settings, kafka):
+    tasks = [asyncio.create_task(run(settings)) for run in (run_stream_worker, run_query_worker)]
+    yield tasks
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+
+
+@pytest.mark.parametrize("is_made_anew", [False, True])
+async def test_a_deleted_topic_ends_the_workers_which_say_what_is_lost(
+    running, settings, kafka, client, workers, caplog, is_made_anew
+):
+    kafka.send("trajectories", APPLES, APPLES, partition=0)
+    await kafka.records("receipts", 2)
+    await client.ask("What is 6 * 7?")
+    await asyncio.sleep(1)  # for a look at the topics
+    kafka.delete("trajectories")
+    if is_made_anew:
+        with suppress(KafkaException):  # the broker may have been quicker
+            kafka.create("trajectories", settings.partitions)
+    await eventually(lambda: all(worker.done() for worker in running))
+    for worker in running:
+        with pytest.raises(HippostreamError, match=r"trajectories.*can no longer be rebuilt"):
+            worker.result()
+
+    workers.stream()
+    assert (await client.remember(Trajectory(**CIRCLE))).status == "indexed"
+    assert "can no longer be rebuilt" in caplog.text
+
+
+async def test_partitions_that_are_added_are_read(workers, kafka, client):
+    workers.stream()
+    workers.query()
+    await asyncio.gather(client.remember(Trajectory(**CIRCLE)), client.ask("What is 6 * 7?"))
+    for topic in ("trajectories", "problems"):
+        kafka.grow(topic, 3)
+        kafka.send(topic, APPLES, partition=2)
+    assert {each["event_id"] for each in await kafka.events("receipts", 2)} == {"apples", "circle"}
+    assert "apples" in {each["problem_id"] for each in await kafka.events("answers", 2)}
+
+
+async def test_a_worker_that_does_not_read_its_records_says_so(workers, kafka, caplog, monkeypatch):
+    monkeypatch.setattr(watch, "_PATIENCE_WHEN_UNREAD", 1)
+    monkeypatch.setattr("hippostream.streams.driver.LedgerConsumer._getmany", _nothing)
+    kafka.send("documents", {"text": "Ann keeps bees."}, partition=1)
+    workers.stream()
+    await eventually(lambda: "documents:1, and this worker has made no progress" in caplog.text)
+
+
+async def test_a_worker_whose_work_hangs_says_so(workers, kafka, caplog, monkeypatch):
+    monkeypatch.setattr(watch, "_PATIENCE_WITH_WORK", 1)
+    released = asyncio.Event()
+    monkeypatch.setattr(ProblemHandler, "handle", lambda *_: released.wait())
+    kafka.send("problems", APPLES)
+    workers.query()
+    await eventually(lambda: "has made no progress" in caplog.text)
+    released.set()
+
+
+async def test_a_transactions_marker_is_no_standstill(workers, kafka, caplog, monkeypatch):
+    producer = kafka.producer(**{"transactional.id": kafka.topic("writer")})
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.produce(kafka.topic("problems"), b"{}", partition=0)
+    producer.flush()
+    producer.abort_transaction()
+    looks, look = [], watch.Watch._require_no_record
+
+    async def counted(*arguments):
+        await look(*arguments)
+        looks.append(1)
+
+    monkeypatch.setattr(watch, "_PATIENCE_WHEN_UNREAD", 0)
+    monkeypatch.setattr(watch.Watch, "_require_no_record", counted)
+    workers.query()
+    await eventually(lambda: looks)
+    assert "no progress" not in caplog.text
+
+
+async def _nothing(*_, **__):
+    return await asyncio.sleep(0.1, {})
