@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from hippostream.database import Database
 from hippostream.database.keys import api_keys_key
-from hippostream.errors import Outage
+from hippostream.errors import HippostreamError, Outage
 from hippostream.memory.embedders import Embedders
 from hippostream.memory.model.changes import Change
 from hippostream.memory.model.generation import Generation, Generations
@@ -121,7 +121,7 @@ class Memory:
             # A generation is deleted when it stops being live, so the read is then made again.
             try:
                 result = await read(self.store(live), *args, **kwargs)
-            except Outage:
+            except HippostreamError:
                 if (current := await self.generations.read()) and current.live.name == live.name:
                     raise
             else:
