@@ -41,7 +41,7 @@ roles:
     embedderThreads: 1
     resources:
       requests: {cpu: 500m, memory: 512Mi}
-      limits: {memory: 1Gi}
+      limits: {memory: 2Gi} # it reads two uploaded files at once, in up to 600 MiB each
 
 # Scales each kind of worker from its `replicas` up to the partitions, by consumer lag.
 keda:

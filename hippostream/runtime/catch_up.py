@@ -55,6 +55,7 @@ class CatchUp:
     async def _require_sound_redis(self) -> None:
         """In a damaged memory, a source whose steps are gone would pass for a duplicate."""
         await self._memory.generations.evictions.require_none_to_come()
+        await self._memory.require_intact()
 
     async def _fill(self, applied: Offsets, acknowledged: Offsets) -> None:
         topics = self._log.topics

@@ -12,6 +12,7 @@ from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
+from hippostream.schemas.unicode import load_json
 
 SCHEMAS = "#/components/schemas/"
 
@@ -44,7 +45,7 @@ async def _writer(caller: Annotated[Caller, Depends(_reader)]) -> Caller:
 
 async def _json(request: Request) -> Any:
     try:
-        return orjson.loads(request.state.body.removeprefix(codecs.BOM_UTF8))
+        return load_json(request.state.body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise Refusal("invalid_json", f"the body is not valid UTF-8 JSON: {error}") from None
 

@@ -15,9 +15,10 @@ from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.outages import together
-from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory, encode
+from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
 from hippostream.schemas.inputs import Submitted, subject_of
-from hippostream.schemas.wire import check_size, validate
+from hippostream.schemas.wire import validate
+from hippostream.text.runs.compaction import with_results_cut
 
 MAX_BATCH = 1000
 MODELS: dict[str, type[Submitted]] = {
@@ -61,7 +62,7 @@ def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
         if not wait:
             await client.publish(*events)
             return Accepted(ids=[event.id or subject_of(event) for event in events])
-        receipts = await _receipts(client, events, timeout)
+        receipts = await receipts_for(client, events, timeout)
         response.status_code = 200
         return Receipts(receipts=receipts) if isinstance(body, list) else receipts[0]
 
@@ -77,8 +78,7 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
         try:
             if not isinstance(fields, dict):
                 raise Refusal("invalid_event", "an event must be a JSON object")
-            event = validate(model, caller.owning(fields))
-            check_size(encode(event))
+            event = with_results_cut(validate(model, caller.owning(fields)))
             if isinstance(event, Trajectory):
                 StoredTrajectory.of(event)  # its messages are checked only as they are read
         except Refusal as refusal:
@@ -89,7 +89,7 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
     return events
 
 
-async def _receipts(client: Client, events: list[Submitted], timeout: float) -> list[Receipt]:
+async def receipts_for(client: Client, events: list[Submitted], timeout: float) -> list[Receipt]:
     try:
         async with together() as tasks:
             waiting = [tasks.create_task(client.submit(each, timeout=timeout)) for each in events]
