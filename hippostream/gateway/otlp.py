@@ -18,6 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from hippostream.errors import Refusal
+from hippostream.schemas.unicode import mended_json
 from hippostream.text.traces.spans import Span, spans_in
 
 PATH = "/v1/traces"
@@ -89,8 +90,6 @@ def _decoded(body: bytes, media_type: str) -> ExportTraceServiceRequest:
 
 
 def _json_object(body: bytes) -> object:
-    """JavaScript may cut a long value within an emoji, and that must not cost the whole batch."""
-    if not isinstance(fields := json.loads(body), dict):
+    if not isinstance(fields := json.loads(mended_json(body)), dict):
         raise ValueError("it must be an object")
-    text = json.dumps(fields, ensure_ascii=False)
-    return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    return fields

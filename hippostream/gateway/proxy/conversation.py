@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-import orjson
-
 from hippostream.gateway.proxy.replies import (
     AnthropicReply,
     CompletionReply,
@@ -16,6 +14,7 @@ from hippostream.gateway.proxy.replies import (
 )
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_TOOLS
+from hippostream.schemas.unicode import load_json
 from hippostream.text.runs.messages import is_message, read_messages
 from hippostream.text.runs.parts import Call, Result, first_of
 
@@ -30,7 +29,7 @@ APIS = frozenset(_REPLIES)
 class Conversation:
     def __init__(self, api: str, body: bytes) -> None:
         self._api, self._body = api, body
-        self._fields: Json = _loaded(body)
+        self._fields: Json = load_json(body)
         self._list_name = "input" if api == "responses" else "messages"
         self._given = self._listed(self._fields)
 
@@ -116,15 +115,6 @@ class Conversation:
     def _listed(self, fields: Json) -> list[Any]:
         given = fields.get(self._list_name) or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
-
-
-def _loaded(body: bytes) -> Any:
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError:  # as for half an emoji, which a client's cut of a result leaves
-        return orjson.loads(
-            json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace")
-        )
 
 
 def spoken(messages: Sequence[Any]) -> list[Json]:

@@ -9,7 +9,6 @@ from functools import partial
 from urllib.parse import unquote
 
 import httpx2
-import orjson
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -23,6 +22,7 @@ from hippostream.gateway.proxy.replies import EventReader, Reply
 from hippostream.gateway.proxy.turn import Turn, Turns, failing_open
 from hippostream.memory.store.side.runs import new_run_id
 from hippostream.schemas.limits import MAX_NAME_LENGTH
+from hippostream.schemas.unicode import load_json
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class _Listener:
         if "text/event-stream" not in response.headers.get("content-type", ""):
             body = await response.aread()
             with failing_open("reply"):
-                reply.take_body(orjson.loads(body))
+                reply.take_body(load_json(body))
             await self.end(reply if reply.is_whole else None)
             yield body
             return

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from typing import Any, Protocol
 
-import orjson
-
+from hippostream.schemas.unicode import load_json
 from hippostream.text.runs.parts import parsed
 
 Json = dict[str, Any]
@@ -130,7 +129,7 @@ class EventReader:
         *lines, self._unended = self._unended.split(b"\n")
         for line in lines:
             if line.startswith(b"data:") and (data := line[5:].strip()).startswith(b"{"):
-                self._reply.take_event(orjson.loads(data))
+                self._reply.take_event(load_json(data))
 
 
 def _extend(fields: Json, delta: Json, *names: str) -> None:

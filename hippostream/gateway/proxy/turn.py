@@ -20,8 +20,7 @@ from hippostream.schemas import AdviceRequest, Trajectory
 from hippostream.schemas.fields import digest
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import PROXY_RUNS, PROXY_SKIPPED
-from hippostream.text.runs.messages import read_messages
-from hippostream.text.runs.parts import Call
+from hippostream.text.runs.messages import awaits_results
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +77,7 @@ class Turns:
     async def end(self, turn: Turn, reply: Reply | None) -> None:
         """Before the caller has the end of the reply, so that its next request finds the link."""
         conversation, said = turn.conversation, spoken(reply.messages) if reply else []
-        goes_on = any(isinstance(part, Call) for _, part in read_messages(said))
+        goes_on = awaits_results(said)
         if conversation.earlier_response:
             PROXY_RUNS.labels("unseen").inc()
         elif said or conversation.last_reply_end:

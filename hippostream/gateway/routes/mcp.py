@@ -12,6 +12,7 @@ from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import as_http
 from hippostream.gateway.guard import MAX_BODY_BYTES
 from hippostream.gateway.mcp_server import build_mcp_server
+from hippostream.schemas.unicode import mended_json
 
 # The guard has checked the request's key, or else its Host and its Origin.
 _LEFT_TO_THE_GUARD = TransportSecuritySettings(enable_dns_rebinding_protection=False)
@@ -23,7 +24,7 @@ class McpRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         unread: asyncio.Queue[Message] = asyncio.Queue()
-        unread.put_nowait({"type": "http.request", "body": Request(scope).state.body})
+        unread.put_nowait({"type": "http.request", "body": mended_json(Request(scope).state.body)})
         # The SDK's tasks belong to this one request, so they end if its caller hangs up.
         app = self._server.streamable_http_app(
             stateless_http=True,
