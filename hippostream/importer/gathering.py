@@ -1,10 +1,12 @@
 """Joins the rows that are only parts of a run: single messages, and the spans of a trace."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby, islice
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import orjson
@@ -12,102 +14,164 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.outcomes import CORRECTNESS
-from hippostream.importer.rows import Recognises, Row
+from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
+from hippostream.importer.sessions import SAID, SPEAKERS, Part, Sessions
+from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
-from hippostream.text.runs.messages import is_message
-from hippostream.text.runs.parts import first_of
+from hippostream.text.runs.dialects import translated
+from hippostream.text.runs.dialects.dialect import unplaced
+from hippostream.text.runs.messages import read_messages
+from hippostream.text.runs.parts import Call, first_of
+from hippostream.text.runs.roles import role_of
 from hippostream.text.traces.conventions import read_span
+from hippostream.text.traces.exports import exported_spans, is_of_a_trace
 from hippostream.text.traces.fields import Fields, plain_name
-from hippostream.text.traces.spans import Span, holds_spans, spans_in
+from hippostream.text.traces.spans import Span
 from hippostream.text.traces.trace import trajectory_of
 
 _MOST_PARTS = 20_000
-_DEEPEST_SPANS = 128  # OTLP takes four levels for each one of a value
-_CONVERSATION = "conversation conv session thread chat dialogue dialog run".split()
-_SAID = ("content", "value", "parts", "tool_calls", "message", "text")
+_LONGEST_HEADING = 5  # rows
+_MOST_BYTES = 2**27
 _OF_THE_RUN = ("tenant", "data_subject", "reward", "problem_type", *CORRECTNESS)
+_OF_A_TOOLS_SPAN = re.compile(r"(?:^|[._])(?:tool[._]?(?:call|name|arguments))", re.IGNORECASE)
+_WARM_UP = {"role": "user", "content": ["Warmup"]}  # with which Claude Code fills its cache
+_NOTHING_SAID = "sessions have no reply to a request"
+_NO_CONTENT = "traces have no LLM's or tool's span with its content"
+
+# The parts of `in_file` are joined when their file ends, and the others when all files have.
+_TABLES = ("in_file", "in_folder", "spans")
+Join = Callable[[Any, list[Any]], Row]
 
 
 def is_part(names: Collection[str]) -> bool:
-    is_said = any(name in names for name in _SAID)
-    return holds_spans(names) or (is_said and any(n in names for n in ("role", "from", "speaker")))
+    is_said = any(name in names for name in SAID)
+    return is_of_a_trace(names) or (is_said and any(name in names for name in SPEAKERS))
 
 
 def gathered(files: Sequence[File], recognises: Recognises) -> Iterator[tuple[File, Row]]:
     """A chat lies within one file. A trace may lie in several, so traces come last."""
     # A run's parts may lie anywhere, so they wait on disk, in a database of no name.
     with closing(sqlite3.connect("")) as waiting:
-        for table in ("messages", "spans"):
+        for table in _TABLES:
             waiting.execute(f"CREATE TABLE {table} (whole, file, line, part)")
         for number, file in enumerate(files):
-            row = None
-            for row in file.rows(recognises):
-                if whole := _unless_a_part(waiting, number, row):
-                    yield file, whole
-            if not row and not file.warnings:
-                file.warnings.append("it holds no rows")
-            yield from ((file, chat) for _, chat in _wholes(waiting, "messages", _chat))
-            waiting.execute("DELETE FROM messages")
-
-        silent: Counter[int] = Counter()
-        for number, row in _wholes(waiting, "spans", _trace):
-            if isinstance(row.content, Refusal) or row.content["messages"]:
-                yield files[number], row
-            else:
-                silent[number] += 1
-    for number, count in silent.items():
-        files[number].warnings.append(
-            f"{count:,} traces have no LLM's or tool's span with its content, and were left out"
-        )
+            yield from ((file, row) for row in _whole_rows(waiting, number, file, recognises))
+            yield from _unless_silent(files, _wholes(waiting, "in_file", _chat), _NOTHING_SAID)
+            waiting.execute("DELETE FROM in_file")
+        yield from _unless_silent(files, _wholes(waiting, "in_folder", _events), _NOTHING_SAID)
+        yield from _unless_silent(files, _wholes(waiting, "spans", _trace), _NO_CONTENT)
 
 
-def _unless_a_part(waiting: sqlite3.Connection, file: int, row: Row) -> Row | None:
-    try:
-        table, parts = _parts_of(row)
-        values = [(orjson.dumps(whole), file, row.line, orjson.dumps(p)) for whole, p in parts]
-    except Refusal as refusal:
-        return Row(row.line, refusal)
-    except orjson.JSONEncodeError:
-        return Row(row.line, Refusal("invalid_json", "its text is not valid Unicode"))
-    waiting.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", values)
-    return None if values else row
+def _whole_rows(
+    waiting: sqlite3.Connection, number: int, file: File, recognises: Recognises
+) -> Iterator[Row]:
+    """The others are put to wait."""
+    sessions, has_parts, has_runs = Sessions(file.path), False, False
+    held: list[Row] = []  # until it shows whether they only head a log
+    for count, row in enumerate(file.rows(recognises)):
+        whole, waits = _sorted_out(waiting, number, row, sessions)
+        held += [whole] if whole else []
+        has_parts, has_runs = has_parts or not whole, has_runs or waits or bool(whole)
+        if has_parts or count >= _LONGEST_HEADING:
+            yield from (replace(each, is_among_parts=has_parts) for each in held)
+            held = []
+    yield from held
+    if not has_runs and not file.warnings:
+        file.warnings.append("it holds only bookkeeping" if has_parts else "it holds no rows")
 
 
-def _parts_of(row: Row) -> tuple[str, list[tuple[object, object]]]:
-    """Their table; and each with what it is a part of."""
+def _sorted_out(
+    waiting: sqlite3.Connection, file: int, row: Row, sessions: Sessions
+) -> tuple[Row | None, bool]:
+    """The row if it is whole; and whether any of it now waits."""
     if isinstance(row.content, Refusal):
-        return "messages", []
-    fields = {plain_name(name): value for name, value in row.content.items()}
-    if holds_spans(fields):
-        check_depth(fields, _DEEPEST_SPANS)
-        return "spans", [(span.trace, [*span]) for span in spans_in(row.content)]
-    is_said = is_message(fields) and any(name in fields for name in _SAID)
-    is_document = "text" in fields and not is_part(fields)  # whose `type` is a role's name
-    ids = [fields.get(f"{name}_id") for name in _CONVERSATION]
-    chat = [row.array, fields.get("tenant"), *ids]
-    return "messages", [(chat, fields)] if is_said and not is_document else []
+        return row, False
+    try:
+        check_depth(row.content, DEEPEST_ROW)
+        if (parts := _parts_of(row, fields := mended(row.content), sessions)) is None:
+            return replace(row, content=fields), False
+        for table, whole, part in parts:
+            values = orjson.dumps(whole), file, row.line, orjson.dumps(part)
+            waiting.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", values)
+    except Refusal as refusal:
+        return Row(row.line, refusal), False
+    except orjson.JSONEncodeError as error:
+        fault = f"it cannot be written as JSON ({error})"
+        return Row(row.line, Refusal("invalid_event", fault)), False
+    return None, bool(parts)
 
 
-def _wholes(
-    waiting: sqlite3.Connection, table: str, join: Callable[[Any, list[Any]], Fields]
-) -> Iterator[tuple[int, Row]]:
+def _parts_of(row: Row, fields: Fields, sessions: Sessions) -> list[tuple[str, Any, Any]] | None:
+    """Each with its table, and with what it is a part of. None if the row is whole."""
+    if is_of_a_trace(set(map(plain_name, fields))):
+        return [("spans", span.trace, [*span]) for span in exported_spans(fields)] or None
+    if not (part := sessions.part_of(row, fields)):
+        return None
+    table = "in_folder" if part.spans_files else "in_file"
+    return [(table, [part.log, part.whole], [*part])] if part.fields else []
+
+
+def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tuple[int, Row]]:
     """Each with the file and the line of its first part."""
-    ordered = waiting.execute(f"SELECT whole, file, line, part FROM {table} ORDER BY whole, rowid")
-    for whole, found in groupby(ordered, lambda each: each[0]):
-        _, files, lines, texts = zip(*islice(found, _MOST_PARTS + 1), strict=True)
+    sizes = f"SELECT whole, file, line, min(rowid), count(*), sum(length(part)) FROM {table}"
+    parts = waiting.execute(f"SELECT whole, part FROM {table} ORDER BY whole, rowid")
+    wholes = waiting.execute(f"{sizes} GROUP BY whole ORDER BY whole")
+    for about, (_, found) in zip(wholes, groupby(parts, lambda each: each[0]), strict=True):
+        whole, file, line, _, count, size = about
         try:
-            if len(texts) > _MOST_PARTS:
-                raise Refusal("too_large", f"the run has over {_MOST_PARTS:,} messages or spans")
-            row = Row(lines[0], join(orjson.loads(whole), list(map(orjson.loads, texts))))
+            if count > _MOST_PARTS or size > _MOST_BYTES:
+                limit = f"{_MOST_PARTS:,} messages or spans, or {_MOST_BYTES // 2**20} MiB of them"
+                raise Refusal("too_large", f"the run is over the limit of {limit}")
+            row = join(orjson.loads(whole), [orjson.loads(part) for _, part in found])
         except Refusal as refusal:
-            row = Row(lines[0], refusal)
-        yield files[0], row
+            row = Row(line, refusal)
+        yield file, replace(row, line=line)
 
 
-def _chat(_: object, messages: list[Fields]) -> Fields:
-    stated = ((name, first_of(message, name)) for message in messages for name in _OF_THE_RUN)
-    return {name: value for name, value in stated if value is not None} | {"messages": messages}
+def _unless_silent(
+    files: Sequence[File], rows: Iterator[tuple[int, Row]], warning: str
+) -> Iterator[tuple[File, Row]]:
+    silent: Counter[int] = Counter()
+    for number, row in rows:
+        if isinstance(row.content, Refusal) or row.content["messages"]:
+            yield files[number], row
+        else:
+            silent[number] += 1
+    for number, count in silent.items():
+        files[number].warnings.append(f"{count:,} {warning}, and were left out")
 
 
-def _trace(trace: str, spans: list[list[Any]]) -> Fields:
-    return trajectory_of(trace, (read_span(Span(*span)) for span in spans))
+def _chat(_: object, written: list[list[Any]]) -> Row:
+    parts = [Part(*each) for each in written]
+    lines, last = [part.fields or {} for part in parts], parts[-1]
+    if not last.log:
+        stated = ((name, first_of(line, name)) for line in lines for name in _OF_THE_RUN)
+        return Row(0, {name: v for name, v in stated if v is not None} | {"messages": lines})
+    messages = list(translated(lines))
+    is_idle = messages[:1] == [_WARM_UP] or all(role_of(each) == "user" for each in messages)
+    fields = {"id": last.run_id, "messages": [] if is_idle else messages}
+    return Row(0, fields, log=last.log, first_part=lines[0])
+
+
+def _events(whole: object, written: list[list[Any]]) -> Row:
+    """Their files are named by number, and 10.json is listed before 2.json."""
+
+    def number(part: list[Any]) -> int:
+        found = (Part(*part).fields or {}).get("id")
+        return found if isinstance(found, int) else 0
+
+    return _chat(whole, sorted(written, key=number))
+
+
+def _trace(trace: str, written: list[list[Any]]) -> Row:
+    spans = [Span(*span) for span in written]
+    readings = list(map(read_span, spans))
+    fields = trajectory_of(trace, readings)
+    messages = fields["messages"]
+    if messages and not any(isinstance(part, Call) for _, part in read_messages(messages)):
+        messages += [
+            unplaced(f"the span {span.name!r}")
+            for span, reading in zip(spans, readings, strict=True)
+            if reading.kind != "llm" and any(map(_OF_A_TOOLS_SPAN.search, span.attributes))
+        ]
+    return Row(0, fields)

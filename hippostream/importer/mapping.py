@@ -31,9 +31,9 @@ class FieldMap:
         """Ours that a row with these fields would gain."""
         return {name for name, path in self.paths.items() if _field_of(names, path) in names}
 
-    def apply(self, row: Fields) -> Mapped:
+    def apply(self, row: Fields, first_part: Fields | None = None) -> Mapped:
         labels = {name: path for name, path in self.paths.items() if _is_label(name) and path}
-        found = {name: _label_at(row, path) for name, path in labels.items()}
+        found = {name: _label_at(row, first_part, path) for name, path in labels.items()}
         misses = [f"--map {name}={labels[name]}" for name in labels if found[name] is None]
         subject = found.pop("data_subject", None)
         return Mapped(
@@ -63,10 +63,10 @@ def _is_label(name: str) -> bool:
     return name == "data_subject" or name.startswith(_IN_METADATA)
 
 
-def _label_at(row: Fields, path: str) -> Any:
+def _label_at(row: Fields, first_part: Fields | None, path: str) -> Any:
     """A run that was joined from rows of one message each has its labels in those."""
     messages = row.get("messages")
-    holders = [row, *messages] if isinstance(messages, list) else [row]
+    holders = [row, first_part, *messages] if isinstance(messages, list) else [row]
     values = (_at(each, path) for each in holders if isinstance(each, dict))
     return next((value for value in values if value is not None), None)
 

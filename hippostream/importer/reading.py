@@ -11,18 +11,24 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.gathering import gathered, is_part
+from hippostream.importer.guesses import are_actions, is_a_stray_line
 from hippostream.importer.mapping import FieldMap
 from hippostream.importer.outcomes import CORRECTNESS, take_outcome
-from hippostream.importer.rows import names_of, with_plain_names
+from hippostream.importer.rows import Row, names_of, with_plain_names
 from hippostream.importer.shape import has, structured, take
 from hippostream.importer.shapes import SHAPES
-from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.importer.shapes.chats import CHAT
+from hippostream.importer.tally import Calls
+from hippostream.memory.model.trajectory import run_of
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
-from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.schemas.wire import check_depth, check_size, validate
 from hippostream.text.redaction import Redactor
-from hippostream.text.runs.turns import Turns
+from hippostream.text.runs.compaction import within_limit
+from hippostream.text.runs.dialects import dialect_of
+from hippostream.text.runs.parts import objects
+from hippostream.text.runs.prose import is_react
+from hippostream.text.runs.run import Run
 from hippostream.text.traces.fields import Fields, plain_name
 from hippostream.text.words import normalise
 
@@ -44,6 +50,8 @@ class Read:
     has_own_id: bool
     misses: Collection[str] = ()
     """The `--map` flags that found nothing in the row."""
+    calls: Calls | None = None
+    """Of a chat or a run."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Reader:
     """The paths of a `FieldMap`."""
     outcome: Outcome | None = None
     keep_ids: bool = False
+    failure_pattern: str | None = None
 
     def read(self, file: File) -> Iterator[Read | tuple[int, Refusal]]:
         return (read for _, read in self.read_all([file]))
@@ -61,33 +70,51 @@ class Reader:
     def read_all(self, files: Sequence[File]) -> Iterator[tuple[File, Read | tuple[int, Refusal]]]:
         for file, row in gathered(files, partial(_recognises, self.mapping)):
             try:
-                if isinstance(row.content, Refusal):
-                    raise row.content
-                yield file, self.read_row(row.content, row.line, is_mapped=file.has_fields)
+                yield file, self.read_row(row, is_mapped=file.has_fields)
             except Refusal as refusal:
                 yield file, (row.line, refusal)
 
-    def read_row(self, fields: Fields, line: int = 1, *, is_mapped: bool = True) -> Read:
-        check_depth(fields)
+    def read_row(self, given: Row, *, is_mapped: bool = True) -> Read:
+        if isinstance(fields := given.content, Refusal):
+            raise fields
         row = with_plain_names(fields)
         if any(plain_name(name) in CORRECTNESS for name in fields) and not has(row, CORRECTNESS):
             row["outcome"] = "unknown"  # a file that judges its rows has not judged this one
-        mapped = FieldMap(self.mapping if is_mapped else {}).apply(row)
-        shape, event = _shaped(row := mapped.row)
+        paths = self.mapping if is_mapped else {}
+        mapped = FieldMap(paths).apply(row, given.first_part)
+        is_stray = is_a_stray_line(row := mapped.row, is_among_parts=given.is_among_parts)
+        shape, event = _shaped(row)
         if "text" not in event:
-            outcome, kind = take_outcome(row, event), take(row, _TYPE)
-            event |= {
-                "outcome": outcome,
-                "problem_type": kind if type(kind) in (str, int) else None,
-            }
+            event |= _judged(row, event, paths)
+        elif is_stray and not paths.get("text"):
+            raise _stray(fields)
         event |= self._envelope(row, mapped.metadata)
         try:
             source = validate(Document, event) if "text" in event else validate(Trajectory, event)
+            run = self._run_in(source)
             published, masked = self._prepared(source)
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
-        unused = [name for name in row if name not in mapped.copied]
-        return Read(line, published, shape, masked, unused, source.id is not None, mapped.misses)
+        return Read(
+            line=given.line,
+            source=published,
+            shape=given.log or shape,
+            masked=masked,
+            unused=[name for name in row if name not in mapped.copied],
+            has_own_id=source.id is not None,
+            misses=mapped.misses,
+            calls=run and Calls.of(run),
+        )
+
+    def _run_in(self, source: Trajectory | Document) -> Run | None:
+        """Raises a `Refusal` for messages that a worker would refuse."""
+        if isinstance(source, Document):
+            return None
+        if source.has_solution and not is_react(source.solution or ""):
+            return None
+        if not (run := run_of(source, self.failure_pattern)).steps:
+            raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
+        return run
 
     def _envelope(self, row: Fields, mapped: Fields) -> Fields:
         """A row that names its own tenant stays with it."""
@@ -110,26 +137,19 @@ class Reader:
     ) -> tuple[Trajectory | Document, Counter[str]]:
         """The id does not depend on the options, so an import with other ones replaces."""
         changes: Fields = {}
-        if isinstance(source, Trajectory):
-            if self.outcome and source.outcome in (None, "unknown"):
-                changes["outcome"] = self.outcome
-            about = (source.has_solution and source.problem) or StoredTrajectory.of(source).problem
-        else:
-            about = source.text
+        if isinstance(source, Trajectory) and self.outcome and source.outcome in (None, "unknown"):
+            changes["outcome"] = self.outcome
         masked, counts = self.redactor.source(source)
         if source.id and _ROW_NUMBER.fullmatch(source.id) and not self.keep_ids:
             # Every file has a row 1. With a hash of its problem or text two files cannot collide,
             # whatever they are called, and a corrected solution still replaces the old one.
-            content = about if _is_distinctive(source) else source.content_hash
-            changes["id"] = f"{source.id}@{digest(normalise(content))[:12]}"
+            changes["id"] = f"{source.id}@{digest(normalise(_about(source)))[:12]}"
         elif changes or counts:
             changes["id"] = source.source_id
         masked = masked.model_copy(update=changes) if changes else masked
-        if len(encoded := encode(masked)) > MAX_EVENT_BYTES:
-            if isinstance(masked, Trajectory) and masked.messages:
-                masked = masked.model_copy(update={"messages": Turns(masked.messages).compact()})
-                encoded = encode(masked)
-            check_size(encoded)
+        if isinstance(masked, Trajectory):
+            return within_limit(masked), counts
+        check_size(encode(masked))
         return masked, counts
 
 
@@ -151,15 +171,35 @@ def _in_utc(time: object) -> object:
     return f"{found[1]}T{found[2] or '00:00'}{found[3] or ':00'}Z" if found else time
 
 
-def _is_distinctive(source: Trajectory | Document) -> bool:
-    """Unlike a chat's opening, which may be "Hi"."""
-    return isinstance(source, Document) or source.has_solution
+def _about(source: Trajectory | Document) -> str:
+    """A chat's opening, which may be "Hi", does not tell it from others."""
+    if isinstance(source, Document):
+        return source.text
+    return source.problem if source.has_solution and source.problem else source.content_hash
+
+
+def _judged(row: Fields, event: Fields, paths: Mapping[str, str]) -> Fields:
+    outcome, kind = take_outcome(row, event), take(row, _TYPE)
+    mapped = [paths[name] for name in ("steps", "solution") if paths.get(name)]
+    if not outcome and mapped and are_actions(mapped, event.get("steps") or event.get("solution")):
+        outcome = "unknown"
+    return {"outcome": outcome, "problem_type": kind if type(kind) in (str, int) else None}
+
+
+def _stray(fields: Fields) -> Refusal:
+    return Refusal(
+        "unknown_shape",
+        f"it looks like a line of a log, and fits no run; it has {names_of(fields)}. "
+        "If it is a document, say so with --map text=FIELD",
+    )
 
 
 def _shaped(row: Fields) -> tuple[str, Fields]:
     for shape in SHAPES:
         if shape.matches(row) and (event := shape.read(row)):
-            return shape.name, event
+            dialect = shape is CHAT and dialect_of(*objects(event["messages"]))
+            return dialect.name if dialect else shape.name, event
+    check_depth(row)
     has_problem = any(name in row for name in ("problem", "question", "input", "instruction"))
     lack = "solution or steps is required" if has_problem else "problem is required"
     raise Refusal(

@@ -12,6 +12,8 @@ Recognises = Callable[[Collection[str]], bool]
 
 # More than an event may weigh: a row has fields that are not published, and results that are cut.
 LONGEST_ROW = 16_000_000
+# Likewise. OTLP takes four levels for each one of a value.
+DEEPEST_ROW = 128
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,12 @@ class Row:
     content: Fields | Refusal
     array: int | None = None
     """Tells apart the arrays of one file, each of which may be a conversation."""
+    is_among_parts: bool = False
+    """Whether other rows of its file are single messages, spans or lines of a log."""
+    log: str | None = None
+    """The kind of session that it was joined from."""
+    first_part: Fields | None = None
+    """Of that session, so that `--map` can take a label from it."""
 
 
 def too_long() -> Refusal:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, PrivateAttr
 
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read
+from hippostream.importer.tally import Calls
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Error, Receipt, Trajectory
@@ -31,12 +32,17 @@ class FileSummary(BaseModel):
     unused_fields: list[str] = []
     misses: Counter[str] = Counter()
     """For each `--map` of a data subject or of metadata, the rows in which it found nothing."""
+    calls: Calls | None = None
+    """Of its chats and runs, if it has any."""
     samples: list[dict[str, Any]] = []
     """In a dry run, how the first records split."""
 
     def note(self, read: Read, *, sampling: bool) -> None:
         self.shapes[read.shape] += 1
         self.misses.update(read.misses)
+        if read.calls:
+            self.calls = self.calls or Calls()
+            self.calls.add(read.calls)
         if not set(read.unused) <= set(self.unused_fields):
             names = (name.encode(errors="replace").decode() for name in read.unused)
             self.unused_fields = list(dict.fromkeys([*self.unused_fields, *names]))[:_MOST_FIELDS]

@@ -5,6 +5,7 @@ import json
 from hippostream import Settings
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read, Reader
+from hippostream.importer.rows import Row
 from hippostream.text.redaction import Redactor
 
 
@@ -19,7 +20,7 @@ def read_file(path, **options):
 
 
 def read_row(row, **options):
-    return reader(**options).read_row(row).source
+    return reader(**options).read_row(Row(1, row)).source
 
 
 def json_lines(rows):

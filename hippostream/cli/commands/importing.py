@@ -48,7 +48,8 @@ async def import_files(
     from hippostream.importer.run import Import
     from hippostream.text.redaction import Redactor
 
-    reader = Reader(tenant, Redactor(call.settings), _mapping(maps or []), outcome, keep_ids)
+    redactor, failure_pattern = Redactor(call.settings), call.settings.failure_pattern
+    reader = Reader(tenant, redactor, _mapping(maps or []), outcome, keep_ids, failure_pattern)
     if dry_run:
         summary = await Import(reader, None, lambda _: None).run(files)
     else:
@@ -101,11 +102,23 @@ def _lines(summary: "Summary", *, dry_run: bool) -> list[str]:
 
 def _of_file(file: "FileSummary") -> list[str]:
     unused = f"; not used: {', '.join(file.unused_fields)}" if file.unused_fields else ""
-    heading = f"{file.file}: {file.container}; {_counted(file.shapes)}{unused}"
+    heading = f"{file.file}: {file.container}; {_counted(file.shapes)}{_of_calls(file)}{unused}"
     return [heading, *(line for sample in file.samples for line in _of_sample(sample))]
 
 
+def _of_calls(file: "FileSummary") -> str:
+    if not (found := file.calls):
+        return ""
+    open_ended = f", with no result {found.without_result:,}" if found.without_result else ""
+    return (
+        f"; calls {found.calls:,}, failed {found.failed:,}, repaired {found.repaired:,}{open_ended}"
+    )
+
+
 def _warnings_of(file: "FileSummary") -> Iterator[str]:
+    if file.calls and file.calls.unplaced:
+        what = "these look like calls or results, and could not be placed"
+        yield f"{file.file}: {what}: {_counted(file.calls.unplaced)}"
     for flag, rows in file.misses.items():
         yield f"{file.file}: {flag} finds nothing in {rows:,} of {file.shapes.total():,} rows"
 

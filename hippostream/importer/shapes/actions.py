@@ -3,11 +3,16 @@
 from typing import Any
 
 from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.text.runs.parts import as_text, first_of, parsed
+from hippostream.text.runs.dialects.dialect import said
+from hippostream.text.runs.messages import is_message
+from hippostream.text.runs.parts import as_text, first_of, listed, parsed
+from hippostream.text.runs.prose import calls_in
 from hippostream.text.runs.turns import Turns
 from hippostream.text.traces.fields import Fields
 
 _ACTIONS = ("trajectory", "steps")
+_ACTION = ("action", "tool", "tool_name", "tool_call", "tool_calls", "command")
+_ARGUMENTS = ("action_input", "tool_input", "arguments", "args", "input", "parameters")
 _AROUND_THE_ISSUE = (("ISSUE:", "\nINSTRUCTIONS:"), ("<pr_description>", "</pr_description>"))
 _DEMONSTRATION = "Here is a demonstration"
 
@@ -17,24 +22,41 @@ def _read_actions(row: Fields) -> Fields | None:
     moves = structured(row[name])
     if not isinstance(moves, list) or not all(isinstance(move, dict) for move in moves):
         return None
-    if not any("action" in move and "role" not in move for move in moves):
+    is_a_chat = name == "steps" and all("role" in m and is_message(m) for m in moves)
+    if not is_a_chat and not any(_is_an_action(move) for move in moves):
         return None
     del row[name]
-    messages = [{"role": "user", "content": _problem(row)}]
-    for move in moves:
-        action, arguments = as_text(move.get("action")).strip(), move.get("action_input")
-        tool, rest = (action, arguments) if arguments else [*action.split(maxsplit=1), "", ""][:2]
-        thought = first_of(move, "thought", "reasoning", "response", "final_answer")
-        calls = [{"name": tool, "arguments": rest}] if action else []
-        messages.append({"role": "assistant", "content": thought, "tool_calls": calls})
-        if action:
-            messages.append(
-                {"role": "tool", "content": first_of(move, "observation", "result", "output")}
-            )
+    if is_a_chat:
+        return {"messages": moves, "problem": _problem(row)}
+    messages = [said("user", _problem(row)), *(each for move in moves for each in _messages(move))]
     info = row.pop("info", None)
     if isinstance(info, dict) and "resolved" in info:
         row.setdefault("resolved", info["resolved"])
     return {"messages": messages, "answer": take(row, ("final_answer", "answer"))}
+
+
+def _is_an_action(move: Fields) -> bool:
+    return "role" not in move and has(move, _ACTION)
+
+
+def _messages(move: Fields) -> list[Fields]:
+    thought = first_of(move, "thought", "reasoning", "response", "final_answer")
+    calls = _calls(move)
+    reply = {"role": "assistant", "content": thought, "tool_calls": calls}
+    result = first_of(move, "observation", "result", "output", "obs", "tool_output", "error")
+    return [reply, {"role": "tool", "content": result}] if calls else [reply]
+
+
+def _calls(move: Fields) -> list[Any]:
+    action = first_of(move, *_ACTION)
+    if any(calls_in(action)):
+        return listed(parsed(action))
+    if not (written := as_text(action).strip()):
+        return []
+    if arguments := first_of(move, *_ARGUMENTS):
+        return [{"name": written, "arguments": arguments}]
+    tool, rest = [*written.split(maxsplit=1), ""][:2]
+    return [{"name": tool, "arguments": rest}]
 
 
 def _problem(row: Fields) -> Any:

@@ -3,19 +3,22 @@
 from collections.abc import Collection
 
 from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
-from hippostream.text.runs.messages import has_role
-from hippostream.text.runs.parts import first_of
+from hippostream.text.runs.exchanges import given_in, replies_in
+from hippostream.text.runs.messages import has_role, read_messages
+from hippostream.text.runs.parts import as_object, first_of
 from hippostream.text.traces.fields import Fields
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"
-    " transcript contents trajectory history turns"
+    " transcript contents trajectory history turns all_messages"
 )
+_EVENTS, _OF_A_SESSION = ("events",), ("app_name",)  # in Google's ADK
 _AS_REPLY = {"role": "assistant"}
-_MESSAGES_OR_A_TEXT = ("prompt", "input")
+_MESSAGES_OR_A_TEXT = ("prompt", "input", "inputs")
 _PROBLEM = ("problem", "question", "task", "instruction", "query")
-_REPLY = ("response", "completion", "output")
-_OUTSIDE = ("system", "tools", "functions")
+_REPLY = ("response", "completion", "output", "outputs")
+_OUTSIDE = ("system", "tools", "functions", "instructions", "system_instruction")
+_OF_A_RESPONSE = ("choices", "candidates")
 
 
 def _read_chat(row: Fields) -> Fields | None:
@@ -24,16 +27,37 @@ def _read_chat(row: Fields) -> Fields | None:
     if isinstance(request := structured(row.get("request")), dict):
         row |= _body(request)
         del row["request"]
-    name = next((n for n in _MESSAGES + _MESSAGES_OR_A_TEXT if are_messages(row.get(n))), None)
-    if not name:
+    name = next(
+        (n for n in _MESSAGES + _EVENTS + _MESSAGES_OR_A_TEXT if are_messages(row.get(n))), None
+    )
+    if name:
+        messages = structured(row.pop(name))
+    elif not (messages := _take_request(row, is_logged=isinstance(request, dict))):
         return None
-    messages = structured(row.pop(name))
     for unused in _OUTSIDE:
         row.pop(unused, None)
     problem, reply = text_of(take(row, _PROBLEM)), _reply(row)
+    if not name and next((role for role, _ in read_messages(reply)), None) == "user":
+        messages = []  # a graph returns its whole state
     if problem and reply and name == "history":  # what came before this question
         reply = [{"role": "user", "content": problem}, *reply]
     return {"messages": messages + reply, "problem": problem, "answer": take(row, ("answer",))}
+
+
+def _take_request(row: Fields, *, is_logged: bool) -> list[Fields]:
+    """One that is not a list of messages. A bare text and a bare answer are a solved problem."""
+    name = next((name for name in (*_MESSAGES_OR_A_TEXT, "contents") if name in row), None)
+    reply = first_of(row, *_REPLY)
+    is_a_response = has(row, _OF_A_RESPONSE[1:]) or are_messages(reply) or _is_a_response(reply)
+    holds_messages = are_messages(as_object(structured(row.get(name or ""))).get("messages"))
+    if not name or not (is_logged or is_a_response or holds_messages):
+        return []
+    return given_in(row.pop(name))
+
+
+def _is_a_response(value: object) -> bool:
+    fields = as_object(structured(value))
+    return has(fields, _OF_A_RESPONSE) or are_messages(fields.get("output"))
 
 
 def are_messages(value: object) -> bool:
@@ -43,10 +67,12 @@ def are_messages(value: object) -> bool:
 
 def _reply(row: Fields) -> list[object]:
     """A log of calls to an LLM has the last reply beside the request's messages."""
-    reply = structured(take(row, ("choices",)))
-    reply = {"choices": reply} if reply else take(row, _REPLY)
-    if isinstance(fields := structured(reply), dict) and not isinstance(reply, str):
-        fields = _body(fields)
+    beside = {name: structured(row.pop(name)) for name in _OF_A_RESPONSE if name in row}
+    reply = beside or take(row, _REPLY)
+    if isinstance(reply, dict) or _is_a_response(reply):
+        fields = _body(structured(reply))
+        if has(fields, ("generations", "messages")):
+            return list(replies_in(fields))
         if isinstance(choices := fields.get("choices"), list):
             return [first_of(each, "message") for each in choices[:1] if isinstance(each, dict)]
         reply = fields["output"] if are_messages(fields.get("output")) else [_AS_REPLY | fields]
@@ -61,7 +87,10 @@ def _body(fields: Fields) -> Fields:
 
 
 def _matches(names: Collection[str]) -> bool:
-    return has(names, (*_MESSAGES, "request")) or has(names, _MESSAGES_OR_A_TEXT, _REPLY)
+    is_an_exchange = has(names, _MESSAGES_OR_A_TEXT, _REPLY + _OF_A_RESPONSE)
+    return (
+        is_an_exchange or has(names, (*_MESSAGES, "request")) or has(names, _OF_A_SESSION, _EVENTS)
+    )
 
 
 CHAT = Shape("chat or run", _matches, _read_chat)

@@ -19,6 +19,7 @@ from hippostream.text.runs.parts import (
     as_text,
     first_of,
     listed,
+    objects,
     parsed,
 )
 from hippostream.text.runs.prose import calls_in, parts_in
@@ -137,8 +138,11 @@ def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
         )
     yield from map(Words, thoughts)
     calls = list(calls_in(first_of(message, *_CALLS)))
-    written = listed(parsed(first_of(message, *_CALLS) or None))
-    yield from [Unplaced("a call with no name")] * (len(written) - len(calls))
+    # A table writes an absent call as one whose fields are all empty.
+    written = sum(
+        any(each.values()) for each in objects(listed(parsed(first_of(message, *_CALLS))))
+    )
+    yield from [Unplaced("a call with no name")] * (written - len(calls))
     # LangChain has a call both among the provider's blocks and in a field of its own.
     ids = {call.id for call in calls if call.id}
     yield from (part for part in blocks if not (isinstance(part, Call) and part.id in ids))

@@ -7,9 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_NAME_LENGTH
+from hippostream.text.runs.exchanges import decoded
 from hippostream.text.runs.messages import has_role, read_messages
 from hippostream.text.runs.parts import Result, Words, as_text, first_of, parsed
 from hippostream.text.runs.prose import calls_in
+from hippostream.text.traces import bodies
 from hippostream.text.traces.fields import Fields
 from hippostream.text.traces.spans import Span
 
@@ -18,8 +20,9 @@ Kind = Literal["llm", "tool", "agent", "foreign"]
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("llm", "chat", "call_llm", "text_completion", "generate_content"), "llm"),
+    "generation": "llm",
     **dict.fromkeys(("tool", "execute_tool", "retriever", "retrieval"), "tool"),
-    **dict.fromkeys(("agent", "chain", "invoke_agent", "invoke_workflow"), "agent"),
+    **dict.fromkeys(("agent", "chain", "invoke_agent", "invoke_workflow", "span"), "agent"),
 }
 _GIVEN = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
 _ARGUMENTS = (
@@ -36,6 +39,7 @@ _RESULTS = (
 )
 _QUESTION_FIELDS = ("input", "question", "query", "task", "prompt")
 _SESSION = ("session.id", "gen_ai.conversation.id")
+_AROUND_A_TOOLS_NAME = re.compile(r"\Aexecute_tool |\Atool_call \[|\]\Z")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
 
 
@@ -81,17 +85,23 @@ def read_span(span: Span) -> Reading:
     read = Reading(span.id, span.parent, span.start, span.end, kind, user or None, metadata, [], [])
     match kind:
         case "llm":
-            return read._replace(given=_given(span), replies=_replies(span))
+            return read._replace(given=_given(span, "input.value"), replies=_replies(span))
         case "agent":
-            replies = _apart(_listed(span, "gen_ai.output.messages"))
-            return read._replace(given=_given(span), replies=replies, request=_request(span))
+            given = _given(span)
+            replies = _apart(_listed(span, "gen_ai.output.messages") or bodies.replies(attributes))
+            news = _after(given, replies)
+            return read._replace(given=given, replies=news, request=_request(span))
         case "tool":
+            told = bodies.result(attributes)
+            tool = as_text(first_of(attributes, "gen_ai.tool.name", "tool.name"))
+            call_id = as_text(first_of(attributes, "gen_ai.tool.call.id", "tool.id"))
             return read._replace(
-                tool=as_text(first_of(attributes, "gen_ai.tool.name", "tool.name")) or span.name,
-                call_id=as_text(first_of(attributes, "gen_ai.tool.call.id", "tool.id")) or None,
-                arguments=as_text(first_of(attributes, *_ARGUMENTS)),
-                result=_result(span),
-                failed=span.failed,
+                tool=tool or _AROUND_A_TOOLS_NAME.sub("", span.name),
+                call_id=call_id or told.call_id,
+                arguments=as_text(first_of(attributes, *_ARGUMENTS))
+                or bodies.arguments(attributes),
+                result=_result(span, told.text),
+                failed=span.failed or bool(told.is_error),
             )
     return read
 
@@ -106,9 +116,10 @@ def _kind(span: Span) -> Kind:
     # An MCP server's span repeats a call that the agent's own spans have.
     is_echo = "mcp.method.name" in attributes and not first_of(attributes, *_ARGUMENTS)
     is_unfinished = attributes.get("logfire.span_type") == "pending_span"
-    if span.scope == "hippostream" or is_echo or is_unfinished:
+    if span.scope == "hippostream" or is_echo or is_unfinished or bodies.repeats_others(attributes):
         return "foreign"
-    if named := first_of(attributes, "openinference.span.kind", "gen_ai.operation.name"):
+    named = first_of(attributes, "openinference.span.kind", "gen_ai.operation.name")
+    if named := named or bodies.kind_of(attributes):
         return _KINDS.get(str(named).lower(), "foreign")
     has_output = any(name.startswith(("gen_ai.completion", "gen_ai.output")) for name in attributes)
     if has_output or any(_events(span)):
@@ -117,24 +128,34 @@ def _kind(span: Span) -> Kind:
 
 
 def _request(span: Span) -> str | None:
-    value = parsed(span.attributes.get("input.value"))
+    value = decoded(first_of(span.attributes, "input.value", *bodies.INPUTS))
     value = first_of(value, *_QUESTION_FIELDS) if isinstance(value, dict) else value
     return value if isinstance(value, str) and value.strip() else None
 
 
-def _result(span: Span) -> str:
+def _result(span: Span, in_its_body: str) -> str:
     documents = _numbered(span.attributes, "retrieval.documents")
     retrieved = "\n".join(as_text(each.get("document.content")) for each in documents)
     error = (span.attributes.get("exception.message") or span.status) if span.failed else None
-    return retrieved or as_text(first_of(span.attributes, *_RESULTS)) or as_text(error)
+    return (
+        retrieved or as_text(first_of(span.attributes, *_RESULTS)) or in_its_body or as_text(error)
+    )
 
 
-def _given(span: Span) -> list[Fields]:
+def _given(span: Span, *other_bodies: str) -> list[Fields]:
     given = _listed(span, *_GIVEN) or [m for is_choice, m in _events(span) if not is_choice]
     prompt = first_of(span.attributes, "gen_ai.prompt", "llm.prompts.0.prompt.text")
     if not given and isinstance(prompt, str):
         given = [{"role": "user", "content": prompt}]
-    return _apart(given)
+    return _apart(given or bodies.given(span.attributes, *other_bodies))
+
+
+def _after(given: list[Fields], state: list[Fields]) -> list[Fields]:
+    """A graph returns its whole state, which holds what it was given."""
+    if state and state[0].get("role") == "user" and given:
+        places = [n for n, message in enumerate(state) if message == given[-1]]
+        return state[places[-1] + 1 :] if places else state[len(given) :]
+    return state
 
 
 def _apart(messages: list[Fields]) -> list[Fields]:
@@ -164,6 +185,8 @@ def _replies(span: Span) -> list[Fields]:
         are_choices = sum(isinstance(each.get("content"), str) for each in listed) > 1
         listed = listed[:1] if are_choices else listed
     texts = "gen_ai.output", "gen_ai.completion", "llm.choices.0.completion.text", "output.value"
+    if not listed and (whole := _apart(bodies.replies(span.attributes))):
+        return whole
     if listed or (output := first_of(span.attributes, *texts)) is None:
         return [message | {"role": "assistant"} for message in listed]
     is_calls = isinstance(parsed(output), list) and any(calls_in(output))

@@ -12,3 +12,8 @@ def plain_name(name: str) -> str:
     """Problem Type, problem-type and problemType are all problem_type."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|ID\b)", " ", name).lower()
     return "_".join(re.findall(r"[^\W_]+", words)) or name
+
+
+def plainly_named(value: object) -> Fields:
+    """What is not an object has no fields."""
+    return {plain_name(name): v for name, v in value.items()} if isinstance(value, dict) else {}

@@ -4,15 +4,25 @@ import base64
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from hippostream.text.runs.parts import first_of, parsed
-from hippostream.text.traces.fields import Fields, plain_name
+from hippostream.text.runs.parts import as_object, first_of, objects, parsed
+from hippostream.text.traces.fields import Fields, plain_name, plainly_named
 
 _CONTAINERS = ("resource_spans", "scope_spans", "instrumentation_library_spans", "spans", "batches")
 _IDS = ("span_id", "context")
 _TIMES = ("start_time_unix_nano", "start_time")
+_KEPT_WHOLE = (
+    "arguments",
+    "result",
+    "value",
+    ".input",
+    ".output",
+    "_args",
+    "_request",
+    "_response",
+)
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})", re.IGNORECASE)
 _LONG_INTEGER = re.compile(r"[0-9]{17,20}|[0-9]{33,39}")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
@@ -49,9 +59,9 @@ def holds_spans(names: Collection[str]) -> bool:
 def spans_in(value: object, resource: Fields | None = None, scope: str = "") -> Iterator[Span]:
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, dict):
-            fields = {plain_name(name): field for name, field in each.items()}
-            source = _attributes(_object(fields.get("resource")).get("attributes")) or resource
-            library = str(_object(fields.get("scope")).get("name") or scope)
+            fields = plainly_named(each)
+            source = _attributes(as_object(fields.get("resource")).get("attributes")) or resource
+            library = str(as_object(fields.get("scope")).get("name") or scope)
             if any(name in fields for name in (*_TIMES, "span_id")) and "spans" not in fields:
                 yield _span(each, fields, source or {}, library)
             else:
@@ -64,13 +74,12 @@ def is_trace_id(text: str) -> bool:
 
 
 def _span(raw: Fields, fields: Fields, resource: Fields, scope: str) -> Span:
-    context, parent, status = (_object(fields.get(n)) for n in ("context", "parent", "status"))
+    context, parent, status = (as_object(fields.get(n)) for n in ("context", "parent", "status"))
     flat = {n.removeprefix("attributes."): v for n, v in raw.items() if n.startswith("attributes.")}
     attributes = _attributes(fields.get("attributes")) | _dotted(flat)
-    listed = fields.get("events")
     events = [
-        {"event.name": event.get("name")} | _attributes(event.get("attributes"))
-        for event in map(_object, listed if isinstance(listed, list) else ())
+        {"event.name": first_of(event, "name", "event_name")} | _attributes(event.get("attributes"))
+        for event in objects(fields.get("events")) + objects(fields.get("logs"))
     ]
     attributes = {name: v for event in reversed(events) for name, v in event.items()} | attributes
     code = str(first_of(status, "code", "status_code") or fields.get("status_code"))
@@ -102,18 +111,13 @@ def _in_hex(given: object, digits: int = 16) -> str:
     return base64.b64decode(text).hex() if _BASE64_ID.fullmatch(text) else text
 
 
-def _object(value: object) -> Fields:
-    return value if isinstance(value, dict) else {}
-
-
 def _attributes(value: object) -> Fields:
     value = parsed(value)
-    return _dotted(_pairs(value) if isinstance(value, list) else _object(value))
+    return _dotted(_pairs(value) if isinstance(value, list) else as_object(value))
 
 
 def _pairs(pairs: object) -> Fields:
-    listed = map(_object, pairs if isinstance(pairs, list) else ())
-    return {str(pair.get("key")): _untyped(pair.get("value")) for pair in listed}
+    return {str(pair.get("key")): _untyped(pair.get("value")) for pair in objects(pairs)}
 
 
 def _untyped(typed: object) -> Any:
@@ -122,10 +126,10 @@ def _untyped(typed: object) -> Any:
     kind, value = next(iter(typed.items()), ("", None))
     match plain_name(kind):
         case "array_value":
-            values = _object(value).get("values")
+            values = as_object(value).get("values")
             return list(map(_untyped, values if isinstance(values, list) else ()))
         case "kvlist_value":
-            return _pairs(_object(value).get("values"))
+            return _pairs(as_object(value).get("values"))
         case "int_value" if re.fullmatch(r"-?\d{1,18}", str(value)):
             return int(str(value))
     return value
@@ -137,7 +141,7 @@ def _dotted(fields: Fields, prefix: str = "") -> Fields:
     for name, value in fields.items():
         if isinstance(value, list) and name.endswith(("_messages", "tool_calls", "contents")):
             value = {str(number): each for number, each in enumerate(value)}
-        is_nested = isinstance(value, dict) and not name.endswith(("arguments", "result", "value"))
+        is_nested = isinstance(value, dict) and not name.endswith(_KEPT_WHOLE)
         flat |= _dotted(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
     return flat
 
@@ -146,5 +150,7 @@ def _nanoseconds(time: object) -> int:
     with suppress(ValueError, OverflowError):
         return min(int(str(time)), 2**63 - 1)
     with suppress(ValueError, OverflowError):
-        return min(int(datetime.fromisoformat(str(time)).timestamp() * 1e9), 2**63 - 1)
+        moment = datetime.fromisoformat(str(time))
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return min(int(seconds * 1e9), 2**63 - 1)
     return 0

@@ -59,7 +59,7 @@ def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
         message = as_object(line.get("message"))
         content = first_of(message, "content") or interjection(line)
         if not is_spoken(line) and not content:
-            yield from [line] if role_of(line) else _bookkeeping(line)
+            yield from [line] if role_of(line) else bookkeeping(line)
         elif has_main_chain and is_side_chain(line):
             yield unplaced("a subagent's message")
         elif any(map(line.get, _NOT_SAID)) or message.get("model") == "<synthetic>":
@@ -78,7 +78,8 @@ def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
             command = ""
 
 
-def _bookkeeping(line: Fields) -> list[Fields]:
+def bookkeeping(line: Fields) -> list[Fields]:
+    """What is left of such a line."""
     return [] if type_of(line) in ("result", "tool_progress") else unknown(type_of(line))
 
 

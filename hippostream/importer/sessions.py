@@ -1,0 +1,103 @@
+"""Says of each line in a file which run it is a part of, if it is only a part."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from hippostream.importer.rows import Row
+from hippostream.text.runs.dialects import claude_code, codex, dialect_of
+from hippostream.text.runs.dialects.claude_code import CLAUDE_CODE
+from hippostream.text.runs.dialects.codex import CODEX
+from hippostream.text.runs.dialects.dialect import Dialect, is_of_a_tool, type_of
+from hippostream.text.runs.dialects.openhands import OPENHANDS
+from hippostream.text.runs.messages import is_message
+from hippostream.text.runs.parts import as_text, first_of
+from hippostream.text.traces.fields import Fields, plainly_named
+
+SAID = ("content", "value", "parts", "tool_calls", "message", "text")
+SPEAKERS = ("role", "from", "speaker")
+
+_LOGS = (CLAUDE_CODE, CODEX, OPENHANDS)
+_CONVERSATION = "conversation conv session thread chat dialogue dialog run".split()
+_OF_AN_EXCHANGE = ("messages", "request", "contents", "input", "prompt", "question", "problem")
+_OF_A_TOOL = ("call_id", "tool_call_id", "tool_use_id", "arguments", "function_call", "input")
+
+
+class Part(NamedTuple):
+    whole: object
+    """The same for all the parts of one run."""
+    fields: Fields | None
+    """None for a line that only keeps the books."""
+    log: str | None = None
+    """The agent's, if the line is not simply a message."""
+    run_id: object = None
+    spans_files: bool = False
+
+
+class Sessions:
+    """For one file, whose lines must be shown in order."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._log: Dialect | None = None
+        self._header: tuple[int, object] = 0, None
+        self._chains: dict[tuple[str, bool], tuple[str, str]] = {}
+
+    def part_of(self, row: Row, line: Fields) -> Part | None:
+        dialect = dialect_of(line)
+        self._log = dialect if dialect in _LOGS else self._log
+        is_typed = dialect in _LOGS or "type" in line
+        if self._log is CLAUDE_CODE and is_typed:
+            return self._of_claude_code(line)
+        if self._log is CODEX and is_typed:
+            return self._of_codex(row, line)
+        if self._log is OPENHANDS and (dialect is OPENHANDS or "source" in line):
+            # Its store has a file for each event.
+            is_alone = row.array is None and self._path.parent.name == "events"
+            whole = ascii(self._path.parent) if is_alone else row.array
+            return Part(whole, line, OPENHANDS.name, spans_files=is_alone)
+        return _of_a_chat(row, line, dialect)
+
+    def _of_claude_code(self, line: Fields) -> Part:
+        """A subagent's lines are a run of their own, and several may be at work at once."""
+        is_side = claude_code.is_side_chain(line)
+        session = as_text(first_of(line, "sessionId", "session_id"))
+        parent = as_text(first_of(line, "parentUuid", "logicalParentUuid"))
+        agent = as_text(first_of(line, "agentId", "parent_tool_use_id"))
+        is_a_root = line.get("parentUuid", "") is None
+        branch = (agent or as_text(line.get("uuid") if is_a_root else "side")) if is_side else ""
+        chain = self._chains.get((parent, is_side)) or (session, branch)
+        if uuid := as_text(line.get("uuid")):
+            self._chains[uuid, is_side] = chain
+        is_said = claude_code.is_spoken(line) or claude_code.interjection(line)
+        is_kept = is_said or claude_code.bookkeeping(line)
+        kept = {name: value for name, value in line.items() if name != "toolUseResult"}
+        # A resumed session begins with lines of the old one, and goes on under its own id.
+        run_id = "/".join(filter(None, ("claude-code", session, chain[1]))) if session else None
+        return Part(chain, kept if is_kept else None, CLAUDE_CODE.name, run_id)
+
+    def _of_codex(self, row: Row, line: Fields) -> Part:
+        """A fork repeats its parent's header right after its own."""
+        header, (begun, _) = codex.header_of(line), self._header
+        if header is not None and (not begun or row.line > begun + 1):
+            self._header = row.line, header.get("id") and f"codex/{header['id']}"
+        item = codex.item_of(line)
+        wrapped = item and {"type": "response_item", "payload": item}
+        return Part(self._header, wrapped, CODEX.name, self._header[1])
+
+
+def _of_a_chat(row: Row, line: Fields, dialect: Dialect | None) -> Part | None:
+    fields = plainly_named(line)
+    is_an_exchange = not fields.keys().isdisjoint(_OF_AN_EXCHANGE) and "type" not in fields
+    if not _is_plain_message(fields) and (not dialect or is_an_exchange):
+        return None
+    # pydantic-ai gives each turn of one conversation a run id.
+    names = _CONVERSATION[:-1] if "kind" in fields else _CONVERSATION
+    ids = [fields.get(f"{name}_id") for name in names]
+    return Part([row.array, fields.get("tenant"), *ids], line if dialect else fields)
+
+
+def _is_plain_message(fields: Fields) -> bool:
+    is_document = "text" in fields and fields.keys().isdisjoint(SPEAKERS)  # of a role's `type`
+    is_said = not fields.keys().isdisjoint(SAID) and not is_document
+    is_a_tools = not fields.keys().isdisjoint(_OF_A_TOOL) and is_of_a_tool(type_of(fields))
+    return is_message(fields) and (is_said or is_a_tools)
