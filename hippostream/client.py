@@ -65,9 +65,9 @@ from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
-from hippostream.schemas.wire import check_size
 from hippostream.settings import Settings
 from hippostream.telemetry.tracing import trace_headers
+from hippostream.text.runs.compaction import with_results_cut
 from hippostream.text.runs.run import read_run
 from hippostream.text.words import normalise
 
@@ -458,7 +458,7 @@ class Client:
         return DeadLetters(self._log, await self.memory())
 
     def _record(self, event: Submitted | Problem, at: int | None = None) -> Outgoing:
-        check_size(value := encode(event))
+        value = encode(with_results_cut(event))
         key = identity_key(event.tenant, subject_of(event))
         return Outgoing(
             self._topics.of(event),

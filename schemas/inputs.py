@@ -9,6 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from hippostream.schemas.fields import ItemId, Milliseconds, Name, Text, TextOrNumber, Time, digest
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
 from hippostream.schemas.triples import Triple, read_triple
+from hippostream.schemas.unicode import mended
 
 DEFAULT_TENANT = "default"
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 200
@@ -62,7 +63,7 @@ class Event(BaseModel):
         # Any string is a tenant, a blank one too: it must not fall into the default tenant.
         return {
             name: value
-            for name, value in fields.items()
+            for name, value in mended(fields).items()
             if not is_empty(value) or (name == "tenant" and isinstance(value, str) and value)
         }
 

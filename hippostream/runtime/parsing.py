@@ -22,9 +22,9 @@ from hippostream.schemas import (
     Retraction,
     Topics,
     Trajectory,
-    decode,
 )
 from hippostream.schemas.wire import describe
+from hippostream.text.runs.compaction import decode_and_cut
 
 JOURNAL_KIND = "journal"
 
@@ -77,7 +77,7 @@ def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused
             return Refused(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
     model = _model(topics, record)
     try:
-        event = decode(model, record.value)
+        event = decode_and_cut(model, record.value)
         if isinstance(event, Retraction):
             change = change_of(event, record.logged_at)
             return Accepted(record, model.kind, event.id or event.source_id, change)
