@@ -166,6 +166,8 @@ def _events(whole: object, written: list[list[Any]]) -> Row:
 def _trace(trace: str, written: list[list[Any]]) -> Row:
     spans = [Span(*span) for span in written]
     readings = list(map(read_span, spans))
+    if not any(r.given or r.replies or r.request or r.arguments or r.result for r in readings):
+        return Row(0, {"messages": []})
     fields = trajectory_of(trace, readings)
     messages = fields["messages"]
     if messages and not any(isinstance(part, Call) for _, part in read_messages(messages)):

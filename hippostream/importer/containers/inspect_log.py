@@ -18,8 +18,6 @@ from hippostream.importer.rows import Row
 from hippostream.text.runs.parts import as_object
 from hippostream.text.traces.fields import Fields
 
-MOST_EXPANSION = 1000
-_EXPANSION_UNCHECKED = 2**25
 _MOST_ITEMS = 200_000
 
 _START = re.compile(r'[\s\ufeff]*\{\s*(?:"(?:version|status)":\s*[\w"]+,\s*){2}"eval":\s*\{')
@@ -52,10 +50,9 @@ def json_samples(text: IO[str]) -> Iterator[Row]:
 
 
 def zipped_samples(path: Path) -> Iterator[Row]:
-    """A row's line is its sample's place in the log."""
+    """A row's line is its sample's place in the log. The caller has checked the stated sizes."""
     try:
         with zipfile.ZipFile(path) as log:
-            _check_expansion(log, path.stat().st_size)
             names = dict.fromkeys(log.namelist())  # of a sample that was run again, the last counts
             with _opened(log, next(name for name in _HEADERS if name in names)) as header:
                 task = _task(_fields(JsonValues(header), ("eval",)).get("eval"))
@@ -67,13 +64,6 @@ def zipped_samples(path: Path) -> Iterator[Row]:
                     yield Row(number, refusal)
     except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, RuntimeError) as error:
         raise Refusal("damaged", f"the log is cut off or damaged ({one_line(error)})") from None
-
-
-def _check_expansion(log: zipfile.ZipFile, size: int) -> None:
-    """No member is read past the size that it states."""
-    if sum(m.file_size for m in log.infolist()) > max(_EXPANSION_UNCHECKED, MOST_EXPANSION * size):
-        limit = f"the limit of {MOST_EXPANSION:,} times its size"
-        raise Refusal("too_large", f"the log expands past {limit}")
 
 
 def _member(log: zipfile.ZipFile, name: re.Match[str]) -> Fields:

@@ -49,7 +49,7 @@ def _take_request(row: Fields, *, is_logged: bool) -> list[Fields]:
     name = next((name for name in (*_MESSAGES_OR_A_TEXT, "contents") if name in row), None)
     reply = first_of(row, *_REPLY)
     is_a_response = has(row, _OF_A_RESPONSE[1:]) or are_messages(reply) or _is_a_response(reply)
-    holds_messages = are_messages(as_object(structured(row.get(name or ""))).get("messages"))
+    holds_messages = "messages" in as_object(structured(row.get(name or "")))
     if not name or not (is_logged or is_a_response or holds_messages):
         return []
     return given_in(row.pop(name))
