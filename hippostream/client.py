@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from hippostream.advice.advisor import Advisor
 from hippostream.database import Database
@@ -63,7 +64,7 @@ from hippostream.schemas import (
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms
-from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
+from hippostream.schemas.inputs import PAGE_SIZE, RecallOptions, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.settings import Settings
 from hippostream.telemetry.tracing import trace_headers
@@ -206,22 +207,36 @@ class Client:
         kind: RecallKind | None = None,
         limit: int = 5,
         correct_only: bool = False,
+        where: dict[str, Any] | None = None,
+        data_subject: str | None = None,
+        since: datetime | str | int | None = None,
+        until: datetime | str | int | None = None,
+        min_relevance: float = 0,
+        max_chars: int | None = None,
     ) -> list[Recalled]:
-        """The best steps or passages, best first; with no `kind`, one of each in turn.
+        """Steps and passages, or one `kind` of them, the most relevant first.
 
         For a run so far, given as `messages` or as `problem` and `steps`, the steps are those that
         came next in a like state. The first call loads the embedder.
         """
-        if not 1 <= limit <= MAX_RECALLED:
-            raise ValueError(f"limit must be from 1 to {MAX_RECALLED}")
-        if kind not in (None, *get_args(RecallKind)):
-            raise ValueError("kind must be step or passage")
+        options = RecallOptions(
+            tenant=tenant,
+            kind=kind,
+            limit=limit,
+            correct_only=correct_only,
+            where=where,
+            data_subject=data_subject,
+            since=since,
+            until=until,
+            min_relevance=min_relevance,
+            max_chars=max_chars,
+        )
         if bool(text) == bool(messages or problem):
             raise ValueError("give a text, or else a run so far: messages, or problem and steps")
         memory = await self.memory()
         given = [problem, [step for step in steps if step.strip()], messages]
         query = text or read_run(*memory.redactor.value(given, Counter()))
-        return await memory.recall(Recall.items, tenant, query, kind, limit, correct_only) or []
+        return await memory.recall(Recall.items, query, options) or []
 
     async def advise(
         self,

@@ -6,6 +6,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from hippostream.schemas.fields import Name, Time
+from hippostream.schemas.filters import Where
 from hippostream.schemas.inputs import Event, Group
 from hippostream.schemas.limits import MAX_ADVICE_CHARS, MAX_TOOLS
 from hippostream.schemas.outputs import Output
@@ -27,7 +28,7 @@ class AdviceRequest(Event):
     """Names the run, so that it is told nothing twice and feedback on it reaches the advice."""
     tools: list[Name] = Field(default=[], max_length=MAX_TOOLS)
     """The names of the tools on offer. The advice at the start then keeps to these."""
-    where: dict[str, Any] | None = None
+    where: Where | None = None
     """Only runs whose metadata has each of these keys, with the value or one of the values."""
     max_chars: int = Field(default=DEFAULT_MAX_CHARS, ge=1, le=MAX_ADVICE_CHARS)
 
@@ -56,6 +57,8 @@ class Advice(Output):
     items: list[AdviceItem] = Field(default=[])
     group: Group | None = None
     """The run's side of the trial, if it has a `run_id` and there is a control group."""
+    warnings: list[str] = Field(default=[])
+    """About the request, such as a field that is not known."""
 
 
 class Failure(Output):

@@ -24,6 +24,10 @@ def epoch_ms(time: datetime) -> int:
     return (time - _EPOCH) // _MILLISECOND
 
 
+def time_at(milliseconds: int) -> datetime:
+    return _EPOCH + milliseconds * _MILLISECOND
+
+
 def now_ms() -> int:
     return epoch_ms(datetime.now(UTC))
 

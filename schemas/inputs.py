@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from hippostream.schemas.fields import ItemId, Milliseconds, Name, Text, TextOrNumber, Time, digest
+from hippostream.schemas.filters import Since, Until, Where
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
 from hippostream.schemas.triples import Triple, read_triple
 from hippostream.schemas.unicode import mended
@@ -153,19 +154,44 @@ class Trajectory(Event):
         return self.id or self.content_hash
 
 
-class RecallRequest(Event):
-    """A text, or else a run so far."""
+class RecallOptions(Event):
+    """What a recall may give."""
 
     id: SkipJsonSchema[Name | None] = None
     metadata: SkipJsonSchema[dict[str, Any] | None] = None
     updated_at: SkipJsonSchema[Time | None] = None
+    item_kind: RecallKind | None = Field(default=None, alias="kind")
+    limit: int = Field(default=5, ge=1, le=MAX_RECALLED)
+    correct_only: bool = False
+    where: Where | None = None
+    """Only sources whose metadata has each of these keys, with the value or one of the values."""
+    data_subject: Name | None = None
+    """Only this person's sources."""
+    since: Since | None = None
+    """Only sources that were updated at this time or later. A day alone is taken in UTC."""
+    until: Until | None = None
+    """Only sources that were updated at this time or before."""
+    min_relevance: float = Field(default=0, ge=0, le=1)
+    """0.3 leaves out what is unrelated."""
+    max_chars: int | None = Field(default=None, ge=1)
+    """The most characters in all the items' `text`, `title`, `next` and `state` together."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_blank_subject(cls, fields: Any) -> Any:
+        subject = fields.get("data_subject") if isinstance(fields, dict) else None
+        if subject is not None and is_empty(subject):
+            raise ValueError("data_subject is blank; leave it out to recall everybody's sources")
+        return fields
+
+
+class RecallRequest(RecallOptions):
+    """A text, or else a run so far."""
+
     text: Text | None = None
     messages: list[Any] | None = None
     problem: Text | None = None
     steps: list[TextOrNumber] | None = Field(default=None, max_length=MAX_STEPS)
-    item_kind: RecallKind | None = Field(default=None, alias="kind")
-    limit: int = Field(default=5, ge=1, le=MAX_RECALLED)
-    correct_only: bool = False
     problem_id: Name | None = None
     """Names your run. While there is a control group, a run in it recalls nothing."""
 
@@ -249,6 +275,8 @@ class Problem(Event):
     sampling: Sampling | None = None
     memory: Mode = "auto"
     """What the worker may recall."""
+    where: Where | None = None
+    """Only sources whose metadata has each of these keys, with the value or one of the values."""
     interleave: bool = False
     """With `facts` or `auto`: recall further passages after each step of the reasoning."""
     max_tokens: int | None = Field(default=None, gt=0, le=10_000_000)
@@ -277,7 +305,7 @@ class Problem(Event):
         """What makes two problems the same one: limits and addressing are left out."""
         said = [message.model_dump() for message in self.conversation or ()]
         asked = self.kind, self.problem, self.problem_type, self.memory, self.interleave, said
-        return digest(*asked, self.instructions) if self.instructions else digest(*asked)
+        return digest(*asked, *filter(None, (self.instructions, self.where)))
 
     @property
     def stands_alone(self) -> bool:

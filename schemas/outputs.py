@@ -1,5 +1,6 @@
 """The events that workers publish. They may gain fields, and their enums may gain values."""
 
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -36,8 +37,16 @@ class Recalled(Output):
     text: str
     score: float
     """Only ranks: higher is nearer."""
+    relevance: float | None = None
+    """From 0 to 1, on one scale for all queries. Below 0.3, the item is unrelated to the query."""
+    count: int = 1
+    """How many stored steps say the same as this one, which stands for them."""
+    updated_at: datetime | None = None
+    """That of the source, or else the time at which it was published."""
+    metadata: dict[str, Any] | None = None
+    """The source's."""
     state: str | None = None
-    """A step's problem and the steps before it, a line break between them."""
+    """A step's problem and the steps before it. Past 8,000 characters, its middle is left out."""
     outcome: Outcome | None = None
     """That of the source, or `incorrect` for an action that failed."""
     next: str | None = None
@@ -50,6 +59,8 @@ class Recalled(Output):
     """That of a passage's document."""
     span: tuple[int, int] | None = None
     """Where a passage starts and ends in its document's text, in Unicode code points."""
+    page: int | None = None
+    """The page that a passage is on, if form feeds divide its document into pages."""
     path: list[str] | None = None
     """The entities that led to a passage, in order. Empty if its similarity did."""
     citation: int | None = None

@@ -1,7 +1,9 @@
 """Bytes to events and back."""
 
 import codecs
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 import orjson
@@ -16,6 +18,7 @@ E = TypeVar("E", bound=Event)
 
 _CONFLUENT_PREFIX_BYTES = 5  # a zero, then the schema's id
 _MAX_FAULTS_NAMED = 5
+_MAX_FIELDS_NAMED, _LONGEST_FIELD_NAMED = 20, 100
 
 
 class Refusal(Exception):
@@ -69,6 +72,18 @@ def parse_object(value: bytes | None) -> dict[str, Any]:
     if not isinstance(fields, dict):
         raise Refusal("invalid_event", "an event must be a JSON object")
     return fields
+
+
+def unknown_fields(model: type[Event], fields: Mapping[str, Any]) -> list[str]:
+    """A warning that names them, or none. They are accepted, as a later client may add some."""
+    unknown = [name[:_LONGEST_FIELD_NAMED] for name in fields if name not in _known_fields(model)]
+    named = ", ".join(map(repr, unknown[:_MAX_FIELDS_NAMED]))
+    return [f"fields that are not known were ignored: {named}"] if unknown else []
+
+
+@cache
+def _known_fields(model: type[Event]) -> frozenset[str]:
+    return frozenset(model.model_json_schema()["properties"])
 
 
 def validate(model: type[E], fields: dict[str, Any]) -> E:

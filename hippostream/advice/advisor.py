@@ -13,6 +13,8 @@ from hippostream.advice.moment import Moment, moment_of
 from hippostream.advice.wording import Line, items_of, worded
 from hippostream.memory import Memory, Recall
 from hippostream.memory.model.utility import group_of
+from hippostream.memory.recall.precedents import ScopedPrecedents
+from hippostream.memory.recall.scope import Filter, Scope
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
 from hippostream.schemas import Advice, AdviceRequest, Failure
@@ -101,11 +103,14 @@ class Advisor:
             min_runs=self._settings.advice_min_runs,
             past_refusals=self._settings.advise_past_refusals,
             muted=muted,
-            where=(request and request.where) or {},
             own_run=request.run_id if request else None,
         )
         utilities = partial(store.verdicts.utilities, tenant) if has_verdicts else None
-        return Evidence(store.precedents(tenant), policy, utilities)
+        precedents = store.precedents(tenant)
+        if request and request.where:
+            scope = Scope(store, tenant, Filter(request.where))
+            return Evidence(ScopedPrecedents(precedents, scope), policy, utilities)
+        return Evidence(precedents, policy, utilities)
 
     async def _note(self, tenant: str, run_id: str, given: Given) -> bool:
         """False if a source has gone meanwhile.

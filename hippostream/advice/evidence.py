@@ -2,18 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from hippostream.memory.model.precedent import Postings, Precedent, item_id_of
 from hippostream.memory.model.utility import Utility
+from hippostream.memory.model.vectors import weighted_sum
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.schemas import Outcome
 from hippostream.text.calls.outline import MaskedCall
+from hippostream.text.tasks import weighted_parts
 
 _OUTCOME_BONUS: dict[Outcome, float] = {"correct": 0.05, "unknown": 0, "incorrect": -0.1}
 _NEAREST_TASKS = 24
 _RUNS_A_TASK = 3
-_WIDENING = 8  # under a filter, which most runs may fail
 
 
 class Precedents(Protocol):
@@ -35,16 +36,8 @@ class Policy:
     min_runs: int = 1
     past_refusals: bool = False
     muted: Collection[str] = ()
-    where: dict[str, Any] = field(default_factory=dict)
     own_run: str | None = None
     """The asking run, which may be in the memory already."""
-
-    def admits(self, source_id: str, precedent: Precedent) -> bool:
-        metadata = precedent.metadata or {}
-        return source_id != self.own_run and all(
-            key in metadata and metadata[key] in (wanted if isinstance(wanted, list) else [wanted])
-            for key, wanted in self.where.items()
-        )
 
 
 @dataclass(frozen=True)
@@ -69,14 +62,12 @@ class Evidence:
 
     async def runs_with(self, terms: Collection[str], count: int) -> dict[str, Precedent]:
         """The latest runs of each term, by their ids."""
-        return await self.runs_of(
-            (await self.precedents.postings(terms, self._widened(count))).values()
-        )
+        return await self.runs_of((await self.precedents.postings(terms, count)).values())
 
     async def runs_of(self, postings: Iterable[Postings]) -> dict[str, Precedent]:
         source_ids = dict.fromkeys(source_id for each in postings for _, source_id in each.latest)
         found = await self.precedents.get(list(source_ids))
-        runs = {id_: each for id_, each in found.items() if self.policy.admits(id_, each)}
+        runs = {id_: each for id_, each in found.items() if id_ != self.policy.own_run}
         if self.read_utilities and runs:
             item_ids = {item_id_of(call) for run in runs.values() for call in run.calls}
             self._utilities.update(await self.read_utilities(item_ids))
@@ -90,11 +81,9 @@ class Evidence:
         }
 
     async def like_tasks(self, task: str, embedder: Embedder) -> dict[str, float]:
-        [vector] = await embedder.embed([task])
-        return await self.precedents.nearest_tasks(vector, self._widened(_NEAREST_TASKS))
+        parts = weighted_parts(task)
+        vector = weighted_sum(parts, await embedder.embed_distinct(parts))
+        return await self.precedents.nearest_tasks(vector, _NEAREST_TASKS)
 
     async def runs_of_tasks(self, tasks: Collection[str]) -> dict[str, Precedent]:
         return await self.runs_with(tasks, _RUNS_A_TASK)
-
-    def _widened(self, count: int) -> int:
-        return count * (_WIDENING if self.policy.where else 1)

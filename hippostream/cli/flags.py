@@ -27,10 +27,20 @@ def require_one(choice: str, *given: object) -> None:
         raise BadParameter(f"give either {choice}")
 
 
+def conditions_of(pairs: list[str] | None) -> dict[str, list[str]]:
+    conditions: dict[str, list[str]] = {}
+    for key, equals, value in (pair.partition("=") for pair in pairs or ()):
+        if not equals:
+            raise BadParameter("--where takes KEY=VALUE")
+        conditions.setdefault(key, []).append(value)
+    return conditions
+
+
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_unicode)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 File = Annotated[Path, Argument(parser=Path)]  # the command says why it cannot be read
 Tenant = Annotated[Name, Option(help="whose memory")]
 AnyTenant = Annotated[Name | None, Option(help="only this tenant; by default all")]
+Where = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="in the metadata")]
 Timeout = Annotated[float, Option(help="give up after so many seconds with no answer or receipt")]
 TIMEOUT = 600

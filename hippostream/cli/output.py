@@ -113,7 +113,16 @@ def format_recalled(item: Recalled) -> str:
     citation = f"[{item.citation}] " if item.citation else ""
     place = "characters {} to {}".format(*item.span) if item.span else item.outcome
     place = "an action that failed" if item.failed else place
-    lines = [f"{citation}{item.source_id}, {place}, score {item.score:.2f}"]
+    about = [
+        f"{citation}{item.source_id}",
+        item.updated_at and f"{item.updated_at:%Y-%m-%d}",
+        item.page and f"page {item.page}",
+        place,
+        f"score {item.score:.2f}",
+        item.relevance is not None and f"relevance {item.relevance:.2f}",
+        item.count > 1 and f"{item.count} times",
+    ]
+    lines = [", ".join(str(each) for each in about if each)]
     parts = {
         "state": item.state and bounded(" ".join(item.state.split()), _EXCERPT),
         "title": item.title,

@@ -221,9 +221,11 @@ def _is_from_a_replica(reply: object) -> bool:
 
 @cache
 def _script(name: str, when_full: bool) -> _Script:
-    """With common.lua put in below its first line, which holds its flags."""
+    """Below its flags come common.lua, and the files in shared/ that it says it uses."""
     folder = files("hippostream.database") / "lua"
     flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
     flags += " flags=allow-oom" if when_full else ""
-    text = "\n".join([flags, (folder / "common.lua").read_text("utf-8"), body])
+    used = body.partition("\n")[0].split()[2:] if body.startswith("-- uses ") else []
+    shared = ["common", *(f"shared/{each.rstrip(',')}" for each in used)]
+    text = "\n".join([flags, *((folder / f"{s}.lua").read_text("utf-8") for s in shared), body])
     return _Script(text, hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest())

@@ -110,6 +110,10 @@ class ShardKeys(NamedTuple):
     holders: str
     members: str
     floor: str
+    crowd: str
+    spare_steps: str
+    keywords: str
+    keyword_filings: str
 
 
 class GraphKeys(NamedTuple):
@@ -125,6 +129,8 @@ class GraphKeys(NamedTuple):
     subject_vectors: str
     triple_vectors: str
     floor: str
+    passage_crowd: str
+    spare_passages: str
 
 
 class HeadKeys(NamedTuple):
@@ -157,6 +163,7 @@ class PrecedentKeys(NamedTuple):
     task_vectors: str
     failures: str
     floor: str
+    task_crowd: str
 
 
 _Group = TypeVar("_Group", ShardKeys, GraphKeys, HeadKeys, VerdictKeys, PrecedentKeys)

@@ -86,14 +86,26 @@ def build_mcp_server(
         limit: int = 5,
         correct_only: bool = False,
         problem_id: str | None = None,
+        where: dict[str, Any] | None = None,
+        data_subject: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        min_relevance: float = 0,
+        max_chars: int | None = None,
     ) -> Recollection:
         """Find past steps and facts for a text or an error; or what came next, for your work so far
-        as a problem with its steps, or as messages. problem_id is your own name for this task."""
+        as a problem with its steps, or as messages. problem_id is your own name for this task.
+        where keeps to sources with these metadata values, data_subject to one person's, and since
+        and until to a span of dates. A min_relevance of 0.3 leaves out what is unrelated."""
         query = {"text": text, "problem": problem, "steps": steps, "messages": messages}
-        options = {"kind": kind, "limit": limit, "correct_only": correct_only}
+        options: dict[str, Any] = {"kind": kind, "limit": limit, "correct_only": correct_only}
+        options |= {"min_relevance": min_relevance, "max_chars": max_chars}
+        only = {"where": where, "data_subject": data_subject, "since": since, "until": until}
         with serving(context) as tenant:
             own = {"tenant": tenant, "problem_id": problem_id}
-            return await recall_for(client, validate(RecallRequest, query | options | own))
+            return await recall_for(
+                client, validate(RecallRequest, {**query, **options, **only, **own})
+            )
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True))
     async def advise(
@@ -101,11 +113,12 @@ def build_mcp_server(
         messages: list[dict[str, Any]],
         run_id: str | None = None,
         max_chars: int = DEFAULT_MAX_CHARS,
+        where: dict[str, Any] | None = None,
     ) -> Advice:
         """Learn what earlier runs did where you are now. Give your run so far as chat messages,
         ending with the user's request, a call that you are about to make, or a failed result.
         run_id is your own name for this task, and the problem_id of your feedback on it."""
-        fields = {"messages": messages, "run_id": run_id, "max_chars": max_chars}
+        fields = {"messages": messages, "run_id": run_id, "max_chars": max_chars, "where": where}
         with serving(context) as tenant:
             request = validate(AdviceRequest, {"tenant": tenant, **fields})
             return await (await client.advisor()).advise(request)

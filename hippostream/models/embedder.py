@@ -20,6 +20,7 @@ Vector = NDArray[np.float32]
 log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS_PER_TOKEN = 20
+_FEW_TEXTS = 4
 
 
 class Unembeddable(Refusal):
@@ -35,6 +36,8 @@ class Embedder:
         self.calibration = calibration
         self._encoder = encoder
         self._threads = ThreadPoolExecutor(encoder.threads, "embedder")
+        # One turn more than there are threads, so that none waits for the event loop.
+        self._turns = asyncio.Semaphore(encoder.threads + 1)
 
     @classmethod
     async def load(
@@ -52,18 +55,20 @@ class Embedder:
         return await asyncio.get_running_loop().run_in_executor(self._threads, self._encode, texts)
 
     async def embed_distinct(self, texts: Iterable[str]) -> dict[str, Vector]:
-        """On every thread. It goes in turns, so that other callers need not wait for all of it."""
+        """On every thread. Many texts go in turns, which all callers share, and a few go ahead."""
         distinct = sorted(set(texts), key=lambda text: (-len(text), text))  # a batch is padded
+        if len(distinct) <= _FEW_TEXTS:
+            return dict(zip(distinct, await self.embed(distinct), strict=True))
         size = min(self._encoder.texts_a_call, -(-len(distinct) // self._encoder.threads) or 1)
         vectors: dict[str, Vector] = {}
         turns = (distinct[start : start + size] for start in range(0, len(distinct), size))
 
         async def take_turns() -> None:
             for turn in turns:
-                vectors.update(zip(turn, await self.embed(turn), strict=True))
+                async with self._turns:
+                    vectors.update(zip(turn, await self.embed(turn), strict=True))
 
         async with together() as tasks:
-            # One turn more than there are threads, so that none waits for the event loop.
             for _ in range(self._encoder.threads + 1):
                 tasks.create_task(take_turns())
         return vectors

@@ -38,7 +38,7 @@ class OnnxEncoder:
     """
 
     window = 256
-    texts_a_call = 16
+    texts_a_call = 4
 
     def __init__(self, threads: int) -> None:
         import onnxruntime

@@ -98,7 +98,8 @@ def _worked_solution(experience: Experience) -> str:
 def _numbered(passage: Recalled) -> str:
     """On one line, so that its text cannot pose as another passage or as the question."""
     text = f"{passage.title}: {passage.text}" if passage.title else passage.text
-    return f"[{passage.citation}] {' '.join(text.split())}"
+    date = f" (as of {passage.updated_at:%Y-%m-%d})" if passage.updated_at else ""
+    return f"[{passage.citation}] {' '.join(text.split())}{date}"
 
 
 def _one_shot(instruction: str, sample: str, reply: object, request: str) -> list[Message]:

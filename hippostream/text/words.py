@@ -6,10 +6,10 @@ from typing import NamedTuple
 import regex
 
 # These scripts put no spaces between words, so each character counts as one.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(
-    rf"(?P<unspaced>[{_UNSPACED}]\p{{M}}*)"
-    rf"|(?P<spaced>[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+(?:\+\+|#(?!\w))?)(?:['’]s\b)?",
+    rf"(?P<unspaced>[{UNSPACED}]\p{{M}}*)"
+    rf"|(?P<spaced>[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+(?:\+\+|#(?!\w))?)(?:['’]s\b)?",
     regex.VERSION1,
 )
 _LONGEST_WORD = 64

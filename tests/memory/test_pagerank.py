@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from hippostream.memory.recall.pagerank import DAMPING, Round, personalized_pagerank
+from hippostream.memory.recall.graph.pagerank import DAMPING, Round, personalized_pagerank
 
 
 def random_graph(size, seed):

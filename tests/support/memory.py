@@ -43,23 +43,30 @@ async def records(store, tenant="default"):
         placements = {s: json.loads(p) for s, p in (await redis.hgetall(shard.placements)).items()}
         members = await redis.zrange(shard.members, 0, -1)
         assert members == sorted(entry + step for step, entry in steps.items())
-        assert await redis.execute_command("VCARD", shard.vectors) == len(set(steps.values()))
+        assert await _size(redis, shard.vectors, shard.crowd) == len(set(steps.values()))
+        assert not await redis.exists(shard.spare_steps)
         found[number] = {
             "sources": {s: await store.source(tenant, s) for s in await redis.hkeys(shard.sources)},
             "placements": {s: p["steps"] for s, p in placements.items() if p["steps"]},
             "holders": await redis.zrange(shard.holders, 0, -1),
             "steps": set(steps),
+            "keywords": await redis.zrange(shard.keywords, 0, -1),
             "graph": await _graph_records(redis, store.keys.graph(tenant, number)),
         }
     return found
+
+
+async def _size(redis, *vector_sets):
+    return sum([await redis.execute_command("VCARD", key) for key in vector_sets])
 
 
 async def _graph_records(redis, graph):
     hashes = (graph.documents, graph.passages, graph.subjects)
     documents, passages, subjects = [await redis.hgetall(key) for key in hashes]
     triples = sum(len(json.loads(passage)["triples"]) for passage in passages.values())
-    vector_sets = (graph.passage_vectors, graph.subject_vectors, graph.triple_vectors)
-    sizes = [await redis.execute_command("VCARD", key) for key in vector_sets]
-    assert sizes == [len(passages), len(subjects), triples]
+    assert await _size(redis, graph.passage_vectors, graph.passage_crowd) == len(passages)
+    assert await _size(redis, graph.subject_vectors) == len(subjects)
+    assert await _size(redis, graph.triple_vectors) == triples
+    assert not await redis.exists(graph.spare_passages)
     links = [await redis.zrange(key, 0, -1) for key in (graph.mentions, graph.relations)]
     return [documents, passages, subjects, *links]

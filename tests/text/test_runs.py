@@ -191,7 +191,7 @@ def test_a_run_so_far_is_read_as_the_whole_run_will_be():
     for end, position in ((6, 2), (8, 3), (12, 5)):
         so_far = Run.read(REBOOKING[:end])
         assert so_far.steps == whole.steps[:position]
-        assert " ".join(so_far.cue.split()) == states[position]
+        assert so_far.cue == states[position]
 
 
 def test_compact_messages_give_the_same_steps():

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hippostream.cli.app import Call, command
-from hippostream.cli.flags import TIMEOUT, Name, Tenant, Timeout, require_one
+from hippostream.cli.flags import TIMEOUT, Name, Tenant, Timeout, Where, conditions_of, require_one
 from hippostream.cli.output import Result, receipts_result
 from hippostream.cli.run_file import run_so_far
 from hippostream.cli.waiting import wait_for
@@ -25,13 +25,16 @@ async def advise(
     run: Annotated[Path | None, Option(parser=Path, help="the same, as for recall")] = None,
     run_id: Annotated[Name | None, Option(help="so that it is told nothing twice")] = None,
     max_chars: Annotated[int, Option(min=1, max=MAX_ADVICE_CHARS)] = DEFAULT_MAX_CHARS,
+    where: Where = None,
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """Print the advice for a run so far, if there is any."""
     require_one("a file or --run", file, run)
     so_far = run_so_far(file or run or Path())
     messages = so_far["messages"] or [{"role": "user", "content": so_far["problem"]}]
-    advice = await call.client.advise(messages, tenant=tenant, run_id=run_id, max_chars=max_chars)
+    advice = await call.client.advise(
+        messages, tenant=tenant, run_id=run_id, where=conditions_of(where), max_chars=max_chars
+    )
     why = (
         f"nothing is known for its {advice.trigger}"
         if advice.trigger

@@ -1,14 +1,13 @@
 """The commands that list what the memory holds, newest first."""
 
-from collections import defaultdict
 from datetime import datetime
 from textwrap import indent
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from hippostream.cli.app import Call, command
-from hippostream.cli.flags import Name, Tenant
+from hippostream.cli.flags import Name, Tenant, Where, conditions_of
 from hippostream.cli.output import Result
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, Outcome
@@ -29,7 +28,7 @@ async def sources(
     kind: SourceKind | None = None,
     outcome: Outcome | None = None,
     data_subject: Annotated[Name | None, Option(help="only this person's")] = None,
-    where: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="in the metadata")] = None,
+    where: Where = None,
     limit: Limit = PAGE_SIZE,
     cursor: Cursor = None,
     tenant: Tenant = DEFAULT_TENANT,
@@ -40,7 +39,7 @@ async def sources(
         kind=kind,
         outcome=outcome,
         data_subject=data_subject,
-        where=_conditions(where or []),
+        where=conditions_of(where),
         limit=limit,
         cursor=cursor,
     )
@@ -75,15 +74,6 @@ async def runs(
     page = await call.client.runs(tenant=tenant, limit=limit, cursor=cursor)
     nothing = f"No run of the tenant {tenant!r} has lately been given advice."
     return _result(page, list(map(_run, page.runs)), page.next, nothing)
-
-
-def _conditions(pairs: list[str]) -> dict[str, list[str]]:
-    conditions = defaultdict(list)
-    for key, equals, value in (pair.partition("=") for pair in pairs):
-        if not equals:
-            raise BadParameter("--where takes KEY=VALUE")
-        conditions[key].append(value)
-    return conditions
 
 
 def _result(page: object, entries: list[str], cursor: str | None, nothing: str) -> Result:

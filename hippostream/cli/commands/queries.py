@@ -7,7 +7,16 @@ from typer import Argument, Option
 
 from hippostream.cli import output
 from hippostream.cli.app import Call, command
-from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
+from hippostream.cli.flags import (
+    TIMEOUT,
+    Name,
+    Tenant,
+    Text,
+    Timeout,
+    Where,
+    conditions_of,
+    require_one,
+)
 from hippostream.cli.output import Result
 from hippostream.cli.run_file import run_so_far
 from hippostream.cli.waiting import wait_for
@@ -26,6 +35,7 @@ async def ask(
     problem_type: Name | None = None,
     expected_answer: Annotated[Text | None, Option(help="check against it, and learn")] = None,
     interleave: Annotated[bool, Option(help="recall passages after each step")] = False,
+    where: Where = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
 ) -> Result:
@@ -35,6 +45,7 @@ async def ask(
         id=id,
         tenant=tenant,
         memory=memory,
+        where=conditions_of(where),
         interleave=interleave,
         instructions=instructions,
         problem_type=problem_type,
@@ -53,13 +64,30 @@ async def recall(
     kind: Annotated[RecallKind | None, Option(help="only one kind")] = None,
     limit: Annotated[int, Option(min=1, max=MAX_RECALLED)] = 5,
     correct_only: Annotated[bool, Option(help="only steps of correct trajectories")] = False,
+    where: Where = None,
+    data_subject: Annotated[Name | None, Option(help="only this person's sources")] = None,
+    since: Annotated[str | None, Option(help="a day, or a time")] = None,
+    until: Annotated[str | None, Option(help="a day, or a time")] = None,
+    min_relevance: Annotated[float, Option(min=0, max=1, help="0.3 drops the unrelated")] = 0,
+    max_chars: Annotated[int | None, Option(min=1, help="of all items together")] = None,
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """List the best stored steps and passages for a text."""
     require_one("a text or --run", text, run)
     so_far = run_so_far(run) if run else {}
     items = await call.client.recall(
-        text, **so_far, tenant=tenant, kind=kind, limit=limit, correct_only=correct_only
+        text,
+        **so_far,
+        tenant=tenant,
+        kind=kind,
+        limit=limit,
+        correct_only=correct_only,
+        where=conditions_of(where),
+        data_subject=data_subject,
+        since=since,
+        until=until,
+        min_relevance=min_relevance,
+        max_chars=max_chars,
     )
     nothing = f"The tenant {tenant!r} has no such {kind or 'item'}s."
     return Result({"items": items}, "\n\n".join(map(output.format_recalled, items)) or nothing)

@@ -1,9 +1,6 @@
 -- Put in front of every script.
 
 local ID_LENGTH = 32
-local INSERTION_EFFORT = 100
-local WRONG_DIMENSIONS = 'the vector does not have the dimensions of the index'
-local CORRECT = '0' -- the rank of a correct source; see OUTCOME_RANKS in memory/model/trajectory.py
 
 -- Lua's own `<` on strings follows the server's locale.
 local function precedes(a, b)
@@ -11,21 +8,6 @@ local function precedes(a, b)
     if a:byte(i) ~= b:byte(i) then return a:byte(i) < b:byte(i) end
   end
   return #a < #b
-end
-
-local function shard_keys()
-  return {
-    vectors = KEYS[1], sources = KEYS[2], placements = KEYS[3], steps = KEYS[4],
-    holders = KEYS[5], members = KEYS[6], floor = KEYS[7],
-  }
-end
-
-local function graph_keys()
-  return {
-    documents = KEYS[1], filings = KEYS[2], passages = KEYS[3], mentions = KEYS[4],
-    relations = KEYS[5], subjects = KEYS[6], passage_vectors = KEYS[7], subject_vectors = KEYS[8],
-    triple_vectors = KEYS[9], floor = KEYS[10],
-  }
 end
 
 -- An empty record says that the source is no longer on this shard.
@@ -103,28 +85,9 @@ local function are_current(generations, live, next)
   return held.live.name == live and (held.next and held.next.name or '') == next
 end
 
-local function fits(vectors, vector)
-  return redis.call('EXISTS', vectors) == 0 or #vector == 4 * redis.call('VDIM', vectors)
-end
-
 -- `holders` and `members` are sorted sets of pairs, each a prefix followed by hexadecimal text.
 local function with_prefix(key, prefix, count)
   return redis.call('ZRANGEBYLEX', key, '[' .. prefix, '(' .. prefix .. 'g', 'LIMIT', 0, count)
-end
-
--- Of the steps that share an index entry, the one with the best outcome: step, rank, source.
-local function best_holder(shard, entry)
-  local best_step, best_rank, best_source
-  for _, member in ipairs(with_prefix(shard.members, entry, -1)) do
-    local step = member:sub(ID_LENGTH + 1)
-    local holder = with_prefix(shard.holders, step, 1)[1]
-    local rank = holder:sub(ID_LENGTH + 1, ID_LENGTH + 1)
-    if not best_rank or precedes(rank, best_rank) then
-      best_step, best_rank, best_source = step, rank, holder:sub(ID_LENGTH + 2)
-    end
-    if rank == CORRECT then break end
-  end
-  return best_step, best_rank, best_source
 end
 
 -- Takes a buffer of spans out of its tenant's total, which is the field '' of their sizes.
@@ -135,4 +98,17 @@ local function release_buffer(buffer, expiries, sizes)
     if redis.call('HINCRBY', sizes, '', -size) == 0 then redis.call('HDEL', sizes, '') end
   end
   redis.call('ZREM', expiries, buffer)
+end
+
+-- Adds these members to a sorted set that is searched by prefix, or takes them out.
+local function change_members(command, key, members)
+  local AT_ONCE = 1000
+  for first = 1, #members, AT_ONCE do
+    local arguments = {}
+    for i = first, math.min(first + AT_ONCE - 1, #members) do
+      if command == 'ZADD' then table.insert(arguments, '0') end
+      table.insert(arguments, members[i])
+    end
+    redis.call(command, key, unpack(arguments))
+  end
 end

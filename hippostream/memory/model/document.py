@@ -1,7 +1,7 @@
 """A document and its passages as the memory holds them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -10,8 +10,10 @@ from pydantic import BaseModel, ConfigDict
 from hippostream.schemas import Document, Recalled
 from hippostream.schemas.fields import digest
 from hippostream.schemas.triples import Triple
+from hippostream.text.documents.front_matter import front_matter_of
+from hippostream.text.documents.splitting import Piece, split_document
 from hippostream.text.entities import LONGEST_NAME, Role, entities_in, subject_of
-from hippostream.text.passage_splitting import passage_spans
+from hippostream.text.keywords import code_keywords_in
 from hippostream.text.words import key_of
 
 _ID_LENGTH = 16  # each of a passage's mentions holds it
@@ -39,15 +41,22 @@ class Passage(BaseModel):
     triples: list[Triple]
     relations: list[tuple[str, str]]
     """For each triple, the keys of its subject and its object."""
+    keywords: list[str] = []
+    """The forms of its codes that are no entities."""
+    page: int | None = None
 
     @property
     def id(self) -> str:
         """A passage that only moves within its document keeps its id, and its vectors."""
-        return digest(self.model_dump(exclude={"span"}))[:_ID_LENGTH]
+        return digest(self.model_dump(exclude={"span", "page", "keywords"}))[:_ID_LENGTH]
 
-    def recalled(self, id_: str, score: float, path: Sequence[str] = ()) -> Recalled:
-        shown = self.model_dump(include={"source_id", "text", "title", "span"})
-        return Recalled(kind="passage", id=id_, score=round(score, 4), path=list(path), **shown)
+    @property
+    def terms(self) -> Collection[str]:
+        return {*self.entities, *self.keywords} if self.keywords else self.entities
+
+    def recalled(self, id_: str, path: Sequence[str] = ()) -> Recalled:
+        shown = self.model_dump(include={"source_id", "text", "title", "span", "page"})
+        return Recalled(kind="passage", id=id_, score=0, path=list(path), **shown)
 
 
 class StoredDocument(BaseModel):
@@ -63,24 +72,25 @@ class StoredDocument(BaseModel):
 
     @classmethod
     def of(cls, document: Document) -> Self:
+        stated = front_matter_of(document.text).fields
         return cls(
             id=document.source_id,
             text=document.text,
             title=document.title,
             triples=document.given_triples,
             data_subject=document.data_subject,
-            metadata=document.metadata,
+            metadata=stated | (document.metadata or {}) or None,
         )
 
     def shard(self, shards: int) -> int:
         return int(digest(self.id), 16) % shards
 
-    def pieces(self) -> dict[str, tuple[int, int]]:
-        """The text of each passage, with the first place where it stands."""
-        pieces: dict[str, tuple[int, int]] = {}
-        for start, end in passage_spans(self.text):
-            pieces.setdefault(self.text[start:end], (start, end))
-        return pieces
+    def pieces(self) -> list[Piece]:
+        """A text that stands in several places is one passage, at the first of them."""
+        pieces: dict[str, Piece] = {}
+        for piece in split_document(self.text):
+            pieces.setdefault(piece.text, piece)
+        return list(pieces.values())
 
     def given_extractions(self, texts: Sequence[str]) -> list[Extraction]:
         """Each of the document's triples goes to the first passage that says most of it."""
@@ -89,36 +99,39 @@ class StoredDocument(BaseModel):
         for number, text in enumerate(texts if self.triples else ()):
             for word in set(key_of(text).split()):
                 holders[word].append(number)
-        for triple in self.triples:
+        for triple in self.triples if texts else ():
             words = set(key_of(" ".join(triple)).split())
             said = Counter(chain.from_iterable(holders[word] for word in words))
             best, _ = min(said.items(), key=lambda each: (-each[1], each[0]), default=(0, 0))
             extractions[best].triples.append(triple)
         return extractions
 
-    def passage(self, span: tuple[int, int], extraction: Extraction, *, opens: bool) -> Passage:
-        text = self.text[slice(*span)]
+    def passage(self, piece: Piece, extraction: Extraction, *, opens: bool) -> Passage:
         related = {
             triple: (subject, object_)
             for triple in extraction.triples
             if (subject := _name_key(triple[0])) and (object_ := _name_key(triple[2]))
         }
-        entities = entities_in(text, self.title)
+        entities = entities_in(piece.body, self.title)
         extracted = [*map(_name_key, extraction.names), *chain.from_iterable(related.values())]
         for key in filter(None, extracted):
             entities[key] = min(entities.get(key, Role.NAME), Role.NAME)
         if not opens:  # or a long document would fill all the links of what it is about
             entities = {key: max(role, Role.NAME) for key, role in entities.items()}
             entities |= dict.fromkeys(entities_in("", self.title), Role.WORD)
+        entities = dict.fromkeys(entities_in(piece.lead), Role.WORD) | entities
+        keywords = code_keywords_in(f"{self.title or ''}\n{piece.text}") - entities.keys()
         return Passage(
             source_id=self.id,
             title=self.title,
-            text=text,
-            span=span,
-            subject=_name_key(subject_of(text, self.title) or "") if opens else "",
+            text=piece.text,
+            span=piece.span,
+            subject=_name_key(subject_of(piece.body, self.title) or "") if opens else "",
             entities=dict(sorted(entities.items())),
             triples=list(related),
             relations=list(related.values()),
+            keywords=sorted(keywords),
+            page=piece.page,
         )
 
 

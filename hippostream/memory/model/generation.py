@@ -12,6 +12,8 @@ from hippostream.errors import HippostreamError
 from hippostream.models.calibration import Calibration
 from hippostream.models.embedder import Embedder
 from hippostream.text.splitting import SPLITTER_VERSION
+from hippostream.text.tasks import weighted_parts
+from hippostream.text.words import normalise
 
 FORMAT = 2
 
@@ -40,6 +42,16 @@ class Generation(BaseModel):
             calibration=embedder.calibration,
             probe=await probe_of(embedder),
         )
+
+    @property
+    def is_of_format_1(self) -> bool:
+        """Then that release's workers may write it too, so it gets nothing that they would miss."""
+        return self.format == 1
+
+    def parts_of(self, state: str) -> dict[str, float]:
+        """The texts that are embedded for a problem or another state, with their weights."""
+        parts = {state: 1.0} if self.is_of_format_1 else weighted_parts(state)
+        return {normalise(text): weight for text, weight in parts.items()}
 
     def has_probe(self, probe: Sequence[float]) -> bool:
         return len(probe) == len(self.probe) and bool(np.dot(probe, self.probe) >= _SAME_MODEL)

@@ -75,7 +75,7 @@ class SourceFilter:
     def conditions(self) -> list[list[str]]:
         """A source passes if, for each of these, it is on one of the lists."""
         choices: list[list[tuple[str, ...]]] = [
-            [(key, _as_text(each)) for each in (wanted if isinstance(wanted, list) else [wanted])]
+            [(key, _as_text(each)) for each in _values(wanted)]
             for key, wanted in self.where.items()
         ]
         if self.data_subject:
@@ -84,6 +84,17 @@ class SourceFilter:
             [_name(standing, *facet) for facet in facets for standing in self._standings]
             for facets in choices or [[()]]
         ]
+
+    def admits_owner(self, label: Label | None) -> bool:
+        owner = label.data_subject if label else None
+        return not self.data_subject or owner == _name(self.data_subject)
+
+    def admits_metadata(self, metadata: dict[str, Any] | None) -> bool:
+        held = metadata or {}
+        return all(
+            key in held and _as_text(held[key]) in map(_as_text, _values(wanted))
+            for key, wanted in self.where.items()
+        )
 
     @property
     def _standings(self) -> list[Standing]:
@@ -97,6 +108,10 @@ def title_of(text: str) -> str:
     """Its start, on one line."""
     line = " ".join(text.split(maxsplit=_TITLE_LENGTH))
     return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
+
+
+def _values(wanted: object) -> list[object]:
+    return wanted if isinstance(wanted, list) else [wanted]
 
 
 def _name(*parts: str) -> str:

@@ -1,5 +1,7 @@
 """A trajectory as the memory holds it, and the ids that come from its content."""
 
+import re
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -8,10 +10,22 @@ from pydantic import BaseModel, ConfigDict
 from hippostream.memory.model.precedent import Precedent, Terms
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_STATE_CHARS
 from hippostream.text.calls.outline import MaskedCall, outline
 from hippostream.text.calls.placeholders import masked_task
+from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
 from hippostream.text.runs.prose import is_react, without_thinking_tags
-from hippostream.text.runs.run import Run, Turn, cues, moves_of, read_run, repair_of, task_of
+from hippostream.text.runs.run import (
+    Run,
+    Turn,
+    cues,
+    is_greeting,
+    moves_of,
+    read_run,
+    repair_of,
+    task_of,
+)
+from hippostream.text.runs.turns import bounded
 from hippostream.text.signature import names_in, signature
 from hippostream.text.splitting import split_steps
 from hippostream.text.words import normalise
@@ -20,7 +34,18 @@ from hippostream.text.words import normalise
 OUTCOME_RANKS: dict[Outcome, int] = {"correct": 0, "unknown": 1, "incorrect": 2}
 
 _BUCKET_LENGTH = 16
+_GIST_LENGTH = 12
+_MOST_KEYWORDS = 20_000
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NO_TURN = Turn()
+
+
+class Opening(IntEnum):
+    """What a step is the first answer to. Format 1 holds the first two as false and true."""
+
+    NONE = 0
+    OF_THE_PROBLEM = 1
+    OF_A_LATER_REQUEST = 2
 
 
 class StoredTrajectory(BaseModel):
@@ -95,17 +120,67 @@ class StoredTrajectory(BaseModel):
     def embedded(self) -> list[tuple[str, str]]:
         """For each step, the texts of its vector's halves: its state, and itself."""
         if not self.turns:
-            problem = normalise(self.problem)
-            return [(problem, normalise(step)) for step in self.steps]
+            return [(self.problem, normalise(step)) for step in self.steps]
         halves = []
         for position, cue in enumerate(cues(self.problem, self.steps, self.turns)):
             step, turn = self.steps[position], self.turns[position]
             # An action that failed is found by its error, and leads to its repair.
             error = turn.result_in(step) if turn.failed else ""
-            halves.append(
-                (normalise(error if error and position else cue), normalise(error or step))
-            )
+            opens = position == 0 or (position == 1 and is_greeting(self.problem))
+            halves.append((error if error and not opens else cue, normalise(error or step)))
         return halves
+
+    def opening(self, position: int) -> Opening:
+        if not position:
+            return Opening.OF_THE_PROBLEM
+        return Opening.OF_A_LATER_REQUEST if self.turn(position).heard else Opening.NONE
+
+    def is_state_of(self, position: int) -> bool:
+        """Whether the problem is what was embedded as a step's state."""
+        return not position or not self.turns
+
+    def searchable(self, position: int) -> str:
+        """A step with the words that it answers, and the codes that were cut from it."""
+        turn = self.turn(position)
+        return "\n".join([turn.heard, self.steps[position], *turn.omitted])
+
+    def keywords(self) -> list[str]:
+        """With the gists of its steps. Where there are too many, codes go before words."""
+        text = "\n".join([self.problem, *map(self.searchable, range(len(self.steps)))])
+        found = keywords_in(text)
+        if len(found) > _MOST_KEYWORDS:
+            codes = code_keywords_in(text)
+            found = set(sorted(found, key=lambda k: (k not in codes, k))[:_MOST_KEYWORDS])
+        return sorted(found | set(map(self.gist, range(len(self.steps)))))
+
+    def gist(self, position: int) -> str:
+        """A keyword that the steps share which say the same, each of its own run's data."""
+        return "=" + digest(self.wording(position).casefold())[:_GIST_LENGTH]
+
+    def wording(self, position: int) -> str:
+        """A step without its run's data."""
+        if call := self.call(position):
+            result = without_codes(self.turns[position].result_in(self.steps[position]))
+            return f"{call.text} {call.template or _NUMBER.sub('#', result)}"
+        text = normalise(without_codes(self.steps[position]))
+        return _NUMBER.sub(lambda n: "#" if n[0] in self._given_numbers else n[0], text)
+
+    def call(self, position: int) -> MaskedCall | None:
+        return self._calls_by_position.get(position)
+
+    @cached_property
+    def _calls_by_position(self) -> dict[int, MaskedCall]:
+        """Only calls with a result are kept, so with one that has none they cannot be told."""
+        positions = [position for position, turn in enumerate(self.turns) if turn.tool]
+        return (
+            dict(zip(positions, self.calls, strict=True))
+            if len(positions) == len(self.calls)
+            else {}
+        )
+
+    @cached_property
+    def _given_numbers(self) -> set[str]:
+        return set(_NUMBER.findall(self.problem))
 
     def buckets(self) -> list[str]:
         """For each step, a name that it shares with every step that could be its rewording."""
@@ -153,15 +228,16 @@ class StoredTrajectory(BaseModel):
     def shard(self, shards: int) -> int:
         return int(self.problem_id, 16) % shards
 
-    def recalled(self, position: int, score: float) -> Recalled:
+    def recalled(self, position: int) -> Recalled:
         turn, following = self.turn(position), self.repair(position) or position + 1
+        state = "\n".join([self.problem, *self.told(0, position + 1)[:-1]])
         return Recalled(
             kind="step",
             id=self.step_ids[position],
             source_id=self.id,
             text=self.steps[position],
-            score=round(score, 4),
-            state="\n".join([self.problem, *self.told(0, position + 1)[:-1]]),
+            score=0,
+            state=bounded(state, MAX_STATE_CHARS, tail=MAX_STATE_CHARS // 2),
             outcome="incorrect" if turn.failed else self.outcome,
             next=self.steps[following] if following < len(self.steps) else None,
             tool=turn.tool,

@@ -4,63 +4,78 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
 
 from hippostream.memory.model.document import Passage
-from hippostream.memory.recall.edges import ENTITY, PASSAGE, QuestionGraph
-from hippostream.memory.recall.pagerank import Node, Round, Walk, personalized_pagerank
-from hippostream.memory.recall.question import Question
-from hippostream.memory.recall.ranking import Candidate, rank
-from hippostream.memory.recall.view import View
+from hippostream.memory.model.item import Item
+from hippostream.memory.recall.graph.edges import ENTITY, PASSAGE, QuestionGraph
+from hippostream.memory.recall.graph.pagerank import Node, Round, Walk, personalized_pagerank
+from hippostream.memory.recall.graph.question import Question
+from hippostream.memory.recall.graph.ranking import Candidate, rank
+from hippostream.memory.recall.graph.scoped import ScopedGraph
+from hippostream.memory.recall.order import levelled, newer_first
+from hippostream.memory.recall.relevance import Asked
+from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
+from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.graph import GraphReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
-from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.text.entities import Role
+from hippostream.text.keywords import keywords_in
 from hippostream.text.words import normalise, spelling_in
 
 _ENTITIES, _PASSAGES = Round(ENTITY, 24), Round(PASSAGE, 4)
 _ROUNDS = (_ENTITIES, _PASSAGES, _ENTITIES, _PASSAGES, _ENTITIES)
 _CANDIDATES = 30
+_FEWEST_COMPARED = 5
 
 
 @dataclass(frozen=True)
-class Found:
+class Found(Item):
     id: str
     passage: Passage
-    similarity: float
-    score: float
     path: tuple[str, ...] = ()
     is_named: bool = False
     """Whether the question names what the passage is about."""
+    predecessor: str | None = None
+    """The id of the passage that led to it."""
 
     @property
-    def recalled(self) -> Recalled:
-        return self.passage.recalled(self.id, self.score, self.path)
+    def source_id(self) -> str:
+        return self.passage.source_id
 
-    def with_bonus(self, bonus: float) -> Self:
-        return replace(self, score=self.score + bonus)
+    @property
+    def content(self) -> Recalled:
+        return self.passage.recalled(self.id, self.path)
 
 
 class PassageRecall(View):
     async def dense(self, tenant: str, text: str, limit: int) -> list[Found]:
         [vector] = await self.embedder.embed([normalise(text)])
-        return await _most_similar(GraphReader(self.store, tenant), vector, limit)
+        return await _most_similar(
+            ScopedGraph(self.store, Scope(self.store, tenant)), vector, limit
+        )
 
-    async def graph(self, tenant: str, text: str, limit: int) -> list[Found]:
-        reader = GraphReader(self.store, tenant)
+    async def graph(
+        self, tenant: str, text: str, limit: int, only: Filter = EVERYTHING
+    ) -> list[Found]:
+        reader = ScopedGraph(self.store, scope := Scope(self.store, tenant, only))
         passages, triples = await reader.sizes()
         if not passages:
             return []
         [vector], question = await asyncio.gather(
             self.embedder.embed([normalise(text)]), Question.read(text, reader, passages)
         )
-        walk = partial(self._walk, reader, question, vector, triples)
-        return await self.store.verdicts.ranked(tenant, limit, walk)
+        pool = max(limit, _FEWEST_COMPARED)
+        for count in wider_and_wider(pool):
+            found = await self._walk(reader, question, vector, triples, count)
+            kept = await self.store.verdicts.weighed(tenant, found)
+            if len(kept) >= pool or len(found) < count:
+                break
+        dated = await scope.dated(_with_relevance(kept[:pool], question.asked))
+        return levelled(newer_first(dated, text))[:limit]
 
     async def _walk(
-        self, reader: GraphReader, question: Question, vector: Vector, triples: int, limit: int
+        self, reader: ScopedGraph, question: Question, vector: Vector, triples: int, limit: int
     ) -> list[Found]:
         graph = QuestionGraph(reader, self.embedder, question)
         named, similar = await asyncio.gather(graph.entity_seeds(), graph.passage_seeds(vector))
@@ -70,7 +85,7 @@ class PassageRecall(View):
         seeds.update(await graph.triple_seeds(vector) if triples else {})
         walk = await personalized_pagerank(seeds, graph.edges_of, _ROUNDS)
 
-        candidates = await _candidates(reader, walk, vector, max(_CANDIDATES, 2 * limit))
+        candidates = await _candidates(reader, walk, vector, max(_CANDIDATES, limit))
         ranked = (
             _found(id_, candidates, walk.routes[PASSAGE, id_], graph)
             for id_ in rank(candidates, question)
@@ -81,15 +96,28 @@ class PassageRecall(View):
         return [replace(each, score=1 / place) for place, each in enumerate(found, start=1)]
 
 
-async def _most_similar(reader: GraphReader, vector: Vector, limit: int) -> list[Found]:
-    count = 2 * limit
-    while True:
-        [nearest] = await reader.nearest("passage_vectors", [vector], count)
-        stored = (await reader.passages(nearest)).items()
-        found = _distinct((Found(i, s.passage, nearest[i], nearest[i]) for i, s in stored), limit)
-        if len(found) == limit or len(nearest) < count or count >= MAX_RECALLED:
-            return found
-        count *= 4  # they were copies of one text
+def _with_relevance(found: list[Found], asked: Asked) -> list[Found]:
+    judged = []
+    for each in found:
+        held = keywords_in(f"{each.passage.title or ''}\n{each.passage.text}")
+        relevance = asked.relevance(each.similarity, held)
+        judged.append(replace(each, relevance=relevance, holds=asked.distinctive(held)))
+    return judged
+
+
+async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list[Found]:
+    for count in wider_and_wider(limit):
+        nearest = await reader.similar(vector, count)
+        found = _distinct(
+            (
+                Found(id_, stored.passage, similarity=nearest[id_], score=nearest[id_])
+                for id_, stored in (await reader.passages(nearest)).items()
+            ),
+            limit,
+        )
+        if len(found) == limit or len(nearest) < count:
+            break
+    return found
 
 
 async def _candidates(
@@ -125,7 +153,10 @@ def _found(
         for key in dict.fromkeys(entities)
     )
     roles = [end.passage.entities[key] for key in graph.asked_names_in(end.passage)]
-    return Found(id_, end.passage, end.similarity, 0, tuple(path), Role.SUBJECT in roles)
+    is_named = Role.SUBJECT in roles
+    return Found(
+        id_, end.passage, tuple(path), is_named, end.predecessor, similarity=end.similarity, score=0
+    )
 
 
 def _keys(kind: str, nodes: Iterable[Node]) -> list[str]:

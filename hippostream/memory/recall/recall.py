@@ -1,27 +1,63 @@
 """Every kind of recall, on one generation."""
 
-from itertools import islice, zip_longest
+import asyncio
+from collections.abc import Sequence
 
-from hippostream.memory.recall.passages import Found, PassageRecall
+from hippostream.memory.model.item import Item
+from hippostream.memory.recall.passages import PassageRecall
+from hippostream.memory.recall.scope import Filter
 from hippostream.memory.recall.steps import StepRecall
-from hippostream.memory.store.store import Match
-from hippostream.schemas import Recalled, RecallKind
+from hippostream.schemas import Recalled
+from hippostream.schemas.inputs import RecallOptions
 from hippostream.text.runs.run import Run
+from hippostream.text.runs.turns import bounded
+
+_SHORTEST_CUT = 40
 
 
 class Recall(StepRecall, PassageRecall):
-    async def items(
-        self, tenant: str, query: str | Run, kind: RecallKind | None, limit: int, correct_only: bool
-    ) -> list[Recalled]:
-        """Steps and passages in turn, or one kind."""
-        steps: list[Match] = []
-        passages: list[Found] = []
-        if kind != "passage" and isinstance(query, Run):
-            steps = await self.next_steps(tenant, query, limit, correct_only=correct_only)
-        elif kind != "passage" and isinstance(query, str):
-            steps = await self.steps(tenant, query, limit, correct_only=correct_only)
-        if kind != "step":
-            question = query if isinstance(query, str) else query.latest_request
-            passages = await self.graph(tenant, question, limit)
-        in_turn = (item for pair in zip_longest(steps, passages) for item in pair if item)
-        return [item.recalled for item in islice(in_turn, limit)]
+    async def items(self, query: str | Run, options: RecallOptions) -> list[Recalled]:
+        """Steps and passages together or one kind, the most relevant first."""
+        steps, passages = await asyncio.gather(
+            self._steps_for(query, options), self._passages_for(query, options)
+        )
+        ranked = sorted([*steps, *passages], key=lambda item: -item.relevance)[: options.limit]
+        items = [item.recalled for item in ranked if item.relevance >= options.min_relevance]
+        return _within(items, options.max_chars) if options.max_chars else items
+
+    async def _steps_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
+        if options.item_kind == "passage":
+            return []
+        tenant, limit, only = options.tenant, options.limit, Filter.of(options)
+        if isinstance(query, Run):
+            return await self.next_steps(
+                tenant, query, limit, correct_only=options.correct_only, only=only
+            )
+        return await self.steps(tenant, query, limit, correct_only=options.correct_only, only=only)
+
+    async def _passages_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
+        if options.item_kind == "step":
+            return []
+        question = query if isinstance(query, str) else query.latest_request
+        return await self.graph(options.tenant, question, options.limit, Filter.of(options))
+
+
+def _within(items: list[Recalled], room: int) -> list[Recalled]:
+    """The items' own texts come first, then what followed each step, and then its state."""
+    fitted: list[dict[str, str | None]] = []
+    for item in items:
+        if fitted and len(item.text) > room:
+            break
+        fitted.append({"text": item.text[:room]})
+        room = max(room - len(item.text), 0)
+    for name in ("title", "next", "state"):
+        for place, (item, fields) in enumerate(zip(items, fitted, strict=False)):
+            fields[name] = _cut(getattr(item, name), room // (len(fitted) - place))
+            room -= len(fields[name] or "")
+    return [item.model_copy(update=fields) for item, fields in zip(items, fitted, strict=False)]
+
+
+def _cut(text: str | None, length: int) -> str | None:
+    if text is None or len(text) <= length:
+        return text
+    return bounded(text, length) if length >= _SHORTEST_CUT else None

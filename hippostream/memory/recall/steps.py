@@ -1,5 +1,6 @@
 """Finds experience for a text, for a new problem, or for a run so far."""
 
+import asyncio
 import math
 import random
 from collections import defaultdict
@@ -8,86 +9,131 @@ from dataclasses import replace
 
 import numpy as np
 
-from hippostream.memory.model.trajectory import OUTCOME_RANKS
-from hippostream.memory.model.vectors import state_cosine, state_query, step_vector
-from hippostream.memory.recall.view import View
-from hippostream.memory.store.store import Match
+from hippostream.memory.model.trajectory import Opening
+from hippostream.memory.recall.match import Match
+from hippostream.memory.recall.order import levelled, newer_first
+from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
+from hippostream.memory.recall.step_search import StepQuery, StepSearch
+from hippostream.memory.recall.variety import folded, shared_out
+from hippostream.memory.recall.view import View, wider_and_wider
+from hippostream.memory.store.steps import StepFilter
 from hippostream.text.runs.run import Run
-from hippostream.text.words import normalise
 
-_CORRECT = f".rank == {OUTCOME_RANKS['correct']}"
-_NOT_FAILED = f".rank != {OUTCOME_RANKS['incorrect']}"
-_EXAMPLES = f".first and {_CORRECT}"
+_ANY, _CORRECT = StepFilter(), StepFilter(["correct"])
+_NOT_FAILED = StepFilter(["correct", "unknown"])
+_EXAMPLES = replace(_CORRECT, openings=[Opening.OF_THE_PROBLEM])
+_REQUESTS = [Opening.OF_THE_PROBLEM, Opening.OF_A_LATER_REQUEST]
 _MOVES_COMPARED = 16
 _CALL_MARGIN = 0.25
 _VOTING_TEMPERATURE = 0.03
 
+_Adjust = Callable[[Match], Match]
+
 
 class StepRecall(View):
     async def steps(
-        self, tenant: str, text: str, limit: int, *, correct_only: bool = False
-    ) -> list[Match]:
-        """The steps nearest to a text, which may be a problem, a step or a tool's error."""
-        [vector] = await self.embedder.embed([normalise(text)])
-        where = _CORRECT if correct_only else ""
-        return await self._best(tenant, step_vector(vector, vector), limit, where)
-
-    async def examples(self, tenant: str, problem: str, limit: int) -> list[Match]:
-        """The first steps of the correct trajectories whose problems are nearest to this one."""
-        return await self._in_state(tenant, problem, limit, _EXAMPLES)
-
-    async def similar_steps(self, tenant: str, problem: str, draft: str, limit: int) -> list[Match]:
-        """Correct steps that are like the draft, and were taken in a problem like this one."""
-        vectors = await self.embedder.embed([normalise(problem), normalise(draft)])
-        return await self._best(tenant, step_vector(*vectors), limit, _CORRECT)
-
-    async def next_steps(
-        self, tenant: str, run: Run, limit: int, *, correct_only: bool = False
-    ) -> list[Match]:
-        """What was done next in states like the run's. Never a step of a run that failed."""
-        where = _CORRECT if correct_only else _NOT_FAILED
-        if not run.steps:
-            return await self._in_state(tenant, run.problem, limit, f".first and {where}")
-        if run.turns or run.heard:
-            found = await self._in_state(tenant, run.cue, max(limit, _MOVES_COMPARED), where)
-            return _call_first(found)[:limit]
-        vectors = await self.embedder.embed([normalise(run.problem), normalise(run.steps[-1])])
-        return await self._best(tenant, step_vector(*vectors), limit, where, _following)
-
-    async def arbitrary_example(self, tenant: str, seed: int) -> Match | None:
-        """A correct trajectory that is chosen with no regard to any problem, as a control."""
-        direction = np.random.default_rng(seed).normal(size=len(self.store.generation.probe))
-        nearest = await self._best(tenant, state_query(direction.astype(np.float32)), 32, _EXAMPLES)
-        return (
-            replace(random.Random(seed).choice(nearest), similarity=0, bonus=0) if nearest else None
-        )
-
-    async def _in_state(self, tenant: str, state: str, limit: int, where: str) -> list[Match]:
-        [vector] = await self.embedder.embed([normalise(state)])
-        return await self._best(tenant, state_query(vector), limit, where, _scored_by_state)
-
-    async def _best(
         self,
         tenant: str,
-        query: bytes,
+        text: str,
         limit: int,
-        where: str,
-        adjust: Callable[[Match], Match] = lambda match: match,
+        *,
+        correct_only: bool = False,
+        only: Filter = EVERYTHING,
     ) -> list[Match]:
-        async def nearest(count: int) -> list[Match]:
-            asked = count
-            while True:
-                found = await self.store.search(tenant, query, asked, where)
-                matches = list(_with_repairs(map(adjust, found), failures=not where))
-                if len(matches) >= count or len(found) < asked or asked > 8 * count:
-                    return matches[:count]
-                asked *= 3
+        """The steps nearest to a text, which may be a problem, a step, a tool's error or a code."""
+        query = StepQuery(text, text, _CORRECT if correct_only else _ANY)
+        return await self._varied(Scope(self.store, tenant, only), query, limit)
 
-        return await self.store.verdicts.ranked(tenant, limit, nearest)
+    async def next_steps(
+        self,
+        tenant: str,
+        run: Run,
+        limit: int,
+        *,
+        correct_only: bool = False,
+        only: Filter = EVERYTHING,
+    ) -> list[Match]:
+        """What was done next in states like the run's. Never a step of a run that failed."""
+        scope, wanted = Scope(self.store, tenant, only), _CORRECT if correct_only else _NOT_FAILED
+        if not run.steps:
+            query = StepQuery(run.problem, only=replace(wanted, openings=_REQUESTS))
+            return await self._varied(scope, query, limit)
+        if run.turns or run.heard:
+            return await self._varied(scope, StepQuery(run.cue, only=wanted), limit, votes=True)
+        query = StepQuery(run.problem, run.steps[-1], wanted)
+        return await self._varied(scope, query, limit, _following)
 
+    async def examples(
+        self, tenant: str, problem: str, limit: int, only: Filter = EVERYTHING
+    ) -> list[Match]:
+        """The first steps of the correct trajectories whose problems are nearest to this one."""
+        return await self._best(
+            Scope(self.store, tenant, only), StepQuery(problem, only=_EXAMPLES), limit
+        )
 
-def _scored_by_state(match: Match) -> Match:
-    return replace(match, similarity=state_cosine(match.similarity))
+    async def similar_steps(
+        self, tenant: str, problem: str, draft: str, limit: int, only: Filter = EVERYTHING
+    ) -> list[Match]:
+        """Correct steps that are like the draft, and were taken in a problem like this one."""
+        return await self._best(
+            Scope(self.store, tenant, only), StepQuery(problem, draft, _CORRECT), limit
+        )
+
+    async def arbitrary_example(
+        self, tenant: str, seed: int, only: Filter = EVERYTHING
+    ) -> Match | None:
+        """A correct trajectory that is chosen with no regard to any problem, as a control."""
+        direction = np.random.default_rng(seed).normal(size=len(self.store.generation.probe))
+        scope, query = Scope(self.store, tenant, only), StepQuery("", only=_EXAMPLES)
+        search = StepSearch(self, scope, query, direction.astype(np.float32))
+        if not (nearest := await scope.dated((await self._offered(search, 32))[0])):
+            return None
+        return replace(random.Random(seed).choice(nearest), similarity=0, score=0, relevance=0)
+
+    async def _best(self, scope: Scope, query: StepQuery, limit: int) -> list[Match]:
+        search = await StepSearch.begin(self, scope, query)
+        for count in wider_and_wider(limit):
+            matches, has_more = await self._offered(search, count)
+            if len(matches) >= limit or not has_more:
+                break
+        return await scope.dated(matches[:limit])
+
+    async def _varied(
+        self,
+        scope: Scope,
+        query: StepQuery,
+        limit: int,
+        adjust: _Adjust = lambda match: match,
+        *,
+        votes: bool = False,
+    ) -> list[Match]:
+        search = await StepSearch.begin(self, scope, query)
+        for count in wider_and_wider(max(limit, _MOVES_COMPARED // 2) if votes else limit):
+            matches, has_more = await self._offered(search, count, adjust)
+            # The newest of those that say the same, about as well, stands for them.
+            first = newer_first(await scope.dated(matches[: 2 * limit]), query.state)
+            matches = [*first, *matches[2 * limit :]]
+            chosen, varied = shared_out(folded(_call_first(matches) if votes else matches), limit)
+            if varied >= limit or not has_more:
+                break
+        dated, counted = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
+        return levelled([replace(m, count=max(m.count, counted.get(m.gist, 0))) for m in dated])
+
+    async def _offered(
+        self, search: StepSearch, count: int, adjust: _Adjust = lambda match: match
+    ) -> tuple[list[Match], bool]:
+        """With whether a wider search would find more."""
+        found = await search.nearest(count)
+        matches = _with_repairs(map(adjust, found), failures=search.query.only == _ANY)
+        weighed = await self.store.verdicts.weighed(search.scope.tenant, list(matches))
+        return weighed, len(found) >= count
+
+    async def _repeats(self, scope: Scope, matches: list[Match]) -> dict[str, int]:
+        """How many sources have each gist. Under a filter, only those that were found count."""
+        if scope.is_filtered:
+            return {}
+        _, holders = await self.store.steps(scope.tenant).holders([m.gist for m in matches], 0)
+        return {gist: each.total for gist, each in holders.items()}
 
 
 def _call_first(matches: list[Match]) -> list[Match]:
@@ -96,15 +142,14 @@ def _call_first(matches: list[Match]) -> list[Match]:
     The best call of the tool that wins leads: the best of all is often so by a mere detail.
     """
     calls: defaultdict[str, list[Match]] = defaultdict(list)
-    for match in matches:
+    for match in matches[:_MOVES_COMPARED]:
         tool = match.source.turn(match.position).tool
         if tool and matches[0].score - match.score <= _CALL_MARGIN:
             calls[tool].append(match)
     if not calls:
         return matches
     [call, *_] = max(calls.values(), key=_votes)
-    leading = call.with_bonus(call.bonus + matches[0].score - call.score)
-    return [leading, *(each for each in matches if each is not call)]
+    return [call, *(each for each in matches if each is not call)]
 
 
 def _votes(calls: list[Match]) -> float:
@@ -115,7 +160,7 @@ def _following(match: Match) -> Match:
     """A last step has none, and stands for itself."""
     if match.source.turn(match.position).failed:
         return match
-    return replace(match, position=min(match.position + 1, len(match.source.steps) - 1))
+    return match.moved_to(min(match.position + 1, len(match.source.steps) - 1))
 
 
 def _with_repairs(matches: Iterable[Match], *, failures: bool) -> Iterator[Match]:
@@ -123,7 +168,7 @@ def _with_repairs(matches: Iterable[Match], *, failures: bool) -> Iterator[Match
     seen: set[str] = set()
     for match in matches:
         repair = match.source.repair(match.position)
-        offered = [replace(match, position=repair)] if repair else []
+        offered = [match.moved_to(repair)] if repair else []
         offered += [match] if failures or not match.source.turn(match.position).failed else []
         for each in offered:
             if each.id not in seen:

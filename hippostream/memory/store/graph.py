@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import AsyncIterator, Collection, Sequence
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ import orjson
 
 from hippostream.database.connections import Call
 from hippostream.memory.model.document import Passage
-from hippostream.memory.model.vectors import cosine_of, packed
+from hippostream.memory.model.vectors import from_hex, nearest_of, packed
+from hippostream.memory.store.steps import parts_of
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Vector
 from hippostream.text.entities import Role
@@ -56,17 +58,27 @@ class GraphReader:
         self, among: VectorSet, vectors: Sequence[Vector], count: int, effort: int = 200
     ) -> list[dict[str, float]]:
         """For each vector, the nearest elements with their cosines, nearest first."""
-        calls = [
-            Call("general/nearest", [getattr(shard, among)], [packed(vector), count, effort])
-            for vector in vectors
+        sets = [
+            [getattr(shard, among), *[shard.passage_crowd] * (among == "passage_vectors")]
             for shard in self._shards
         ]
-        found: list[dict[str, float]] = [{} for _ in vectors]
-        for number, reply in enumerate(await self._database.run(calls)):
-            flat = list(orjson.loads(reply))
-            for element, score in zip(flat[::2], flat[1::2], strict=True):
-                found[number // len(self._shards)][element] = cosine_of(score)
-        return [dict(sorted(each.items(), key=lambda e: (-e[1], e[0]))[:count]) for each in found]
+        calls = [
+            Call("general/nearest", keys, [packed(vector), count, effort])
+            for vector in vectors
+            for keys in sets
+        ]
+        replies = iter(await self._database.run(calls))
+        found = (nearest_of(islice(replies, len(sets))) for _ in vectors)
+        return [dict(islice(each.items(), count)) for each in found]
+
+    async def nearest_among(self, source_ids: Sequence[str], vector: Vector) -> dict[str, float]:
+        """Every passage of these documents, with its cosine, nearest first."""
+        calls = [
+            Call("graph/search_among", shard, [packed(vector), orjson.dumps(part)])
+            for part in parts_of(source_ids)
+            for shard in self._shards
+        ]
+        return nearest_of(await self._database.run(calls))
 
     async def passages(self, ids: Collection[str]) -> dict[str, Stored]:
         """A passage that has been removed in the meantime is left out."""
@@ -74,9 +86,7 @@ class GraphReader:
         for reply in await self._from_each_shard("graph/read_passages", unread):
             lines = reply.split("\n") if reply else []
             for id_, record, digits in zip(lines[::3], lines[1::3], lines[2::3], strict=True):
-                vector = np.frombuffer(bytes.fromhex(digits), np.int8).astype(np.float32)
-                vector /= np.linalg.norm(vector)
-                self._passages[id_] = Stored(Passage.model_validate_json(record), vector)
+                self._passages[id_] = Stored(Passage.model_validate_json(record), from_hex(digits))
         return {id_: self._passages[id_] for id_ in ids if id_ in self._passages}
 
     async def counts(self, entities: Collection[str]) -> dict[str, Counts]:

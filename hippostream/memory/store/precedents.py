@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import get_args
 
 import orjson
@@ -10,6 +11,7 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import PrecedentKeys
+from hippostream.memory.model.listing import Position
 from hippostream.memory.model.precedent import (
     MOST_FAILURES_COUNTED,
     TERM_LENGTH,
@@ -18,7 +20,8 @@ from hippostream.memory.model.precedent import (
     Terms,
 )
 from hippostream.memory.model.utility import FailedCalls
-from hippostream.memory.model.vectors import cosine_of, packed
+from hippostream.memory.model.vectors import nearest_of, packed
+from hippostream.memory.store.steps import parts_of
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Group
 
@@ -42,8 +45,23 @@ class PrecedentStore:
             [Call("precedents/read_postings", [self.keys.postings], arguments)]
         )
         return {
-            term: Postings(runs, [_time_and_source(each[TERM_LENGTH:]) for each in latest])
+            term: Postings(runs, [Position.parse(each[TERM_LENGTH:]) for each in latest])
             for term, (runs, latest) in zip(terms, orjson.loads(reply), strict=True)
+        }
+
+    async def postings_among(
+        self, runs: Sequence[Position], terms: Collection[str], count: int
+    ) -> dict[str, Postings]:
+        """As `postings` would be if there were only these runs, which come newest first."""
+        if not runs:
+            return dict.fromkeys(terms, Postings(0, []))
+        arguments = orjson.dumps(list(terms)), orjson.dumps(list(map(str, runs)))
+        [reply] = await self.database.run(
+            [Call("precedents/read_postings_among", [self.keys.postings], arguments)]
+        )
+        return {
+            term: Postings(len(held), [runs[number] for number in islice(held, count)])
+            for term, held in zip(terms, orjson.loads(reply), strict=True)
         }
 
     async def get(self, source_ids: Sequence[str]) -> dict[str, Precedent]:
@@ -62,11 +80,17 @@ class PrecedentStore:
     async def nearest_tasks(self, vector: Vector, count: int) -> dict[str, float]:
         """Their terms, each with its cosine."""
         arguments = packed(vector), count, _SEARCH_EFFORT
-        [reply] = await self.database.run(
-            [Call("general/nearest", [self.keys.task_vectors], arguments)]
-        )
-        flat = list(orjson.loads(reply))
-        return dict(zip(flat[::2], map(cosine_of, flat[1::2]), strict=True))
+        index = self.keys.task_vectors, self.keys.task_crowd
+        replies = await self.database.run([Call("general/nearest", index, arguments)])
+        return dict(islice(nearest_of(replies).items(), count))
+
+    async def tasks_among(self, source_ids: Sequence[str], vector: Vector) -> dict[str, float]:
+        """The terms of these runs' tasks, each with its cosine, nearest first."""
+        calls = [
+            Call("precedents/search_among", self.keys, [packed(vector), orjson.dumps(part)])
+            for part in parts_of(source_ids)
+        ]
+        return nearest_of(await self.database.run(calls))
 
     async def failed_calls(self) -> FailedCalls | None:
         counts = range(MOST_FAILURES_COUNTED + 1)
@@ -96,7 +120,3 @@ class PrecedentStore:
 def _parsed(text: str) -> Precedent:
     """The same runs are read again and again, and a call's words are found once for each."""
     return Precedent.model_validate_json(text)
-
-
-def _time_and_source(posting: str) -> tuple[int, str]:
-    return int(posting[:TIME_LENGTH]), posting[TIME_LENGTH:]

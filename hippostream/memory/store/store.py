@@ -1,8 +1,6 @@
 """Reads one generation of the memory."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Self
 
 import orjson
 from pydantic import BaseModel
@@ -16,13 +14,13 @@ from hippostream.memory.model.generation import Generation
 from hippostream.memory.model.precedent import TERM_LENGTH, item_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.utility import FailedCalls, Trial, signs_of_harm
-from hippostream.memory.model.vectors import cosine_of
 from hippostream.memory.store.heads import HeadStore
 from hippostream.memory.store.lineage import LineageStore
 from hippostream.memory.store.precedents import PrecedentStore
 from hippostream.memory.store.side.answers import AnswerStore
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.memory.store.side.spans import SpanStore
+from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Recalled
 
@@ -45,30 +43,6 @@ class Stats(BaseModel):
     """Says so if the verdicts or the failed calls show that the memory does harm."""
 
 
-@dataclass(frozen=True)
-class Match:
-    source: StoredTrajectory
-    position: int
-    similarity: float
-    bonus: float = 0
-    """For its utility."""
-
-    @property
-    def id(self) -> str:
-        return self.source.step_ids[self.position]
-
-    @property
-    def score(self) -> float:
-        return self.similarity + self.bonus
-
-    @property
-    def recalled(self) -> Recalled:
-        return self.source.recalled(self.position, self.score)
-
-    def with_bonus(self, bonus: float) -> Self:
-        return replace(self, bonus=bonus)
-
-
 class Store:
     def __init__(self, database: Database, namespace: str, generation: Generation) -> None:
         self.database = database
@@ -84,22 +58,11 @@ class Store:
     def precedents(self, tenant: str) -> PrecedentStore:
         return PrecedentStore(self.database, self.keys.precedents(tenant))
 
+    def steps(self, tenant: str) -> StepReader:
+        return StepReader(self.database, self._shards(tenant))
+
     async def tenants(self) -> list[str]:
         return sorted(await self.database.read("SMEMBERS", self.keys.tenants))
-
-    async def search(self, tenant: str, vector: bytes, limit: int, where: str = "") -> list[Match]:
-        """The nearest steps. `where` filters on the attributes `.first` and `.rank`."""
-        calls = [
-            Call("steps/search", shard, [vector, limit, where]) for shard in self._shards(tenant)
-        ]
-        rows = [row for rows in await self.database.run(calls) for row in rows]
-        rows.sort(key=lambda row: (-float(row[0]), row[4], row[2], row[1]))
-        # A run's steps are often near together, and its record is long.
-        records = {source_id: record for _, _, source_id, record, _ in rows[:limit]}
-        sources = {
-            id_: StoredTrajectory(id=id_, **orjson.loads(record)) for id_, record in records.items()
-        }
-        return [Match(sources[row[2]], row[1], cosine_of(row[0])) for row in rows[:limit]]
 
     async def source(self, tenant: str, source_id: str) -> Source | None:
         [held] = await self.heads.read([(tenant, source_id)])
@@ -113,12 +76,12 @@ class Store:
         """A step, a passage or a call of advice by its id, whether it is retired or not."""
         for steps, graph in zip(self._shards(tenant), self.graph_shards(tenant), strict=True):
             if record := await self.database.read("HGET", graph.passages, item_id):
-                return Passage.model_validate_json(record).recalled(item_id, 0)
+                return Passage.model_validate_json(record).recalled(item_id)
             first = steps.holders, f"[{item_id}0", f"({item_id}:", "LIMIT", 0, 1
             for holder in await self.database.read("ZRANGEBYLEX", *first):
                 source = await self.source(tenant, holder[len(item_id) + 1 :])
                 if isinstance(source, StoredTrajectory) and item_id in source.step_ids:
-                    return source.recalled(source.step_ids.index(item_id), 0)
+                    return source.recalled(source.step_ids.index(item_id))
         return await self._call(tenant, item_id)
 
     async def _call(self, tenant: str, item_id: str) -> Recalled | None:
@@ -156,11 +119,12 @@ class Store:
 
     async def stats(self, tenant: str) -> Stats:
         shards = zip(self._shards(tenant), self.graph_shards(tenant), strict=True)
-        totals = await self.sizes(
-            [s.sources, s.steps, s.vectors, g.documents, g.passages] for s, g in shards
+        crowded, *totals = await self.sizes(
+            [s.crowd, s.sources, s.steps, s.vectors, g.documents, g.passages] for s, g in shards
         )
         totals += await self.sizes([[self.keys.verdicts(tenant).verdicts]])
         counts = dict(zip(Stats.model_fields, totals, strict=False))
+        counts["index_entries"] += crowded
         trial, failed_calls = (
             await self.verdicts.trial(tenant),
             await self.precedents(tenant).failed_calls(),

@@ -1,6 +1,6 @@
 """The verdicts and the mutings of one generation, and the ranking that they shape."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -12,9 +12,6 @@ from hippostream.database.keys import Keys
 from hippostream.memory.model.changes import Muting, Pardon, Verdict, dump_change
 from hippostream.memory.model.utility import Tally, Trial, Utility
 from hippostream.schemas import ReceiptStatus
-from hippostream.schemas.limits import MAX_RECALLED
-
-_FEWEST_CANDIDATES = 16
 
 
 class Item(Protocol):
@@ -53,25 +50,16 @@ class VerdictStore:
                     )
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
-    async def ranked(
-        self, tenant: str, limit: int, nearest: Callable[[int], Awaitable[list[T]]]
-    ) -> list[T]:
-        """The best items by score and utility together, and none that is retired."""
+    async def weighed(self, tenant: str, items: list[T]) -> list[T]:
+        """In order of score and utility together, without those that are retired."""
         everything = await self._tally(tenant, "recalled")
         if not everything.count:
-            return await nearest(limit)
-        count = max(2 * limit, _FEWEST_CANDIDATES)
-        while True:
-            found = await nearest(count)
-            utilities = await self._utilities(tenant, [item.id for item in found], everything)
-            kept = [
-                item.with_bonus(utilities[item.id].bonus)
-                for item in found
-                if not utilities[item.id].is_retired
-            ]
-            if len(kept) >= limit or len(found) < count or count >= MAX_RECALLED:
-                return sorted(kept, key=lambda item: -item.score)[:limit]
-            count *= 4
+            return items
+        utilities = await self._utilities(tenant, [item.id for item in items], everything)
+        kept = [
+            i.with_bonus(utilities[i.id].bonus) for i in items if not utilities[i.id].is_retired
+        ]
+        return sorted(kept, key=lambda item: -item.score)
 
     async def utilities(self, tenant: str, item_ids: Iterable[str]) -> dict[str, Utility]:
         return await self._utilities(tenant, list(item_ids), await self._tally(tenant, "recalled"))

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hippostream.database.connections import Call
 from hippostream.errors import Outage
 from hippostream.memory.model.changes import Arrival, Ruling, SourceChange
 from hippostream.memory.model.document import StoredDocument
@@ -16,6 +15,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.heads import Identity, StoredHead
 from hippostream.memory.store.store import Store
 from hippostream.memory.write.passages import Extract, PassageWriter
+from hippostream.memory.write.placing import Placing, place
 from hippostream.memory.write.precedents import PrecedentWriter
 from hippostream.memory.write.steps import StepWriter
 from hippostream.models.embedder import Embedder, Embeddings, Unembeddable
@@ -126,24 +126,25 @@ class Indexer:
     ) -> None:
         """A shard refuses if an item that it held has gone in the meantime."""
         by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
-        removals: list[tuple[_Job, Call]] = []
+        removals: list[tuple[_Job, Placing]] = []
         for job, head in heads.items():
             placement = Placement(*job.identity, head.revision, source := head.source)
             if source:
                 by_kind[source.kind][job] = placement
             for kind, shard in head.shards[:-1] if source else head.shards:
                 removals.append((job, self._writers[kind].removal(placement, shard)))
-        writes: list[tuple[_Job, Call]] = []
+        writes: list[tuple[_Job, Placing]] = []
         for kind, placements in by_kind.items():
-            calls = await self._writers[kind].calls(list(placements.values()), embeddings)
-            writes += zip(placements, calls, strict=True)
+            placings = await self._writers[kind].placings(list(placements.values()), embeddings)
+            writes += zip(placements, placings, strict=True)
+        writes += removals
         runs = {job: head for job, head in heads.items() if head.sets_precedent}
         calls = await self._precedents.calls([(j.identity, h) for j, h in runs.items()], embeddings)
-        writes += [*removals, *zip(runs, calls, strict=True)]
 
-        calls = [call._replace(when_full=when_full) for _, call in writes]
-        replies = await self._store.database.run(calls, durably=True)
-        refused = {job for (job, _), taken in zip(writes, replies, strict=True) if not taken}
+        placings = [placing for _, placing in writes]
+        replies = await place(self._store.database, placings, calls, when_full=when_full)
+        jobs = [*(job for job, _ in writes), *runs]
+        refused = {job for job, taken in zip(jobs, replies, strict=True) if not taken}
         for job, head in heads.items():
             job.placed = None if job in refused else head.revision
 

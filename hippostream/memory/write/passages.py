@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,14 @@ from hippostream.memory.model.document import Extraction, Passage, StoredDocumen
 from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.vectors import packed
 from hippostream.memory.store.store import Store
+from hippostream.memory.write.placing import Arguments, Placing, to_stage
 from hippostream.models.embedder import Embeddings, Vector
 from hippostream.text.words import normalise
 
 Extract = Callable[[str, StoredDocument, str], Awaitable[Extraction]]
 """From a tenant, a document and the text of one of its passages."""
 
+_SCRIPT = "graph/place_passages"
 _TITLE_WEIGHT = 0.4
 
 
@@ -33,9 +36,9 @@ class PassageWriter:
         unknown = await self._unknown(placements, documents)
         return [self._all_texts(passages.values()) for passages in unknown]
 
-    async def calls(
+    async def placings(
         self, placements: Sequence[Placement[StoredDocument]], embeddings: Embeddings
-    ) -> list[Call]:
+    ) -> list[Placing]:
         documents = await asyncio.gather(*map(self._passages, placements))
         unknown = {
             id_: p for each in await self._unknown(placements, documents) for id_, p in each.items()
@@ -44,10 +47,12 @@ class PassageWriter:
         vectors = {
             id_: _vectors(self._texts(passage), embedded) for id_, passage in unknown.items()
         }
-        return [self._filling(*each, vectors) for each in zip(placements, documents, strict=True)]
+        pairs = zip(placements, documents, strict=True)
+        return await asyncio.to_thread(lambda: [self._filling(*each, vectors) for each in pairs])
 
-    def removal(self, placement: Placement[Any], shard: int) -> Call:
-        return _call(placement, self.store.keys.graph(placement.tenant, shard), "", [])
+    def removal(self, placement: Placement[Any], shard: int) -> Placing:
+        keys = self.store.keys.graph(placement.tenant, shard)
+        return Placing(_SCRIPT, keys, placement, self._arguments())
 
     async def _unknown(
         self, placements: Sequence[Placement[StoredDocument]], documents: list[dict[str, Passage]]
@@ -62,16 +67,15 @@ class PassageWriter:
     async def _passages(self, placement: Placement[StoredDocument]) -> dict[str, Passage]:
         source = placement.source
         pieces = await asyncio.to_thread(source.pieces)
+        texts = [piece.text for piece in pieces]
         if self.extract and not source.triples:
-            extracting = (self.extract(placement.tenant, source, text) for text in pieces)
+            extracting = (self.extract(placement.tenant, source, text) for text in texts)
             extractions = await asyncio.gather(*extracting)
         else:
-            extractions = await asyncio.to_thread(source.given_extractions, list(pieces))
+            extractions = await asyncio.to_thread(source.given_extractions, texts)
         passages = (
-            source.passage(span, extraction, opens=number == 0)
-            for number, (span, extraction) in enumerate(
-                zip(pieces.values(), extractions, strict=True)
-            )
+            source.passage(piece, extraction, opens=number == 0)
+            for number, (piece, extraction) in enumerate(zip(pieces, extractions, strict=True))
         )
         return await asyncio.to_thread(lambda: {passage.id: passage for passage in passages})
 
@@ -80,12 +84,20 @@ class PassageWriter:
         placement: Placement[StoredDocument],
         passages: dict[str, Passage],
         vectors: dict[str, bytes],
-    ) -> Call:
+    ) -> Placing:
         record = placement.source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
-        items: list[str | bytes] = []
-        for id_, passage in passages.items():
-            items += [id_, passage.model_dump_json(), vectors.get(id_, b"")]
-        return _call(placement, self._home(placement), record, items)
+        items = [
+            (id_, passage.model_dump_json(exclude_defaults=True), vectors.get(id_, b""))
+            for id_, passage in passages.items()
+        ]
+        if parts := [self._arguments("", part) for part in to_stage(items)]:
+            items = [(id_, "", b"") for id_ in passages]
+        whole = self._arguments(record, items)
+        return Placing(_SCRIPT, self._home(placement), placement, whole, parts)
+
+    def _arguments(self, record: str = "", passages: Sequence[Arguments] = ()) -> Arguments:
+        may_crowd = int(not self.store.generation.is_of_format_1)
+        return [may_crowd, record, *chain.from_iterable(passages)]
 
     def _all_texts(self, passages: Iterable[Passage]) -> list[str]:
         return [text for passage in passages for text in self._texts(passage) if text]
@@ -98,14 +110,6 @@ class PassageWriter:
     def _home(self, placement: Placement[StoredDocument]) -> GraphKeys:
         shard = placement.source.shard(self.store.generation.shards)
         return self.store.keys.graph(placement.tenant, shard)
-
-
-def _call(
-    placement: Placement[Any], keys: GraphKeys, record: str, items: list[str | bytes]
-) -> Call:
-    return Call(
-        "graph/place_passages", keys, [placement.source_id, placement.revision, record, *items]
-    )
 
 
 def _vectors(texts: list[str], embedded: dict[str, Vector]) -> bytes:

@@ -10,11 +10,12 @@ from hippostream.database.connections import Call
 from hippostream.memory.model.head import Head
 from hippostream.memory.model.precedent import Terms
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.memory.model.vectors import packed
+from hippostream.memory.model.vectors import packed, weighted_sum
 from hippostream.memory.store.heads import Identity
 from hippostream.memory.store.precedents import TIME_LENGTH
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Embeddings
+from hippostream.text.tasks import weighted_parts
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,13 @@ class PrecedentWriter:
             }
             known = await self.store.precedents(tenant).postings(tasks, 0)
             new |= {(tenant, task) for term, task in tasks.items() if not known[term].runs}
-        vectors = await embeddings.of(task for _, task in new)
+        embedded = await embeddings.of(part for _, task in new for part in weighted_parts(task))
 
         def call(identity: Identity, head: Head, run: StoredTrajectory | None) -> Call:
             tenant, source_id = identity
-            vector = packed(vectors[run.task]) if run and (tenant, run.task) in new else b""
+            vector = b""
+            if run and (tenant, run.task) in new:
+                vector = packed(weighted_sum(weighted_parts(run.task), embedded))
             arguments = source_id, head.revision, *_record_and_filing(head, run), vector
             return Call("precedents/place", self.store.keys.precedents(tenant), arguments)
 

@@ -3,16 +3,24 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from hippostream.database.connections import Call
 from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
-from hippostream.memory.model.vectors import step_vector
+from hippostream.memory.model.vectors import step_vector, weighted_sum
 from hippostream.memory.store.store import Store
+from hippostream.memory.write.placing import Arguments, Placing, to_stage
 from hippostream.models.embedder import Embeddings
+from hippostream.text.tasks import weighted_parts
 
+_SCRIPT = "steps/place_steps"
 _REWORDING_COSINE = 0.9
+
+_Halves = dict[str, tuple[dict[str, float], str]]
+"""By a step's id: the weighted parts of its state, and its own text."""
 
 
 @dataclass(frozen=True)
@@ -23,28 +31,34 @@ class StepWriter:
         """For each placement, what it needs embedded, its precedent's task included."""
         unknown = await self._unknown_steps(placements)
         return [
-            [text for pair in steps.values() for text in pair]
-            + [p.source.task] * bool(steps and p.source.sets_precedent)
+            [
+                *_texts(steps),
+                *(weighted_parts(p.source.task) if steps and p.source.sets_precedent else ()),
+            ]
             for p, steps in zip(placements, unknown, strict=True)
         ]
 
-    async def calls(
+    async def placings(
         self, placements: Sequence[Placement[StoredTrajectory]], embeddings: Embeddings
-    ) -> list[Call]:
+    ) -> list[Placing]:
         unknown = await self._unknown_steps(placements)
-        of = await embeddings.of(t for steps in unknown for pair in steps.values() for t in pair)
+        of = await embeddings.of(text for steps in unknown for text in _texts(steps))
         vectors = [
-            {id_: step_vector(of[state], of[step]) for id_, (state, step) in steps.items()}
+            {
+                id_: step_vector(weighted_sum(state, of), of[step])
+                for id_, (state, step) in steps.items()
+            }
             for steps in unknown
         ]
         return await asyncio.to_thread(lambda: list(map(self._filling, placements, vectors)))
 
-    def removal(self, placement: Placement[Any], shard: int) -> Call:
-        return self._call(placement, shard, rank=0, record="")
+    def removal(self, placement: Placement[Any], shard: int) -> Placing:
+        keys = self.store.keys.shard(placement.tenant, shard)
+        return Placing(_SCRIPT, keys, placement, self._arguments(rank=0))
 
     async def _unknown_steps(
         self, placements: Sequence[Placement[StoredTrajectory]]
-    ) -> list[dict[str, tuple[str, str]]]:
+    ) -> list[_Halves]:
         """For each placement, the steps that its shard lacks, with the texts of their halves."""
         calls = [
             Call(
@@ -60,25 +74,40 @@ class StepWriter:
         ):
             source = placement.source
             halves = dict(zip(source.step_ids, source.embedded(), strict=True)) if unknown else {}
-            wanted.append({step_id: halves[step_id] for step_id in unknown})
+            parts_of = cache(self.store.generation.parts_of)
+            wanted.append({id_: (parts_of(halves[id_][0]), halves[id_][1]) for id_ in unknown})
         return wanted
 
-    def _filling(self, placement: Placement[StoredTrajectory], vectors: dict[str, bytes]) -> Call:
+    def _filling(
+        self, placement: Placement[StoredTrajectory], vectors: dict[str, bytes]
+    ) -> Placing:
         source = placement.source
+        rank = OUTCOME_RANKS[source.outcome]
         record = source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
-        steps: list[str | bytes] = []
-        for step_id, bucket in zip(source.step_ids, source.buckets(), strict=True):
-            steps += [step_id, bucket, vectors.get(step_id, b"")]
-        return self._call(
-            placement, self._home(placement), OUTCOME_RANKS[source.outcome], record, *steps
+        keywords = "" if self.store.generation.is_of_format_1 else " ".join(source.keywords())
+        steps = [
+            (id_, bucket, int(source.opening(position)), vectors.get(id_, b""))
+            for position, (id_, bucket) in enumerate(
+                zip(source.step_ids, source.buckets(), strict=True)
+            )
+        ]
+        new = [step for step in steps if step[-1]]
+        if parts := [self._arguments(rank, steps=part) for part in to_stage(new)]:
+            steps = [(*step[:-1], b"") for step in steps]
+        keys = self.store.keys.shard(placement.tenant, self._home(placement))
+        return Placing(
+            _SCRIPT, keys, placement, self._arguments(rank, record, keywords, steps), parts
         )
 
-    def _call(
-        self, placement: Placement[Any], shard: int, rank: int, record: str, *steps: str | bytes
-    ) -> Call:
-        head = placement.source_id, placement.revision, rank, record, _REWORDING_COSINE
-        keys = self.store.keys.shard(placement.tenant, shard)
-        return Call("steps/place_steps", keys, [*head, *steps])
+    def _arguments(
+        self, rank: int, record: str = "", keywords: str = "", steps: Sequence[Arguments] = ()
+    ) -> Arguments:
+        may_crowd = int(not self.store.generation.is_of_format_1)
+        return [may_crowd, rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
 
     def _home(self, placement: Placement[StoredTrajectory]) -> int:
         return placement.source.shard(self.store.generation.shards)
+
+
+def _texts(steps: _Halves) -> list[str]:
+    return [text for state, step in steps.values() for text in (*state, step)]

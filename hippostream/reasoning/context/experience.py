@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
-from hippostream.memory.store.store import Match
+from hippostream.memory.recall.match import Match
+from hippostream.memory.recall.scope import Filter
 from hippostream.reasoning.context.gate import is_same_kind
 from hippostream.schemas import Problem
 
@@ -54,13 +55,17 @@ class ExperienceChooser:
     async def example(self) -> Experience | None:
         """The nearest whole trajectory."""
         tenant, problem = self.problem.tenant, self.problem.problem
-        nearest = await self.memory.recall(Recall.examples, tenant, problem, _CANDIDATES)
+        nearest = await self.memory.recall(
+            Recall.examples, tenant, problem, _CANDIDATES, self._only
+        )
         self._paraphrases = {m.source.id for m in nearest or () if m.similarity >= _PARAPHRASE}
         return self._best([_whole(match) for match in nearest or ()])
 
     async def random_example(self) -> Experience | None:
         seed = int(self.problem.content_hash, 16)
-        match = await self.memory.recall(Recall.arbitrary_example, self.problem.tenant, seed)
+        match = await self.memory.recall(
+            Recall.arbitrary_example, self.problem.tenant, seed, self._only
+        )
         if not match or self._is_private(match) or _whole(match).length > _LONGEST:
             return None
         self.given.append(_whole(match))
@@ -70,9 +75,13 @@ class ExperienceChooser:
         """The nearest step to a draft, unless the model has seen it already."""
         tenant, problem = self.problem.tenant, self.problem.problem
         nearest = await self.memory.recall(
-            Recall.similar_steps, tenant, problem, draft, _CANDIDATES
+            Recall.similar_steps, tenant, problem, draft, _CANDIDATES, self._only
         )
         return self._best([_in_context(match) for match in nearest or ()])
+
+    @property
+    def _only(self) -> Filter:
+        return Filter(self.problem.where or {})
 
     def _best(self, candidates: list[Experience]) -> Experience | None:
         close = [each for each in candidates if self._fits(each.match)]

@@ -12,8 +12,9 @@ from pydantic import BaseModel, ConfigDict
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_STEPS
 from hippostream.text.calls.failures import reports_failure
+from hippostream.text.keywords import code_keywords_in
 from hippostream.text.runs.parts import Call
-from hippostream.text.runs.turns import Move, Turns, bounded
+from hippostream.text.runs.turns import LONGEST_RESULT, Move, Turns, bounded
 from hippostream.text.splitting import split_steps
 
 _OF_THE_USER = 400
@@ -23,6 +24,7 @@ _LONGEST_GREETING = 500
 _TOOLS_NAMED = 2
 _REPAIR_WITHIN = 8
 _LONGEST_TASK = 1000
+_MOST_OMITTED = 500
 _GREETING = re.compile(
     r"(?:hi|hello|hey|good \w+|greetings|help)\b(?:\W+\w+){0,3}\W*", re.IGNORECASE
 )
@@ -38,6 +40,8 @@ class Turn(BaseModel):
     tool: str | None = None
     failed: bool = False
     result_length: int = 0
+    omitted: list[str] = []
+    """The codes in what was cut from a long action or result, so that they still find the step."""
 
     def result_in(self, step: str) -> str:
         return step[len(step) - self.result_length :]
@@ -106,7 +110,8 @@ def read_run(
 def cues(problem: str, steps: Sequence[str], turns: Sequence[Turn]) -> list[str]:
     """For each step, the text that stands for its state.
 
-    After the first step that is the latest turns alone: openers are generic.
+    After the first step that is the latest turns alone: openers are generic. A request that
+    follows a greeting is the real opening.
     """
     has_calls = any(turn.tool for turn in turns)
     found, tools = [problem], deque[str](maxlen=_TOOLS_NAMED)
@@ -114,6 +119,8 @@ def cues(problem: str, steps: Sequence[str], turns: Sequence[Turn]) -> list[str]
         tools += [last.tool] if last.tool else []
         if not has_calls and not turn.heard:  # the sentences of a reply share their state
             found.append(found[-1])
+        elif turn.heard and len(found) == 1 and is_greeting(problem):
+            found.append(turn.heard)
         elif last.failed and not turn.heard:
             found.append(last.result_in(step) or step)
         else:
@@ -164,4 +171,12 @@ def _turn(move: Move, *, opens: bool) -> Turn:
         tool=move.call.tool if move.call else None,
         failed=move.failed,
         result_length=len(move.result or ""),
+        omitted=_omitted(move),
     )
+
+
+def _omitted(move: Move) -> list[str]:
+    whole = f"{move.call.action}\n{move.whole_result or ''}" if move.call else ""
+    if len(whole) <= LONGEST_RESULT:
+        return []
+    return sorted(code_keywords_in(whole) - code_keywords_in(move.text))[:_MOST_OMITTED]

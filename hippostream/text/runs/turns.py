@@ -179,11 +179,11 @@ class Turns:
         return self.moves[-1]
 
 
-def bounded(text: str, longest: int) -> str:
+def bounded(text: str, longest: int, tail: int = 0) -> str:
     """Its beginning and its end, where a traceback has its message."""
     if len(text) <= longest:
         return text
-    tail = longest // 4
+    tail = tail or longest // 4
     return f"{text[: longest - tail - 7]} [...] {text[-tail:]}"
 
 

@@ -1,5 +1,8 @@
 #!lua flags=no-writes
--- Returns a vector set's nearest elements, each followed by its score, as JSON.
-local vector, count, effort = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-return cjson.encode(redis.call('VSIM', KEYS[1], 'FP32', vector, 'WITHSCORES', 'COUNT', count,
-  'EF', math.max(effort, count)))
+-- uses index
+-- Returns the nearest elements of each vector set, each followed by its score, as JSON.
+local vector, count, effort, found = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), {}
+for _, set in ipairs(KEYS) do
+  for _, word in ipairs(nearest_in(set, vector, count, effort)) do table.insert(found, word) end
+end
+return cjson.encode(found)

@@ -1,6 +1,7 @@
 #!lua flags=no-writes
+-- uses graph
 -- For each entity: {the passages that hold it, those of them that are about it}, as JSON.
-local mentions, counts = graph_keys().mentions, {}
+local mentions, counts = graph.mentions, {}
 local first_role_not_about = ARGV[2]
 
 for i, entity in ipairs(cjson.decode(ARGV[1])) do

@@ -1,8 +1,8 @@
 #!lua flags=no-writes
+-- uses graph
 -- For each entity: {its first mentions, its first relations}, as JSON. The order is that of the
 -- members' bytes, so a hub is cut off at the same place whatever arrived first.
-local graph, links = graph_keys(), {}
-local limit = ARGV[2]
+local limit, links = ARGV[2], {}
 
 local function first(key, entity)
   local members = redis.call('ZRANGEBYLEX', key, '[' .. entity .. '\0', '(' .. entity .. '\1',

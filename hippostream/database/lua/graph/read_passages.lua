@@ -1,14 +1,9 @@
 #!lua flags=no-writes
--- Of the passages that this shard holds, returns the id, the record and the 8-bit vector in
--- hexadecimal, each on a line.
-local graph, lines, hexadecimal = graph_keys(), {}, {}
-for byte = 0, 255 do hexadecimal[string.char(byte)] = string.format('%02x', byte) end
-
+-- uses index, graph
+-- Of the passages that this shard holds, returns the id, the record and the vector, each on a line.
+local lines = {}
 for _, id in ipairs(cjson.decode(ARGV[1])) do
   local record = redis.call('HGET', graph.passages, id)
-  if record then
-    local vector = redis.call('VEMB', graph.passage_vectors, id, 'RAW')[2]:gsub('.', hexadecimal)
-    table.insert(lines, id .. '\n' .. record .. '\n' .. vector)
-  end
+  if record then table.insert(lines, id .. '\n' .. record .. '\n' .. vector_in_hex(index, id)) end
 end
 return table.concat(lines, '\n')

@@ -1,8 +1,10 @@
 #!lua
+-- uses index
 -- This source is now at this revision, with this precedent or with none.
 -- Returns 1, or 0 with nothing written when a task that came without a vector is not there,
 -- or the tenant has been removed since.
-local precedents, filings, postings, task_vectors, failures, floor = unpack(KEYS)
+local precedents, filings, postings, task_vectors, failures, floor, task_crowd = unpack(KEYS)
+local index = {task_vectors, task_crowd}
 local source, revision, record, offered, vector = unpack(ARGV)
 local new = cjson.decode(offered)
 new.revision = revision
@@ -31,12 +33,12 @@ if old and not precedes(old.revision, revision) then return 1 end
 
 if new.task and not has_postings(new.task) then
   if vector == '' then return 0 end
-  if not fits(task_vectors, vector) then return redis.error_reply(WRONG_DIMENSIONS) end
-  redis.call('VADD', task_vectors, 'FP32', vector, new.task, 'EF', INSERTION_EFFORT)
+  if not fits(index, vector) then return redis.error_reply(WRONG_DIMENSIONS) end
+  add_vector(index, vector, new.task, true)
 end
 if old then post(old, -1) end
 post(new, 1)
-if old and old.task and not has_postings(old.task) then redis.call('VREM', task_vectors, old.task) end
+if old and old.task and not has_postings(old.task) then remove_vector(index, old.task) end
 keep_filing(filings, source, new, record)
 keep_record(precedents, source, record)
 return 1

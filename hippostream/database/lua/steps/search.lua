@@ -1,33 +1,39 @@
 #!lua flags=no-writes
--- The nearest index entries, each resolved to a step and a source that holds it.
--- Returns rows of {score, the step's position in the source, source id, record, outcome's rank}.
--- Inside a script VSIM runs on the main thread, which avoids its race with VREM in Redis 8.8.0.
-local shard = shard_keys()
+-- uses index, steps
+-- The nearest entries of each vector set, each resolved to a step and a source that holds it.
 local vector, count, filter = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 local LEAST_EFFORT, MOST_EFFORT, FILTER_EFFORT = 200, 4000, 20000
+local options = filter ~= '' and {'FILTER', filter, 'FILTER-EF', FILTER_EFFORT} or {}
 
 -- Among a million steps, the least effort finds 83% of the nearest ten, and 2,000 over 95%.
-local effort = math.min(math.ceil(2 * math.sqrt(redis.call('VCARD', shard.vectors))), MOST_EFFORT)
-effort = math.max(effort, LEAST_EFFORT)
--- It counts the steps that pass the filter, and several are visited for each first one.
-if filter:find('.first', 1, true) then effort = math.ceil(effort / 3) end
-local query = {'VSIM', shard.vectors, 'FP32', vector, 'WITHSCORES', 'COUNT', count,
-  'EF', math.max(effort, count)}
-if filter ~= '' then
-  for _, word in ipairs({'FILTER', filter, 'FILTER-EF', FILTER_EFFORT}) do
-    table.insert(query, word)
-  end
+local function effort_for(set)
+  local effort = math.min(math.ceil(2 * math.sqrt(redis.call('VCARD', set))), MOST_EFFORT)
+  effort = math.max(effort, LEAST_EFFORT)
+  -- It counts the steps that pass the filter, and several are visited for each first one.
+  return filter:find('.first', 1, true) and math.ceil(effort / 3) or effort
 end
 
-local found, rows = redis.call(unpack(query)), {}
-for i = 1, #found, 2 do
-  local step, rank, source = best_holder(shard, found[i])
-  for position, id in ipairs(cjson.decode(redis.call('HGET', shard.placements, source)).steps) do
-    if id == step then
-      local record = redis.call('HGET', shard.sources, source)
-      table.insert(rows, {found[i + 1], position - 1, source, record, rank})
+local positions = {}
+local function position_in(source, step)
+  if not positions[source] then
+    positions[source] = {}
+    for position, id in ipairs(cjson.decode(redis.call('HGET', shard.placements, source)).steps) do
+      positions[source][id] = position
+    end
+  end
+  return positions[source][step]
+end
+
+local found = {}
+for number, set in ipairs(index) do
+  local nearest = nearest_in(set, vector, count, effort_for(set), options)
+  for i = 1, #nearest, 2 do
+    local step, rank, source = best_holder(nearest[i])
+    if rank ~= SPARE then
+      table.insert(found, {score = tonumber(nearest[i + 1]), entry = nearest[i], source = source,
+        position = position_in(source, step), of_crowd = number - 1})
     end
   end
 end
-return rows
+return found_steps(found)

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hippostream.memory.model.document import Passage
-from hippostream.memory.recall.pagerank import Edges, Node
-from hippostream.memory.recall.question import Phrase, Question
-from hippostream.memory.recall.synonyms import synonyms_of
-from hippostream.memory.store.graph import Counts, GraphReader
+from hippostream.memory.recall.graph.pagerank import Edges, Node
+from hippostream.memory.recall.graph.question import Phrase, Question
+from hippostream.memory.recall.graph.scoped import ScopedGraph
+from hippostream.memory.recall.graph.synonyms import synonyms_of
+from hippostream.memory.store.graph import Counts
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.text.entities import Role
 
@@ -32,7 +33,7 @@ _PER_FURTHER_WORD = 0.02  # so that a path names the whole of a name, and not a 
 
 
 class QuestionGraph:
-    def __init__(self, graph: GraphReader, embedder: Embedder, question: Question) -> None:
+    def __init__(self, graph: ScopedGraph, embedder: Embedder, question: Question) -> None:
         self._graph = graph
         self._embedder = embedder
         self._question = question
@@ -47,9 +48,9 @@ class QuestionGraph:
         return _scaled(seeds, _FROM_ENTITIES)
 
     async def passage_seeds(self, vector: Vector) -> Edges:
-        [nearest] = await self._graph.nearest("passage_vectors", [vector], _SIMILAR_PASSAGES)
+        nearest = await self._graph.similar(vector, _SIMILAR_PASSAGES)
         fits = {
-            (PASSAGE, id_): nearest[id_] + _COVERAGE_WEIGHT * self._question.coverage(p.entities)
+            (PASSAGE, id_): nearest[id_] + _COVERAGE_WEIGHT * self._question.coverage(p.terms)
             for id_, (p, _) in (await self._graph.passages(nearest)).items()
         }
         return _scaled({n: math.exp(fit / _TEMPERATURE) for n, fit in fits.items()}, _FROM_PASSAGES)

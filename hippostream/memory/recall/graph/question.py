@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+from hippostream.memory.recall.relevance import Asked
 from hippostream.memory.store.graph import Counts, GraphReader
-from hippostream.text.entities import FUNCTION_WORDS, LONGEST_NAME, names_in
-from hippostream.text.words import Word, words_in
+from hippostream.text.entities import LONGEST_NAME, names_in
+from hippostream.text.keywords import SMALL_WORDS, codes_in
+from hippostream.text.words import Word, key_of, words_in
 
 _WORDS_AT_EACH_END = 64  # of a long text, that are looked up
 
@@ -31,6 +33,7 @@ class Question:
     """Each term's share of the question, by its inverse document frequency."""
     unknown_names: list[str]
     """Those that no passage is about, under this spelling."""
+    asked: Asked
 
     @classmethod
     async def read(cls, text: str, graph: GraphReader, passages: int) -> Self:
@@ -40,7 +43,12 @@ class Question:
         words = words_in(text)
         del words[_WORDS_AT_EACH_END:-_WORDS_AT_EACH_END]
         phrases, names = list(_phrases(words)), names_in(text)
-        counts = await graph.counts([phrase.key for phrase in phrases])
+        codes = codes_in(text) - {phrase.key for phrase in phrases}
+        phrases += [Phrase(code, 0, 0, True, True) for code in sorted(codes)]
+        asked = Asked.read(text)
+        keys = {keyword: key_of(keyword) for keyword in asked.shares}
+        counts = await graph.counts([*(phrase.key for phrase in phrases), *keys.values()])
+        asked = asked.weighed({k: counts[key].passages for k, key in keys.items()}, passages)
         entities = {phrase: counts[phrase.key] for phrase in phrases if counts[phrase.key].passages}
         rarities = {
             phrase.key: math.log((max(passages, count.passages) + 1) / (count.passages + 0.5))
@@ -51,7 +59,7 @@ class Question:
         terms = {key: rarity / total for key, rarity in rarities.items()}
         subjects = [f" {phrase.key} " for phrase, count in entities.items() if count.about]
         unknown = [name for name in names if not any(f" {name} " in each for each in subjects)]
-        return cls(entities, terms, unknown)
+        return cls(entities, terms, unknown, asked)
 
     @cached_property
     def inside_subjects(self) -> set[Phrase]:
@@ -74,6 +82,6 @@ def _phrases(words: list[Word]) -> Iterator[Phrase]:
         key, is_capitalised = "", False
         for end, word in enumerate(words[start : start + LONGEST_NAME], start=start + 1):
             key = f"{key} {word.key}".lstrip()
-            is_capitalised |= not word.text.islower() and word.key not in FUNCTION_WORDS
-            if key not in FUNCTION_WORDS:
+            is_capitalised |= not word.text.islower() and word.key not in SMALL_WORDS
+            if key not in SMALL_WORDS:
                 yield Phrase(key, start, end, is_capitalised, end - start == 1 + first.unspaced)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hippostream.memory.model.document import Passage
-from hippostream.memory.recall.question import Question
+from hippostream.memory.recall.graph.question import Question
 
 # Fitted on multi-hop questions. Each is added to the logarithm of a passage's PageRank.
 _SIMILARITY = 3.5
@@ -32,7 +32,7 @@ def rank(candidates: Mapping[str, Candidate], question: Question) -> list[str]:
 
     def merit(id_: str, *partners: str) -> float:
         candidate = candidates[id_]
-        coverage = question.coverage(*(candidates[i].passage.entities for i in (id_, *partners)))
+        coverage = question.coverage(*(candidates[i].passage.terms for i in (id_, *partners)))
         fit = _SIMILARITY * candidate.similarity + _COVERAGE * coverage
         return math.log(candidate.pagerank) + fit
 

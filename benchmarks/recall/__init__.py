@@ -1,0 +1,1 @@
+"""What a recall finds, and what it leaves out."""

@@ -1,0 +1,1 @@
+"""The walk that finds passages through the entities that they share."""

@@ -1,0 +1,37 @@
+"""A step that a recall has found."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+from hippostream.memory.model.item import Item
+from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.models.embedder import Vector
+from hippostream.schemas import Recalled
+
+
+@dataclass(frozen=True)
+class Match(Item):
+    source: StoredTrajectory
+    position: int
+    own: Vector | None = field(default=None, compare=False)
+    """The step's own embedding. None for one that is offered on the strength of another's."""
+
+    @property
+    def id(self) -> str:
+        return self.source.step_ids[self.position]
+
+    @property
+    def source_id(self) -> str:
+        return self.source.id
+
+    @cached_property
+    def gist(self) -> str:
+        return self.source.gist(self.position)
+
+    def moved_to(self, position: int) -> Self:
+        return replace(self, position=position, own=None)
+
+    @property
+    def content(self) -> Recalled:
+        return self.source.recalled(self.position)

@@ -1,0 +1,49 @@
+"""The last word on the order of a recall's items."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from hippostream.memory.model.item import Item
+from hippostream.memory.recall.relevance import RELATED
+
+T = TypeVar("T", bound=Item)
+
+# How much less relevant the newer of two items may be, and still lead.
+_AT_ANY_AGE, _AFTER_A_MONTH, _IF_THE_PRESENT_IS_ASKED_FOR = 0.01, 0.08, 0.3
+_MONTH = 30 * 24 * 3600 * 1000
+_THE_PRESENT = re.compile(r"\b(?:current(?:ly)?|latest|newest|now|today|most recent)\b", re.I)
+
+
+def newer_first(items: Sequence[T], query: str) -> list[T]:
+    """Each item passes the older ones before it that are about as relevant."""
+    asks_for_the_present = _THE_PRESENT.search(query) is not None
+    ordered: list[T] = []
+    for item in items:
+        place = len(ordered)
+        while place and _passes(item, ordered[place - 1], asks_for_the_present):
+            place -= 1
+        ordered.insert(place, item)
+    return ordered
+
+
+def levelled(items: Sequence[T]) -> list[T]:
+    """An item counts for at least as much as any that it stands before."""
+    level = list(items)
+    for place in reversed(range(len(level) - 1)):
+        item, after = level[place : place + 2]
+        score, relevance = max(item.score, after.score), max(item.relevance, after.relevance)
+        level[place] = replace(item, score=score, relevance=relevance)
+    return level
+
+
+def _passes(item: Item, other: Item, asks_for_the_present: bool) -> bool:
+    if not item.version or not other.version or not item.holds >= other.holds:
+        return False
+    later_by = item.version.time - other.version.time
+    if later_by <= 0 or min(item.relevance, other.relevance) < RELATED:
+        return False
+    widest = _IF_THE_PRESENT_IS_ASKED_FOR if asks_for_the_present else _AFTER_A_MONTH
+    margin = _AT_ANY_AGE + (widest - _AT_ANY_AGE) * min(later_by / _MONTH, 1)
+    return abs(other.relevance - item.relevance) <= margin

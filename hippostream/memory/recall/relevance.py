@@ -1,0 +1,71 @@
+"""How far an item bears on a query, on one scale for every query, corpus and kind of item."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from hippostream.text.keywords import codes_in, words_beside_codes
+
+RELATED = 0.3
+"""The relevance below which an item has nothing to do with the query."""
+
+_AT_EACH_END = 1024  # characters of a long query, whose keywords are looked up
+_CODE_WEIGHT = 4
+_IMAGINED_TEXTS = 10  # in a small memory, a word that all its texts hold may yet be rare
+_NAME = re.compile(r"(?<=[^.!?\s] )[A-Z]\w+")
+
+# Fitted so that the best item for an unrelated question stays below `RELATED`.
+_UNRELATED, _PER_COSINE, _PER_SHARE = -0.2, 0.8, 0.5
+_BY_KEYWORDS_ALONE = 0.8
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A query's keywords."""
+
+    shares: dict[str, float]
+    """Of the query, by their rarity. One that nothing holds is the rarest."""
+    codes: frozenset[str]
+    names: frozenset[str]
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        """With equal shares, until it is `weighed`."""
+        if len(text) > 2 * _AT_EACH_END:
+            text = f"{text[:_AT_EACH_END]}\n{text[-_AT_EACH_END:]}"
+        words, codes = words_beside_codes(text), frozenset(codes_in(text))
+        names = frozenset(name.casefold() for name in _NAME.findall(text)) & words
+        return cls(dict.fromkeys(sorted(words | codes), 1), codes, names)
+
+    def weighed(self, holders: Mapping[str, int], texts: int) -> Self:
+        """`holders` says how many of all the texts hold each keyword."""
+        weights = {
+            keyword: math.log((max(texts, count) + _IMAGINED_TEXTS) / (count + 0.5))
+            * (_CODE_WEIGHT if keyword in self.codes else 1)
+            for keyword, count in holders.items()
+        }
+        total = sum(weights.values())
+        return type(self)({k: w / total for k, w in weights.items()}, self.codes, self.names)
+
+    def share(self, held: Collection[str]) -> float:
+        return sum(share for keyword, share in self.shares.items() if keyword in held)
+
+    def distinctive(self, held: Collection[str]) -> frozenset[str]:
+        return frozenset(keyword for keyword in self.codes | self.names if keyword in held)
+
+    def relevance(self, cosine: float, held: Collection[str]) -> float:
+        """An embedder takes a code for its neighbour, so one that is not held counts against."""
+        share, missed = self.share(held), self.share({c for c in self.codes if c not in held})
+        fit = _UNRELATED + _PER_COSINE * cosine + _PER_SHARE * share
+        return _clipped(max(fit * (1 - missed / 2), _BY_KEYWORDS_ALONE * share**3))
+
+
+def relevance_of(cosine: float) -> float:
+    """Where no keywords are compared. Like texts share words about as far as they are alike."""
+    return _clipped(_UNRELATED + _PER_COSINE * cosine + _PER_SHARE * max(cosine, 0) ** 2)
+
+
+def _clipped(relevance: float) -> float:
+    return min(max(relevance, 0), 1)

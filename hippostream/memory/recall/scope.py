@@ -1,0 +1,110 @@
+"""Which of a tenant's sources one recall may draw on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self, TypeVar
+
+import orjson
+
+from hippostream.memory.model.changes import END_OF_TIME
+from hippostream.memory.model.head import Head, Version
+from hippostream.memory.model.item import Item
+from hippostream.memory.model.listing import Position, SourceFilter
+from hippostream.memory.store.store import Store
+from hippostream.schemas.fields import epoch_ms
+from hippostream.schemas.inputs import RecallOptions, SourceKind
+from hippostream.schemas.limits import MAX_RECALLED
+
+T = TypeVar("T", bound=Item)
+
+MOST_SEARCHED_EXACTLY = 500
+"""Of the sources that pass a filter. An index alone may find none of them among the others."""
+
+_MOST_READS = 16
+_WIDENING = 8
+
+
+@dataclass(frozen=True)
+class Filter:
+    where: dict[str, Any] = field(default_factory=dict)
+    data_subject: str | None = None
+    since: int = 0
+    until: int = END_OF_TIME
+
+    @classmethod
+    def of(cls, options: RecallOptions) -> Self:
+        since = epoch_ms(options.since) if options.since else 0
+        until = epoch_ms(options.until) if options.until else END_OF_TIME
+        return cls(options.where or {}, options.data_subject, since, until)
+
+    def __bool__(self) -> bool:
+        return self != EVERYTHING
+
+
+EVERYTHING = Filter()
+
+
+class Newest(NamedTuple):
+    positions: list[Position]
+    are_all: bool
+
+    @property
+    def ids(self) -> list[str]:
+        return [position.id for position in self.positions]
+
+
+class Scope:
+    """What it has read, it keeps: use one a recall."""
+
+    def __init__(self, store: Store, tenant: str, only: Filter = EVERYTHING) -> None:
+        self.tenant = tenant
+        self.is_filtered = bool(only)
+        self._store = store
+        self._only = only
+        self._listed = SourceFilter(data_subject=only.data_subject, where=only.where)
+        self._versions: dict[str, Version | None] = {}
+        self._newest: dict[SourceKind, Newest] = {}
+
+    async def versions(self, source_ids: Iterable[str]) -> dict[str, Version]:
+        """Of those that are live, and pass the filter."""
+        source_ids = set(source_ids)
+        heads = await self._store.heads.get(self.tenant, source_ids - self._versions.keys())
+        self._versions |= {id_: h.live if self._admits(h) else None for id_, h in heads.items()}
+        return {id_: version for id_ in source_ids if (version := self._versions[id_])}
+
+    async def dated(self, items: Sequence[T]) -> list[T]:
+        """Those that are in scope, each with its source's version."""
+        versions = await self.versions(item.source_id for item in items)
+        return [replace(i, version=versions[i.source_id]) for i in items if i.source_id in versions]
+
+    def widened(self, count: int) -> int:
+        """How many to ask an index for, of which most may fail the filter."""
+        return min(count * _WIDENING, MAX_RECALLED) if self.is_filtered else count
+
+    async def newest(self, kind: SourceKind) -> Newest:
+        """The sources that pass the filter."""
+        if kind not in self._newest:
+            self._newest[kind] = await self._read_newest(replace(self._listed, kind=kind))
+        return self._newest[kind]
+
+    async def _read_newest(self, listed: SourceFilter) -> Newest:
+        found: list[Position] = []
+        below: Position | None = Position(min(self._only.until + 1, END_OF_TIME), "")
+        for _ in range(_MOST_READS):
+            wanted = MOST_SEARCHED_EXACTLY - len(found)
+            positions, below = await self._store.heads.listed(self.tenant, listed, below, wanted)
+            found += [each for each in positions if each.time >= self._only.since]
+            if not below or below.time < self._only.since:  # format 1 has no lists
+                return Newest(found, are_all=not self._store.generation.is_of_format_1)
+            if len(found) == MOST_SEARCHED_EXACTLY:
+                break
+        return Newest(found, are_all=False)
+
+    def _admits(self, head: Head) -> bool:
+        if not head.live or not self.is_filtered:
+            return True
+        return (
+            self._only.since <= head.live.time <= self._only.until
+            and self._listed.admits_owner(head.label)
+            and self._listed.admits_metadata(orjson.loads(head.live.metadata))
+        )

@@ -1,0 +1,117 @@
+"""Reads one tenant's steps, across its shards."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from operator import itemgetter
+from typing import NamedTuple
+
+import orjson
+
+from hippostream.database import Database
+from hippostream.database.connections import Call
+from hippostream.database.keys import ShardKeys
+from hippostream.memory.model.trajectory import OUTCOME_RANKS, Opening, StoredTrajectory
+from hippostream.memory.model.vectors import from_hex
+from hippostream.models.embedder import Vector
+from hippostream.schemas import Outcome
+
+SOURCES_A_SCRIPT = 32
+
+
+class StoredStep(NamedTuple):
+    source: StoredTrajectory
+    position: int
+    vector: Vector
+
+
+class Holders(NamedTuple):
+    """The sources that hold a keyword."""
+
+    total: int
+    first: list[str]
+
+
+@dataclass(frozen=True)
+class StepFilter:
+    outcomes: Collection[Outcome] = tuple(OUTCOME_RANKS)
+    openings: Collection[Opening] = ()
+    """Any step, if there are none."""
+
+    def admits(self, source: StoredTrajectory, position: int) -> bool:
+        is_opening = not self.openings or source.opening(position) in self.openings
+        return is_opening and source.outcome in self.outcomes
+
+    @property
+    def ranks(self) -> list[int]:
+        return [OUTCOME_RANKS[outcome] for outcome in self.outcomes]
+
+    @property
+    def expression(self) -> str:
+        """On the attributes of the index's entries."""
+        terms = [f".first in {list(map(int, self.openings))}"] if self.openings else []
+        terms += [f".rank in {self.ranks}"] if len(self.ranks) < len(OUTCOME_RANKS) else []
+        return " and ".join(terms)
+
+
+@dataclass(frozen=True)
+class StepReader:
+    database: Database
+    shards: Sequence[ShardKeys]
+
+    async def nearest(self, vector: bytes, count: int, only: StepFilter) -> list[StoredStep]:
+        """Up to `count` from the sparse part of the index, and as many from its crowd."""
+        arguments = vector, count, only.expression
+        return await self._found([Call("steps/search", s, arguments) for s in self.shards], count)
+
+    async def nearest_among(
+        self, source_ids: Sequence[str], vector: bytes, count: int, only: StepFilter
+    ) -> list[StoredStep]:
+        wanted = "".join(map(str, only.ranks)), "".join(map(str, map(int, only.openings)))
+        calls = [
+            Call("steps/search_among", shard, [vector, count, orjson.dumps(part), *wanted])
+            for part in parts_of(source_ids)
+            for shard in self.shards
+        ]
+        return await self._found(calls, count)
+
+    async def at(self, places: Sequence[tuple[StoredTrajectory, int]]) -> list[StoredStep]:
+        """A step that has gone in the meantime is left out."""
+        calls = [
+            Call("steps/read_vectors", self.shards[s.shard(len(self.shards))], [s.step_ids[n]])
+            for s, n in places
+        ]
+        replies = zip(places, await self.database.run(calls), strict=True)
+        return [StoredStep(*place, from_hex(digits)) for place, digits in replies if digits]
+
+    async def holders(self, keywords: Sequence[str], count: int) -> tuple[int, dict[str, Holders]]:
+        """How many sources there are, and for each keyword up to `count` of each shard's."""
+        arguments = orjson.dumps(keywords), count
+        calls = [
+            Call("steps/read_keywords", [s.keywords, s.sources], arguments) for s in self.shards
+        ]
+        sizes, shards = zip(*map(orjson.loads, await self.database.run(calls)), strict=True)
+        return sum(sizes), {
+            keyword: Holders(sum(n for n, _ in held), [id_ for _, ids in held for id_ in ids])
+            for keyword, *held in zip(keywords, *shards, strict=True)
+        }
+
+    async def _found(self, calls: Sequence[Call], count: int) -> list[StoredStep]:
+        rows: list[tuple[int, float, str, int, str]] = []
+        records: dict[str, str] = {}
+        for found, *sources in await self.database.run(calls):
+            rows += orjson.loads(found)
+            records.update(zip(sources[::2], sources[1::2], strict=True))
+        rows.sort(key=lambda row: (row[0], -row[1], *row[2:4]))
+        rows = [row for _, part in groupby(rows, itemgetter(0)) for row in islice(part, count)]
+        parsed = {
+            id_: StoredTrajectory(id=id_, **orjson.loads(records[id_]))
+            for id_ in {row[2] for row in rows}
+        }
+        return [StoredStep(parsed[id_], n, from_hex(digits)) for _, _, id_, n, digits in rows]
+
+
+def parts_of(source_ids: Sequence[str]) -> list[Sequence[str]]:
+    """An exact search among many sources would keep Redis for long."""
+    starts = range(0, len(source_ids), SOURCES_A_SCRIPT)
+    return [source_ids[start : start + SOURCES_A_SCRIPT] for start in starts]

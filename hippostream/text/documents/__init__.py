@@ -1,0 +1,1 @@
+"""A document's text, as the passages that stand for it."""

@@ -1,0 +1,90 @@
+"""The words and codes by which a text is found, where a vector cannot tell it from its like."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import pairwise
+
+import regex
+
+from hippostream.text.entities import FUNCTION_WORDS
+from hippostream.text.words import UNSPACED
+
+SMALL_WORDS = FUNCTION_WORDS | frozenset(
+    """
+    my me mine your yours us him them am do done can could will would shall should may might must
+    please hi hello thanks any no yes so into about out up than much s t d m ll re ve
+    """.split()
+)
+"""They say nothing of what a text is about. `FUNCTION_WORDS` is fixed by stored passages' ids."""
+
+_LONGEST = 64
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_SPACED_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex.VERSION1)
+_UNSPACED_PAIR = regex.compile(rf"[{UNSPACED}]{{2}}")
+_ESCAPE = re.compile(r"\\[nrt]")
+_JOINT = re.compile(r"[-_.@\u2010-\u2013]+")
+_TOKEN = re.compile(rf"[A-Za-z0-9]+(?:{_JOINT.pattern}[A-Za-z0-9]+)*")
+_CODE = re.compile(
+    r"""
+      [A-Za-z]\W?\d | \d[A-Z] | \d[a-z]+\d   # letters with digits, but not 10km or 3rd
+    | (?<![\d.])(?!\d+000\b)\d{5}            # a long number that is not round
+    | \d-\d+-\d | \d{3}-\d{3}                # a date, or a number in groups
+    | [_@] | \w\w\.[a-z]                     # an identifier, an address or a file's name
+    | \A[-A-Z]{6,}\Z
+    """,
+    re.VERBOSE,
+)
+_SHORTEST_CODE = 4
+_NUMBER_IN_A_CODE = re.compile(r"\d{4,}")
+
+
+def keywords_in(text: str) -> set[str]:
+    """Its words, its codes, and in a script without spaces each two characters in a row."""
+    return _words(_plain(text)) | code_keywords_in(text)
+
+
+def code_keywords_in(text: str) -> set[str]:
+    """Its codes, and those of their parts that may be asked for alone."""
+    found: set[str] = set()
+    for code in _codes(_plain(text)):
+        parts = _JOINT.split(code.lower())
+        found.update(["".join(parts), *map("".join, pairwise(parts))])
+        found.update(_NUMBER_IN_A_CODE.findall(code))
+    return found
+
+
+def codes_in(text: str) -> set[str]:
+    """Such as OPS-41500 or setup.cfg, as keywords: in lower case, and without what joins them."""
+    return {_JOINT.sub("", code.lower()) for code in _codes(_plain(text))}
+
+
+def words_beside_codes(text: str) -> set[str]:
+    return _words(without_codes(text))
+
+
+def without_codes(text: str) -> str:
+    return _TOKEN.sub(lambda token: "#" if _is_code(token[0]) else token[0], _plain(text))
+
+
+def _plain(text: str) -> str:
+    """JSON's escapes would glue a letter to the word that follows."""
+    return _ESCAPE.sub(" ", unicodedata.normalize("NFKC", text))
+
+
+def _words(text: str) -> set[str]:
+    folded = text.casefold()
+    if folded.isascii():
+        words = _ASCII_WORD.findall(folded)
+    else:
+        words = _SPACED_WORD.findall(folded) + _UNSPACED_PAIR.findall(folded, overlapped=True)
+    return {word for word in words if len(word) <= _LONGEST} - SMALL_WORDS
+
+
+def _codes(text: str) -> Iterator[str]:
+    return filter(_is_code, set(_TOKEN.findall(text)))
+
+
+def _is_code(token: str) -> bool:
+    is_word = token.isalpha() and not token.isupper()  # most are, and need no search
+    return not is_word and _SHORTEST_CODE <= len(token) <= _LONGEST and bool(_CODE.search(token))
