@@ -2,14 +2,12 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 
 from hippostream.errors import Outage
 from hippostream.kafka.log import Log
-from hippostream.kafka.records import Record
 from hippostream.memory import Memory
 from hippostream.runtime.replay import Replay, describe_gaps, trimmed, with_whole_journal
-from hippostream.schemas.offsets import Offsets, Partition, furthest, shortfall
+from hippostream.schemas.offsets import Offsets, furthest, shortfall
 
 logger = logging.getLogger(__name__)
 
@@ -20,17 +18,6 @@ class CatchUp:
         self._memory = memory
         self._replay = Replay(log, memory, memory.generations.applied, memory.apply)
         self._running = asyncio.Lock()
-
-    async def before(self, records: Sequence[Record]) -> dict[Partition, range]:
-        """Returns the stretches that a batch adds to what is applied, with no gap before them."""
-        await self._require_sound_redis()
-        offsets: dict[Partition, list[int]] = {}
-        for record in records:
-            offsets.setdefault((record.topic, record.partition), []).append(record.offset)
-        applied = await self._memory.generations.applied()
-        if not applied or any(applied.get(p, 0) < min(each) for p, each in offsets.items()):
-            applied = await self.run()  # a gap that remains has only transactions' markers
-        return {p: range(applied.get(p, 0), max(each) + 1) for p, each in offsets.items()}
 
     async def reach(self, wanted: Offsets) -> Offsets:
         """Returns what is applied, once Redis lacks nothing that came before these offsets."""
