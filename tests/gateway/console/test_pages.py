@@ -137,6 +137,8 @@ async def test_sources_are_paged_filtered_and_searched_and_back_returns_to_the_p
 
     await page.goto("/#/search?text=the+area+of+a+circle&kind=both")
     await expect(page.locator(".item").first).to_contain_text("berths")
+    await expect(page.locator(".item header").first).to_contain_text("probably unrelated")
+    await expect(page.locator(".item time").first).to_be_visible()
     await writer.apply([arrival(CIRCLE)])
     await page.get_by_role("button", name="Search").click()
     await expect(page.locator(".item math").first).to_contain_text("π")

@@ -52,7 +52,7 @@ export function item(recalled) {
     link("sources", source_id, title ?? source_id, { item: id }),
     recalled.failed ? badge("failed call", "bad") : outcome(recalled.outcome),
     count > 1 && badge(`stands for ${count} alike steps`),
-    facts(h("span", nearness(recalled)), when(recalled.updated_at)),
+    facts(h("span", nearness(recalled)), recalled.page && `page ${recalled.page}`, when(recalled.updated_at)),
   );
   const body =
     recalled.kind === "step"
