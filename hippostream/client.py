@@ -1,34 +1,20 @@
 """The typed async client. Writes go through Kafka; reads come straight from Redis."""
 
-import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, Self
+from typing import Any
 
-from hippostream.advice.advisor import Advisor
-from hippostream.database import Database
 from hippostream.errors import HippostreamError
-from hippostream.kafka.exchange import Exchange
-from hippostream.kafka.log import Activity, Log
-from hippostream.kafka.records import Clock, Outgoing
+from hippostream.kafka.records import Outgoing
 from hippostream.kafka.results import identity_key, tenant_prefix
-from hippostream.memory import Memory, Recall
+from hippostream.memory import Recall
 from hippostream.memory.memory import Evicted
-from hippostream.memory.model.changes import Change, Muting, Pardon, Source
-from hippostream.memory.model.generation import FORMAT
+from hippostream.memory.model.changes import Muting, Pardon, Source
 from hippostream.memory.store.store import Stats, Store
-from hippostream.operations import backup, lists
-from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters, Unowned
-from hippostream.operations.erasure.remains import Remains, Sought, find_remains
-from hippostream.operations.erasure.sweeping import Swept, sweep
-from hippostream.operations.erasure.trimming import Trimmed, Trimming
-from hippostream.operations.export_file import ExportFile
+from hippostream.operations import connection, lists
 from hippostream.operations.inspection import (
     Answered,
     Influenced,
@@ -39,11 +25,7 @@ from hippostream.operations.inspection import (
     retired_items,
     source_report,
 )
-from hippostream.operations.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
-from hippostream.reasoning.extraction.extractor import extraction
-from hippostream.runtime.acknowledged import Acknowledged
-from hippostream.runtime.parsing import journal_entry
-from hippostream.runtime.replay import changes_since, mark_watershed
+from hippostream.operations.upkeep import Upkeep
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Advice,
@@ -58,7 +40,6 @@ from hippostream.schemas import (
     RecallKind,
     Receipt,
     Retraction,
-    Topics,
     Trajectory,
     encode,
 )
@@ -66,39 +47,16 @@ from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import PAGE_SIZE, RecallOptions, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
-from hippostream.settings import Settings
 from hippostream.telemetry.tracing import trace_headers
 from hippostream.text.runs.compaction import with_results_cut
 from hippostream.text.runs.run import read_run
 from hippostream.text.words import normalise
 
-DEFAULT_TIMEOUT = 600.0
+DEFAULT_TIMEOUT = connection.DEFAULT_TIMEOUT
 
 
-class Client:
+class Client(Upkeep):
     """Use it with `async with`. It connects on first use, and many tasks may share one."""
-
-    def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = settings or Settings()
-        self._topics = Topics(self.settings.namespace)
-        self._exchange = Exchange(self.settings)
-        self._clock = Clock()
-        self._log = Log(self.settings)
-        self._memory: Memory | None = None
-        self._advisor: Advisor | None = None
-        self._opening_memory = asyncio.Lock()
-        self._closing = AsyncExitStack()
-        self._closing.push_async_callback(self._exchange.close)
-        self._closing.push_async_callback(self._log.aclose)
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.close()
-
-    async def close(self) -> None:
-        await self._closing.aclose()
 
     async def publish(self, *events: Submitted | Problem, at: int | None = None) -> None:
         """Returns once Kafka has them all. `at` is their records' time, in epoch milliseconds."""
@@ -148,11 +106,6 @@ class Client:
         pseudonym = Retraction(data_subject=data_subject, tenant=tenant).pseudonym
         # It means the same, and does not write the person's id into the log once more.
         return await self.submit(Retraction(source_id=pseudonym, tenant=tenant), timeout=timeout)
-
-    async def remains(self, *texts: str, tenant: str = DEFAULT_TENANT) -> list[Remains]:
-        """Where Redis and Kafka hold any of these texts for a tenant. It reads all of both."""
-        await self._exchange.prepare()
-        return await find_remains(await self.memory(), self._log, Sought(tenant, texts))
 
     async def remove_tenant(self, tenant: str, *, timeout: float | None = None) -> Receipt:
         return await self.retract(Retraction(tenant=tenant, whole_tenant=True), timeout=timeout)
@@ -345,35 +298,6 @@ class Client:
         """A source with its items' utilities, and the answers that it influenced."""
         return await (await self.memory()).read(source_report, tenant, source_id)
 
-    async def activity(self) -> dict[str, Activity]:
-        """For each topic that workers read, of all tenants together."""
-        await self._exchange.prepare()
-        return await self._log.activity()
-
-    async def dead_letters(
-        self,
-        *,
-        tenant: str | None = None,
-        code: str | None = None,
-        origins: Sequence[str] = (),
-        limit: int = 100,
-        reach: int | None = None,
-    ) -> list[DeadLetter]:
-        """Newest first. With `reach`, only so many records of each partition are read."""
-        letters = await self._dead_letters()
-        return await letters.latest(Choice(tenant, code, origins), limit, reach)
-
-    async def unowned_letters(self, *, reach: int | None = None) -> list[Unowned]:
-        """Counts of the dead letters whose tenant could not be read."""
-        return await (await self._dead_letters()).unowned(reach)
-
-    async def republish(
-        self, *, tenant: str | None = None, code: str | None = None, origins: Sequence[str] = ()
-    ) -> dict[str, int]:
-        """Publish dead letters again, with their original times. They are then no longer listed."""
-        letters = await self._dead_letters()
-        return await letters.republish(Choice(tenant, code, origins), self._exchange.publish)
-
     async def influenced(self, source_id: str, *, tenant: str = DEFAULT_TENANT) -> list[Influenced]:
         """The answers that cite a source or what was learned from it, retracted or not."""
         return await (await self.memory()).read(influenced_by, tenant, source_id) or []
@@ -381,96 +305,6 @@ class Client:
     async def retired(self, *, tenant: str = DEFAULT_TENANT) -> list[Retired]:
         """The items that kept failing, and are no longer recalled."""
         return await (await self.memory()).read(retired_items, tenant) or []
-
-    async def export(self, path: Path | str, *, tenant: str | None = None) -> dict[str, int]:
-        """Write every tenant, or one, to a file. Returns its entries' count by type."""
-        return await backup.export(await self.memory(), self._log, Path(path), tenant)
-
-    async def restore(
-        self,
-        path: Path | str,
-        *,
-        tenant: str | None = None,
-        timeout: float | None = DEFAULT_TIMEOUT,
-        progress: Progress = lambda done, total: None,
-    ) -> dict[str, int]:
-        """Add an export, or one tenant of it. Returns its entries' count by status."""
-        file = await asyncio.to_thread(ExportFile, Path(path))
-        return await backup.restore(file, tenant, partial(self._journal, timeout=timeout), progress)
-
-    async def trim(
-        self, path: Path | str, *, erasing: Sequence[str] = (), tenant: str = DEFAULT_TENANT
-    ) -> Trimmed:
-        """Export all tenants, and delete the records of every topic that are no longer needed.
-
-        Of the dead letters, only those of the tenant go that hold one of the texts in `erasing`.
-        """
-        await self._exchange.prepare()
-        trimming = Trimming(await self.memory(), self._log, self._exchange.publish)
-        return await trimming.run(Path(path), Sought(tenant, erasing) if erasing else None)
-
-    async def sweep(self, *, tenant: str | None = None, verdicts: bool = False) -> Swept:
-        """Drop the tombstones, and if asked the verdicts, that are older than all of the log."""
-        await self._exchange.prepare()
-        return await sweep(await self.memory(), self._log, tenant, verdicts)
-
-    async def rebuild(
-        self,
-        *,
-        embedder: str | None = None,
-        shards: int | None = None,
-        from_export: Path | str | None = None,
-        allow_gaps: bool = False,
-        progress: Progress = lambda done, total: None,
-    ) -> Rebuilt:
-        """Replay the log into a new generation, in this process, and then switch to it."""
-        file = await asyncio.to_thread(ExportFile, Path(from_export)) if from_export else None
-        changes = {"embedder": embedder, "shards": shards, "max_tokens": self.settings.token_limit}
-        settings = Settings.model_validate(
-            dict(self.settings) | {name: v for name, v in changes.items() if v is not None}
-        )
-        memory = await self.memory()
-        settings = await memory.bookkeeping.with_workers_intake(settings)
-        await self._exchange.prepare()
-        await mark_watershed(memory, self._exchange.publish)
-        async with extraction(memory.database, settings) as extract:
-            reread = partial(changes_since, self._log)
-            memory = Memory(memory.database, settings, extract=extract, reread=reread)
-            return await Rebuild(self._log, memory, file, allow_gaps, progress).run()
-
-    async def upgrade(self, *, progress: Progress = lambda done, total: None) -> Rebuilt | None:
-        """Bring the memory to the present storage format while it serves. None if it has that."""
-        memory = await self.memory()
-        if not (current := await memory.generations.read()) or current.live.format == FORMAT:
-            return None
-        with TemporaryDirectory(prefix="hippostream-upgrade-") as folder:
-            await self.export(path := Path(folder, "export.jsonl.gz"))  # the log may be trimmed
-            return await self.rebuild(from_export=path, progress=progress)
-
-    async def abort_rebuild(self) -> bool:
-        """Delete what an unfinished rebuild has made. Returns whether there was one."""
-        return await abort_rebuild(await self.memory())
-
-    async def memory(self) -> Memory:
-        """For the project's own tools: what it returns may change in any release."""
-        async with self._opening_memory:
-            if not self._memory:
-                database = await Database.connect(self.settings.redis)
-                self._closing.push_async_callback(database.close)
-                acknowledged = Acknowledged(self._log)
-                self._closing.push_async_callback(acknowledged.close)
-                self._memory = Memory(database, self.settings, acknowledged.offsets)
-            return self._memory
-
-    async def advisor(self) -> Advisor:
-        """For the project's own tools, as `memory` is."""
-        memory = await self.memory()
-        self._advisor = self._advisor or Advisor(memory, self.settings)
-        return self._advisor
-
-    async def _dead_letters(self) -> DeadLetters:
-        await self._exchange.prepare()
-        return DeadLetters(self._log, await self.memory())
 
     def _record(self, event: Submitted | Problem, at: int | None = None) -> Outgoing:
         value = encode(with_results_cut(event))
@@ -482,10 +316,3 @@ class Client:
             trace_headers(),
             timestamp_ms=at or self._clock.time_for(key),
         )
-
-    async def _journal(self, change: Change, timeout: float | None) -> Receipt:
-        return await self._receipt_for(journal_entry(self._topics, change), timeout)
-
-    async def _receipt_for(self, record: Outgoing, timeout: float | None) -> Receipt:
-        result = await self._exchange.request(record, self._topics.receipts, timeout)
-        return Receipt.model_validate_json(result)

@@ -1,6 +1,7 @@
 """The commands that judge what the memory holds, or take it out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,7 @@ from hippostream.cli.commands.backup import trimmed_result
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
 from hippostream.cli.output import Result, excerpt, format_recalled, receipts_result
 from hippostream.cli.waiting import wait_for
+from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, Feedback, Retraction
 
 if TYPE_CHECKING:
@@ -91,14 +93,17 @@ async def forget(
         raise BadParameter("--text goes with --verify or --trim")
     if verify:
         remains = await call.client.remains(*texts, tenant=tenant)
-        return Result({"remains": remains}, _described(remains), failed=bool(remains))
+        notes = ["Nothing was changed: --verify only looks."] * bool(remains)
+        return Result({"remains": remains}, _described(remains), bool(remains), notes)
+    had_any = await _has_sources(call, data_subject, tenant)
     forgetting = call.client.forget(data_subject, tenant=tenant, timeout=None)
     receipt = await wait_for(forgetting, "receipt", timeout)
     if receipt.error:
         return receipts_result([receipt], data_subject)
     done = f"The tenant {tenant!r} has forgotten {data_subject}."
     if not trim:
-        return Result(receipt, done, notes=[_STILL_IN_KAFKA])
+        notes = ["The tenant held no source of theirs. Check the id and --tenant."] * (not had_any)
+        return Result(receipt, done, notes=[*notes, _STILL_IN_KAFKA])
     trimmed = await call.client.trim(trim, erasing=texts, tenant=tenant)
     return trimmed_result(trimmed, trim, before=[done])
 
@@ -138,6 +143,14 @@ async def influenced(call: Call, source_id: Name, tenant: Tenant = DEFAULT_TENAN
     lines = [f"{a.problem_id}, through {a.through}" if a.through else a.problem_id for a in answers]
     text = "\n".join(lines) or f"No recent answer cites {source_id!r}."
     return Result({"answers": answers}, text)
+
+
+async def _has_sources(call: Call, data_subject: str, tenant: str) -> bool:
+    """True if the memory cannot say, as before an upgrade: that must not hold up a request."""
+    with suppress(HippostreamError):
+        page = await call.client.sources(tenant=tenant, data_subject=data_subject, limit=1)
+        return bool(page.sources)
+    return True
 
 
 def _described(remains: Sequence["Remains"]) -> str:
