@@ -1,7 +1,6 @@
 """The faust app and its agent."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -10,7 +9,7 @@ from typing import Any
 import faust
 from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 from faust.contrib.asgi import faust_app_running
-from faust.types import EventT, StreamT
+from faust.types import StreamT
 from faust.types.auth import CredentialsT
 
 from hippostream.kafka.brokers import METADATA_AGE_MS, Brokers
@@ -30,8 +29,6 @@ from hippostream.runtime.watch import Reading
 from hippostream.streams.batches import BATCH_SIZE, next_batch
 from hippostream.streams.driver import LedgerConsumer
 
-_BATCH_WAIT = 0.05
-
 
 class BatchAgent:
     """Reads one topic into its backlog, and has it served a batch at a time."""
@@ -48,18 +45,14 @@ class BatchAgent:
         try:
             async with together() as tasks:
                 tasks.create_task(self.serving.run())
-                async for events in stream.noack_take(BATCH_SIZE, within=_BATCH_WAIT):  # type: ignore[attr-defined]
-                    await self._add(events)
+                async for event in stream.noack().events():
+                    # What was fetched before a rebalance is not claimed, and is fetched again.
+                    last = event.message
+                    self._backlog.add(self._backlog.ledger.claim(last.tp, last.offset))
                 raise RuntimeError("faust ended the stream")
         except Exception as error:  # noqa: BLE001 - raised again by whoever awaits `failure`
             if not self.failure.done():
                 self.failure.set_exception(error)
-
-    async def _add(self, events: Sequence[EventT[bytes]]) -> None:
-        await self._backlog.room()
-        # What was buffered before a rebalance is no longer ours, or will be fetched again.
-        addresses = ((e.message.topic, e.message.partition, e.message.offset) for e in events)
-        self._backlog.add(filter(None, map(self._backlog.ledger.claim, addresses)))
 
     async def _serve(self, batch: list[Ticket]) -> None:
         await self._handle(await self._backlog.records(batch))

@@ -3,6 +3,9 @@
 faust's own bookkeeping can commit past an event that was never handled: it acks what it skips
 during a rebalance, steps over a held-back ack, and counts the record after a transaction's marker
 as done. So the topic is declared with `acks=False`, and a commit reads the ledger alone.
+
+faust takes longer to pass an event to the agent than the agent takes to put it in line, and a live
+write would wait for that behind a backlog. So the last event of each fetch stands for all of it.
 """
 
 import logging
@@ -41,11 +44,13 @@ class LedgerConsumer(driver.Consumer):
             self._serving.backlog.forget()
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:
+        if not await self._serving.backlog.has_room_within(timeout):
+            return {}
         fetched = await super()._getmany(active_partitions, timeout)
         for records in fetched.values():
             for record in records:
                 self._ledger.keep(Record.of(record))
-        return fetched
+        return {partition: records[-1:] for partition, records in fetched.items()}
 
     async def _send_commit(self, offsets: dict[TopicPartition, int]) -> None:
         # Not through faust's commit, which ends the app on any error.

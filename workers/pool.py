@@ -87,10 +87,8 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
                 task.cancel()
 
     async def _poll(self) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._backlog.room(), _POLL_INTERVAL)
         # A consumer that stops polling is put out of its group, so a full one polls paused.
-        has_room = not self._backlog.is_full
+        has_room = await self._backlog.has_room_within(_POLL_INTERVAL)
         (self._consumer.resume if has_room else self._consumer.pause)(*self.assignment())
         fetched = await self._consumer.getmany(
             timeout_ms=int(_POLL_INTERVAL * 1000) if has_room else 0, max_records=_RECORDS_A_POLL

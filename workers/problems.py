@@ -13,7 +13,7 @@ from hippostream.models.llm import PromptFailed
 from hippostream.outages import outlast
 from hippostream.reasoning.checking.checker import AnswerChecker
 from hippostream.schemas import Answer, Feedback, Problem, Refusal, Topics, decode, encode
-from hippostream.schemas.wire import read_envelope
+from hippostream.schemas.wire import parse_object, read_envelope, unknown_fields
 from hippostream.text.final_answer import stated_answer
 from hippostream.workers.answering import Answering
 from hippostream.workers.replies import Replies
@@ -76,7 +76,10 @@ class ProblemHandler:
             stored = await self.answering.answer(problem, problem_id, record, tries)
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
-        answer = stored.answer.model_copy(update={"metadata": problem.metadata})
+        warnings = stored.answer.warnings + unknown_fields(Problem, parse_object(record.value))
+        answer = stored.answer.model_copy(
+            update={"metadata": problem.metadata, "warnings": warnings}
+        )
         if problem.expected_answer is None or answer.error:
             return answer
         correct = await self._verdict(answer, problem.expected_answer, stored.problem)

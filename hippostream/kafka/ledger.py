@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from hippostream.errors import one_line
-from hippostream.kafka.records import Address, Record
+from hippostream.kafka.records import Record
 from hippostream.schemas.offsets import Partition
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Ledger:
         self._open: defaultdict[Partition, set[int]] = defaultdict(set)
         self._applied: defaultdict[Partition, set[int]] = defaultdict(set)
         """Of the open records, those that Redis holds, and that wait for their receipts."""
-        self._unclaimed: dict[Address, Record] = {}
+        self._unclaimed: defaultdict[Partition, dict[int, Record]] = defaultdict(dict)
         self._past_closed: dict[Partition, int] = {}
         self._committed: dict[Partition, int] = {}
 
@@ -40,10 +40,12 @@ class Ledger:
     def keep(self, record: Record) -> None:
         """Opens it, and holds it until it is claimed."""
         self.open(record)
-        self._unclaimed[record.address] = record
+        self._unclaimed[record.topic, record.partition][record.offset] = record
 
-    def claim(self, address: Address) -> Record | None:
-        return self._unclaimed.pop(address, None)
+    def claim(self, partition: Partition, last: int) -> list[Record]:
+        """The records that are held, up to and with this offset."""
+        held = self._unclaimed[partition]
+        return [held.pop(offset) for offset in sorted(held) if offset <= last]
 
     def mark_applied(self, *records: Record) -> None:
         for record in records:

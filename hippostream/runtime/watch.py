@@ -12,7 +12,7 @@ from typing import NoReturn
 from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.outages import answering_within, outlast, repeat
+from hippostream.outages import answering_within, outlast, repeat, together
 from hippostream.runtime.turns.serving import Serving
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, furthest, partition_name
 
@@ -50,8 +50,11 @@ class Watch:
 
     async def begin(self, memory: Memory) -> None:
         """Before a consumer starts, as the topics are then the ones that it reads."""
-        applied = await outlast(memory.generations.applied)
-        self._ends = {p: extent.stop for p, extent in (await outlast(self._extents)).items()}
+        # In a task, since both clients can swallow a cancellation, and the worker would run on.
+        async with together() as tasks:
+            reading = tasks.create_task(self._applied_and_extents(memory))
+        applied, extents = reading.result()
+        self._ends = {partition: extent.stop for partition, extent in extents.items()}
         if short := {p[0] for p, offset in applied.items() if offset > self._ends.get(p, 0)}:
             names = ", ".join(sorted(short))
             logger.warning("The memory holds more of %s than Kafka. %s", names, _NOT_REBUILDABLE)
@@ -69,6 +72,9 @@ class Watch:
         committed = await self._log.committed_by([reading.group for reading in readings])
         for reading in readings:
             await self._require_progress(reading, extents, committed)
+
+    async def _applied_and_extents(self, memory: Memory) -> tuple[Offsets, Stretches]:
+        return await outlast(memory.generations.applied), await outlast(self._extents)
 
     async def _extents(self) -> Stretches:
         log = self._log

@@ -46,6 +46,13 @@ async def test_an_answer_has_its_provenance_usage_and_headers(workers, kafka, in
     assert [item["source_id"] for item in answer["steps"][0]["recalled"]] == ["apples"]
 
 
+async def test_an_answer_names_the_fields_that_were_ignored(workers, kafka):
+    workers.query()
+    kafka.send("problems", {"problem": "?", "max_token": 5})
+    [answer] = await kafka.events("answers", 1)
+    assert answer["warnings"] == ["fields that are not known were ignored: 'max_token'"]
+
+
 async def test_a_repeat_costs_no_llm_call_and_another_problem_is_a_conflict(workers, client, llm):
     workers.query()
     problem = Problem(id="p", problem="What is 6 * 7?")

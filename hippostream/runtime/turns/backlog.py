@@ -7,6 +7,7 @@ line it keeps only the addresses, and reads the records again when their turn co
 import asyncio
 import logging
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from hippostream.kafka.ledger import Ledger
@@ -40,10 +41,13 @@ class Backlog:
     def is_full(self) -> bool:
         return self._unfinished >= MOST_READ_AHEAD
 
-    async def room(self) -> None:
-        while self.is_full:
+    async def has_room_within(self, seconds: float) -> bool:
+        if self.is_full:
             self._has_shrunk.clear()
-            await self._has_shrunk.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._has_shrunk.wait()
+        return not self.is_full
 
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
