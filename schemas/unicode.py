@@ -14,12 +14,12 @@ _HALF_OR_NUL = re.compile(
 )
 
 
-def load_json(text: bytes | str) -> Any:
+def load_json(text: bytes | bytearray | str) -> Any:
     """Like `orjson.loads`, but it reads U+FFFD for half a surrogate pair, and for a bare NUL."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
-        written = _whole(text).encode() if isinstance(text, str) else text
+        written = _whole(text).encode() if isinstance(text, str) else bytes(text)
         return orjson.loads(mended_json(written))
 
 

@@ -103,7 +103,7 @@ class Reader:
             unused=[name for name in row if name not in mapped.copied],
             has_own_id=source.id is not None,
             misses=mapped.misses,
-            calls=run and Calls.of(run),
+            calls=Calls.of(run) if run else None,
         )
 
     def _run_in(self, source: Trajectory | Document) -> Run | None:

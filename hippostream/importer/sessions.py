@@ -82,7 +82,9 @@ class Sessions:
             self._header = row.line, header.get("id") and f"codex/{header['id']}"
         item = codex.item_of(line)
         wrapped = item and {"type": "response_item", "payload": item}
-        return Part(self._header, wrapped, CODEX.name, self._header[1])
+        return Part(
+            self._header, line if codex.typed_in(line) else wrapped, CODEX.name, self._header[1]
+        )
 
 
 def _of_a_chat(row: Row, line: Fields, dialect: Dialect | None) -> Part | None:

@@ -102,7 +102,7 @@ def _lines(summary: "Summary", *, dry_run: bool) -> list[str]:
 
 def _of_file(file: "FileSummary") -> list[str]:
     unused = f"; not used: {', '.join(file.unused_fields)}" if file.unused_fields else ""
-    heading = f"{file.file}: {file.container}; {_counted(file.shapes)}{_of_calls(file)}{unused}"
+    heading = f"{file.file}: {file.container}; {_counted(file.shapes)}{unused}{_of_calls(file)}"
     return [heading, *(line for sample in file.samples for line in _of_sample(sample))]
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hippostream.text.runs.dialects.dialect import said
+from hippostream.text.runs.dialects.dialect import said, type_of
 from hippostream.text.runs.messages import is_message
 from hippostream.text.runs.parts import as_object, first_of, listed, objects, parsed
 from hippostream.text.runs.roles import role_of
@@ -13,6 +13,7 @@ _GIVEN = """
     """.split()
 _ALTERNATIVES = ("choices", "generations")
 _REPLIED = "body messages message output outputs response answer result text completion".split()
+_BLOCKS = ("text", "thinking", "redacted_thinking", "tool_use")
 _DEEPEST = 8
 
 
@@ -39,7 +40,7 @@ def replies_in(response: object, depth: int = _DEEPEST) -> list[Fields]:
     if isinstance(value, str):
         return [said("assistant", value)]
     if isinstance(value, list):
-        return _messages(value) or replies_in(value[0], depth - 1)
+        return _of_one_reply(value) or _messages(value) or replies_in(value[0], depth - 1)
     fields = as_object(value)
     if is_message(fields):
         return [fields]
@@ -57,6 +58,14 @@ def decoded(value: object) -> Any:
         inner = parsed(f"[{value}]")
         value = inner[0] if isinstance(inner, list) and len(inner) == 1 else value
     return parsed(value)
+
+
+def _of_one_reply(values: list[Any]) -> list[Fields]:
+    """Some tracers log a reply's blocks, or its calls, without the message that held them."""
+    blocks = [each for each in objects(values) if type_of(each) in _BLOCKS and "role" not in each]
+    calls = [each for each in objects(values) if "function" in each and "role" not in each]
+    is_whole = len(blocks) + len(calls) == len(values)
+    return [said("assistant", blocks) | {"tool_calls": calls}] if is_whole else []
 
 
 def _messages(values: list[Any]) -> list[Fields]:

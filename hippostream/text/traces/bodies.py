@@ -1,6 +1,7 @@
 """Spans that hold a whole request and response: Google ADK's, Langfuse's and LangSmith's."""
 
 from hippostream.text.runs.dialects import translated
+from hippostream.text.runs.dialects.dialect import said
 from hippostream.text.runs.exchanges import decoded, given_in, replies_in
 from hippostream.text.runs.messages import is_message, read_messages
 from hippostream.text.runs.parts import Result, as_object, as_text, first_of, objects
@@ -9,13 +10,10 @@ from hippostream.text.traces.fields import Fields
 
 _ADK = "gcp.vertex.agent"
 _ARGUMENTS, _REQUEST = f"{_ADK}.tool_call_args", f"{_ADK}.llm_request"
+_RESULT, _RESPONSE = f"{_ADK}.tool_response", f"{_ADK}.llm_response"
+_LANGFUSE_OUTPUT = "langfuse.observation.output"
 INPUTS = (_ARGUMENTS, _REQUEST, "langfuse.observation.input", "langsmith.input")
-_OUTPUTS = (
-    f"{_ADK}.tool_response",
-    f"{_ADK}.llm_response",
-    "langfuse.observation.output",
-    "langsmith.output",
-)
+_OUTPUTS = (_RESULT, _RESPONSE, _LANGFUSE_OUTPUT, "langsmith.output")
 _OF_A_PROVIDER = {"choices", "candidates", "generations", "role", "object"}
 
 
@@ -23,7 +21,7 @@ def kind_of(attributes: Fields) -> str | None:
     """ADK sets an empty request on a tool's span, and had no other mark of either at first."""
     if _ARGUMENTS in attributes:
         return "tool"
-    if f"{_ADK}.tool_response" not in attributes and {_REQUEST, _OUTPUTS[1]} & attributes.keys():
+    if _RESULT not in attributes and {_REQUEST, _RESPONSE} & attributes.keys():
         return "llm"
     return as_text(attributes.get("langfuse.observation.type")) or None
 
@@ -34,17 +32,22 @@ def repeats_others(attributes: Fields) -> bool:
     return is_merged or attributes.get(_ARGUMENTS) == "N/A"
 
 
-def given(attributes: Fields, *others: str) -> list[Fields]:
+def given(attributes: Fields, *, is_an_llms: bool) -> list[Fields]:
     """Langfuse lists the tools that were on offer as messages, after the others."""
-    messages = translated(given_in(_body(attributes, INPUTS + others)))
-    return [m for m in messages if role_of(m) and not _describes_a_tool(m)]
+    request = _body(attributes, (*INPUTS, "input.value") if is_an_llms else INPUTS)
+    messages = map(_with_a_role, translated(given_in(request)))
+    return [message for message in messages if role_of(message) and not _describes_a_tool(message)]
 
 
-def replies(attributes: Fields) -> list[Fields]:
+def replies(attributes: Fields, *, is_an_llms: bool) -> list[Fields]:
     """OpenInference's `output.value` may also be the model's own words, written as JSON."""
     output = as_object(decoded(attributes.get("output.value")))
     response = _body(attributes, _OUTPUTS) or (output if output.keys() & _OF_A_PROVIDER else None)
-    return list(filter(role_of, translated(replies_in(response))))
+    found = list(filter(role_of, translated(replies_in(response))))
+    is_structured = (
+        is_an_llms and not found and as_object(decoded(attributes.get(_LANGFUSE_OUTPUT)))
+    )
+    return [said("assistant", as_text(decoded(response)))] if is_structured else found
 
 
 def arguments(attributes: Fields) -> str:
@@ -66,6 +69,12 @@ def result(attributes: Fields) -> Result:
 
 def _body(attributes: Fields, names: tuple[str, ...]) -> object:
     return next((v for name in names if (v := attributes.get(name)) not in (None, "", "{}")), None)
+
+
+def _with_a_role(message: Fields) -> Fields:
+    """Langfuse has at times put a tool's name in the place of its role."""
+    is_a_result = message.get("tool_call_id") and not role_of(message)
+    return message | {"role": "tool"} if is_a_result else message
 
 
 def _describes_a_tool(message: Fields) -> bool:

@@ -85,11 +85,11 @@ def read_span(span: Span) -> Reading:
     read = Reading(span.id, span.parent, span.start, span.end, kind, user or None, metadata, [], [])
     match kind:
         case "llm":
-            return read._replace(given=_given(span, "input.value"), replies=_replies(span))
+            return read._replace(given=_given(span, is_an_llms=True), replies=_replies(span))
         case "agent":
-            given = _given(span)
-            replies = _apart(_listed(span, "gen_ai.output.messages") or bodies.replies(attributes))
-            news = _after(given, replies)
+            given = _given(span, is_an_llms=False)
+            replies = _listed(span, "gen_ai.output.messages")
+            news = _after(given, _apart(replies or bodies.replies(attributes, is_an_llms=False)))
             return read._replace(given=given, replies=news, request=_request(span))
         case "tool":
             told = bodies.result(attributes)
@@ -142,12 +142,12 @@ def _result(span: Span, in_its_body: str) -> str:
     )
 
 
-def _given(span: Span, *other_bodies: str) -> list[Fields]:
+def _given(span: Span, *, is_an_llms: bool) -> list[Fields]:
     given = _listed(span, *_GIVEN) or [m for is_choice, m in _events(span) if not is_choice]
     prompt = first_of(span.attributes, "gen_ai.prompt", "llm.prompts.0.prompt.text")
     if not given and isinstance(prompt, str):
         given = [{"role": "user", "content": prompt}]
-    return _apart(given or bodies.given(span.attributes, *other_bodies))
+    return _apart(given or bodies.given(span.attributes, is_an_llms=is_an_llms))
 
 
 def _after(given: list[Fields], state: list[Fields]) -> list[Fields]:
@@ -185,7 +185,7 @@ def _replies(span: Span) -> list[Fields]:
         are_choices = sum(isinstance(each.get("content"), str) for each in listed) > 1
         listed = listed[:1] if are_choices else listed
     texts = "gen_ai.output", "gen_ai.completion", "llm.choices.0.completion.text", "output.value"
-    if not listed and (whole := _apart(bodies.replies(span.attributes))):
+    if not listed and (whole := _apart(bodies.replies(span.attributes, is_an_llms=True))):
         return whole
     if listed or (output := first_of(span.attributes, *texts)) is None:
         return [message | {"role": "assistant"} for message in listed]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from hippostream.text.runs.dialects.dialect import Dialect, called, returned, said, thought
 from hippostream.text.runs.parts import as_object, as_text, first_of, listed, objects
@@ -23,7 +23,9 @@ def _role(message: Fields) -> object:
 
 def _translate(messages: Sequence[Fields]) -> Iterator[Fields]:
     tool = None
-    for role, alike in groupby(filter(_is_meant, messages), _role):
+    # A custom GPT loads its files before anything is said.
+    meant = dropwhile(lambda message: _role(message) == "tool", filter(_is_meant, messages))
+    for role, alike in groupby(meant, _role):
         if role == "tool":
             yield from _result(list(alike), tool)
             tool = None

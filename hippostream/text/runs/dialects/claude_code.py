@@ -16,12 +16,14 @@ from hippostream.text.runs.roles import role_of
 from hippostream.text.traces.fields import Fields
 
 _OF_A_SESSION = ("sessionId", "leafUuid", "isSnapshotUpdate", "parent_tool_use_id")
+_BOOKKEEPING = ("summary", "progress", "attachment", "mode", "tag")
+_OF_ANOTHERS_ROW = ("text", "messages", "question", "problem", "prompt", "role", "input")
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isSynthetic")
 _NOTICE = re.compile(
-    r"<(system-reminder|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+|task-notification"
-    r"|user-prompt-submit-hook|user-memory-input)>.*?(?:</\1>|\Z)"
+    r"^<(system-reminder|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+|task-notification"
+    r"|user-prompt-submit-hook|user-memory-input)>.*?(?:</\1>|\Z)(?:<bash-stderr>.*)?"
     r"|\A\[Request interrupted by user[^\]]*\]|\ACaveat: The messages below were generated.*",
-    re.DOTALL,
+    re.DOTALL | re.MULTILINE,
 )
 _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-\w+>|\Z)", re.DOTALL)
 
@@ -44,36 +46,39 @@ def interjection(line: Fields) -> object:
 def _claims(line: Fields) -> bool:
     if "type" not in line or line.keys().isdisjoint(_OF_A_SESSION):
         return False
-    is_bookkeeping = not role_of(line) and line.keys().isdisjoint(("text", "content"))
-    return is_spoken(line) or is_bookkeeping or "operation" in line or "subtype" in line
+    kind = type_of(line)
+    is_bookkeeping = kind in _BOOKKEEPING or "-" in kind or (kind == "system" and "subtype" in line)
+    return is_spoken(line) or (is_bookkeeping and line.keys().isdisjoint(_OF_ANOTHERS_ROW))
 
 
 def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
     has_main_chain = any(is_spoken(line) and not is_side_chain(line) for line in lines)
     seen: set[str] = set()
-    command = ""
+    command, has_request = "", False
     for line in lines:
         if (uuid := str(line.get("uuid") or "")) in seen:
             continue
         seen.update([uuid] if uuid else [])
         message = as_object(line.get("message"))
-        content = first_of(message, "content") or interjection(line)
+        content = first_of(message, "content", "parts") or interjection(line)
         if not is_spoken(line) and not content:
             yield from [line] if role_of(line) else bookkeeping(line)
         elif has_main_chain and is_side_chain(line):
             yield unplaced("a subagent's message")
+        elif line.get("isCompactSummary") and not has_request:  # all that is left of the request
+            command = text_in(content)
         elif any(map(line.get, _NOT_SAID)) or message.get("model") == "<synthetic>":
             continue
         elif type_of(line) == "assistant":
             # A slash command is a request only if the model answers it, as it does not `/clear`.
             yield from [said("user", command)] if command else []
             yield said("assistant", content)
-            command = ""
+            command, has_request = "", True
         elif (text := text_in(content).lstrip()).startswith("<command-"):
             command = " ".join(_COMMAND.findall(text)).strip()
         elif blocks := list(filter(None, map(_without_notices, listed(content)))):
             yield said("user", blocks)
-            command = ""
+            command, has_request = "", True
         elif text.startswith("<local-command-std"):
             command = ""
 

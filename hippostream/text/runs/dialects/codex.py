@@ -12,7 +12,7 @@ _OF_AN_OLD_HEADER = {"id", "timestamp", "instructions"}
 # Codex gives the model its surroundings in the user's name.
 _CONTEXT = re.compile(
     r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]*>\s*\Z"
-    r"|<(skill|[a-z]+(?:[_ ][a-z]+)+)\b[^>]*>.*</\1>\s*\Z)",
+    r"|<(skill|[a-z]++(?:[_ ][a-z]++){1,4})[^>]*+>.*</\1>\s*\Z)",
     re.DOTALL,
 )
 _AFTER_THE_EDITORS_STATE = "## My request for Codex:"
@@ -32,6 +32,12 @@ def item_of(line: Fields) -> Fields | None:
     return None if _claims(line) else line
 
 
+def typed_in(line: Fields) -> str:
+    """What the user has typed, as it is shown on the screen."""
+    event = as_object(line.get("payload"))
+    return text_in(event.get("message")) if type_of(event) == "user_message" else ""
+
+
 def _claims(line: Fields) -> bool:
     if "payload" in line:
         return type_of(line) in _LINES
@@ -39,17 +45,20 @@ def _claims(line: Fields) -> bool:
 
 
 def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
+    typed = set(map(typed_in, lines))
     for item in filter(None, map(item_of, lines)):
         if item.get("role") == "user":
-            yield said("user", list(filter(None, map(_as_typed, listed(item.get("content"))))))
+            blocks = (_as_typed(block, typed) for block in listed(item.get("content")))
+            yield said("user", list(filter(None, blocks)))
         elif "role" in item or type_of(item) == "reasoning" or is_of_a_tool(type_of(item)):
             yield item
 
 
-def _as_typed(block: object) -> object:
+def _as_typed(block: object, typed: set[str]) -> object:
     if not (text := text_in([block])):
         return block
-    return None if _CONTEXT.match(text) else text.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
+    is_context = text not in typed and _CONTEXT.match(text)
+    return None if is_context else text.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
 
 
 CODEX = Dialect("Codex session", _claims, _translate)

@@ -33,7 +33,10 @@ def _claims(event: Fields) -> bool:
 
 def _translate(events: Sequence[Fields]) -> Iterator[Fields]:
     # A user may run commands of their own in the agent's terminal.
-    by_others = {str(e.get("id")) for e in events if e.get("source") != "agent" and "action" in e}
+    by_others = [
+        e["id"] for e in events if e.get("source") != "agent" and "action" in e and "id" in e
+    ]
+    not_the_agents = set(map(str, by_others))
     for event in events:
         if not _claims(event):
             yield from [] if "source" in event and "role" not in event else [event]
@@ -43,7 +46,7 @@ def _translate(events: Sequence[Fields]) -> Iterator[Fields]:
             yield from _action(event)
         elif (
             event["observation"] not in _BOOKKEEPING
-            and str(event.get("cause", "")) not in by_others
+            and str(event.get("cause")) not in not_the_agents
         ):
             yield returned(event["content"], event.get("cause"), _has_failed(event))
 
