@@ -13,7 +13,16 @@ from hippostream.client import Client
 from hippostream.gateway.access import Access
 from hippostream.gateway.errors import EXPECTED, response_to
 from hippostream.gateway.guard import Guard
-from hippostream.gateway.routes import advice, answers, chat, console, publishing, reading, traces
+from hippostream.gateway.routes import (
+    advice,
+    answers,
+    chat,
+    console,
+    publishing,
+    reading,
+    traces,
+    uploads,
+)
 from hippostream.gateway.routes.chat_request import ChatRequest
 from hippostream.gateway.routes.context import SCHEMAS
 from hippostream.gateway.routes.mcp import McpRoute
@@ -30,7 +39,8 @@ def build_app(client: Client, access: Access) -> FastAPI:
         title="hippostream", version=version("hippostream"), docs_url=None, redoc_url=None
     )
     app.state.client, app.state.access = client, access
-    for routes in (advice, publishing, answers, console, reading, chat, traces):
+    app.state.upload_readers = uploads.UploadReaders()
+    for routes in (advice, publishing, answers, console, reading, chat, traces, uploads):
         app.include_router(routes.router, prefix="/v1")
     app.add_route("/mcp", McpRoute(client), include_in_schema=False)  # type: ignore[arg-type]
     for kind in EXPECTED:

@@ -1,22 +1,30 @@
 """Publishes the rows of files, and counts their receipts."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from types import GeneratorType
 
 from hippostream.errors import Refusal
-from hippostream.importer.containers import File, find_files
+from hippostream.importer.containers import CONFINEMENT, File, find_files
 from hippostream.importer.reading import Read, Reader
 from hippostream.importer.summary import FileSummary, Summary, name_of
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Trajectory, encode
 
-Remember = Callable[[Trajectory | Document], Awaitable[Receipt]]
+Remember = Callable[[Trajectory | Document], Awaitable[Receipt | None]]
+"""Gives None for a source that the memory is known to have, which it does not publish."""
+Reading = tuple[File, Read | tuple[int, Refusal]]
 
 _PLACES = 2048  # for rows in flight: several batches, so that no worker waits for us
 _BYTES_A_PLACE = 2**14
 _ROWS_A_TURN = 64
+_SECONDS_A_TURN = 0.1
 
 
 class Import:
@@ -33,22 +41,28 @@ class Import:
 
     async def run(self, paths: Sequence[Path]) -> Summary:
         files, skipped = find_files(paths)
+        return await self.take(files, skipped, self._reader.read_all(files))
+
+    async def take(
+        self, files: Sequence[File], skipped: Sequence[Path], reads: Iterator[Reading]
+    ) -> Summary:
         for path in skipped:
             self._summary.warn(f"{name_of(path)}: left out for its kind; name it to have it read")
-        async with together() as tasks:
-            await self._read(files, tasks)
+        async with together() as tasks, aclosing(in_a_thread(reads)) as coming:
+            await self._read(files, coming, tasks)
         self._summary.rejections.sort(key=lambda rejection: (rejection.file, rejection.line))
         return self._summary
 
-    async def _read(self, files: Sequence[File], tasks: asyncio.TaskGroup) -> None:
+    async def _read(
+        self, files: Sequence[File], reads: AsyncIterator[Reading], tasks: asyncio.TaskGroup
+    ) -> None:
         summary = self._summary
         of_files = {file: summary.begin(file) for file in files}
-        for file, read in self._reader.read_all(files):
+        async for file, read in reads:
             of_file = of_files[file]
             summary.read += 1
             if summary.read % _ROWS_A_TURN == 0:
                 self._progress(summary)
-                await asyncio.sleep(0)  # for receipts, and for Ctrl-C
             if not isinstance(read, Read):
                 summary.reject(of_file, read[0], read[1].error)
                 continue
@@ -77,7 +91,10 @@ class Import:
     ) -> None:
         if earlier:  # of two rows with one id the later wins, so it needs a later time
             await earlier
-        self._summary.settle(file, read.line, await remember(read.source))
+        if receipt := await remember(read.source):
+            self._summary.settle(file, read.line, receipt)
+        else:
+            self._summary.duplicate += 1
         identity = read.source.tenant, read.source.source_id
         if self._latest[identity] is asyncio.current_task():
             del self._latest[identity]
@@ -86,3 +103,26 @@ class Import:
     def _release(self, places: int, _: object) -> None:
         for _ in range(places):
             self._room.release()
+
+
+async def in_a_thread(reads: Iterator[Reading]) -> AsyncGenerator[Reading]:
+    """A large document takes minutes, during which receipts and Ctrl-C must be attended to."""
+
+    def turn() -> list[Reading]:
+        taken, end = [], time.monotonic() + _SECONDS_A_TURN
+        for read in islice(reads, _ROWS_A_TURN):
+            taken.append(read)
+            if time.monotonic() > end:
+                break
+        return taken
+
+    thread = ThreadPoolExecutor(1)  # always the same one, as SQLite demands
+    try:
+        while taken := await asyncio.wrap_future(thread.submit(turn)):
+            for read in taken:
+                yield read
+    finally:
+        CONFINEMENT.stop()
+        if isinstance(reads, GeneratorType):
+            thread.submit(reads.close)
+        thread.shutdown(wait=False)

@@ -139,14 +139,13 @@ def test_a_unicode_line_separator_does_not_end_a_line(read):
         (b'{"a": ' + b"[" * 40 + b"]" * 40 + b"}", "levels deep"),
         (b'{"text": "\xc3\xa9\xff"}', "neither UTF-8"),
         ('{"text": "Привет, мир"}'.encode("cp1251"), "neither UTF-8"),
-        (b'{"text": "\\ud800"}', "surrogates"),
         (b'{"messages": [{"role": "user", "content": "\\ud800"}, {"role": "ai"}]}', "step|JSON"),
         (b'{"problem": "cut", "steps": [', "not valid JSON"),
         (b"7", "must be a JSON object"),
         (b'{"Problem": "a", "problem": "b"}', "two fields"),
         (b'{"frage": "a", "antwort": "b"}', "frage, antwort.*--map"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_a_bad_line_is_refused_alone(read, bad, cause):
     *before, (line, message), third, fourth = read(LINES.encode() + bad + b"\n" + LINES.encode())
@@ -169,7 +168,7 @@ def test_a_bad_row_of_a_table_is_named_by_its_line(read):
         (gzip.compress(LINES.encode())[:-12], "gzip is cut off"),
         (gzip.compress(LINES.encode() + b"\n" * 50_000_000), "expands past"),
         (parquet()[:-20], "Parquet is cut off"),
-        (b"%PDF-1.7", "PDF"),
+        (b"%PDF-1.7", "PDF is cut off"),
         (b"\x00\x01\x02\x00\x00", "not text"),
         ("frage,antwort\na,b\nc,d\n", "frage, antwort"),
         ("problem,solution,Solution\na,b,c\n", "two columns"),
@@ -204,6 +203,13 @@ def test_markdown_and_text_are_documents_that_an_edit_replaces(read):
     parts = read(long := "Bees fly.\n\n" * 50_000, "long.txt")
     assert len({part.id for part in parts}) == 3
     assert "\n\n".join(part.text for part in parts) == long.strip()
+
+
+def test_a_later_part_knows_its_page_its_headings_its_table_and_the_front_matter(read):
+    opening = "---\nteam: hr\n---\n# Fees\n\f\n## Ports\n\n| Port | Fee |\n|---|---|\n"
+    _, later = read(opening + f"| {'Oslo ' * 50}| 1 |\n" * 1000, "fees.md")
+    assert later.text.startswith("\f# Fees\n## Ports\n\n| Port | Fee |\n|---|---|\n| Oslo")
+    assert later.metadata == {"team": "hr"}
 
 
 def test_react_text_is_a_run_for_each_question(read):

@@ -4,34 +4,60 @@ import io
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryFile
+from functools import partial
+from pathlib import Path, PurePath
+from tempfile import NamedTemporaryFile
 from typing import IO
 
 from hippostream.errors import HippostreamError, Refusal
+from hippostream.importer.confinement import Allowance, Confinement
+from hippostream.importer.containers import documents
+from hippostream.importer.containers.documents.findings import (
+    Container,
+    Finding,
+    Markdown,
+    Omission,
+)
+from hippostream.importer.containers.inspect_log import is_inspect_json, json_samples
 from hippostream.importer.containers.json_rows import JsonRows
 from hippostream.importer.containers.parquet import parquet_rows
-from hippostream.importer.containers.prose import document_rows, holds_react_runs, react_rows
+from hippostream.importer.containers.prose import (
+    document_rows,
+    holds_react_runs,
+    only_title,
+    react_rows,
+)
 from hippostream.importer.containers.tables import columns_of, find_header, table_rows
 from hippostream.importer.containers.text import Unreadable, decoded, unpacked
 from hippostream.importer.rows import Recognises, Row
+from hippostream.schemas.fields import digest
 
 STANDARD_INPUT = Path("-")
+CONFINEMENT = Confinement()
 
 _JSON = {".json", ".jsonl", ".ndjson", ".traj"}
 _TABLES = {".csv", ".tsv", ".tab"}
 _PROSE = {".md", ".markdown", ".mdx", ".rst"}
-_READ_IN_A_FOLDER = {*_JSON, *_TABLES, *_PROSE, ".txt", ".text", ".log", ".parquet", ".pq", ""}
+_WEB_PAGES = {".html", ".htm", ".xhtml"}
+_NEVER_TEXT = {".pdf", ".docx", ".docm", ".xlsx", ".xlsm", ".eval"}
+_READ_IN_A_FOLDER = {
+    *(_JSON | _TABLES | _PROSE | _WEB_PAGES | _NEVER_TEXT),
+    *(".txt", ".text", ".log", ".parquet", ".pq", ""),
+}
+_LONGEST_NAME = 200
+_HTML_START = re.compile(
+    r"[\s\ufeff]*+(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<(?:!doctype\s+html|html|head|body)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
 _JSON_START = re.compile(
     r'\s*(?:\{\s*["}]|\[\s*(?:\{|\[\s*\{|\]\s*\Z))|(?:.*\n){1,3}(?:\{".*\n){2}'
 )
 _OTHER_KINDS = {
-    b"PK\x03\x04": "a zip archive or an Office file; unpack it, or save it as CSV or text",
-    b"\xd0\xcf\x11\xe0": "an Office file; save it as CSV or text",
-    b"%PDF-": "a PDF; convert it to text",
+    b"\xd0\xcf\x11\xe0": "an Office file of before 2007, or one with a password; "
+    "save it as DOCX or XLSX, without one",
     b"{\\rtf": "RTF; save it as plain text",
     b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it into standard input",
     b"\xfd7zXZ": "compressed with xz; unpack it into standard input",
@@ -43,14 +69,13 @@ _OTHER_KINDS = {
 @dataclass(eq=False)
 class File:
     path: Path
+    known_as: str | None = None
+    """Its name and its document's id, where its path should not decide those."""
     container: str = ""
     """Known once reading has begun."""
+    has_fields: bool = True
+    """Whether its latest row had fields of its own, unlike a text."""
     warnings: list[str] = field(default_factory=list)
-
-    @property
-    def has_fields(self) -> bool:
-        """Of its own, unlike a text."""
-        return not self.container.endswith("text")
 
     def rows(self, recognises: Recognises) -> Iterator[Row]:
         """A fault of the whole file is its last row."""
@@ -75,20 +100,64 @@ class File:
 
     def _rows(self, file: IO[bytes], recognises: Recognises) -> Iterator[Row]:
         content, is_packed = unpacked(file)
-        start = content.peek(64)
+        start, suffix = content.peek(1024)[:1024], _suffix(self._name)
         for signature, kind in _OTHER_KINDS.items():
             if start.startswith(signature):
                 raise Refusal("unknown_container", f"it is {kind}")
+        on_disk = self._on_disk(content, is_as_read=not is_packed)
         if start.startswith(b"PAR1\x15"):
             self.container = "Parquet"
-            yield from _parquet(file if file.seekable() and not is_packed else content)
+            with on_disk as path, path.open("rb") as parquet:
+                yield from parquet_rows(parquet)
+        elif start.startswith(b"PK\x03\x04"):
+            yield from self._confined(partial(documents.read_zip, recognises=recognises), on_disk)
+        elif start.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in start):
+            yield from self._confined(documents.read_pdf, on_disk)
+        else:
+            text, beginning = decoded(content)
+            if suffix in _WEB_PAGES or (
+                _HTML_START.match(beginning) and suffix not in (*_PROSE, ".pdf")
+            ):
+                yield from self._confined(documents.read_html, on_disk)
+            else:
+                yield from self._text_rows(text, beginning, recognises)
+
+    @contextmanager
+    def _on_disk(self, content: IO[bytes], *, is_as_read: bool) -> Iterator[Path]:
+        """For the containers that cannot be read from front to back."""
+        if is_as_read and self._is_stored:
+            yield self.path.resolve()
             return
-        text, beginning = decoded(content)
-        yield from self._text_rows(text, beginning, recognises)
+        with NamedTemporaryFile() as copy:
+            shutil.copyfileobj(content, copy)
+            copy.flush()
+            yield Path(copy.name)
+
+    def _confined(
+        self, read: Callable[[Path], Iterator[Finding]], on_disk: AbstractContextManager[Path]
+    ) -> Iterator[Row]:
+        with on_disk as path:
+            allowance = Allowance.of((self.path if self._is_stored else path).stat().st_size)
+            for finding in CONFINEMENT.run(partial(read, path), allowance):
+                match finding:
+                    case Container(name):
+                        self.container = name
+                    case Omission(warning):
+                        self.warnings.append(warning)
+                    case Markdown(text, title):
+                        if not text.strip():
+                            raise Refusal("no_text", "it has no text that can be read")
+                        title = only_title(text) or title or self._stem
+                        yield from self._document_rows(io.StringIO(text), title)
+                    case Row():
+                        yield finding
 
     def _text_rows(self, text: IO[str], beginning: str, recognises: Recognises) -> Iterator[Row]:
         """A file's name decides only where its content leaves a doubt."""
-        suffix = _suffix(self.path)
+        suffix = _suffix(self._name)
+        if is_inspect_json(beginning):
+            self.container = "Inspect AI log"
+            return json_samples(text)
         if _JSON_START.match(beginning) and suffix not in _PROSE:
             return self._json_rows(text, recognises)
         header = find_header(beginning, recognises, is_a_table=suffix in _TABLES)
@@ -105,17 +174,39 @@ class File:
                 f"no header names a problem and a solution, messages or a text; it has {found}. "
                 "Name the columns with --map problem=COLUMN --map solution=COLUMN",
             )
+        if suffix in _NEVER_TEXT:
+            raise Refusal("damaged", f"it is named {suffix}, but is empty or holds something else")
         if suffix not in _PROSE and holds_react_runs(beginning):
-            self.container = "ReAct text"
+            self.container, self.has_fields = "ReAct text", False
             return react_rows(text)
         self.container = "text"
-        return document_rows(text, self.path if self.path.is_file() else None)
+        return self._document_rows(text)
+
+    def _document_rows(self, text: IO[str], title: str | None = None) -> Iterator[Row]:
+        """A file's id comes from where it lies, so an edited one replaces its earlier self."""
+        self.has_fields = False
+        place = digest(ascii(str(self.path.resolve())))[:12]
+        source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{place}"
+        return document_rows(text, source_id if self._is_stored else None, title, self._stem)
 
     def _json_rows(self, text: IO[str], recognises: Recognises) -> Iterator[Row]:
         rows = JsonRows(text, recognises, self.warnings.append)
         for row in rows:
             self.container = rows.container
             yield row
+
+    @property
+    def _name(self) -> str:
+        return name_of(PurePath(self.known_as or self.path).name)
+
+    @property
+    def _stem(self) -> str | None:
+        stem = PurePath(self._name.removesuffix(".gz")).stem.replace("_", " ")
+        return stem if self._is_stored else None
+
+    @property
+    def _is_stored(self) -> bool:
+        return self.path != STANDARD_INPUT and self.path.is_file()
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[File], list[Path]]:
@@ -128,11 +219,16 @@ def find_files(paths: Sequence[Path]) -> tuple[list[File], list[Path]]:
             files.append(File(path))
             continue
         for each in _walk(path):
-            if _suffix(each) in _READ_IN_A_FOLDER and each.is_file():
+            if _suffix(each.name) in _READ_IN_A_FOLDER and each.is_file():
                 files.append(File(each))
             else:
                 skipped.append(each)
     return files, skipped
+
+
+def name_of(path: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(path).encode(errors="replace").decode()
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -146,14 +242,5 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
 
 
-def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def _parquet(file: IO[bytes] | io.BufferedReader) -> Iterator[Row]:
-    if file.seekable():
-        yield from parquet_rows(file)
-        return
-    with TemporaryFile() as copy:  # its index is at its end
-        shutil.copyfileobj(file, copy)
-        yield from parquet_rows(copy)
+def _suffix(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix

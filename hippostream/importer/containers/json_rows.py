@@ -8,8 +8,8 @@ from hippostream.errors import Refusal
 from hippostream.importer.containers.json_values import JsonValues
 from hippostream.importer.rows import Recognises, Row
 from hippostream.text.runs.messages import has_role, is_message
+from hippostream.text.traces.exports import is_of_a_trace
 from hippostream.text.traces.fields import plain_name
-from hippostream.text.traces.spans import holds_spans
 
 _NEXT_LINE = re.compile(r"\n")
 _NEXT_BLOCK = re.compile(r"\n(?=[{\[])")
@@ -118,14 +118,14 @@ class JsonRows:
 
     def _wraps_rows(self, value: object, depth: int) -> bool:
         """A row too has lists, but of messages or of steps, and not of whole rows."""
-        if not isinstance(value, dict) or not depth or holds_spans(set(map(plain_name, value))):
+        if not isinstance(value, dict) or not depth or is_of_a_trace(set(map(plain_name, value))):
             return False
         lists = [each for each in value.values() if each and isinstance(each, list)]
         if self._is_row(value):
             return any(self._is_whole_row(each[0]) for each in lists) and not any(
                 plain_name(name) in _OF_A_ROW for name in value
             )
-        if any(self._is_row(each[0]) and not has_role(each[0]) for each in lists):
+        if any(self._is_row(each[0]) and not _is_said(each[0]) for each in lists):
             return True
         return any(self._wraps_rows(each, depth - 1) for each in value.values())
 
@@ -137,6 +137,11 @@ class JsonRows:
         if not self._values.take(character):
             fault = f"{character!r} is missing" if self._values.peek() else "the file is cut off"
             raise Refusal("invalid_json", f"not valid JSON: {fault}")
+
+
+def _is_said(row: dict[str, Any]) -> bool:
+    """Langfuse's spans have a `type`, as a message may."""
+    return has_role(row) and not is_of_a_trace(set(map(plain_name, row)))
 
 
 def _with_extent(refusal: Refusal, first: int, resumed: int, start: str) -> Refusal:

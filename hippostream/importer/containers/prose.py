@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from itertools import count, pairwise
-from pathlib import Path
+from itertools import chain, islice, pairwise
 from typing import IO
 
 from hippostream.importer.containers.text import repaired
 from hippostream.importer.rows import LONGEST_ROW, Row, too_long
-from hippostream.schemas.fields import digest
+from hippostream.text.documents.front_matter import front_matter_of
+from hippostream.text.documents.outline import Outline
 from hippostream.text.runs.prose import is_react
 
+MOST_PAGES = 20_000
+
 _LONGEST_PART = 200_000  # characters, so that it fits an event in any script
-_LONGEST_NAME = 200
+_LOOK_AHEAD = 2000
 _TITLE = re.compile(
     r"---\n(?:(?!---).*\n){0,50}?title: *[\"']?(?P<front>.{1,300}?)[\"']? *\n"
     r"|(?:---\n(?:.*\n){1,50}?---\n)?\s*(?:# +(?P<hash>.{1,300})|(?P<underlined>.{1,300})\n={3,}\n)"
 )
+_FIRST_LEVEL = re.compile(r"^# (.{1,300})$", re.MULTILINE)
+_LATEST_TITLE = 1000
 _QUESTION = re.compile(r"^(?:Question|Task|Claim): *", re.MULTILINE)
 _FIRST_MOVE = re.compile(r"^(?:Thought|Action)(?: ?\d+)?:", re.MULTILINE)
 _TEMPLATE = "the input question you must answer"  # in the prompt that explains the format
@@ -43,19 +47,44 @@ def react_rows(text: IO[str]) -> Iterator[Row]:
     yield from _react_row(first, lines, length)
 
 
-def document_rows(text: IO[str], path: Path | None) -> Iterator[Row]:
-    """A file's id comes from where it lies, so an edited one replaces its earlier self."""
-    title, line, rest = None, 1, ""
-    for number in count(1):
-        part = rest + text.read(_LONGEST_PART - len(rest))
-        if not part:
-            return
+def document_rows(
+    text: IO[str], source_id: str | None, title: str | None, name: str | None
+) -> Iterator[Row]:
+    """One for each part. With no `title`, it is the text's first heading, or else `name`.
+
+    A later part begins with a form feed for each earlier page, and with the headings that it is
+    under, so that its passages are what they would be in the whole.
+    """
+    line, pages, lead, metadata = 1, 0, "", None
+    for number, (part, following) in enumerate(pairwise(chain(_parts(text), [""])), start=1):
+        title = title or _title(part) or name
+        if part.strip().rstrip("\x1a"):
+            body = "\f" * min(pages, MOST_PAGES) + (lead + part).strip(" \t\n\x1a")
+            identity = source_id and part_id(source_id, number)
+            yield Row(line, {"id": identity, "title": title, "text": body, "metadata": metadata})
+        if following:
+            opening = front_matter_of(part if number == 1 else "")
+            metadata, before = metadata or opening.fields, lead + part[opening.end :]
+            lead = Outline.of(before + following[:_LOOK_AHEAD]).lead_at(len(before))
+            line, pages = line + part.count("\n"), pages + part.count("\f")
+
+
+def only_title(markdown: str) -> str | None:
+    """Of several headings of the first level, none is the title: each is a chapter's."""
+    found = list(islice(_FIRST_LEVEL.finditer(markdown), 2))
+    return found[0][1] if len(found) == 1 and found[0].start() < _LATEST_TITLE else None
+
+
+def part_id(source_id: str, number: int) -> str:
+    return f"{source_id}#{number}" if number > 1 else source_id
+
+
+def _parts(text: IO[str]) -> Iterator[str]:
+    rest = ""
+    while part := rest + text.read(_LONGEST_PART - len(rest)):
         cut = _last_boundary(part) if len(part) == _LONGEST_PART else len(part)
-        part, rest = repaired(part[:cut]), part[cut:]
-        title = title or _title(part, path)
-        if body := part.strip().rstrip("\x1a"):
-            yield Row(line, {"id": path and _id(path, number), "title": title, "text": body})
-        line += part.count("\n")
+        rest = part[cut:]
+        yield repaired(part[:cut])
 
 
 def _react_row(line: int, lines: list[str], length: int) -> Iterator[Row]:
@@ -75,16 +104,6 @@ def _last_boundary(part: str) -> int:
     return next((place + 1 for place in found if place > 0), len(part))
 
 
-def _title(text: str, path: Path | None) -> str | None:
-    if found := _TITLE.match(text.lstrip()):
-        return next(filter(None, found.groups())).strip(" #")
-    return _name(path).partition(".")[0].replace("_", " ") if path else None
-
-
-def _id(path: Path, part: int) -> str:
-    place = digest(ascii(str(path.resolve())))[:12]
-    return f"{_name(path)}@{place}{f'#{part}' if part > 1 else ''}"
-
-
-def _name(path: Path) -> str:
-    return path.name.encode(errors="replace").decode()[:_LONGEST_NAME]
+def _title(text: str) -> str | None:
+    found = _TITLE.match(text.lstrip())
+    return next(filter(None, found.groups())).strip(" #") if found else None

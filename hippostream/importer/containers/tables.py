@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -11,8 +12,9 @@ from hippostream.importer.containers.text import repaired
 from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, too_long
 from hippostream.text.traces.fields import plain_name
 
+MOST_TITLE_LINES = 30
+
 _DELIMITERS = ",;\t|"
-_MOST_TITLE_LINES = 30
 _LONGEST_NAME = 60
 _FOOTERS = ("total", "total:", "totals", "grand total")
 
@@ -25,7 +27,7 @@ class Header(NamedTuple):
 def find_header(beginning: str, recognises: Recognises, *, is_a_table: bool) -> Header | None:
     """The first line whose cells name a row's fields. Titles and notes may stand above it."""
     lines = beginning.split("\n")
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES], start=1):
+    for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
         # Markdown draws its tables with bars.
         splits = {d: _cells(line, d) for d in _DELIMITERS if d != "|" or not line.startswith("|")}
         delimiter, cells = max(splits.items(), key=lambda split: len(split[1]))
@@ -65,9 +67,7 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
     for _ in range(header.line - 1):
         next(lines)
     names = _cells(repaired(next(lines)), header.delimiter)
-    plain = [plain_name(name) for name in names if name]
-    if repeated := sorted({name for name in plain if plain.count(name) > 1}):
-        raise Refusal("ambiguous", f"two columns are named {repeated[0]}; rename one")
+    check_names(names)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
         first = lines.begin_row()
@@ -79,10 +79,20 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
             fault = f"the row, which runs to line {lines.number}, has a stray quote ({error})"
             yield Row(first, too_long() if lines.is_too_long else Refusal("invalid_csv", fault))
             continue
-        if cells and cells[0].lower() in _FOOTERS:
+        if cells and is_of_totals(cells[0]):
             yield Row(first, Refusal("invalid_csv", "it is a row of totals; remove it"))
         elif any(cells) and cells != names:
             yield Row(first, _fields(names, cells, header.delimiter))
+
+
+def check_names(names: Iterable[str]) -> None:
+    counts = Counter(plain_name(name) for name in names if name)
+    if repeated := sorted(name for name, count in counts.items() if count > 1):
+        raise Refusal("ambiguous", f"two columns are named {repeated[0]}; rename one")
+
+
+def is_of_totals(first_cell: str) -> bool:
+    return first_cell.lower() in _FOOTERS
 
 
 class _Lines:

@@ -42,9 +42,7 @@ class _Stream(io.RawIOBase):
                 "damaged", f"the gzip is cut off or damaged ({one_line(error)})"
             ) from None
         self.given += len(data)
-        if self._packed and self.given > max(
-            _EXPANSION_UNCHECKED, MOST_EXPANSION * self._packed.given
-        ):
+        if self._packed and expands_too_far(self._packed.given, self.given):
             raise Unreadable(
                 "too_large", f"the gzip expands past the limit of {MOST_EXPANSION} times its size"
             )
@@ -67,6 +65,10 @@ def _without_nuls(read: Callable[[Any], str], size: int | None) -> str:
         if kept := text.replace("\0", ""):
             return kept
     return ""
+
+
+def expands_too_far(packed: int, expanded: int) -> bool:
+    return expanded > max(_EXPANSION_UNCHECKED, MOST_EXPANSION * packed)
 
 
 def unpacked(file: IO[bytes]) -> tuple[io.BufferedReader, bool]:
