@@ -13,9 +13,9 @@ import orjson
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
-from hippostream.importer.outcomes import CORRECTNESS
 from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
 from hippostream.importer.sessions import SAID, SPEAKERS, Part, Sessions
+from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
 from hippostream.text.runs.dialects import translated

@@ -11,18 +11,18 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.gathering import gathered, is_part
-from hippostream.importer.guesses import are_actions, is_a_stray_line
 from hippostream.importer.mapping import FieldMap
-from hippostream.importer.outcomes import CORRECTNESS, take_outcome
 from hippostream.importer.rows import Row, names_of, with_plain_names
 from hippostream.importer.shape import has, structured, take
 from hippostream.importer.shapes import SHAPES
 from hippostream.importer.shapes.chats import CHAT
-from hippostream.importer.tally import Calls
+from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
+from hippostream.importer.shapes.outcomes import CORRECTNESS, take_outcome
 from hippostream.memory.model.trajectory import run_of
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
 from hippostream.schemas.wire import check_depth, check_size, validate
+from hippostream.text.calls.tally import Calls
 from hippostream.text.redaction import Redactor
 from hippostream.text.runs.compaction import within_limit
 from hippostream.text.runs.dialects import dialect_of

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -37,6 +37,7 @@ async def import_files(
     call: Call,
     files: Annotated[list[Path], Argument(parser=Path, help="or folders, or - for standard input")],
     dry_run: Annotated[bool, Option(help="show what is recognised; needs no services")] = False,
+    sync: Annotated[bool, Option(help="make the memory match one folder")] = False,
     maps: Annotated[list[Text] | None, Option("--map", metavar="F=YOURS", help=_MAP_HELP)] = None,
     outcome: Annotated[Outcome | None, Option(help="of the rows that have none")] = None,
     keep_ids: Annotated[bool, Option(help="take numeric ids as ids, not as row numbers")] = False,
@@ -50,10 +51,18 @@ async def import_files(
 
     redactor, failure_pattern = Redactor(call.settings), call.settings.failure_pattern
     reader = Reader(tenant, redactor, _mapping(maps or []), outcome, keep_ids, failure_pattern)
+
+    async def run(report: Callable[["Summary"], None]) -> "Summary":
+        if sync:
+            from hippostream.importer.sync import Sync
+
+            return await Sync(reader, call.client, report, dry_run=dry_run).run(files)
+        remember = None if dry_run else partial(call.client.remember, timeout=None)
+        return await Import(reader, remember, report).run(files)
+
     if dry_run:
-        summary = await Import(reader, None, lambda _: None).run(files)
+        summary = await run(lambda _: None)
     else:
-        remember = partial(call.client.remember, timeout=None)
         async with waiting_for("receipt", timeout) as progressed:
             with progress_bar("Importing") as show:
 
@@ -62,7 +71,7 @@ async def import_files(
                         progressed()
                     show(summary.settled, summary.read)
 
-                summary = await Import(reader, remember, report).run(files)
+                summary = await run(report)
     summary.warnings[:0] = (warning for file in summary.files for warning in _warnings_of(file))
     if unknown := summary.outcomes["unknown"]:
         summary.warnings.insert(0, _UNKNOWN.format(count=unknown))

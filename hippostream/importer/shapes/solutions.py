@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 from hippostream.errors import Refusal
-from hippostream.importer.outcomes import CORRECTNESS
 from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
+from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.text.final_answer import stated_answer
 from hippostream.text.runs.parts import as_text
 from hippostream.text.traces.fields import Fields
