@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
+from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.schemas.offsets import Partition
 
@@ -31,9 +32,12 @@ async def standing_still(log: Log, seconds: float) -> list[str]:
 
 async def _has_records(log: Log, partition: Partition, stretch: range) -> bool:
     """A transaction's marker counts as lag, and waits for nobody."""
-    if stretch:
+    if not stretch:
+        return False
+    with suppress(Outage):  # an operator may not read every topic
         async with aclosing(log.read(partition, stretch)) as batches:
             async for records, _ in batches:
                 if records:
                     return True
-    return False
+        return False
+    return True

@@ -25,7 +25,7 @@ async def keep_checking_health(health: Health, log: Log, memory: Memory) -> NoRe
 async def _check_redis(memory: Memory) -> None:
     async with answering_within(_PATIENCE_WITH_REDIS, "Redis", memory.database.address):
         await memory.database.ping()
-    await memory.require_whole()
+        await memory.require_whole()
 
 
 async def _measure_lag(log: Log) -> None:

@@ -28,7 +28,7 @@ _NO_PASSWORD = re.compile(
     r"\$[{(].*|\$[A-Z_]+|%s|%\(.*|<.*>|\{.*|\[masked.*|[*.\u2022\u2026?]+|(?:/[\w.-]+)+/?|\s*"
     r"|(?i:none|null|nil|true|false|undefined)"
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|(?i:[a-z_.]*(?:pass|pw)[a-z_]*)\d?|\$\w+")
+_CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?i:(?=.*?(?:pass|pw))[a-z_.]++)\d?|\$\w+")
 # Punctuation belongs to it only where more follows that is not the next name=value.
 _BARE_VALUE = r"(?P<secret>(?:[^\s\"'`\\,;&)}]|[,;&)}](?![\s\"'`\\,;:&)}]|\w{1,40}+=|\Z)){1,1000}+)"
 _TOKEN = r"(?:\d{1,9}\|)?[\w.~+/-]{16,}+=*+"

@@ -15,6 +15,7 @@ QUESTION = "Who keeps the bees?"
 BODIES = {
     "trajectories": {"id": "hers", "problem": "Mine?", "solution": "Mine."},
     "documents": {"id": "hers", "text": "Mine."},
+    "files": {"id": "hers", "text": "Mine."},
     "feedback": {"problem_id": "hers", "correct": False},
     "retractions": {"source_id": "hers"},
     "problems": {"id": "hers", "problem": QUESTION},
@@ -67,7 +68,7 @@ async def test_no_route_gives_anything_to_another_tenant_or_to_nobody(
                 for tenant in ("her", "he"):
                     await client.ask(Problem(tenant=tenant, problem=QUESTION))
                 return 200, await anext(line async for line in lines if line.startswith("data"))
-        params |= {"wait": True}
+        params |= {"wait": True} | ({"name": "mine.json"} if path == "/v1/files" else {})
         response = await http.request(method, path, json=body, headers=headers, params=params)
         return response.status_code, response.text
 
