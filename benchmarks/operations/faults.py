@@ -2,7 +2,8 @@
 
 python -m benchmarks.operations.faults [--seed N] [--events N] [--faults N] [PART ...]
 
-It runs services and workers of its own, whose logs go to standard error.
+It runs services and workers of its own, whose logs go to standard error. In the storm, the
+embedder is a stand-in that sums random vectors of words.
 """
 
 import argparse
@@ -10,16 +11,17 @@ import asyncio
 import signal
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.speed.ingest import peak_megabytes
 from hippostream import Client, Problem, Trajectory
 from hippostream.schemas import Topics
-from tests.faults.checker import history_of, violations
+from tests.faults.checker import History, history_of, violations
 from tests.faults.faults import disturb, schedule
 from tests.faults.load import Event, make_load
-from tests.faults.rig import ROLES, Rig, open_rig
+from tests.faults.rig import ROLES, Rig, Run, open_rig
 from tests.support.kafka import Kafka
 
 KILLS = 3
@@ -27,27 +29,51 @@ BACKLOGS = 1_000, 10_000
 
 
 async def storm(rig: Rig, options: argparse.Namespace) -> bool:
+    started = time.monotonic()
+
+    def tell(done: object, what: str) -> None:
+        print(f"{time.monotonic() - started:6.0f} s: {done}, {what}", file=sys.stderr, flush=True)
+
     events = make_load(options.seed, options.events)
     async with rig.run("stormy", workers=2) as run:
-        await disturb(run, events, schedule(options.seed, options.faults), options.seed)
+        await disturb(run, events, schedule(options.seed, options.faults), options.seed, tell)
         history = await history_of(run)
-    async with rig.run("calm") as calm:
-        await calm.send(history.events)
+    _describe(run, history)
+    tell("The faults are over", f"with violations of {list(violations(history)) or 'nothing'}")
+    async with rig.run("calm", partitions=run.partitions) as calm:
+        await calm.send(history.repeatable)
         undisturbed = await history_of(calm)
     found = violations(history, undisturbed) | violations(undisturbed)
-    print(f"{run.faults.total()} faults:", dict(sorted(run.faults.items())))
     print(
-        f"{len(history.acknowledged):,} in the log; {len(history.receipts):,} receipts and "
-        f"{len(history.answers):,} answers, against {len(undisturbed.receipts):,} and "
-        f"{len(undisturbed.answers):,} undisturbed; {len(run.fleet.crashes)} workers crashed"
+        f"Undisturbed: {len(undisturbed.receipts):,} receipts and {len(undisturbed.answers):,} "
+        f"answers. Both runs took {(time.monotonic() - started) / 60:.0f} minutes"
     )
     print("Violations:", {name: (len(cases), cases[:3]) for name, cases in found.items()} or "none")
     return not found
 
 
+def _describe(run: Run, history: History) -> None:
+    statuses = Counter(each.status for each in history.served)
+    advised = sum("<hippostream>" in prompt for prompt in history.prompts)
+    print(f"{run.faults.total()} faults:", dict(sorted(run.faults.items())))
+    print(
+        f"{len(history.acknowledged):,} in the log; {len(history.receipts):,} receipts and "
+        f"{len(history.answers):,} answers; {len(run.fleet.crashes)} processes crashed"
+    )
+    print(
+        f"{statuses.total():,} requests to the gateway, by status: {dict(statuses)}; "
+        f"{len(history.conversations):,} runs through the proxy, {advised:,} prompts with advice"
+    )
+    print(
+        f"Redis lost {len(history.lost_answers):,} stored answers, "
+        f"{len(history.unjudged):,} of them before their verdicts",
+        flush=True,
+    )
+
+
 async def takeover(rig: Rig, _: argparse.Namespace) -> bool:
     """From the kill until events sent just after it, to every partition, all have results."""
-    async with rig.run("takeover", workers=2) as run:
+    async with rig.run("takeover", workers=2, module="hippostream") as run:
         topics, kafka, longest = Topics("takeover"), Kafka(run.settings), 0.0
         groups = topics.stream_group(topics.trajectories), topics.query_group
         for role, group in zip(ROLES, groups, strict=True):
@@ -72,7 +98,7 @@ async def backlog(rig: Rig, _: argparse.Namespace) -> bool:
     peaks: dict[str, list[float]] = {role: [] for role in ROLES}
     fields = {"problem": "What is 6 * 7?", "solution": "It is 42.", "unused": "x" * 4000}
     for size in BACKLOGS:
-        async with rig.run(f"backlog-{size}", workers=0) as run:
+        async with rig.run(f"backlog-{size}", workers=0, module="hippostream") as run:
             for topic in ("trajectories", "problems"):
                 await run.send([Event(topic, n + 1, fields | {"id": n}) for n in range(size)])
             for role in ROLES:
@@ -108,6 +134,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="part", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--seed", type=int, default=7)
-    parser.add_argument("--events", type=int, default=20_100)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--events", type=int, default=200_000)
+    parser.add_argument("--faults", type=int, default=300)
     sys.exit(asyncio.run(main(parser.parse_args())))

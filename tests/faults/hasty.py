@@ -1,9 +1,7 @@
 """The CLI, with a bug put in: a record is acknowledged as soon as it is taken in hand."""
 
-import sys
-
-from hippostream.cli import main
 from hippostream.runtime.intake import Intake
+from tests.faults import thrifty
 
 
 async def ack_and_handle(self, records, handle=Intake.handle):
@@ -13,4 +11,4 @@ async def ack_and_handle(self, records, handle=Intake.handle):
 
 if __name__ == "__main__":
     Intake.handle = ack_and_handle
-    sys.exit(main())
+    thrifty.run()

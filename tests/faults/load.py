@@ -12,9 +12,11 @@ MARKS = {"default": "Quorix", "a{b}:c": "Velbrun", "*": "Zandrel", 'o\'k "x"': "
 """Each tenant, and a word that is in all of its texts and in no other's."""
 TOPICS = "trajectories", "documents", "feedback", "retractions", "problems"
 START = 1_750_000_000_000
+POISON = "hemlock"
+"""The LLM fails on every prompt that has this word."""
 
 _THINGS = "apples crates lamps tickets stamps bottles chairs tiles".split()
-_BROKEN = (b"\xff\xfe", b'{"problem": "\\ud800"}', b"[" * 99, b'{"id": 1e999}', b"{}")
+_BROKEN = (b"\xff\xfe", b'{"problem": "\\u12"}', b"[" * 99, b'{"id": 1e999}', b"{}")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Event:
     topic: str
     time: int
     fields: dict | bytes
+    partition: int | None = None
 
     @property
     def is_valid(self):
@@ -95,6 +98,22 @@ def make_load(seed, count):
         topic, fields = make(n, chance.choice(list(MARKS)))
         events.append(Event(topic, START + n, fields))
     return events
+
+
+def make_poison(tenant, times):
+    text = f"{MARKS[tenant]} drinks {POISON}. How many cups are left?"
+    return [
+        Event("problems", time, {"id": f"{POISON}{time}", "tenant": tenant, "problem": text})
+        for time in times
+    ]
+
+
+def make_bulk(tenant, times):
+    fields = {"tenant": tenant, "steps": [f"{MARKS[tenant]} counts them."]}
+    return [
+        Event("trajectories", time, fields | {"id": f"b{time}", "problem": f"What is in {time}?"})
+        for time in times
+    ]
 
 
 def expected_marks(events):
