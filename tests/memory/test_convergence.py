@@ -1,6 +1,7 @@
 """Any order and any repetition of the same changes gives the same memory."""
 
 import asyncio
+import json
 import random
 import re
 from functools import reduce
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hippostream.memory.model.alias import alias_of
 from hippostream.memory.model.changes import Expiry
 from hippostream.memory.model.head import Head, Shard
 from hippostream.memory.write.writer import Writer
@@ -27,7 +29,6 @@ from tests.support.changes import (
 )
 from tests.support.memory import arrival, open_memory, records
 
-PSEUDONYM = re.compile(rb"data-subject:\w+")
 STEPS = ["Add 1.", "Now add 1.", "Halve 2."]
 
 
@@ -60,6 +61,12 @@ def of_tenant(change, tenant):
     is_forgetting = is_pseudonym(getattr(change, "source_id", ""))
     renamed = {"source_id": pseudonym_of(tenant, "ilse")} if is_forgetting else {}
     return change.model_copy(update={"tenant": tenant, **renamed})
+
+
+def comparable(fact):
+    """An id and its alias mean the same, and a pseudonym depends on the tenant."""
+    fields = json.loads(re.sub(rb"data-subject:\w+", b"someone", fact))
+    return json.dumps(fields | {"source_id": alias_of(fields.get("source_id", ""))})
 
 
 def fold(changes, head=None):
@@ -99,7 +106,7 @@ def test_of_two_versions_of_one_time_the_later_record_wins(texts, updated_at):
     assert {fold(order)[0].text for order in permutations(versions)} == {texts[1]}
 
 
-@pytest.mark.parametrize(("seed", "shards"), [(1, 1), (3, 3), (4, 2)])
+@pytest.mark.parametrize(("seed", "shards"), [(1, 1), (3, 3), (11, 2)])
 async def test_workers_end_with_the_same_sources_steps_and_utilities(
     database, settings, seed, shards
 ):
@@ -128,7 +135,7 @@ async def test_workers_end_with_the_same_sources_steps_and_utilities(
         shuffled = rng.sample(own * 2, 2 * len(own))
         await asyncio.gather(*(writer.apply(shuffled[worker::3]) for worker in range(3)))
         utilities = await store.verdicts.utilities(tenant, items)
-        exported = {PSEUDONYM.sub(b"", fact) for fact in await facts(store, tenant)}
+        exported = {comparable(fact) for fact in await facts(store, tenant)}
         results.append((await records(store, tenant), exported, utilities))
     assert any(shard["sources"] for shard in results[0][0].values())
     assert any(utility.own.count for utility in results[0][2].values())

@@ -47,6 +47,15 @@ class Forgetting:
             await self.store.verdicts.drop_if(each.tenant, [each.problem_id], is_forgotten)
         return list(map(is_forgotten, verdicts))
 
+    async def drop_spent(self, links: Sequence[Descent]) -> None:
+        """A tenant's removal may undo the forgetting meanwhile, and a link then counts again."""
+        await self.store.lineage.remove(links)
+        children = await self.store.heads.read([(link.tenant, link.child) for link in links])
+        pairs = zip(links, (held.head for held in children), strict=True)
+        await self.store.lineage.add(
+            [link for link, c in pairs if link.logged_at >= c.floor and not c.has_spent(link)]
+        )
+
     async def _drop_verdicts(
         self, tenant: str, source_ids: list[str], people: dict[str, Head]
     ) -> None:
@@ -81,4 +90,4 @@ class Forgetting:
         for name, head in reversed(heads.items()):
             if head.forgotten:
                 links += filter(head.has_spent, await self.store.lineage.parents(tenant, name))
-        await self.store.lineage.remove(links)
+        await self.drop_spent(links)

@@ -108,13 +108,14 @@ class Writer:
     async def _add(self, arrivals: list[Arrival]) -> _Statuses:
         await self._link([descent for each in arrivals for descent in descents_of(each)])
         statuses = await self._indexer.index(arrivals)
+        ends = [(each, s == "retracted") for each, s in zip(arrivals, statuses, strict=True)]
+        # Its links may have gone as spent, under a forgetting that a removal has undone since.
+        await self._link(
+            [link for each, is_out in ends if not is_out for link in descents_of(each)]
+        )
         # A document may be taken out while the LLM reads it.
         await self._drop_extractions(
-            [
-                arrival
-                for arrival, status in zip(arrivals, statuses, strict=True)
-                if status == "retracted" and isinstance(arrival.source, StoredDocument)
-            ]
+            [each for each, is_out in ends if is_out and isinstance(each.source, StoredDocument)]
         )
         return statuses
 
@@ -135,10 +136,9 @@ class Writer:
         heads = {held.identity: held.head for held in await self._store.heads.read(list(ends))}
         orphanings = [heads[link.tenant, link.parent].orphaning(link) for link in links]
         await self._retract(list(filter(None, orphanings)))
-        children = ((link, heads[link.tenant, link.child]) for link in links)
-        await self._store.lineage.remove(
-            [link for link, c in children if link.logged_at < c.floor or c.has_spent(link)]
-        )
+        children = [(link, heads[link.tenant, link.child]) for link in links]
+        await self._store.lineage.remove([link for link, c in children if link.logged_at < c.floor])
+        await self._forgetting.drop_spent([link for link, c in children if c.has_spent(link)])
 
     async def _retract(self, tombstones: list[Tombstone]) -> _Statuses:
         statuses = await self._indexer.index(tombstones)
