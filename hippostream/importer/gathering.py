@@ -35,8 +35,8 @@ _MOST_BYTES = 2**27
 _OF_THE_RUN = ("tenant", "data_subject", "reward", "problem_type", *CORRECTNESS)
 _OF_A_TOOLS_SPAN = re.compile(r"(?:^|[._])(?:tool[._]?(?:call|name|arguments))", re.IGNORECASE)
 _WARM_UP = {"role": "user", "content": ["Warmup"]}  # with which Claude Code fills its cache
-_NOTHING_SAID = "sessions have no reply to a request"
-_NO_CONTENT = "traces have no LLM's or tool's span with its content"
+_NOTHING_SAID = "sessions with no reply to a request were left out: {:,}"
+_NO_CONTENT = "{:,} traces have no LLM's or tool's span with its content, and were left out"
 
 # The parts of `in_file` are joined when their file ends, and the others when all files have.
 _TABLES = ("in_file", "in_folder", "spans")
@@ -138,7 +138,7 @@ def _unless_silent(
         else:
             silent[number] += 1
     for number, count in silent.items():
-        files[number].warnings.append(f"{count:,} {warning}, and were left out")
+        files[number].warnings.append(warning.format(count))
 
 
 def _chat(_: object, written: list[list[Any]]) -> Row:

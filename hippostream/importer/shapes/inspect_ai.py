@@ -21,7 +21,7 @@ def _read_sample(row: Fields) -> Fields | None:
     values = [take(row, ("outcome",))] if "outcome" in row else map(_value, scores)
     row["outcome"] = _outcome([mark for value in values for mark in _marks(value)])
     # Every epoch, and every run of the task, has a sample of this id. Its uuid is its own.
-    about = {"sample_id": take(row, ("id",)), "epoch": row.pop("epoch")}
+    about = {"sample_id": take(row, ("id",)), "epoch": take(row, ("epoch",))}
     about |= as_object(row.pop("eval", None))
     row["metadata"] = as_object(structured(row.get("metadata"))) | about
     return {"messages": list(translated(objects(structured(row.pop("messages")))))}
@@ -53,6 +53,6 @@ def _outcome(marks: list[float | None]) -> Outcome:
 
 INSPECT_SAMPLE = Shape(
     "Inspect AI sample",
-    lambda names: has(names, ("messages",), ("epoch",), ("input",)),
+    lambda names: has(names, ("messages",), ("epoch", "eval"), ("input",)),
     _read_sample,
 )

@@ -173,10 +173,14 @@ class Turns:
     def _current(self) -> Move:
         if self.heard or not self.moves or self.moves[-1].call:
             if len(self.moves) == MAX_STEPS:
-                raise Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
+                raise too_many_steps()
             self.moves.append(Move(self.heard))
             self.heard = []
         return self.moves[-1]
+
+
+def too_many_steps() -> Refusal:
+    return Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
 
 
 def bounded(text: str, longest: int, tail: int = 0) -> str:

@@ -1,11 +1,14 @@
 """Joins the spans of one trace into the conversation that its agent had."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from hippostream.schemas.limits import MAX_STEPS
 from hippostream.text.runs.messages import read_messages
 from hippostream.text.runs.parts import Call, Result, Words, call_of
+from hippostream.text.runs.turns import too_many_steps
 from hippostream.text.traces.conventions import Reading, result_message
 from hippostream.text.traces.fields import Fields
 
@@ -38,8 +41,11 @@ def _turns(spans: Sequence[Reading]) -> tuple[list[Reading], list[list[Reading]]
     # An id is surer than the clocks of two machines, unless it repeats.
     asked_in = {call_id: number for call_id, number in ids if call_id and uses[call_id] == 1}
     executed: list[list[Reading]] = [[] for _ in range(len(turns) + 1)]
-    for tool in (span for span in spans if span.kind == "tool"):
-        by_time = sum((turn.start, turn.end) <= (tool.start, tool.end) for turn in turns)
+    times = sorted((turn.start, turn.end) for turn in turns)
+    if len(tools := [span for span in spans if span.kind == "tool"]) > MAX_STEPS:
+        raise too_many_steps()
+    for tool in tools:
+        by_time = bisect_right(times, (tool.start, tool.end))
         executed[asked_in.get(tool.call_id or "", by_time)].append(tool)
     return turns, executed
 

@@ -1,7 +1,9 @@
 """One trace as a trajectory, which depends on its spans and not on how they came."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from heapq import nlargest
+from operator import itemgetter
 
 from hippostream.text.traces.conventions import Reading
 from hippostream.text.traces.fields import Fields
@@ -49,10 +51,9 @@ def _within_tools(spans: list[Reading]) -> set[str]:
     pending = [tool.id for tool in tools]
     for span in spans:
         children.setdefault(span.parent, []).append(span.id)
-        # The spans between a tool and its own LLM may be foreign ones, which are not kept.
-        is_adrift = span.kind == "llm" and span.parent not in known
-        if is_adrift and any(_spans_its_time(tool, span) for tool in tools):
-            pending.append(span.parent)
+    # The spans between a tool and its own LLM may be foreign ones, which are not kept.
+    adrift = [span for span in spans if span.kind == "llm" and span.parent not in known]
+    pending += (span.parent for span in _during(tools, adrift))
     within: set[str] = set()
     while pending:
         found = children.pop(pending.pop(), [])
@@ -61,5 +62,14 @@ def _within_tools(spans: list[Reading]) -> set[str]:
     return within - {""}
 
 
-def _spans_its_time(tool: Reading, span: Reading) -> bool:
-    return tool.parent != span.parent and tool.start <= span.start < span.end <= tool.end
+def _during(tools: list[Reading], spans: list[Reading]) -> Iterator[Reading]:
+    """The spans that lie within the time of a tool which is not their sibling."""
+    waiting = deque(tools)
+    ends: dict[str, int] = {}  # by parent. Of the two latest, one is not the span's own
+    for span in spans:
+        while waiting and waiting[0].start <= span.start:
+            tool = waiting.popleft()
+            ends[tool.parent] = max(tool.end, ends.get(tool.parent, 0))
+            ends = dict(nlargest(2, ends.items(), key=itemgetter(1)))
+        if any(span.start < span.end <= end for name, end in ends.items() if name != span.parent):
+            yield span

@@ -85,6 +85,8 @@ def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
 
 def bookkeeping(line: Fields) -> list[Fields]:
     """What is left of such a line."""
+    if "role" in as_object(line.get("message")):
+        return [unplaced(type_of(line))]
     return [] if type_of(line) in ("result", "tool_progress") else unknown(type_of(line))
 
 

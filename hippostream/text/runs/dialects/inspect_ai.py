@@ -12,22 +12,23 @@ from hippostream.text.runs.dialects.dialect import (
     type_of,
 )
 from hippostream.text.runs.parts import as_object, first_of, listed
+from hippostream.text.runs.roles import role_of
 from hippostream.text.traces.fields import Fields
 
 
 def _claims(message: Fields) -> bool:
-    if message.get("role") == "tool":
-        return isinstance(message.get("function"), str) or isinstance(message.get("error"), dict)
-    return message.get("role") == "assistant" and message.get("source") in ("generate", "input")
+    if isinstance(message.get("function"), str) or isinstance(message.get("error"), dict):
+        return role_of(message) == "tool"
+    return message.get("source") in ("generate", "input") and role_of(message) == "assistant"
 
 
 def _translate(messages: Sequence[Fields]) -> Iterator[Fields]:
     for message in messages:
         content = message.get("content")
-        if message.get("role") == "tool" and (error := as_object(message.get("error"))):
-            text = text_in([error.get("message"), *listed(content)])
+        if role_of(message) == "tool" and (error := as_object(message.get("error"))):
+            text = text_in([first_of(error, "message", "type"), *listed(content)])
             yield returned(text, message.get("tool_call_id"), is_error=True)
-        elif message.get("role") == "assistant" and isinstance(content, list):
+        elif role_of(message) == "assistant" and isinstance(content, list):
             yield from (each for block in content for each in _block(block))
             yield {"role": "assistant", "tool_calls": message.get("tool_calls")}
         else:

@@ -85,7 +85,7 @@ def _has_failed(event: Fields) -> bool | None:
 def _by_exit_code(fields: Fields) -> bool | None:
     """It is -1 while a command is still running."""
     code = first_of(as_object(fields.get("metadata")) | fields, "exit_code")
-    return None if code in (None, -1) else code != 0
+    return None if code in (None, -1, "-1") else code not in (0, "0")
 
 
 def _of_the_sdk(event: Fields) -> Iterator[Fields]:

@@ -40,7 +40,7 @@ def _pairs(pairs: object) -> Fields:
 
 
 def _nanoseconds(microseconds: object) -> int:
-    digits = str(microseconds)
+    digits = str(microseconds).partition(".")[0]
     return int(digits) * 1000 if digits.isdecimal() and len(digits) < 19 else 0
 
 
