@@ -21,6 +21,8 @@ from hippostream.errors import Refusal, one_line
 T = TypeVar("T")
 
 LEAST_MEBIBYTES = 512
+ZIP_WEIGHT = 6
+"""A zip archive is allowed as much as another file of so many times its size."""
 
 _MOST_MEBIBYTES = 4096
 _DEEPEST_CALLS = 5000

@@ -16,7 +16,7 @@ from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.routes.context import Hippostream, Timeout, Writer
 from hippostream.gateway.routes.publishing import receipts_for
-from hippostream.importer.confinement import LEAST_MEBIBYTES, Allowance, Confinement
+from hippostream.importer.confinement import LEAST_MEBIBYTES, ZIP_WEIGHT, Allowance, Confinement
 from hippostream.importer.containers.prose import part_id
 from hippostream.importer.upload import Upload, Uploaded
 from hippostream.schemas import Receipt, Retraction, encode
@@ -26,6 +26,7 @@ from hippostream.schemas.wire import check_depth, check_size, validate
 router = APIRouter(tags=["publishing"])
 
 _AT_ONCE = 2
+_MOST_SECONDS = 120
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {"type": "object", "properties": {"file": _FILE}}
 _CONTENT = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}}
@@ -48,7 +49,8 @@ class UploadReaders:
             self._idle.put_nowait(Confinement())
 
     async def read(self, upload: Upload) -> Uploaded:
-        allowance = Allowance.of(len(upload.body))._replace(mebibytes=LEAST_MEBIBYTES)
+        seconds = Allowance.of(ZIP_WEIGHT * len(upload.body)).seconds
+        allowance = Allowance(min(seconds, _MOST_SECONDS), LEAST_MEBIBYTES)
         confinement = await self._idle.get()
         try:
             with NamedTemporaryFile() as scratch:
@@ -91,6 +93,7 @@ async def upload_file(
     sources = await asyncio.to_thread(_events, uploaded, caller, data_subject or None, given)
     ids = [source.source_id for source in uploaded.sources]
     events = [*sources, *await _parts_gone(client, caller.tenant, uploaded.name, ids)]
+    await request.app.state.access.charge(caller, len(events) - 1)
     if not wait:
         await client.publish(*events)
         return Taken(ids=ids, warnings=uploaded.warnings)

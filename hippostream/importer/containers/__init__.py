@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile
 from typing import IO
 
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.importer.confinement import Allowance, Confinement
+from hippostream.importer.confinement import ZIP_WEIGHT, Allowance, Confinement
 from hippostream.importer.containers import documents
 from hippostream.importer.containers.documents.findings import (
     Container,
@@ -110,7 +110,8 @@ class File:
             with on_disk as path, path.open("rb") as parquet:
                 yield from parquet_rows(parquet)
         elif start.startswith(b"PK\x03\x04"):
-            yield from self._confined(partial(documents.read_zip, recognises=recognises), on_disk)
+            read_zip = partial(documents.read_zip, recognises=recognises)
+            yield from self._confined(read_zip, on_disk, ZIP_WEIGHT)
         elif start.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in start):
             yield from self._confined(documents.read_pdf, on_disk)
         else:
@@ -134,11 +135,14 @@ class File:
             yield Path(copy.name)
 
     def _confined(
-        self, read: Callable[[Path], Iterator[Finding]], on_disk: AbstractContextManager[Path]
+        self,
+        read: Callable[[Path], Iterator[Finding]],
+        on_disk: AbstractContextManager[Path],
+        weight: int = 1,
     ) -> Iterator[Row]:
         with on_disk as path:
-            allowance = Allowance.of((self.path if self._is_stored else path).stat().st_size)
-            for finding in CONFINEMENT.run(partial(read, path), allowance):
+            size = (self.path if self._is_stored else path).stat().st_size
+            for finding in CONFINEMENT.run(partial(read, path), Allowance.of(weight * size)):
                 match finding:
                     case Container(name):
                         self.container = name

@@ -24,6 +24,7 @@ class JsonRows:
         self._recognises = recognises
         self._warn = warn
         self._arrays = 0
+        self._is_a_log = False
 
     def __iter__(self) -> Iterator[Row]:
         values, is_first = self._values, True
@@ -52,7 +53,9 @@ class JsonRows:
                 raise
             yield from self._huge_wrapper(refusal)
             return
-        if self._wraps_rows(value, _DEEPEST_WRAPPER):
+        # A log's line may hold a list of texts, such as things to do, and those are no documents.
+        self._is_a_log = self._is_a_log or is_message(value)
+        if not self._is_a_log and self._wraps_rows(value, _DEEPEST_WRAPPER):
             del value
             yield from self._wrapper(_DEEPEST_WRAPPER)
         else:

@@ -113,6 +113,7 @@ def _word_with_entities():
 def hostile_files():
     """By name, each with words of the cause for which it must be refused."""
     far_cells = "".join(f'<row r="{n}"><c r="A{n}"><v>1</v></c></row>' for n in (2, 10**12))
+    wide_rows = "".join(f'<row r="{n}"><c r="XFD{n}"/></row>' for n in range(2, 10_000))
     spanning = "<td colspan=1000 rowspan=1000>x" * 20
     return {
         "stream.pdf": (_pdf_with_stream_of_gigabytes(), "MiB of memory"),
@@ -124,6 +125,7 @@ def hostile_files():
         "entities.docx": (_word_with_entities(), "damaged"),
         "bomb.xlsx": (_sheet_with_rows(" " * 40_000_000), "expands past"),
         "far.xlsx": (_sheet_with_rows(far_cells), "1,048,576 rows"),
+        "wide.xlsx": (_sheet_with_rows(wide_rows), "span over"),
         "deep.html": (b"<div>" * 100_000 + b"x", "nested"),
         "wide.html": (b"<br>" * 1_000_000, "elements"),
         "spans.html": (f"<table><tr>{spanning}{'<tr>' * 1000}".encode(), "cells"),

@@ -14,6 +14,7 @@ from hippostream.importer.containers.documents import markdown
 DEEPEST = 1000
 
 _MOST_ELEMENTS = 500_000
+_LONGEST_NUMBERED = 1000
 _WIDEST_SPAN = 1000
 _END = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _PLAIN_BLOCKS = """
@@ -41,6 +42,9 @@ def parse_html(text: str) -> HtmlElement:
 def as_markdown(root: HtmlElement) -> str:
     for element in root.iter(*_PLAIN_BLOCKS):
         element.tag = "div"
+    for numbered in root.iter("ol"):
+        if len(numbered) > _LONGEST_NUMBERED:  # the library counts anew for each item
+            numbered.tag = "ul"
     for table in [table for table in root.iter("table") if _is_for_layout(table)]:
         for element in (table, *table.xpath(f"thead|tbody|tfoot|tr|*/tr|{_OWN_CELLS}")):
             element.tag = "div"

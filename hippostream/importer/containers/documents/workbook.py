@@ -20,6 +20,7 @@ from hippostream.importer.rows import Recognises, Row
 from hippostream.text.traces.fields import plain_name
 
 _LAST_ROW = 2**20
+_MOST_PLACES = 100_000_000  # the library fills each row up to its last cell
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NOT_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*]')
@@ -79,9 +80,12 @@ def _beyond_values(sheet: Any) -> tuple[dict[int, dict[int, int]], int]:
 def _lines(sheet: Any, merged: dict[int, dict[int, int]]) -> Iterator[_Line]:
     sheet.reset_dimensions()  # the stated size may be wrong, and each row would be filled to it
     spanning: dict[int, tuple[Any, int]] = {}
+    places = 0
     for number, row in enumerate(sheet.iter_rows(), start=1):
         if number > _LAST_ROW:
             raise Refusal("too_large", f"a sheet is over the limit of {_LAST_ROW:,} rows")
+        if (places := places + len(row)) > _MOST_PLACES:
+            raise Refusal("too_large", f"a sheet's rows span over {_MOST_PLACES:,} cells")
         if not (cells := {c.column: c for c in row if c.value is not None and _text(c)}):
             continue
         spanning = {column: span for column, span in spanning.items() if span[1] >= number}
