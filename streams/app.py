@@ -45,7 +45,7 @@ class BatchAgent:
         try:
             async with together() as tasks:
                 tasks.create_task(self.serving.run())
-                async for event in stream.noack().events():
+                async for event in stream.noack().events():  # type: ignore[attr-defined]
                     # What was fetched before a rebalance is not claimed, and is fetched again.
                     last = event.message
                     self._backlog.add(self._backlog.ledger.claim(last.tp, last.offset))

@@ -15,7 +15,7 @@ from hippostream.kafka.consumer import (
     Consumer,
 )
 from hippostream.kafka.log import Log
-from hippostream.kafka.records import Address, Record
+from hippostream.kafka.records import Coordinates, Record
 from hippostream.outages import together
 from hippostream.runtime.turns.backlog import Backlog
 from hippostream.runtime.turns.lines import Lines, Ticket
@@ -38,7 +38,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         self._backlog = Backlog(log)
         self._ledger = self._backlog.ledger
         self.serving = Serving(self._backlog, self._next, self._work)
-        self._tries: dict[Address, Tries] = {}
+        self._tries: dict[Coordinates, Tries] = {}
         """Of the records that are postponed."""
         self._new_from: dict[TopicPartition, float] = {}
         self._consumer = Consumer(
@@ -83,7 +83,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         self._new_from.clear()
         self._tries = {at: tries for at, tries in self._tries.items() if at[:2] in assigned}
         for task, [ticket] in self.serving.in_hand.items():
-            if ticket.address[:2] not in assigned:
+            if ticket.coordinates[:2] not in assigned:
                 task.cancel()
 
     async def _poll(self) -> None:
@@ -102,11 +102,11 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
             self._ledger.open(record)
         # After a rebalance, a record that is still being worked on is fetched again.
         going_on = {
-            ticket.address
+            ticket.coordinates
             for task, [ticket] in self.serving.in_hand.items()
             if not task.done() and not task.cancelling()
         }
-        self._backlog.add(record for record in records if record.address not in going_on)
+        self._backlog.add(record for record in records if record.coordinates not in going_on)
 
     def _next(self, lines: Lines, in_hand: Collection[list[Ticket]]) -> list[Ticket]:
         line = next(lines.in_turn(), None) if len(in_hand) < self._size else None
@@ -114,13 +114,13 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _work(self, tickets: list[Ticket]) -> float | None:
         [record] = await self._backlog.records(tickets)
-        tries = self._tries.pop(record.address, None) or Tries()
+        tries = self._tries.pop(record.coordinates, None) or Tries()
         new_from = self._new_from.get(TopicPartition(record.topic, record.partition), math.inf)
         await self._handle(record, tries, record.offset >= new_from)
         if tries.pause is None:
             self._ledger.close(record)
         else:
-            self._tries[record.address] = tries
+            self._tries[record.coordinates] = tries
         return tries.pause
 
     async def _keep_committing(self) -> None:

@@ -9,7 +9,7 @@ from hippostream.schemas import Error
 from hippostream.schemas.fields import now_ms
 
 Headers = Sequence[tuple[str, bytes | None]]
-Address = tuple[str, int, int]
+Coordinates = tuple[str, int, int]
 """A topic, a partition and an offset."""
 
 CORRELATION_HEADER = "kafka_correlationId"
@@ -43,7 +43,7 @@ class Record:
         )
 
     @property
-    def address(self) -> Address:
+    def coordinates(self) -> Coordinates:
         return self.topic, self.partition, self.offset
 
     @property

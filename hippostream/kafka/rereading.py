@@ -6,14 +6,16 @@ from contextlib import aclosing
 
 from hippostream.errors import Outage
 from hippostream.kafka.log import Log
-from hippostream.kafka.records import Address, Record
+from hippostream.kafka.records import Coordinates, Record
 from hippostream.schemas.offsets import Partition, partition_name
 
 
-async def read_again(log: Log, addresses: Iterable[Address]) -> AsyncGenerator[list[Record], None]:
+async def read_again(
+    log: Log, coordinates: Iterable[Coordinates]
+) -> AsyncGenerator[list[Record], None]:
     """In batches. Those that the log no longer reaches back to are left out."""
     wanted: defaultdict[Partition, set[int]] = defaultdict(set)
-    for topic, number, offset in addresses:
+    for topic, number, offset in coordinates:
         wanted[topic, number].add(offset)
     extents = await log.extents(list({topic for topic, _ in wanted})) if wanted else {}
     for partition, offsets in wanted.items():

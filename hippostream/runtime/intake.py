@@ -41,10 +41,10 @@ class Intake:
             # 2. If Redis has lost earlier records, fill it from the log.
             before = await self.applied.before(records)
             # 3. Turn away what the tenant has no room for.
-            admitted, excess = await self.quota.admit(accepted)
-            await self._exclude(excess)
-            # 4. Apply the changes, wait for Redis's disk, and note there how far it has come.
-            statuses = await self.memory.apply([each.change for each in admitted], {})
+            async with self.quota.admitting(accepted) as (admitted, excess):
+                await self._exclude(excess)
+                # 4. Apply the changes, wait for Redis's disk, and note there how far it has come.
+                statuses = await self.memory.apply([each.change for each in admitted], {})
             await self.applied.note(before, records, [each.record for each in admitted])
             return self._results(admitted, statuses, excess + refused)
 

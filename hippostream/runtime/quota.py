@@ -1,6 +1,8 @@
 """Which sources a tenant has room for."""
 
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Arrival
@@ -16,23 +18,38 @@ _FULL = "the tenant holds as many sources as HIPPOSTREAM_MAX_SOURCES allows"
 class Quota:
     memory: Memory
     max_sources: int | None
+    _in_hand: dict[object, dict[str, Arrival]] = field(default_factory=dict)
+    """The arrivals of each batch that is being applied. They have first claim to the room."""
 
-    async def admit(self, batch: list[Accepted]) -> tuple[list[Accepted], list[Refused]]:
-        """Those that may go in, and the excess. A record that was refused once stays refused."""
+    @asynccontextmanager
+    async def admitting(
+        self, batch: list[Accepted]
+    ) -> AsyncIterator[tuple[list[Accepted], list[Refused]]]:
+        """Those that the block may apply, and the excess. What was refused once stays refused."""
         arrivals = {
             each.record.place: each.change
             for each in batch
             if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
         }
         excess = await self.memory.bookkeeping.exclusions.among(list(arrivals))
-        if self.max_sources:
-            others = {place: each for place, each in arrivals.items() if place not in excess}
-            excess |= await self.memory.read(_beyond, self.max_sources, others) or set()
-        admitted = [each for each in batch if each.record.place not in excess]
-        refusal = Refusal("quota_exceeded", _FULL, retryable=True)
-        return admitted, [
-            Refused(e.record, e.kind, refusal) for e in batch if e.record.place in excess
-        ]
+        claims = {place: each for place, each in arrivals.items() if place not in excess}
+        earlier = list(self._in_hand.values())
+        self._in_hand[this := object()] = claims
+        try:
+            if self.max_sources:
+                tenants = {each.tenant for each in claims.values()}
+                rivals = {p: a for each in earlier for p, a in each.items() if a.tenant in tenants}
+                beyond = await self.memory.read(_beyond, self.max_sources, rivals | claims)
+                excess |= beyond or set()
+            yield _parted(batch, excess)
+        finally:
+            del self._in_hand[this]
+
+
+def _parted(batch: list[Accepted], excess: set[str]) -> tuple[list[Accepted], list[Refused]]:
+    admitted = [each for each in batch if each.record.place not in excess]
+    refusal = Refusal("quota_exceeded", _FULL, retryable=True)
+    return admitted, [Refused(e.record, e.kind, refusal) for e in batch if e.record.place in excess]
 
 
 async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[str]:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from hippostream import HippostreamError, Outage
-from hippostream.models.llm import Meter, PromptRefused, PromptTooLong
+from hippostream.models.llm import CallFailed, Meter, PromptRefused, PromptTooLong
 from hippostream.models.remote import RemoteLLM
 from tests.support.completion import complete
 from tests.support.servers.scripted_llm import Events, Fault, delta
@@ -31,10 +31,10 @@ async def test_a_completion_has_its_usage_and_says_whether_it_was_cut(remote, ll
     ("fault", "raised"),
     [
         (Fault(401), Outage),
-        (Fault(404), Outage),
-        (Fault(400, "Invalid model name"), Outage),
+        (Fault(404), CallFailed),
+        (Fault(400, "Invalid model name"), CallFailed),
         (Fault(429), Outage),
-        (Fault(500, "bad key sk-secret"), Outage),
+        (Fault(500, "bad key sk-secret"), CallFailed),
         (Fault(400, "content policy"), PromptRefused),
         (Fault(400, "This model's maximum context length is 8"), PromptTooLong),
     ],

@@ -22,7 +22,21 @@ def watchful(monkeypatch):
 
 
 @pytest.fixture
-async def running(settings, kafka):
+def informed(monkeypatch):
+    """The watches that have seen a trajectory in the log."""
+    watches, check = set(), watch.Watch._check
+
+    async def noted(self, readings):
+        await check(self, readings)
+        if any(end for (topic, _), end in self._ends.items() if "trajectories" in topic):
+            watches.add(self)
+
+    monkeypatch.setattr(watch.Watch, "_check", noted)
+    return watches
+
+
+@pytest.fixture
+async def running(settings, kafka, informed):
     tasks = [asyncio.create_task(run(settings)) for run in (run_stream_worker, run_query_worker)]
     yield tasks
     for task in tasks:
@@ -32,12 +46,11 @@ async def running(settings, kafka):
 
 @pytest.mark.parametrize("is_made_anew", [False, True])
 async def test_a_deleted_topic_ends_the_workers_which_say_what_is_lost(
-    running, settings, kafka, client, workers, caplog, is_made_anew
+    running, informed, settings, kafka, client, workers, caplog, is_made_anew
 ):
     kafka.send("trajectories", APPLES, APPLES, partition=0)
     await kafka.records("receipts", 2)
-    await client.ask("What is 6 * 7?")
-    await asyncio.sleep(1)  # for a look at the topics
+    await eventually(lambda: len(informed) == 2)
     kafka.delete("trajectories")
     if is_made_anew:
         with suppress(KafkaException):  # the broker may have been quicker

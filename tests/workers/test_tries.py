@@ -6,9 +6,10 @@ from collections import Counter
 
 import pytest
 
-from hippostream import Problem
+from hippostream import Document, Problem
 from hippostream.models import probing
 from hippostream.models.probing import MOST_TRIES, PROBE
+from hippostream.runtime.turns.lines import Lines
 from tests.support.servers.scripted_llm import Events, Fault, delta, question_of
 from tests.support.waiting import eventually
 
@@ -45,6 +46,16 @@ async def test_a_problem_on_which_only_the_llm_fails_ends_after_its_tries(
     named = {r.about["event_id"] for r in caplog.records if "tries, the LLM" in r.message}
     assert named == {"p0", "p1", "p2", "p3"}
     assert "Waiting for it" not in caplog.text  # which would have made the worker not ready
+
+
+@pytest.mark.usefixtures("short_pauses")
+async def test_a_passage_on_which_only_the_llm_fails_is_stored_without_its_extraction(
+    workers, client, llm
+):
+    poison(llm)
+    workers.stream(extraction="llm")
+    assert (await client.remember(Document(text="It is poison."))).status == "indexed"
+    assert calls(llm, "poison") == 2 * MOST_TRIES  # for its names, and for its triples
 
 
 async def test_1000_poison_problems_hold_up_no_other_tenant(workers, kafka, llm):
@@ -92,13 +103,16 @@ async def test_no_prompt_is_sent_again_once_its_tenant_or_its_asker_has_gone(
     assert (await asking).error.code == "retracted"
 
 
-async def test_the_next_free_place_goes_to_a_tenant_behind_1000_problems(workers, kafka, llm):
+async def test_the_next_free_place_goes_to_a_tenant_behind_1000_problems(
+    workers, kafka, llm, monkeypatch
+):
+    read, join = [], Lines.join
+    monkeypatch.setattr(Lines, "join", lambda *arguments: read.append(1) or join(*arguments))
     replies = threading.Semaphore(0)
     llm.reply = lambda _: replies.acquire(timeout=120) and "The answer is 1."
     kafka.send("problems", *problems("a", "bulk", 1000), *problems("b", "live", 1), partition=0)
     workers.query(concurrency=2)
-    await eventually(lambda: len(llm.requests) == 2)
-    await asyncio.sleep(1)  # to read ahead
+    await eventually(lambda: len(llm.requests) == 2 and len(read) == 1001)
     replies.release()
     await eventually(lambda: len(llm.requests) == 3)
     replies.release(2000)

@@ -81,9 +81,9 @@ class Applied:
         return current
 
     async def _apply_again(self) -> None:
-        addresses = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
+        ahead = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
         parse = partial(parse_all, self._log.topics, self._memory)
-        async with aclosing(read_again(self._log, addresses)) as batches:
+        async with aclosing(read_again(self._log, ahead)) as batches:
             async for records in batches:
                 accepted, _ = await asyncio.to_thread(parse, records)
                 await self._memory.apply([each.change for each in accepted], {})

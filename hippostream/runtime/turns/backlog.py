@@ -1,7 +1,7 @@
 """The records that a consumer has read and not finished.
 
 It reads far ahead of its work, to find the tenants whose records lie behind another's. Of a long
-line it keeps only the addresses, and reads the records again when their turn comes.
+line it keeps only the offsets, and reads the records again when their turn comes.
 """
 
 import asyncio
@@ -57,16 +57,18 @@ class Backlog:
 
     async def records(self, tickets: Sequence[Ticket]) -> list[Record]:
         """Of tickets that are in hand."""
-        found = {each.address: each.record for each in tickets if each.record}
-        if any(each.address not in found for each in tickets):
+        found = {each.coordinates: each.record for each in tickets if each.record}
+        if any(each.coordinates not in found for each in tickets):
             async with self._reading:
-                found |= {each.address: each.record for each in tickets if each.record}
-                if missing := [each for each in tickets if each.address not in found]:
-                    wanted = {t.address: t for t in chain(missing, self._next_to_hold(missing[0]))}
+                found |= {each.coordinates: each.record for each in tickets if each.record}
+                if missing := [each for each in tickets if each.coordinates not in found]:
+                    wanted = {
+                        t.coordinates: t for t in chain(missing, self._next_to_hold(missing[0]))
+                    }
                     for record in await outlast(self._read, wanted.values()):
-                        found[record.address] = record
-                        self._hold(wanted[record.address], record)
-        return [found[each.address] for each in tickets]
+                        found[record.coordinates] = record
+                        self._hold(wanted[record.coordinates], record)
+        return [found[each.coordinates] for each in tickets]
 
     def finish(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:
@@ -124,8 +126,8 @@ class Backlog:
 
     async def _read(self, tickets: Iterable[Ticket]) -> list[Record]:
         """A record that the log has lost meanwhile comes back empty, and so is refused."""
-        addresses = {ticket.address for ticket in tickets}
-        records = [r async for batch in read_again(self._log, addresses) for r in batch]
-        if lost := addresses - {each.address for each in records}:
+        wanted = {ticket.coordinates for ticket in tickets}
+        records = [r async for batch in read_again(self._log, wanted) for r in batch]
+        if lost := wanted - {each.coordinates for each in records}:
             logger.warning("Kafka has deleted %d records before their turn came.", len(lost))
-        return records + [Record(*address, 0, None, None, ()) for address in lost]
+        return records + [Record(*each, 0, None, None, ()) for each in lost]

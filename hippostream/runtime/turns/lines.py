@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from hippostream.kafka.records import SENDER_HEADER, Address, Record
+from hippostream.kafka.records import SENDER_HEADER, Coordinates, Record
 from hippostream.schemas import DEFAULT_TENANT, Refusal
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.schemas.wire import check_size, parse_object
@@ -20,7 +20,7 @@ _LineName = tuple[int, bool]
 class Ticket:
     """A record's place in a line."""
 
-    address: Address
+    coordinates: Coordinates
     size: int
     key: int | None
     """The hash of the record's."""
@@ -66,7 +66,7 @@ class Lines:
         if key is not None and key in tenant.latest:
             name = tenant.latest[key].line.name
         line = tenant.lines.get(name) or tenant.lines.setdefault(name, Line(tenant, name))
-        ticket = Ticket(record.address, record.size, key, line)
+        ticket = Ticket(record.coordinates, record.size, key, line)
         if key is not None:
             tenant.latest[key] = ticket
         line.waiting.append(ticket)

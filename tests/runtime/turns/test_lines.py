@@ -72,13 +72,15 @@ def test_many_senders_get_their_tenant_no_more_turns(backlog):
 
 def test_a_tenants_senders_take_turns(backlog):
     backlog.add(records("a", 1000, sender=b"import") + (live := records("a", sender=b"agent")))
-    assert served(backlog, 2)[1].address == live[0].address
+    assert served(backlog, 2)[1].coordinates == live[0].coordinates
 
 
 def test_a_record_never_passes_one_with_its_tenant_and_key(backlog):
     sent = records("a", 5, b"x") + records("a", 1, b"x", b"k") + records("a", 1, b"y", b"k")
     backlog.add(sent)
-    assert [ticket.address for ticket in served(backlog, 7)] == [each.address for each in sent]
+    assert [ticket.coordinates for ticket in served(backlog, 7)] == [
+        each.coordinates for each in sent
+    ]
 
 
 def test_a_key_that_two_tenants_use_holds_up_neither(backlog):
@@ -109,8 +111,8 @@ def test_a_live_write_finds_a_place_when_bulk_has_taken_all_that_it_may(backlog)
 def test_large_documents_go_alone_and_are_passed_by_their_senders_small_one(backlog):
     large, small = records("a", 3, text="x" * 900_000), records("a")
     backlog.add(large + small)
-    in_hand = [[ticket.address for ticket in batch] for batch in batches(backlog)]
-    assert in_hand == [[small[0].address], [large[0].address]]
+    in_hand = [[ticket.coordinates for ticket in batch] for batch in batches(backlog)]
+    assert in_hand == [[small[0].coordinates], [large[0].coordinates]]
 
 
 def test_the_bytes_that_are_held_are_bounded_and_all_given_back(backlog):

@@ -19,7 +19,9 @@ def gate(monkeypatch):
     gate, apply = asyncio.Event(), Writer.apply
 
     async def held_up(self, changes):
-        if any(each.tenant == "bulk" or each.source_id == "large" for each in changes):
+        if any(
+            each.tenant == "bulk" or getattr(each, "source_id", "") == "large" for each in changes
+        ):
             await gate.wait()
         return await apply(self, changes)
 
@@ -94,6 +96,31 @@ async def test_a_write_that_went_ahead_reaches_a_rebuilt_memory(client):
     await client.rebuild()
     await client.remember(Trajectory(**CIRCLE))
     assert await client.source("apples")
+
+
+async def test_a_backlog_is_served_whole_when_a_second_worker_joins(
+    ahead, workers, kafka, gate, settings, committed, monkeypatch
+):
+    async def has_committed_all():
+        return await committed() == 21
+
+    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
+    workers.stream()
+    group = Topics(settings.namespace).stream_group(kafka.topic("trajectories"))
+    await eventually(lambda: kafka.members(group) == [1, 1])
+    gate.set()
+    await eventually(has_committed_all)
+    await eventually(lambda: len({each["offset"] for each in kafka.seen_events("receipts")}) == 21)
+
+
+async def test_a_write_that_passes_its_tenants_batch_does_not_take_that_batchs_room(
+    workers, client, gate
+):
+    workers.stream(max_sources=1)
+    await client.publish(Document(id="large", text="Ann keeps bees."))
+    await eventually(lambda: gate._waiters)
+    assert (await client.remember(Document(text="Bo keeps goats."))).error.code == "quota_exceeded"
+    gate.set()
 
 
 async def test_a_record_that_kafka_deletes_before_its_turn_is_refused(
