@@ -85,7 +85,7 @@ class PassageRecall(View):
         seeds.update(await graph.triple_seeds(vector) if triples else {})
         walk = await personalized_pagerank(seeds, graph.edges_of, _ROUNDS)
 
-        candidates = await _candidates(reader, walk, vector, max(_CANDIDATES, limit))
+        candidates = await _candidates(reader, walk, vector, [*walk.best(PASSAGE, max(_CANDIDATES, limit)), *similar])
         ranked = (
             _found(id_, candidates, walk.routes[PASSAGE, id_], graph)
             for id_ in rank(candidates, question)
@@ -121,10 +121,9 @@ async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list
 
 
 async def _candidates(
-    reader: GraphReader, walk: Walk, vector: Vector, count: int
+    reader: GraphReader, walk: Walk, vector: Vector, best: list[Node]
 ) -> dict[str, Candidate]:
-    """The passages with the most PageRank, and those on the way to them."""
-    best = walk.best(PASSAGE, count)
+    """These passages, and those on the way to them."""
     ids = [id_ for node in best for id_ in _keys(PASSAGE, (node, *walk.routes[node]))]
     return {
         id_: Candidate(

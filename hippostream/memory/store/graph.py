@@ -1,7 +1,7 @@
 """Reads one tenant's graph, across its shards. What it has read, it keeps: use one a recall."""
 
 import heapq
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -79,6 +79,13 @@ class GraphReader:
             for shard in self._shards
         ]
         return nearest_of(await self._database.run(calls))
+
+    async def best_holders(self, weights: Mapping[str, int], count: int) -> list[str]:
+        """The passages that hold the most of these terms, all of whose mentions are read."""
+        calls = [Call("graph/best_holders", s, [orjson.dumps(weights), count]) for s in self._shards]
+        replies = await self._database.run(calls) if weights else []
+        held = [each for reply in replies for each in orjson.loads(reply)]
+        return [id_ for id_, _ in sorted(held, key=lambda each: (-each[1], each[0]))[:count]]
 
     async def passages(self, ids: Collection[str]) -> dict[str, Stored]:
         """A passage that has been removed in the meantime is left out."""

@@ -48,10 +48,16 @@ class QuestionGraph:
         return _scaled(seeds, _FROM_ENTITIES)
 
     async def passage_seeds(self, vector: Vector) -> Edges:
-        nearest = await self._graph.similar(vector, _SIMILAR_PASSAGES)
+        """The most similar ones, and those that hold the most of the question's rarer words."""
+        nearest, holders = await asyncio.gather(
+            self._graph.similar(vector, _SIMILAR_PASSAGES),
+            self._graph.best_holders(self._question.rarest_terms, _SIMILAR_PASSAGES),
+        )
+        found = await self._graph.passages({*nearest, *holders})
         fits = {
-            (PASSAGE, id_): nearest[id_] + _COVERAGE_WEIGHT * self._question.coverage(p.terms)
-            for id_, (p, _) in (await self._graph.passages(nearest)).items()
+            (PASSAGE, id_): float(stored.vector @ vector)
+            + _COVERAGE_WEIGHT * self._question.coverage(stored.passage.terms)
+            for id_, stored in sorted(found.items())
         }
         return _scaled({n: math.exp(fit / _TEMPERATURE) for n, fit in fits.items()}, _FROM_PASSAGES)
 

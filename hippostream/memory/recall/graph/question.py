@@ -1,5 +1,6 @@
 """What the graph knows of a question's words."""
 
+from itertools import accumulate
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from hippostream.text.keywords import SMALL_WORDS, codes_in
 from hippostream.text.words import Word, key_of, words_in
 
 _WORDS_AT_EACH_END = 64  # of a long text, that are looked up
+_MOST_MENTIONS_READ = 2000
 
 
 class Phrase(NamedTuple):
@@ -70,6 +72,14 @@ class Question:
             for phrase in self.entities
             if any(s != phrase and s.start <= phrase.start < phrase.end <= s.end for s in subjects)
         }
+
+    @property
+    def rarest_terms(self) -> dict[str, int]:
+        """As many as can be read whole, each with its share in thousandths."""
+        holders = {p.key: count.passages for p, count in self.entities.items() if p.is_term}
+        terms = sorted(holders, key=lambda term: (holders[term], term))
+        read = zip(terms, accumulate(map(holders.__getitem__, terms)), strict=True)
+        return {term: round(1000 * self.terms[term]) for term, n in read if n <= _MOST_MENTIONS_READ}
 
     def coverage(self, *passages: Collection[str]) -> float:
         """The share of the question that these passages' entities hold between them."""
