@@ -89,8 +89,11 @@ class Summary(BaseModel):
 
     def settle(self, file: FileSummary, line: int, receipt: Receipt) -> None:
         self.masked.update(receipt.masked)
-        for warning in receipt.warnings:
-            self.warn(f"{file.file}:{line}: {warning}")
+        for warning in receipt.warnings:  # one about the language would come with every row
+            if not any(
+                each.startswith(file.file) and each.endswith(warning) for each in self.warnings
+            ):
+                self.warn(f"{file.file}:{line}: {warning}")
         if receipt.error:
             self.reject(file, line, receipt.error)
         else:

@@ -12,8 +12,10 @@ from hippostream.kafka.log import Log
 from hippostream.kafka.topics import topic_configs
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import FORMAT
+from hippostream.memory.store.store import Store
 from hippostream.models import open_llm
 from hippostream.models.llm import LLM, Meter, PromptRefused
+from hippostream.operations.recall_checks import buried, largest_tenants, unread
 from hippostream.operations.standstill import standing_still
 from hippostream.runtime.replay import trimmed
 from hippostream.settings import Settings
@@ -52,6 +54,8 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             doctor.persistence,
             doctor.memory,
             doctor.log,
+            doctor.index,
+            doctor.languages,
         ):
             yield await _finding(check, _PATIENCE)
         yield await _finding(doctor.progress, _LONGEST_STANDSTILL + _PATIENCE)
@@ -204,6 +208,27 @@ class _Doctor:
         if trimmed({}, applied, extents):
             return "It is trimmed, so a rebuild needs an export that was made since."
         return "The memory can be rebuilt from it."
+
+    async def index(self) -> str:
+        store = await self._store()
+        sought, warnings = await buried(store, await largest_tenants(store))
+        if warnings:
+            raise _Warning(" ".join(warnings))
+        return f"It finds what an exact search finds, in a sample of {sought:,} entries."
+
+    async def languages(self) -> str:
+        store = await self._store()
+        if warnings := await unread(store, await largest_tenants(store)):
+            raise _Warning(" ".join(warnings))
+        return "A sample of the sources has none that the embedder is known not to read."
+
+    async def _store(self) -> Store:
+        if not self._database:
+            raise _Skipped("Redis")
+        memory = Memory(self._database, self._settings)
+        if not (current := await memory.generations.read()):
+            raise _Skipped("a memory")
+        return memory.store(current.live)
 
     async def embedder(self) -> str:
         memory = Memory(self._database or Database(self._settings.redis), self._settings)

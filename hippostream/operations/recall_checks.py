@@ -2,9 +2,7 @@
 
 from collections import Counter
 
-from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.store import Store
-from hippostream.text.languages import language_of
 
 _MOST_TENANTS = 20
 _SOURCES_A_TENANT = 50
@@ -35,11 +33,10 @@ async def unread(store: Store, tenants: list[str]) -> list[str]:
     for tenant in tenants:
         ids = await store.heads.sample(tenant, _SOURCES_A_TENANT)
         sources = (await store.heads.sources(tenant, ids)).values()
-        texts = [s.problem if isinstance(s, StoredTrajectory) else s.text for s in sources]
         warnings += [
-            f"{count} of {len(texts)} sampled sources of {tenant!r}: {warning}."
-            for language, count in Counter(map(language_of, texts)).items()
-            if count >= _LEAST_SHARE_OF_SOURCES * len(texts)
+            f"{count} of {len(sources)} sampled sources of {tenant!r}: {warning}."
+            for language, count in Counter(source.language for source in sources).items()
+            if count >= _LEAST_SHARE_OF_SOURCES * len(sources)
             and (warning := store.generation.warning_about(language))
         ]
     return warnings

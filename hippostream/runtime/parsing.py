@@ -88,6 +88,8 @@ def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused
     except Refusal as refusal:
         return Refused(record, model.kind, refusal)
     warnings = event.warnings if isinstance(event, Document) else []
+    if current := memory.generations.last:
+        warnings += filter(None, [current.live.warning_about(arrival.source.language)])
     return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)
 
 

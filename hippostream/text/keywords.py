@@ -18,6 +18,13 @@ SMALL_WORDS = FUNCTION_WORDS | frozenset(
 )
 """They say nothing of what a text is about. `FUNCTION_WORDS` is fixed by stored passages' ids."""
 
+_PARTS_OF_NAMES = frozenset(
+    """
+    city town village county state river lake island mountain park street road station school
+    college university church company club party house king queen saint north south east west new
+    national live
+    """.split()
+)
 _LONGEST = 64
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _SPACED_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex.VERSION1)
@@ -65,6 +72,11 @@ def words_beside_codes(text: str) -> set[str]:
 
 def without_codes(text: str) -> str:
     return _TOKEN.sub(lambda token: "#" if _is_code(token[0]) else token[0], _plain(text))
+
+
+def may_be_a_name(key: str) -> bool:
+    """Words like "My" and "City" are often capitalised, and alone they name nothing."""
+    return key not in SMALL_WORDS and key not in _PARTS_OF_NAMES
 
 
 def _plain(text: str) -> str:

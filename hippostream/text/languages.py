@@ -25,6 +25,7 @@ SAMPLES = {
 }
 
 _READ = 2000  # characters
+_FEWEST_LETTERS, _FEWEST_WORDS = 4, 8
 _LEAST_LETTERS = 0.4  # of all, in one script
 _LEAST_SMALL_WORDS, _LEAST_SHARE_OF_WORDS = 3, 0.15
 # A script stands for the language that it is most used for.
@@ -45,13 +46,13 @@ _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _SMALL_WORDS = {
     language: frozenset(words.split())
     for language, words in {
-        "English": "the of and is to in that it for with was are on you this",
-        "Dutch": "het een van en ik niet dat zijn voor met ook naar wordt bij",
-        "French": "le la les des est et une dans pour pas que qui sur je du avec",
-        "German": "der die das und ist nicht ein eine ich mit für auf von zu den wird",
-        "Italian": "il di che è non per una della sono con gli del nel alla",
-        "Portuguese": "o os não uma em que para com da é são dos ao um",
-        "Spanish": "el los las que y en una para con por del es la se está",
+        "English": "a has the of and is to in that it for with was are on you this",
+        "Dutch": "de is te omdat heeft het een van en ik niet dat zijn voor met ook naar wordt bij",
+        "French": "de il a le la les des est et une dans pour pas que qui sur je du avec",
+        "German": "es hat weil wie der die das und ist nicht ein eine ich mit für auf von zu den",
+        "Italian": "la in ha perché il di che è non per una della sono con gli del nel alla",
+        "Portuguese": "a de está porque o os não uma em que para com da é são dos ao um",
+        "Spanish": "de ha porque el los las que y en una para con por del es la se está",
     }.items()
 }
 
@@ -65,7 +66,11 @@ def language_of(text: str) -> str | None:
     counts = Counter({name: len(small & set(words)) for name, small in _SMALL_WORDS.items()})
     [(language, distinct)] = counts.most_common(1)
     share = sum(word in _SMALL_WORDS[language] for word in words) / (len(words) or 1)
-    is_sure = distinct >= _LEAST_SMALL_WORDS and share >= _LEAST_SHARE_OF_WORDS
+    is_sure = (
+        distinct >= _LEAST_SMALL_WORDS
+        and share >= _LEAST_SHARE_OF_WORDS
+        and len(words) >= _FEWEST_WORDS
+    )
     return language if is_sure and language in SAMPLES else None
 
 
@@ -74,4 +79,8 @@ def _by_script(text: str) -> str | None:
     if kana := len(_KANA.findall(text)):
         letters["Japanese"] = kana + letters.pop("Chinese")
     [(language, count)] = letters.most_common(1)
-    return language if count > 1 and count >= _LEAST_LETTERS * sum(map(str.isalpha, text)) else None
+    return (
+        language
+        if count >= _FEWEST_LETTERS and count >= _LEAST_LETTERS * sum(map(str.isalpha, text))
+        else None
+    )

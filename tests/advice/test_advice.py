@@ -227,3 +227,17 @@ async def test_alike_errors_are_one_failure_with_a_count(writer, failures):
     assert (common.count, common.runs, common.repaired) == (4, 3, 2)
     assert RIGHT in common.repair.text
     assert await failures("oven") == [rare]
+
+
+async def test_where_finds_one_run_behind_many_and_counts_only_those_that_pass(writer, advise):
+    others = [run(f"b{n}", time=2, metadata={"team": "south"}) for n in range(120)]
+    await writer.apply([run("a", metadata={"team": "north"}), *others])
+    advice = await advise(FAILING, where={"team": "north"})
+    assert [(item.source_id, item.runs) for item in advice.items] == [("a", 1)]
+
+
+async def test_tasks_that_share_a_preamble_are_not_alike(writer, advise):
+    preamble = "You work at the harbour office. Be brief, and never guess. " * 20
+    await writer.apply([run("a", repaired(f"{preamble}\n\n{TASK}"))])
+    assert RIGHT in (await advise(says("user", f"{preamble}\n\n{LIKE_TASK}"))).advice
+    assert (await advise(says("user", f"{preamble}\n\nWrite a poem about gulls."))).advice is None

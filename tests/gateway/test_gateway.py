@@ -201,3 +201,18 @@ async def test_a_run_that_used_nothing_takes_feedback_too(workers, http):
     await workers.gateway()
     verdict = {"problem_id": "first", "correct": True, "used": []}
     assert (await http.post("/v1/feedback?wait=true", json=verdict)).json()["status"] == "applied"
+
+
+async def test_a_filter_counts_and_an_unknown_field_is_named(workers, http):
+    workers.stream()
+    workers.query()
+    await workers.gateway()
+    documents = [FILM, {**DIRECTOR, "metadata": {"public": True}}]
+    await http.post("/v1/documents?wait=true", json=documents)
+    asked = {"text": QUESTION, "where": {"public": True}, "since": "2020-01-01", "filter": 1}
+    recalled = (await http.post("/v1/recall", json=asked)).json()
+    assert [item["metadata"] for item in recalled["items"]] == [{"public": True}]
+    advice = await http.post("/v1/advise", json={"messages": REBOOKING[:2], "filter": 1})
+    answer = await http.post("/v1/problems", json={"problem": LIKE_APPLES, "filter": 1})
+    for response in (recalled, advice.json(), answer.json()):
+        assert response["warnings"] == ["fields that are not known were ignored: 'filter'"]

@@ -173,3 +173,33 @@ async def test_a_memory_in_a_later_format_is_refused(store, database, settings):
     await database.redis.set(key, later.model_dump_json(exclude_none=True))
     with pytest.raises(HippostreamError, match="Upgrade"):
         await open_memory(database, settings)
+
+
+def long_source(kind, word):
+    lines = [f"The {word} at gauge {n} stood at {n * 7} cm. " * 6 for n in range(70)]
+    if kind == "steps":
+        return {"id": "long", "problem": word, "steps": lines}
+    return {"id": "long", "text": "\f".join(lines)}
+
+
+@pytest.mark.parametrize("kind", ["steps", "passages"])
+async def test_a_long_source_is_placed_in_parts_and_one_cut_short_leaves_nothing(
+    indexer, store, monkeypatch, kind
+):
+    run, scripts = store.database.run, []
+
+    async def fail_at_the_switch(calls, **options):
+        scripts.extend(call for call in calls if "/place_" in call.script)
+        if scripts and scripts[-1].arguments[0] == "place":
+            raise Outage("cut short")
+        return await run(calls, **options)
+
+    await indexer.index([arrival(long_source(kind, "tide"))])
+    with monkeypatch.context() as patch:
+        patch.setattr(store.database, "run", fail_at_the_switch)
+        with pytest.raises(Outage):
+            await indexer.index([arrival(long_source(kind, "river"), 2)])
+    assert [call.arguments[0] for call in scripts] == ["stage"] * 3 + ["place"]
+
+    await indexer.index([arrival(APPLES, 3, id="long"), arrival(APPLES, 3, id="long", tenant="b")])
+    assert await records(store) == await records(store, "b")

@@ -100,3 +100,18 @@ async def test_the_doctor_says_how_to_mend_each_fault(settings, llm, tmp_path):
     found = await findings(settings)
     assert f"retention.ms=-1 on {settings.namespace}.documents" in found["topics"]
     assert "Start `hippostream stream-worker` and `hippostream query-worker`" in found["workers"]
+
+
+async def test_a_language_that_the_embedder_cannot_read_is_named_with_one_that_can(
+    workers, client, settings, run, tmp_path
+):
+    workers.stream()
+    (file := tmp_path / "notes.jsonl").write_text(
+        '{"text": "码头的起重机坏了"}\n{"text": "渡轮停航了"}\n'
+    )
+    imported = await run("import", str(file))
+    assert (imported.stdout + imported.stderr).count("cannot read Chinese") == 1
+    found = await findings(settings)
+    assert found["languages"].startswith("warning: 2 of 2 sampled sources")
+    assert "multilingual" in found["languages"]
+    assert found["index"].startswith("ok")

@@ -14,6 +14,7 @@ from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.splitting import Piece, split_document
 from hippostream.text.entities import LONGEST_NAME, Role, entities_in, subject_of
 from hippostream.text.keywords import code_keywords_in
+from hippostream.text.languages import language_of
 from hippostream.text.words import key_of
 
 _ID_LENGTH = 16  # each of a passage's mentions holds it
@@ -81,6 +82,10 @@ class StoredDocument(BaseModel):
             data_subject=document.data_subject,
             metadata=stated | (document.metadata or {}) or None,
         )
+
+    @property
+    def language(self) -> str | None:
+        return language_of(self.text)
 
     def shard(self, shards: int) -> int:
         return int(digest(self.id), 16) % shards

@@ -11,6 +11,8 @@ from pydantic import BaseModel
 from hippostream.errors import HippostreamError
 from hippostream.models.calibration import Calibration
 from hippostream.models.embedder import Embedder
+from hippostream.models.encoders import is_default
+from hippostream.text.languages import ENGLISH_SAMPLE, SAMPLES
 from hippostream.text.splitting import SPLITTER_VERSION
 from hippostream.text.tasks import weighted_parts
 from hippostream.text.words import normalise
@@ -18,6 +20,8 @@ from hippostream.text.words import normalise
 FORMAT = 2
 
 _PROBE = "A hippo walks 3 km along the river, and then it rests."
+_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_TRANSLATION = 0.6  # the least cosine of a sentence and its translation, if both are understood
 _SAME_MODEL = 0.98  # another runtime or precision stays above this
 
 
@@ -30,6 +34,8 @@ class Generation(BaseModel):
     calibration: Calibration = Calibration()
     probe: list[float]
     """One text's vector. It tells embedders apart where names and folders cannot."""
+    unread: list[str] | None = None
+    """The languages that the embedder cannot read. Format 1 does not say."""
 
     @classmethod
     async def new(cls, embedder: Embedder, shards: int) -> Self:
@@ -41,6 +47,7 @@ class Generation(BaseModel):
             embedder=embedder.name,
             calibration=embedder.calibration,
             probe=await probe_of(embedder),
+            unread=await _unread_by(embedder),
         )
 
     @property
@@ -52,6 +59,15 @@ class Generation(BaseModel):
         """The texts that are embedded for a problem or another state, with their weights."""
         parts = {state: 1.0} if self.is_of_format_1 else weighted_parts(state)
         return {normalise(text): weight for text, weight in parts.items()}
+
+    def warning_about(self, language: str | None) -> str | None:
+        unread = SAMPLES if self.unread is None and is_default(self.embedder) else self.unread
+        if language not in (unread or ()):
+            return None
+        return (
+            f"the embedder cannot read {language}, so only keywords will find such text; "
+            f"`hippostream rebuild --embedder {_MULTILINGUAL}` changes to one that can"
+        )
 
     def has_probe(self, probe: Sequence[float]) -> bool:
         return len(probe) == len(self.probe) and bool(np.dot(probe, self.probe) >= _SAME_MODEL)
@@ -87,3 +103,8 @@ def new_name() -> str:
 async def probe_of(embedder: Embedder) -> list[float]:
     [probe] = await embedder.embed([_PROBE])
     return [round(value, 5) for value in probe.tolist()]
+
+
+async def _unread_by(embedder: Embedder) -> list[str]:
+    english, *others = await embedder.embed([ENGLISH_SAMPLE, *SAMPLES.values()])
+    return [name for name, its in zip(SAMPLES, others, strict=True) if its @ english < _TRANSLATION]

@@ -14,6 +14,7 @@ from hippostream.schemas.limits import MAX_STATE_CHARS
 from hippostream.text.calls.outline import MaskedCall, outline
 from hippostream.text.calls.placeholders import masked_task
 from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
+from hippostream.text.languages import language_of
 from hippostream.text.runs.prose import is_react, without_thinking_tags
 from hippostream.text.runs.run import (
     Run,
@@ -224,6 +225,10 @@ class StoredTrajectory(BaseModel):
             group=self.group,
             metadata=metadata,
         )
+
+    @property
+    def language(self) -> str | None:
+        return language_of(self.problem)
 
     def shard(self, shards: int) -> int:
         return int(self.problem_id, 16) % shards

@@ -11,18 +11,19 @@ from hippostream.memory.recall.relevance import RELATED
 T = TypeVar("T", bound=Item)
 
 # How much less relevant the newer of two items may be, and still lead.
-_AT_ANY_AGE, _AFTER_A_MONTH, _IF_THE_PRESENT_IS_ASKED_FOR = 0.01, 0.08, 0.3
+# The first is for any difference in age, and it grows to the second in a month.
+_MARGINS, _MARGINS_FOR_THE_PRESENT = (0.01, 0.1), (0.1, 0.3)
 _MONTH = 30 * 24 * 3600 * 1000
 _THE_PRESENT = re.compile(r"\b(?:current(?:ly)?|latest|newest|now|today|most recent)\b", re.I)
 
 
 def newer_first(items: Sequence[T], query: str) -> list[T]:
     """Each item passes the older ones before it that are about as relevant."""
-    asks_for_the_present = _THE_PRESENT.search(query) is not None
+    margins = _MARGINS_FOR_THE_PRESENT if _THE_PRESENT.search(query) else _MARGINS
     ordered: list[T] = []
     for item in items:
         place = len(ordered)
-        while place and _passes(item, ordered[place - 1], asks_for_the_present):
+        while place and _passes(item, ordered[place - 1], *margins):
             place -= 1
         ordered.insert(place, item)
     return ordered
@@ -38,12 +39,11 @@ def levelled(items: Sequence[T]) -> list[T]:
     return level
 
 
-def _passes(item: Item, other: Item, asks_for_the_present: bool) -> bool:
+def _passes(item: Item, other: Item, least: float, widest: float) -> bool:
     if not item.version or not other.version or not item.holds >= other.holds:
         return False
     later_by = item.version.time - other.version.time
     if later_by <= 0 or min(item.relevance, other.relevance) < RELATED:
         return False
-    widest = _IF_THE_PRESENT_IS_ASKED_FOR if asks_for_the_present else _AFTER_A_MONTH
-    margin = _AT_ANY_AGE + (widest - _AT_ANY_AGE) * min(later_by / _MONTH, 1)
+    margin = least + (widest - least) * min(later_by / _MONTH, 1)
     return abs(other.relevance - item.relevance) <= margin

@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from hippostream.memory.model.document import Passage
 from hippostream.memory.model.item import Item
 from hippostream.memory.recall.graph.edges import ENTITY, PASSAGE, QuestionGraph
 from hippostream.memory.recall.graph.pagerank import Node, Round, Walk, personalized_pagerank
 from hippostream.memory.recall.graph.question import Question
-from hippostream.memory.recall.graph.ranking import Candidate, rank
+from hippostream.memory.recall.graph.ranking import Candidate, Ranked, Ranking, Tie, bridges
 from hippostream.memory.recall.graph.scoped import ScopedGraph
 from hippostream.memory.recall.order import levelled, newer_first
 from hippostream.memory.recall.relevance import Asked
@@ -20,13 +20,15 @@ from hippostream.memory.store.graph import GraphReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
 from hippostream.text.entities import Role
-from hippostream.text.keywords import keywords_in
+from hippostream.text.keywords import keywords_in, may_be_a_name
 from hippostream.text.words import normalise, spelling_in
 
 _ENTITIES, _PASSAGES = Round(ENTITY, 24), Round(PASSAGE, 4)
 _ROUNDS = (_ENTITIES, _PASSAGES, _ENTITIES, _PASSAGES, _ENTITIES)
 _CANDIDATES = 30
 _FEWEST_COMPARED = 5
+_NAMED_SUBJECT = 0.1  # added to the cosine
+_A_HOP_ON = 0.95  # of the relevance
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Found(Item):
     path: tuple[str, ...] = ()
     is_named: bool = False
     """Whether the question names what the passage is about."""
-    predecessor: str | None = None
-    """The id of the passage that led to it."""
+    ties: Mapping[str, Tie] = field(default_factory=dict)
+    """To the first few passages before it."""
 
     @property
     def source_id(self) -> str:
@@ -85,11 +87,11 @@ class PassageRecall(View):
         seeds.update(await graph.triple_seeds(vector) if triples else {})
         walk = await personalized_pagerank(seeds, graph.edges_of, _ROUNDS)
 
-        candidates = await _candidates(reader, walk, vector, [*walk.best(PASSAGE, max(_CANDIDATES, limit)), *similar])
-        ranked = (
-            _found(id_, candidates, walk.routes[PASSAGE, id_], graph)
-            for id_ in rank(candidates, question)
+        candidates = await _candidates(
+            reader, walk, vector, [*walk.best(PASSAGE, max(_CANDIDATES, limit)), *similar]
         )
+        ranking = Ranking(candidates, question, await reader.counts(bridges(candidates)))
+        ranked = (_found(r, candidates, walk.routes[PASSAGE, r.id], graph) for r in ranking)
         found = _distinct(ranked, limit)
         if len(found) < limit:
             found = _distinct([*found, *await _most_similar(reader, vector, limit)], limit)
@@ -97,12 +99,19 @@ class PassageRecall(View):
 
 
 def _with_relevance(found: list[Found], asked: Asked) -> list[Found]:
-    judged = []
+    """A further hop is relevant through the passage that it is tied to."""
+    judged: dict[str, Found] = {}
     for each in found:
         held = keywords_in(f"{each.passage.title or ''}\n{each.passage.text}")
-        relevance = asked.relevance(each.similarity, held)
-        judged.append(replace(each, relevance=relevance, holds=asked.distinctive(held)))
-    return judged
+        own = asked.relevance(each.similarity + _NAMED_SUBJECT * each.is_named, held)
+        through = (
+            _A_HOP_ON * tie.strength * earlier.relevance
+            for id_, tie in each.ties.items()
+            if (earlier := judged.get(id_)) and earlier.source_id != each.source_id
+        )
+        relevance = max([own, *through])
+        judged[each.id] = replace(each, relevance=relevance, holds=asked.distinctive(held))
+    return list(judged.values())
 
 
 async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list[Found]:
@@ -137,24 +146,28 @@ async def _candidates(
 
 
 def _found(
-    id_: str, candidates: dict[str, Candidate], route: tuple[Node, ...], graph: QuestionGraph
+    ranked: Ranked, candidates: dict[str, Candidate], route: tuple[Node, ...], graph: QuestionGraph
 ) -> Found:
-    end = candidates[id_]
+    end = candidates[ranked.id]
     before = [candidates[key].passage for key in _keys(PASSAGE, route) if key in candidates]
-    entities = _keys(ENTITY, route)
+    passages = [end.passage, *before]
+    entities = [
+        key
+        for key in _keys(ENTITY, route)
+        if may_be_a_name(key) and all(p.entities.get(key) != Role.WORD for p in passages)
+    ]
     # A passage that is a seed by its similarity was also reached through a name that it holds.
     if not route or route[0][0] == PASSAGE:
         entities = [*graph.asked_names_in([*before, end.passage][0])[:1], *entities]
-    passages = [end.passage, *before]
     texts = [*(p.title for p in passages if p.title), *(p.text for p in passages)]
-    path = (
+    path = tuple(
         next(filter(None, (spelling_in(text, key) for text in texts)), key)
         for key in dict.fromkeys(entities)
     )
     roles = [end.passage.entities[key] for key in graph.asked_names_in(end.passage)]
     is_named = Role.SUBJECT in roles
     return Found(
-        id_, end.passage, tuple(path), is_named, end.predecessor, similarity=end.similarity, score=0
+        ranked.id, end.passage, path, is_named, ranked.ties, similarity=end.similarity, score=0
     )
 
 

@@ -17,8 +17,8 @@ _IMAGINED_TEXTS = 10  # in a small memory, a word that all its texts hold may ye
 _NAME = re.compile(r"(?<=[^.!?\s] )[A-Z]\w+")
 
 # Fitted so that the best item for an unrelated question stays below `RELATED`.
-_UNRELATED, _PER_COSINE, _PER_SHARE = -0.2, 0.8, 0.5
-_BY_KEYWORDS_ALONE = 0.8
+_UNRELATED, _PER_COSINE, _PER_SHARE = -0.16, 0.8, 0.36
+_BY_KEYWORDS_ALONE = 0.7
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,10 @@ class Asked:
         """An embedder takes a code for its neighbour, so one that is not held counts against."""
         share, missed = self.share(held), self.share({c for c in self.codes if c not in held})
         fit = _UNRELATED + _PER_COSINE * cosine + _PER_SHARE * share
-        return _clipped(max(fit * (1 - missed / 2), _BY_KEYWORDS_ALONE * share**3))
+        # An item that holds nearly every word, or the code, is related whatever its vector says.
+        by_letters = max(share**8, self.share(self.codes.intersection(held)))
+        fit = _clipped(fit * (1 - missed / 2))
+        return fit + (1 - fit) * _BY_KEYWORDS_ALONE * by_letters
 
 
 def relevance_of(cosine: float) -> float:

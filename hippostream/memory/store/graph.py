@@ -82,7 +82,9 @@ class GraphReader:
 
     async def best_holders(self, weights: Mapping[str, int], count: int) -> list[str]:
         """The passages that hold the most of these terms, all of whose mentions are read."""
-        calls = [Call("graph/best_holders", s, [orjson.dumps(weights), count]) for s in self._shards]
+        calls = [
+            Call("graph/best_holders", s, [orjson.dumps(weights), count]) for s in self._shards
+        ]
         replies = await self._database.run(calls) if weights else []
         held = [each for reply in replies for each in orjson.loads(reply)]
         return [id_ for id_, _ in sorted(held, key=lambda each: (-each[1], each[0]))[:count]]

@@ -139,6 +139,10 @@ class HeadStore:
             async for page in pages:
                 yield page
 
+    async def sample(self, tenant: str, count: int) -> list[str]:
+        """The ids of up to `count` live sources of one shard, at random."""
+        return list(await self.database.read("ZRANDMEMBER", self.keys.heads(tenant, 0).ages, count))
+
     async def live_count(self, tenant: str) -> int:
         return sum([await self.database.read("ZCARD", k.ages) for k in self.of_tenant(tenant)])
 

@@ -24,6 +24,8 @@ from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Recalled
 
+_SAMPLED = 20
+
 
 class Stats(BaseModel):
     trajectories: int = 0
@@ -65,12 +67,7 @@ class Store:
         return sorted(await self.database.read("SMEMBERS", self.keys.tenants))
 
     async def source(self, tenant: str, source_id: str) -> Source | None:
-        [held] = await self.heads.read([(tenant, source_id)])
-        head = held.head
-        for shard in reversed(head.shards):
-            if head.live and (record := await self.heads.record(held.identity, shard)):
-                return record.model_copy(update={"metadata": orjson.loads(head.live.metadata)})
-        return None
+        return (await self.heads.sources(tenant, [source_id])).get(source_id)
 
     async def item(self, tenant: str, item_id: str) -> Recalled | None:
         """A step, a passage or a call of advice by its id, whether it is retired or not."""
@@ -132,6 +129,18 @@ class Store:
         feedback = await self.verdicts.with_and_without_items(tenant)
         warnings = signs_of_harm(trial, feedback, failed_calls)
         return Stats(**counts, trial=trial, failed_calls=failed_calls, warnings=warnings)
+
+    async def sample_index(self, tenant: str) -> tuple[int, int]:
+        """How many unusual entries were sought by their own vectors, and how many were found."""
+        sets = [key for shard in self._shards(tenant) for key in (shard.vectors, shard.crowd)]
+        sets += [
+            key for g in self.graph_shards(tenant) for key in (g.passage_vectors, g.passage_crowd)
+        ]
+        sought = found = 0
+        for key in sets:  # one at a time, as an exact search of a large one takes a while
+            [reply] = await self.database.run([Call("general/sample_index", [key], [_SAMPLED])])
+            sought, found = sought + reply[0], found + reply[1]
+        return sought, found
 
     async def sizes(self, keys_by_shard: Iterable[Sequence[str]]) -> list[int]:
         """The size of each hash or vector set, summed over the shards."""

@@ -13,6 +13,7 @@ from hippostream.memory.recall.graph.synonyms import synonyms_of
 from hippostream.memory.store.graph import Counts
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.text.entities import Role
+from hippostream.text.keywords import may_be_a_name
 
 PASSAGE, ENTITY = "passage", "entity"
 
@@ -37,7 +38,6 @@ class QuestionGraph:
         self._graph = graph
         self._embedder = embedder
         self._question = question
-        self._asked = {phrase.key for phrase in question.entities}
         self._has_sought_synonyms = False
 
     async def entity_seeds(self) -> Edges:
@@ -94,6 +94,7 @@ class QuestionGraph:
             for phrase in self._question.entities
             if (role := passage.entities.get(phrase.key, Role.WORD)) <= Role.ALIAS
             or (role <= Role.PART and phrase.is_capitalised)
+            if may_be_a_name(phrase.key)
         ]
         return [phrase.key for phrase in sorted(names, key=self._seed_weight, reverse=True)]
 
@@ -136,7 +137,9 @@ class QuestionGraph:
             others = Counts(counts[key].passages - 1, counts[key].about - (role <= Role.ALIAS))
             if others.passages > 0:
                 weight = _TO_ENTITY[role] * _specificity(others) * _whole_name_bonus(key)
-                edges[ENTITY, key] = weight * (_BACK_TO_THE_QUESTION if key in self._asked else 1)
+                edges[ENTITY, key] = weight * (
+                    _BACK_TO_THE_QUESTION if key in self._question.keys else 1
+                )
         return edges
 
     async def _synonyms(self, names: list[str]) -> dict[str, Counts]:

@@ -1,10 +1,10 @@
 """What the graph knows of a question's words."""
 
-from itertools import accumulate
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from hippostream.memory.recall.relevance import Asked
@@ -15,6 +15,7 @@ from hippostream.text.words import Word, key_of, words_in
 
 _WORDS_AT_EACH_END = 64  # of a long text, that are looked up
 _MOST_MENTIONS_READ = 2000
+_STEM, _ANOTHER_FORM = 5, 0.8  # letters; of the share
 
 
 class Phrase(NamedTuple):
@@ -79,11 +80,30 @@ class Question:
         holders = {p.key: count.passages for p, count in self.entities.items() if p.is_term}
         terms = sorted(holders, key=lambda term: (holders[term], term))
         read = zip(terms, accumulate(map(holders.__getitem__, terms)), strict=True)
-        return {term: round(1000 * self.terms[term]) for term, n in read if n <= _MOST_MENTIONS_READ}
+        return {
+            term: round(1000 * self.terms[term]) for term, n in read if n <= _MOST_MENTIONS_READ
+        }
 
-    def coverage(self, *passages: Collection[str]) -> float:
-        """The share of the question that these passages' entities hold between them."""
-        return sum(share for term, share in self.terms.items() if any(term in p for p in passages))
+    @cached_property
+    def keys(self) -> set[str]:
+        return {phrase.key for phrase in self.entities}
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {p.key for p in self.entities if p.is_capitalised and p not in self.inside_subjects}
+
+    def coverage(self, terms: Collection[str]) -> float:
+        """The share of the question that a passage with these terms holds."""
+        return sum(share for term, share in self.terms.items() if term in terms)
+
+    def held_by(self, terms: Collection[str]) -> dict[str, float]:
+        """The share of each term that it holds. Another form of a word counts for a little less."""
+        stems = {term[:_STEM] for term in terms if term.isalpha()}
+        return {
+            term: share * (1 if term in terms else _ANOTHER_FORM)
+            for term, share in self.terms.items()
+            if term in terms or (term.isalpha() and term[:_STEM] in stems)
+        }
 
 
 def _phrases(words: list[Word]) -> Iterator[Phrase]:

@@ -24,11 +24,6 @@ from tests.support.samples.documents import (
 
 
 @pytest.fixture
-def remember(indexer):
-    return lambda *documents, **changes: indexer.index([arrival(d, **changes) for d in documents])
-
-
-@pytest.fixture
 def paths(passages):
     async def paths(question, limit=3, tenant="default"):
         found = await passages.graph(tenant, question, limit)

@@ -1,0 +1,146 @@
+"""What a recall lists: the relevant, each thing once, the newer first, and of a bounded size."""
+
+import pytest
+
+from hippostream.schemas.limits import MAX_STATE_CHARS
+from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
+from tests.support.samples.documents import DECOYS, DIRECTOR, FILM, QUESTION
+from tests.support.samples.runs import REBOOKING, acts, says
+
+BIOGRAPHY = {"id": "memoir", "title": "My", "text": "My is a singer who played live in the City."}
+
+
+def long_run(calls):
+    made = [m for n in range(calls) for m in acts(f"tide_{n}", f"The tide at pier {n}. " * 20)]
+    return {"id": "long", "messages": [*says("user", "Read every tide gauge."), *made]}
+
+
+@pytest.mark.parametrize(
+    "question", ["How do I descale my kettle?", "Where do otters live?", "Which City has trams?"]
+)
+async def test_an_unrelated_question_is_related_to_nothing(remember, items, question):
+    await remember(APPLES, CIRCLE, FILM, DIRECTOR, BIOGRAPHY, *DECOYS)
+    found = await items(question)
+    assert len(found) == 5
+    assert not any(item.path for item in found)
+    assert await items(question, min_relevance=0.3) == []
+
+
+async def test_a_second_hop_is_relevant_through_the_first(remember, sources):
+    await remember(APPLES, FILM, DIRECTOR, *DECOYS)
+    assert (await sources(QUESTION, min_relevance=0.3))[:2] == ["film", "director"]
+
+
+async def test_steps_and_passages_are_merged_by_relevance(remember, items):
+    await remember(APPLES, CIRCLE, FILM, DIRECTOR)
+    of_facts, of_steps = await items(QUESTION), await items(LIKE_APPLES)
+    assert [item.kind for item in of_facts[:2]] == ["passage"] * 2
+    assert [item.source_id for item in of_steps[:2]] == ["apples"] * 2
+    for found in (of_facts, of_steps):
+        assert found == sorted(found, key=lambda item: -item.relevance)
+
+
+async def test_a_step_that_many_repeat_or_reword_is_listed_once_with_its_count(remember, items):
+    remedies = ["Pump the bilge."] * 60 + ["Pump out the bilge.", "Patch the hull."]
+    await remember(
+        *(
+            {"problem": f"Boat {n} is taking on water.", "steps": [r]}
+            for n, r in enumerate(remedies)
+        )
+    )
+    found = await items("The boat is taking on water.", limit=4)
+    assert sorted(item.count for item in found) == [1, 61]
+    assert "Patch the hull." in [item.text for item in found]
+
+
+async def test_steps_that_differ_in_their_sense_are_all_listed(remember, items):
+    steps = ["Tom gives Ann 5 apples.", "Ann gives Tom 5 apples.", "Tom never gives Ann 5 apples."]
+    await remember(*({**APPLES, "id": step, "steps": [step]} for step in steps))
+    assert sorted(item.text for item in await items(steps[0])) == sorted(steps)
+
+
+async def test_one_run_fills_the_list_only_if_there_is_no_other(remember, sources):
+    await remember(long_run(60))
+    assert await sources("the tide at a pier") == ["long"] * 5
+    others = ["Ask the harbour master.", "Look at the almanac.", "Watch the water line."]
+    await remember(*({"problem": f"When is high tide? {each}", "steps": [each]} for each in others))
+    assert (await sources("the tide at a pier")).count("long") == 2
+
+
+async def test_a_long_runs_state_is_cut_in_its_middle(remember, items):
+    await remember(long_run(60))
+    [item] = await items("tide_59", limit=1)
+    assert len(item.state) == MAX_STATE_CHARS
+    assert item.state.startswith("Read every tide gauge.")
+    assert item.state.endswith("pier 58.")
+
+
+@pytest.mark.parametrize("room", [1, 100, 700, 3000])
+async def test_max_chars_bounds_all_the_texts_together(remember, items, room):
+    await remember(long_run(8), FILM)
+    found = await items("the tide at pier 7", max_chars=room)
+    texts = [
+        getattr(item, name) or "" for item in found for name in ("text", "title", "next", "state")
+    ]
+    assert room / 2 < sum(map(len, texts)) <= room
+
+
+@pytest.mark.parametrize("kind", ["step", "passage"])
+async def test_of_two_that_are_about_as_relevant_the_newer_leads(remember, items, kind):
+    def fact(id_, text, time):
+        fields = {"text": text} if kind == "passage" else {"problem": "Ferries", "steps": [text]}
+        return {"id": id_, "updated_at": time, "metadata": {"by": id_}, **fields}
+
+    await remember(
+        fact("old", "The night ferry leaves from pier 2.", "2023-03-01T00:00:00Z"),
+        fact(
+            "new",
+            "Since the storm, pier 9 is where the ferry goes from at night.",
+            "2026-03-01T00:00:00Z",
+        ),
+        fact("newest", "The harbour cafe sells soup.", "2026-06-01T00:00:00Z"),
+    )
+    found = await items("Which pier does the night ferry currently leave from?")
+    assert [(item.metadata["by"], item.updated_at.year) for item in found[:2]] == [
+        ("new", 2026),
+        ("old", 2023),
+    ]
+    assert found[0].score >= found[1].score
+
+
+async def test_a_newer_passage_about_another_name_does_not_lead(remember, sources):
+    await remember({"id": "hull", "text": "The fee in Hull is 4 pounds a night.", "updated_at": 1})
+    await remember(
+        {"id": "leith", "text": "The fee in Leith is 6 pounds a night.", "updated_at": 10**12}
+    )
+    assert await sources("What is the current fee in Hull?") == ["hull", "leith"]
+
+
+async def test_a_passage_is_found_by_its_heading(remember, items):
+    filler = "\n\n".join(["Visitors sign the book at the gate, and wait to be called."] * 40)
+    ports = {"Hull": 4, "Leith": 6, "Wick": 9}
+    sections = (
+        f"## {port}\n\n{filler}\n\nA berth costs {fee} pounds." for port, fee in ports.items()
+    )
+    await remember({"text": "---\nedition: 3\n---\n# Ports\n\n" + "\n\n".join(sections)})
+    [item] = await items(
+        "How many pounds does a berth cost in Leith?", limit=1, where={"edition": 3}
+    )
+    assert item.text.startswith("# Ports\n## Leith\n")
+    assert item.text.endswith("6 pounds.")
+
+
+async def test_a_request_is_found_after_a_greeting_and_later_in_a_run(remember, items):
+    def greeted(request, tool):
+        opening = [*says("user", "Hi"), *says("assistant", "Hello! How can I help?")]
+        return {"messages": [*opening, *says("user", request), *acts(tool, "done")]}
+
+    await remember(
+        greeted("My crane is stuck.", "oil"), greeted("The lamp is out.", "relight"), APPLES
+    )
+    await remember({"messages": REBOOKING})
+    for request, tool in [
+        ("The crane has got stuck.", "oil"),
+        ("Post me a receipt.", "mail_receipt"),
+    ]:
+        assert (await items(says("user", request), limit=1))[0].tool == tool
