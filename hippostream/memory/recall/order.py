@@ -12,18 +12,19 @@ T = TypeVar("T", bound=Item)
 
 # How much less relevant the newer of two items may be, and still lead.
 # The first is for any difference in age, and it grows to the second in a month.
-_MARGINS, _MARGINS_FOR_THE_PRESENT = (0.01, 0.1), (0.1, 0.3)
+_MARGINS, _MARGINS_FOR_THE_PRESENT = (0.0, 0.1), (0.1, 0.3)
+_GROWTH = 0.25  # so that a minute counts for 7% of that, and a day for 43%
 _MONTH = 30 * 24 * 3600 * 1000
 _THE_PRESENT = re.compile(r"\b(?:current(?:ly)?|latest|newest|now|today|most recent)\b", re.I)
 
 
-def newer_first(items: Sequence[T], query: str) -> list[T]:
-    """Each item passes the older ones before it that are about as relevant."""
+def newer_first(items: Sequence[T], query: str, as_new_within: int = 0) -> list[T]:
+    """Each item passes the older ones before it that are about as relevant. Times are in ms."""
     margins = _MARGINS_FOR_THE_PRESENT if _THE_PRESENT.search(query) else _MARGINS
     ordered: list[T] = []
     for item in items:
         place = len(ordered)
-        while place and _passes(item, ordered[place - 1], *margins):
+        while place and _passes(item, ordered[place - 1], as_new_within, *margins):
             place -= 1
         ordered.insert(place, item)
     return ordered
@@ -39,11 +40,11 @@ def levelled(items: Sequence[T]) -> list[T]:
     return level
 
 
-def _passes(item: Item, other: Item, least: float, widest: float) -> bool:
+def _passes(item: Item, other: Item, as_new_within: int, least: float, widest: float) -> bool:
     if not item.version or not other.version or not item.holds >= other.holds:
         return False
     later_by = item.version.time - other.version.time
-    if later_by <= 0 or min(item.relevance, other.relevance) < RELATED:
+    if later_by <= as_new_within or min(item.relevance, other.relevance) < RELATED:
         return False
-    margin = least + (widest - least) * min(later_by / _MONTH, 1)
+    margin = least + (widest - least) * min(later_by / _MONTH, 1) ** _GROWTH
     return abs(other.relevance - item.relevance) <= margin

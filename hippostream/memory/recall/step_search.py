@@ -66,9 +66,10 @@ class StepSearch:
         own = state if query.is_any_text else embedded[step] if step else None
         return cls(view, scope, query, state, own, asked, by_keyword)
 
-    async def nearest(self, count: int) -> list[Match]:
+    async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""
-        found = {(s.source.id, s.position): s for s in (*self.by_keyword, *await self._near(count))}
+        near = await self._near(count, past_the_crowd)
+        found = {(each.source.id, each.position): each for each in (*self.by_keyword, *near)}
         steps = list(found.values())
         apart = await self._cosines_set_apart(steps)
         keywords_of = cache(keywords_in)
@@ -78,13 +79,13 @@ class StepSearch:
         )
         return matches
 
-    async def _near(self, count: int) -> list[StoredStep]:
+    async def _near(self, count: int, past_the_crowd: bool) -> list[StoredStep]:
         reader, only = self.view.store.steps(self.scope.tenant), self.query.only
         vector = step_vector(
             self.state, np.zeros_like(self.state) if self.step is None else self.step
         )
         if not self.scope.is_filtered:
-            return await reader.nearest(vector, count, only)
+            return await reader.nearest(vector, count, only, past_the_crowd=past_the_crowd)
         newest = await self.scope.newest("trajectory")
         found = await reader.nearest_among(newest.ids, vector, count, only)
         if not newest.are_all:

@@ -24,6 +24,8 @@ _NOT_FAILED = StepFilter(["correct", "unknown"])
 _EXAMPLES = replace(_CORRECT, openings=[Opening.OF_THE_PROBLEM])
 _REQUESTS = [Opening.OF_THE_PROBLEM, Opening.OF_A_LATER_REQUEST]
 _MOVES_COMPARED = 16
+_CHOSEN_AMONG = 32
+_AS_NEW_WITHIN = 3_600_000  # ms; among runs of one import, the order of the rows says nothing
 _CALL_MARGIN = 0.25
 _VOTING_TEMPERATURE = 0.03
 
@@ -86,15 +88,16 @@ class StepRecall(View):
         direction = np.random.default_rng(seed).normal(size=len(self.store.generation.probe))
         scope, query = Scope(self.store, tenant, only), StepQuery("", only=_EXAMPLES)
         search = StepSearch(self, scope, query, direction.astype(np.float32))
-        if not (nearest := await scope.dated((await self._offered(search, 32))[0])):
+        offered = await self._offered(search, await search.nearest(_CHOSEN_AMONG))
+        if not (nearest := await scope.dated(offered)):
             return None
         return replace(random.Random(seed).choice(nearest), similarity=0, score=0, relevance=0)
 
     async def _best(self, scope: Scope, query: StepQuery, limit: int) -> list[Match]:
         search = await StepSearch.begin(self, scope, query)
         for count in wider_and_wider(limit):
-            matches, has_more = await self._offered(search, count)
-            if len(matches) >= limit or not has_more:
+            matches = await self._offered(search, found := await search.nearest(count))
+            if len(matches) >= limit or len(found) < count:
                 break
         return await scope.dated(matches[:limit])
 
@@ -108,25 +111,24 @@ class StepRecall(View):
         votes: bool = False,
     ) -> list[Match]:
         search = await StepSearch.begin(self, scope, query)
-        for count in wider_and_wider(max(limit, _MOVES_COMPARED // 2) if votes else limit):
-            matches, has_more = await self._offered(search, count, adjust)
+        counts = wider_and_wider(max(limit, _MOVES_COMPARED // 2) if votes else limit)
+        for attempt, count in enumerate(counts):
+            found = await search.nearest(count, past_the_crowd=attempt > 0)
+            matches = await self._offered(search, map(adjust, found))
             # The newest of those that say the same, about as well, stands for them.
-            first = newer_first(await scope.dated(matches[: 2 * limit]), query.state)
+            first = newer_first(
+                await scope.dated(matches[: 2 * limit]), query.state, _AS_NEW_WITHIN
+            )
             matches = [*first, *matches[2 * limit :]]
             chosen, varied = shared_out(folded(_call_first(matches) if votes else matches), limit)
-            if varied >= limit or not has_more:
+            if varied >= limit or len(found) < count:
                 break
         dated, counted = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
         return levelled([replace(m, count=max(m.count, counted.get(m.gist, 0))) for m in dated])
 
-    async def _offered(
-        self, search: StepSearch, count: int, adjust: _Adjust = lambda match: match
-    ) -> tuple[list[Match], bool]:
-        """With whether a wider search would find more."""
-        found = await search.nearest(count)
-        matches = _with_repairs(map(adjust, found), failures=search.query.only == _ANY)
-        weighed = await self.store.verdicts.weighed(search.scope.tenant, list(matches))
-        return weighed, len(found) >= count
+    async def _offered(self, search: StepSearch, found: Iterable[Match]) -> list[Match]:
+        matches = _with_repairs(found, failures=search.query.only == _ANY)
+        return await self.store.verdicts.weighed(search.scope.tenant, list(matches))
 
     async def _repeats(self, scope: Scope, matches: list[Match]) -> dict[str, int]:
         """How many sources have each gist. Under a filter, only those that were found count."""

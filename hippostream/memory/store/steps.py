@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import islice
 from typing import NamedTuple
 
 import orjson
@@ -59,10 +58,15 @@ class StepReader:
     database: Database
     shards: Sequence[ShardKeys]
 
-    async def nearest(self, vector: bytes, count: int, only: StepFilter) -> list[StoredStep]:
-        """Up to `count` from the sparse part of the index, and as many from its crowd."""
-        arguments = vector, count, only.expression
-        return await self._found([Call("steps/search", s, arguments) for s in self.shards], count)
+    async def nearest(
+        self, vector: bytes, count: int, only: StepFilter, *, past_the_crowd: bool = False
+    ) -> list[StoredStep]:
+        """With `past_the_crowd`, as many more from the part of the index that routine cannot fill.
+
+        What is in that part depends on the order of arrival.
+        """
+        calls = [Call("steps/search", s, [vector, count, only.expression]) for s in self.shards]
+        return await self._found(calls, count, count * past_the_crowd)
 
     async def nearest_among(
         self, source_ids: Sequence[str], vector: bytes, count: int, only: StepFilter
@@ -85,25 +89,29 @@ class StepReader:
         return [StoredStep(*place, from_hex(digits)) for place, digits in replies if digits]
 
     async def holders(self, keywords: Sequence[str], count: int) -> tuple[int, dict[str, Holders]]:
-        """How many sources there are, and for each keyword up to `count` of each shard's."""
+        """How many sources there are, and for each keyword up to `count` of them."""
         arguments = orjson.dumps(keywords), count
         calls = [
             Call("steps/read_keywords", [s.keywords, s.sources], arguments) for s in self.shards
         ]
         sizes, shards = zip(*map(orjson.loads, await self.database.run(calls)), strict=True)
         return sum(sizes), {
-            keyword: Holders(sum(n for n, _ in held), [id_ for _, ids in held for id_ in ids])
+            keyword: Holders(
+                sum(n for n, _ in held), sorted(id_ for _, ids in held for id_ in ids)[:count]
+            )
             for keyword, *held in zip(keywords, *shards, strict=True)
         }
 
-    async def _found(self, calls: Sequence[Call], count: int) -> list[StoredStep]:
+    async def _found(
+        self, calls: Sequence[Call], count: int, of_the_sparse: int = 0
+    ) -> list[StoredStep]:
         rows: list[tuple[int, float, str, int, str]] = []
         records: dict[str, str] = {}
         for found, *sources in await self.database.run(calls):
             rows += orjson.loads(found)
             records.update(zip(sources[::2], sources[1::2], strict=True))
-        rows.sort(key=lambda row: (row[0], -row[1], *row[2:4]))
-        rows = [row for _, part in groupby(rows, itemgetter(0)) for row in islice(part, count)]
+        rows.sort(key=lambda row: (-row[1], *row[2:4]))
+        rows = [*rows[:count], *islice((row for row in rows[count:] if not row[0]), of_the_sparse)]
         parsed = {
             id_: StoredTrajectory(id=id_, **orjson.loads(records[id_]))
             for id_ in {row[2] for row in rows}
