@@ -14,7 +14,8 @@ from tests.memory.test_convergence import source_change
 from tests.support.changes import removal
 from tests.support.formats import as_format_1
 from tests.support.memory import APPLES, LIKE_APPLES, arrival, open_memory
-from tests.support.samples.agents import FAILING, STARTING, TASK, repaired, run
+from tests.support.samples.agents import FAILING, STARTING, TASK, repaired
+from tests.support.samples.agents import run as stored_run
 from tests.support.samples.runs import says
 
 
@@ -78,7 +79,7 @@ async def test_a_source_is_listed_with_its_request_and_its_failed_calls(
     workers, writer, http, client
 ):
     messages = [*says("user", "Hi!"), *says("assistant", "Hello."), *repaired()]
-    await writer.apply([run("a", messages, 1000, data_subject="ilse", metadata={"desk": 4})])
+    await writer.apply([stored_run("a", messages, 1000, data_subject="ilse", metadata={"desk": 4})])
     await workers.gateway()
     listed = await http.get("/v1/sources?where.desk=4&where.desk=5&data_subject=ilse")
     assert listed.json() == {
@@ -105,7 +106,7 @@ async def test_a_source_is_listed_with_its_request_and_its_failed_calls(
 
 
 async def test_problems_are_listed_with_their_verdicts_and_say_when_a_source_has_gone(
-    workers, client
+    workers, client, run
 ):
     workers.stream()
     workers.query()
@@ -124,18 +125,20 @@ async def test_problems_are_listed_with_their_verdicts_and_say_when_a_source_has
         (LIKE_APPLES, "retracted", None, None),
     ]
     assert second.next is None
+    assert "a source that it cited was retracted" in (await run("problems")).stdout
     await client.remove_tenant("default")
     assert (await client.problems(limit=1)).model_dump() == {"problems": [], "next": None}
 
 
-async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, client):
-    await writer.apply([run("earlier", outcome="correct")])
+async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, client, run):
+    await writer.apply([stored_run("earlier", outcome="correct")])
     await client.advise(says("user", "Name a colour."), run_id="unadvised")
     await client.advise(STARTING, run_id="advised")
     await client.advise(FAILING, run_id="advised")
     [listed] = (await client.runs()).runs
     assert [(each.trigger, each.step) for each in listed.advice] == [("start", 0), ("failure", 1)]
     assert await client.run("advised") == listed
+    assert "Before step 2 (failure)" in (await run("runs")).stdout
     assert (await client.run("unadvised")).advice == []
 
 
