@@ -26,6 +26,10 @@ _FIRST_MOVE = re.compile(r"^(?:Thought|Action)(?: ?\d+)?:", re.MULTILINE)
 _TEMPLATE = "the input question you must answer"  # in the prompt that explains the format
 
 
+class TextRow(Row):
+    """Made from a text. It has no fields of the file's own, so `--map` does not apply to it."""
+
+
 def holds_react_runs(beginning: str) -> bool:
     if not re.search(r"^Thought(?: ?\d+)?:", beginning, re.MULTILINE):
         return False  # notes have tasks, actions and observations too
@@ -61,7 +65,8 @@ def document_rows(
         if part.strip().rstrip("\x1a"):
             body = "\f" * min(pages, MOST_PAGES) + (lead + part).strip(" \t\n\x1a")
             identity = source_id and part_id(source_id, number)
-            yield Row(line, {"id": identity, "title": title, "text": body, "metadata": metadata})
+            fields = {"id": identity, "title": title, "text": body, "metadata": metadata}
+            yield TextRow(line, fields)
         if following:
             opening = front_matter_of(part if number == 1 else "")
             metadata, before = metadata or opening.fields, lead + part[opening.end :]
@@ -96,7 +101,7 @@ def _react_row(line: int, lines: list[str], length: int) -> Iterator[Row]:
         cuts = (0, move.start() if move else len(run), len(run))
         question, moves = (run[start:end].strip() for start, end in pairwise(cuts))
         messages = [{"role": "user", "content": question}, {"role": "assistant", "content": moves}]
-        yield Row(line, {"messages": messages})
+        yield TextRow(line, {"messages": messages})
 
 
 def _last_boundary(part: str) -> int:

@@ -50,6 +50,11 @@ def test_two_tables_in_a_sheet_each_have_their_header(read):
     assert read(saved(book.save)).document.text.count("| --- | --- |") == 2
 
 
+def test_a_header_of_two_rows_becomes_one(read):
+    book = workbook(S=[["Port", "Fee"], ["Name", "Day", "Night"], ["Oslo", 1, 2]])
+    assert "| Port Name | Fee Day | Fee Night |" in read(saved(book.save)).document.text
+
+
 def test_what_is_left_out_is_named(read):
     book = workbook(Sums=[["Net", "Gross"], [1, "=A2*2"]], Secret=[["Salary"]])
     book["Secret"].sheet_state = "hidden"

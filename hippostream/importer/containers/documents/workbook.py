@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, time
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -176,4 +176,15 @@ def _table(lines: list[_Line]) -> str:
     header = next((n for n, line in enumerate(lines) if len(line.cells) > 1), len(lines))
     titles = [markdown.paragraph(text) for line in lines[:header] for text in line.shown.values()]
     rows = [[line.shown.get(column, "") for column in columns] for line in lines[header:]]
+    if _has_two_headers(lines[header : header + 3]):
+        groups = accumulate(rows[0], lambda left, own: own or left)
+        rows[:2] = [[" ".join(dict.fromkeys(names)) for names in zip(groups, rows[1], strict=True)]]
     return markdown.blocks([*titles, markdown.table(rows)])
+
+
+def _has_two_headers(lines: list[_Line]) -> bool:
+    """The upper one names groups of columns."""
+    if len(lines) < 3:
+        return False
+    upper, lower, data = lines
+    return len(upper.cells) < len(lower.cells) and not lower.has_numbers and data.has_numbers
