@@ -10,6 +10,7 @@ import orjson
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
+from hippostream.importer.containers.prose import TextRow
 from hippostream.importer.gathering import gathered, is_part
 from hippostream.importer.mapping import FieldMap
 from hippostream.importer.rows import Row, names_of, with_plain_names
@@ -70,7 +71,7 @@ class Reader:
     def read_all(self, files: Sequence[File]) -> Iterator[tuple[File, Read | tuple[int, Refusal]]]:
         for file, row in gathered(files, partial(_recognises, self.mapping)):
             try:
-                yield file, self.read_row(row, is_mapped=file.has_fields)
+                yield file, self.read_row(row, is_mapped=not isinstance(row, TextRow))
             except Refusal as refusal:
                 yield file, (row.line, refusal)
 

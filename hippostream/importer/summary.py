@@ -70,7 +70,7 @@ class Summary(BaseModel):
 
     @property
     def settled(self) -> int:
-        return sum(self.counts.values()) - self.read
+        return min(sum(self.counts.values()) - self.read, self.read)  # a sync also retracts
 
     def begin(self, file: File) -> FileSummary:
         self.files.append(FileSummary(file=name_of(file.path)))
@@ -124,4 +124,4 @@ def _split(read: Read) -> dict[str, Any]:
         return {"kind": source.kind, **shown}
     document = StoredDocument.of(read.source)
     shown = document.model_dump(include={"id", "title"})
-    return {"kind": document.kind, **shown, "passages": list(document.pieces())}
+    return {"kind": document.kind, **shown, "passages": [piece.text for piece in document.pieces()]}
