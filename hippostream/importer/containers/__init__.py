@@ -73,8 +73,6 @@ class File:
     """Its name and its document's id, where its path should not decide those."""
     container: str = ""
     """Known once reading has begun."""
-    has_fields: bool = True
-    """Whether its latest row had fields of its own, unlike a text."""
     warnings: list[str] = field(default_factory=list)
 
     def rows(self, recognises: Recognises) -> Iterator[Row]:
@@ -181,14 +179,13 @@ class File:
         if suffix in _NEVER_TEXT:
             raise Refusal("damaged", f"it is named {suffix}, but is empty or holds something else")
         if suffix not in _PROSE and holds_react_runs(beginning):
-            self.container, self.has_fields = "ReAct text", False
+            self.container = "ReAct text"
             return react_rows(text)
         self.container = "text"
         return self._document_rows(text)
 
     def _document_rows(self, text: IO[str], title: str | None = None) -> Iterator[Row]:
         """A file's id comes from where it lies, so an edited one replaces its earlier self."""
-        self.has_fields = False
         place = digest(ascii(str(self.path.resolve())))[:12]
         source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{place}"
         return document_rows(text, source_id if self._is_stored else None, title, self._stem)

@@ -177,9 +177,13 @@ def _table(lines: list[_Line]) -> str:
     titles = [markdown.paragraph(text) for line in lines[:header] for text in line.shown.values()]
     rows = [[line.shown.get(column, "") for column in columns] for line in lines[header:]]
     if _has_two_headers(lines[header : header + 3]):
-        groups = accumulate(rows[0], lambda left, own: own or left)
+        groups = accumulate(rows[0], _or_the_left)
         rows[:2] = [[" ".join(dict.fromkeys(names)) for names in zip(groups, rows[1], strict=True)]]
     return markdown.blocks([*titles, markdown.table(rows)])
+
+
+def _or_the_left(left: str, own: str) -> str:
+    return own or left
 
 
 def _has_two_headers(lines: list[_Line]) -> bool:
