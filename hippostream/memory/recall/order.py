@@ -1,5 +1,6 @@
 """The last word on the order of a recall's items."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,9 @@ from hippostream.memory.model.item import Item
 from hippostream.memory.recall.relevance import RELATED
 
 T = TypeVar("T", bound=Item)
+
+FEWEST_COMPARED = 5
+"""So that a recall of one item gives the newer of two as well."""
 
 # How much less relevant the newer of two items may be, and still lead.
 # The first is for any difference in age, and it grows to the second in a month.
@@ -46,5 +50,5 @@ def _passes(item: Item, other: Item, as_new_within: int, least: float, widest: f
     later_by = item.version.time - other.version.time
     if later_by <= as_new_within or min(item.relevance, other.relevance) < RELATED:
         return False
-    margin = least + (widest - least) * min(later_by / _MONTH, 1) ** _GROWTH
+    margin = least + (widest - least) * math.pow(min(later_by / _MONTH, 1), _GROWTH)
     return abs(other.relevance - item.relevance) <= margin

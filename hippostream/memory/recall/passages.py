@@ -12,7 +12,7 @@ from hippostream.memory.recall.graph.pagerank import Node, Round, Walk, personal
 from hippostream.memory.recall.graph.question import Question
 from hippostream.memory.recall.graph.ranking import Candidate, Ranked, Ranking, Tie, bridges
 from hippostream.memory.recall.graph.scoped import ScopedGraph
-from hippostream.memory.recall.order import levelled, newer_first
+from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
 from hippostream.memory.recall.relevance import Asked
 from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
 from hippostream.memory.recall.view import View, wider_and_wider
@@ -26,7 +26,6 @@ from hippostream.text.words import normalise, spelling_in
 _ENTITIES, _PASSAGES = Round(ENTITY, 24), Round(PASSAGE, 4)
 _ROUNDS = (_ENTITIES, _PASSAGES, _ENTITIES, _PASSAGES, _ENTITIES)
 _CANDIDATES = 30
-_FEWEST_COMPARED = 5
 _NAMED_SUBJECT = 0.1  # added to the cosine
 _A_HOP_ON = 0.95  # of the relevance
 
@@ -67,7 +66,7 @@ class PassageRecall(View):
         [vector], question = await asyncio.gather(
             self.embedder.embed([normalise(text)]), Question.read(text, reader, passages)
         )
-        pool = max(limit, _FEWEST_COMPARED)
+        pool = max(limit, FEWEST_COMPARED)
         for count in wider_and_wider(pool):
             found = await self._walk(reader, question, vector, triples, count)
             kept = await self.store.verdicts.weighed(tenant, found)

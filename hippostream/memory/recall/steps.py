@@ -6,15 +6,16 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from hippostream.memory.model.trajectory import Opening
 from hippostream.memory.recall.match import Match
-from hippostream.memory.recall.order import levelled, newer_first
+from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
 from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
 from hippostream.memory.recall.step_search import StepQuery, StepSearch
-from hippostream.memory.recall.variety import folded, shared_out
+from hippostream.memory.recall.variety import folded, shared_out, within_shares
 from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.steps import StepFilter
 from hippostream.text.runs.run import Run
@@ -25,6 +26,7 @@ _EXAMPLES = replace(_CORRECT, openings=[Opening.OF_THE_PROBLEM])
 _REQUESTS = [Opening.OF_THE_PROBLEM, Opening.OF_A_LATER_REQUEST]
 _MOVES_COMPARED = 16
 _CHOSEN_AMONG = 32
+_MOST_ATTEMPTS = 3  # at a varied list, each with four times the candidates
 _AS_NEW_WITHIN = 3_600_000  # ms; among runs of one import, the order of the rows says nothing
 _CALL_MARGIN = 0.25
 _VOTING_TEMPERATURE = 0.03
@@ -111,20 +113,19 @@ class StepRecall(View):
         votes: bool = False,
     ) -> list[Match]:
         search = await StepSearch.begin(self, scope, query)
-        counts = wider_and_wider(max(limit, _MOVES_COMPARED // 2) if votes else limit)
-        for attempt, count in enumerate(counts):
+        pool = max(limit, FEWEST_COMPARED)
+        counts = wider_and_wider(max(pool, _MOVES_COMPARED // 2) if votes else pool)
+        for attempt, count in enumerate(islice(counts, _MOST_ATTEMPTS)):
             found = await search.nearest(count, past_the_crowd=attempt > 0)
             matches = await self._offered(search, map(adjust, found))
-            # The newest of those that say the same, about as well, stands for them.
-            first = newer_first(
-                await scope.dated(matches[: 2 * limit]), query.state, _AS_NEW_WITHIN
-            )
-            matches = [*first, *matches[2 * limit :]]
-            chosen, varied = shared_out(folded(_call_first(matches) if votes else matches), limit)
-            if varied >= limit or len(found) < count:
+            varied = folded(_call_first(matches) if votes else matches)
+            if within_shares(varied, limit) >= limit or len(found) < count:
                 break
-        dated, counted = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
-        return levelled([replace(m, count=max(m.count, counted.get(m.gist, 0))) for m in dated])
+        chosen = shared_out(varied, limit, pool)
+        dated, counts_of = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
+        counted = [replace(m, count=max(m.count, counts_of.get(m.gist, 0))) for m in dated]
+        leader, others = counted[:votes], counted[votes:]
+        return levelled([*leader, *newer_first(others, query.state, _AS_NEW_WITHIN)])[:limit]
 
     async def _offered(self, search: StepSearch, found: Iterable[Match]) -> list[Match]:
         matches = _with_repairs(found, failures=search.query.only == _ANY)

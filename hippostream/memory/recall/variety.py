@@ -40,19 +40,25 @@ def folded(matches: Sequence[Match]) -> list[Match]:
     return [replace(group.best, count=group.count) for group in groups]
 
 
-def shared_out(matches: Sequence[Match], limit: int) -> tuple[list[Match], int]:
-    """The first few, of which one source has more than its share only if others lack.
+def shared_out(matches: Sequence[Match], limit: int, count: int) -> list[Match]:
+    """The first `count`. A source has more than its share of `limit` only if others lack."""
+    surplus = _surplus(matches, limit)
+    places = sorted(range(len(matches)), key=surplus.__getitem__)
+    return [matches[place] for place in (*sorted(places[:limit]), *places[limit:count])]
 
-    With them comes the number that are within their source's share.
-    """
-    most = max(_LEAST_PLACES_A_SOURCE, int(_SHARE_OF_THE_PLACES * limit))
+
+def within_shares(matches: Sequence[Match], limit: int) -> int:
+    return _surplus(matches, limit).count(False)
+
+
+def _surplus(matches: Sequence[Match], limit: int) -> list[bool]:
+    share = max(_LEAST_PLACES_A_SOURCE, int(_SHARE_OF_THE_PLACES * limit))
     taken: Counter[str] = Counter()
-    within: list[int] = []
-    beyond: list[int] = []
-    for place, match in enumerate(matches):
+    surplus = []
+    for match in matches:
         taken[match.source_id] += 1
-        (within if taken[match.source_id] <= most else beyond).append(place)
-    return [matches[place] for place in sorted([*within, *beyond][:limit])], len(within)
+        surplus.append(taken[match.source_id] > share)
+    return surplus
 
 
 def _meaning(match: Match) -> object:
