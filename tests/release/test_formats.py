@@ -177,3 +177,4 @@ async def test_a_redis_dump_of_format_2_opens(settings, tmp_path):
         assert await client.muted() == ["oven"]
         assert (await client.source("hers")).data_subject == "ilse"
         assert await client.source("his") is None
+        assert (await client.recall("moorings", data_subject="ilse"))[0].source_id == "hers"
