@@ -24,6 +24,7 @@ from tests.faults.load import Event, make_load
 from tests.faults.rig import ROLES, Rig, Run, open_rig
 from tests.support.kafka import Kafka
 
+CALLERS_PAUSE = 2
 KILLS = 3
 BACKLOGS = 1_000, 10_000
 
@@ -36,7 +37,8 @@ async def storm(rig: Rig, options: argparse.Namespace) -> bool:
 
     events = make_load(options.seed, options.events)
     async with rig.run("stormy", workers=2) as run:
-        await disturb(run, events, schedule(options.seed, options.faults), options.seed, tell)
+        faults = schedule(options.seed, options.faults)
+        await disturb(run, events, faults, options.seed, CALLERS_PAUSE, tell)
         history = await history_of(run)
     _describe(run, history)
     tell("The faults are over", f"with violations of {list(violations(history)) or 'nothing'}")

@@ -34,8 +34,12 @@ class Guard:
         self._in_flight = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_begun = False
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal has_begun
             if message["type"] == "http.response.start":
+                has_begun = True
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
@@ -48,14 +52,19 @@ class Guard:
                 raise HttpError(429, "busy", f"{MAX_IN_FLIGHT:,} requests are already in flight")
             request.state.caller = await self._access.admit(request)
             request.state.body = await read_body(request, MAX_BODY_BYTES)
-        except (HttpError, HippostreamError) as error:
-            await response_to(request, error)(scope, receive, send_with_headers)
-        except ClientDisconnect:
-            pass
-        else:
             with continuing(request.headers.get(TRACEPARENT)):
                 responding = self._app(scope, asyncio.Event().wait, send_with_headers)  # type: ignore[arg-type]
                 await until_hung_up(responding, receive)  # type: ignore[arg-type]
+        except (HttpError, HippostreamError) as error:
+            if has_begun:
+                raise
+            await response_to(request, error)(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            pass
+        except asyncio.CancelledError:  # by the server as it stops, which would answer a bare 500
+            if not has_begun:
+                stopping = HttpError(503, "unavailable", "the gateway is stopping; ask again")
+                await response_to(request, stopping)(scope, receive, send_with_headers)
         finally:
             self._in_flight -= 1
         return None

@@ -14,7 +14,7 @@ from hippostream.outages import together
 from tests.faults.load import MARKS
 from tests.support.servers.upstream import ToolCall
 
-_LONGEST_WAIT = 900
+_LONGEST_WAIT = 3600  # a write waits for as long as a rebuild takes
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Callers:
         self._keys = {tenant: (await keys.create(tenant, "write"))[0] for tenant in MARKS}
 
     @asynccontextmanager
-    async def calling(self, seed, pause=0.5):
+    async def calling(self, seed, pause):
         """The block's end waits for what is in flight."""
         url = f"http://{self._client.settings.gateway}"
         async with (

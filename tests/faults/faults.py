@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import shutil
 import signal
 import time
 from contextlib import asynccontextmanager, closing
@@ -113,6 +114,7 @@ async def _replacing_redis(run):
             yield primary, replica
     finally:
         await old.kill()
+        shutil.rmtree(old.folder)
 
 
 async def switch_redis_over(run, chance):
@@ -207,7 +209,7 @@ def schedule(seed, count):
     return faults[:count]
 
 
-async def disturb(run, events, faults, seed, tell=lambda done, fault: None):
+async def disturb(run, events, faults, seed, pause=0.5, tell=lambda done, fault: None):
     """Sends a share of the events during each fault, while the gateway's callers go on."""
 
     async def is_keeping_up():
@@ -215,7 +217,7 @@ async def disturb(run, events, faults, seed, tell=lambda done, fault: None):
 
     chance = random.Random(seed)
     await run.open_gateway()
-    async with run.callers.calling(seed):
+    async with run.callers.calling(seed, pause):
         for number, fault in enumerate(faults):
             start, end = (len(events) * n // len(faults) for n in (number, number + 1))
             await asyncio.gather(run.send(events[start:end], _SECONDS_A_FAULT), fault(run, chance))

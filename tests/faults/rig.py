@@ -45,6 +45,7 @@ class Service:
 
 class RedisService(Service):
     def __init__(self, folder):
+        self.folder = folder
         [self.port] = free_ports(1)
         changes = {"repl-diskless-sync-delay": 0, "notify-keyspace-events": "Ee"}
         super().__init__(lambda: redis_server(folder, self.port, changes))
