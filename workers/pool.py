@@ -115,6 +115,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _work(self, tickets: list[Ticket]) -> float | None:
         [record] = await self._backlog.records(tickets)
         tries = self._tries.pop(record.coordinates, None) or Tries()
+        tries.pause = None
         new_from = self._new_from.get(TopicPartition(record.topic, record.partition), math.inf)
         await self._handle(record, tries, record.offset >= new_from)
         if tries.pause is None:

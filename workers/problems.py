@@ -33,7 +33,6 @@ class ProblemHandler:
 
     async def handle(self, record: Record, tries: Tries) -> None:
         """Unless it leaves a pause in `tries`, the record's result is durable when this returns."""
-        tries.pause = None
         try:
             problem = decode(Problem, record.value)
             identify(problem.tenant, problem.id or record.position)

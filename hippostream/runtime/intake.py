@@ -45,7 +45,7 @@ class Intake:
                 await self._exclude(excess)
                 # 4. Apply the changes, wait for Redis's disk, and note there how far it has come.
                 statuses = await self.memory.apply([each.change for each in admitted], {})
-            await self.applied.note(before, records, [each.record for each in admitted])
+            await self.applied.note(before, records, admitted)
             return self._results(admitted, statuses, excess + refused)
 
         results = await outlast(write)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import aclosing
 from functools import partial
+from typing import NamedTuple
 
 from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.log import Log
@@ -19,8 +20,16 @@ from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generations
 from hippostream.memory.store.witness import Witness
 from hippostream.runtime.catch_up import CatchUp
-from hippostream.runtime.parsing import parse_all
+from hippostream.runtime.parsing import Accepted, parse_all
 from hippostream.schemas.offsets import Offsets, Partition
+
+
+class Before(NamedTuple):
+    """How things stood when a batch began."""
+
+    noted: Offsets
+    """Of its partitions."""
+    restorations: int
 
 
 class Applied:
@@ -33,29 +42,35 @@ class Applied:
         self._ahead: defaultdict[Partition, set[int]] = defaultdict(set)
         self._written_to: set[str] = set()
         """The generations that are known to hold all that is ahead."""
+        self._restorations = 0
+        """How often all that is ahead has been applied again."""
         self._noting = asyncio.Lock()
 
-    async def before(self, records: Sequence[Record]) -> Offsets:
-        """Fills Redis if it has lost earlier records. Returns the note on these partitions."""
+    async def before(self, records: Sequence[Record]) -> Before:
+        """Fills Redis if it has lost earlier records."""
         if not self._witness.is_placed:
             async with self._noting:
                 await self._restored()
         partitions = {(record.topic, record.partition) for record in records}
         noted = await self._catch_up.reach({p: self._ledger.first_open(p) for p in partitions})
-        return {partition: noted.get(partition, 0) for partition in partitions}
+        return Before({p: noted.get(p, 0) for p in partitions}, self._restorations)
 
     async def note(
-        self, before: Offsets, records: Sequence[Record], written: Sequence[Record]
+        self, before: Before, records: Sequence[Record], written: Sequence[Accepted]
     ) -> None:
         """The records are applied. Those that are not among the `written` were refused."""
+        noted, restorations = before
+        while restorations != self._restorations:  # one that did not know of these records
+            restorations = self._restorations
+            await self._memory.apply([each.change for each in written], {})
         self._ledger.mark_applied(*records)
-        for record in written:
-            self._ahead[record.topic, record.partition].add(record.offset)
+        for topic, number, offset in (each.record.coordinates for each in written):
+            self._ahead[topic, number].add(offset)
         async with self._noting:
             while True:
                 # Taken first, so that the witness is renewed after all that lies below them.
-                ends = {p: self._ledger.applied_below(p) for p in before}
-                stretches = {p: range(before[p], end) for p, end in ends.items()}
+                ends = {p: self._ledger.applied_below(p) for p in noted}
+                stretches = {p: range(noted[p], end) for p, end in ends.items()}
                 if await self._memory.generations.note_applied(await self._restored(), stretches):
                     break
             for partition, end in ends.items():
@@ -81,6 +96,7 @@ class Applied:
         return current
 
     async def _apply_again(self) -> None:
+        self._restorations += 1
         ahead = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
         parse = partial(parse_all, self._log.topics, self._memory)
         async with aclosing(read_again(self._log, ahead)) as batches:

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from hippostream import Document, Trajectory
+from hippostream.memory import Memory
 from hippostream.memory.write.writer import Writer
 from hippostream.runtime.turns import backlog
 from hippostream.schemas import Topics
@@ -96,6 +97,28 @@ async def test_a_write_that_went_ahead_reaches_a_rebuilt_memory(client):
     await client.rebuild()
     await client.remember(Trajectory(**CIRCLE))
     assert await client.source("apples")
+
+
+async def test_a_write_whose_reply_is_slow_reaches_a_memory_that_is_rebuilt_meanwhile(
+    workers, client, monkeypatch
+):
+    replied, apply = asyncio.Event(), Memory.apply
+
+    async def with_a_slow_reply(self, changes, stretches):
+        statuses = await apply(self, changes, stretches)
+        if any(each.tenant == "bulk" for each in changes):
+            await replied.wait()
+        return statuses
+
+    monkeypatch.setattr(Memory, "apply", with_a_slow_reply)
+    workers.stream()
+    slow = asyncio.create_task(client.remember(Trajectory(**BULK)))
+    await eventually(lambda: replied._waiters)
+    await client.rebuild()
+    await client.remember(Trajectory(**CIRCLE))
+    replied.set()
+    await slow
+    assert await client.source("same", tenant="bulk")
 
 
 async def test_a_backlog_is_served_whole_when_a_second_worker_joins(
