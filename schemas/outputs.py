@@ -44,7 +44,7 @@ class Recalled(Output):
     updated_at: datetime | None = None
     """That of the source, or else the time at which it was published."""
     metadata: dict[str, Any] | None = None
-    """The source's."""
+    """The source's. Past 4,000 bytes, its longest values are left out."""
     state: str | None = None
     """A step's problem and the steps before it. Past 8,000 characters, its middle is left out."""
     outcome: Outcome | None = None

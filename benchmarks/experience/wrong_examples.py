@@ -18,7 +18,7 @@ from hippostream import Problem, Settings, Trajectory
 from hippostream.database import Database
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Verdict, arrival_of
-from hippostream.memory.recall.steps import StepRecall
+from hippostream.memory.recall.steps.recall import StepRecall
 from hippostream.models import open_llm
 from hippostream.operations.inspection import retired_items
 from hippostream.reasoning.arithmetic import evaluate

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 import regex
@@ -36,8 +36,8 @@ _CODE = re.compile(
     r"""
       [A-Za-z]\W?\d | \d[A-Z] | \d[a-z]+\d   # letters with digits, but not 10km or 3rd
     | (?<![\d.])(?!\d+000\b)\d{5}            # a long number that is not round
-    | \d-\d+-\d | \d{3}-\d{3}                # a date, or a number in groups
-    | [_@] | \w\w\.[a-z]                     # an identifier, an address or a file's name
+    | \d[-.]\d+[-.]\d | \d{3}-\d{3}          # a date, a version, or a number in groups
+    | [_@] | \w\w\.(?:[a-z]|[A-Z]{3}\Z)     # an identifier, an address or a file's name
     | \A[-A-Z]{6,}\Z
     """,
     re.VERBOSE,
@@ -48,13 +48,13 @@ _NUMBER_IN_A_CODE = re.compile(r"\d{4,}")
 
 def keywords_in(text: str) -> set[str]:
     """Its words, its codes, and in a script without spaces each two characters in a row."""
-    return _words(_plain(text)) | code_keywords_in(text)
+    return _words(_both_readings(text)) | code_keywords_in(text)
 
 
 def code_keywords_in(text: str) -> set[str]:
     """Its codes, and those of their parts that may be asked for alone."""
     found: set[str] = set()
-    for code in _codes(_plain(text)):
+    for code in _codes(_both_readings(text)):
         parts = _JOINT.split(code.lower())
         found.update(["".join(parts), *map("".join, pairwise(parts))])
         found.update(_NUMBER_IN_A_CODE.findall(code))
@@ -70,8 +70,13 @@ def words_beside_codes(text: str) -> set[str]:
     return _words(without_codes(text))
 
 
-def without_codes(text: str) -> str:
-    return _TOKEN.sub(lambda token: "#" if _is_code(token[0]) else token[0], _plain(text))
+def without_codes(text: str, only: Collection[str] | None = None) -> str:
+    """Without all of them, or without those that are among `only`."""
+
+    def is_masked(token: str) -> bool:
+        return _is_code(token) and (only is None or _JOINT.sub("", token.lower()) in only)
+
+    return _TOKEN.sub(lambda token: "#" if is_masked(token[0]) else token[0], _plain(text))
 
 
 def may_be_a_name(key: str) -> bool:
@@ -82,6 +87,11 @@ def may_be_a_name(key: str) -> bool:
 def _plain(text: str) -> str:
     """JSON's escapes would glue a letter to the word that follows."""
     return _ESCAPE.sub(" ", unicodedata.normalize("NFKC", text))
+
+
+def _both_readings(text: str) -> str:
+    """In a path of Windows, what looks like an escape is none."""
+    return f"{_plain(text)} {text}" if "\\" in text else _plain(text)
 
 
 def _words(text: str) -> set[str]:

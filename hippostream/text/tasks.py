@@ -8,8 +8,8 @@ LONG = 800
 _WHOLE, _OPENING, _ENDING = 0.5, 0.4, 1.0
 _LONGEST_PART = 400
 _LEAST_SHARED = 200
-_BREAK = re.compile(r"(?<=[.!?。！？])\s+|\s*\n\s*")
-_CHOICE = re.compile(r"^[ \t]*\(?[A-J][.)]\s.*", re.MULTILINE)
+_BREAK = re.compile(r"(?<=[.!?。！？])\s|\n")
+_CHOICE = re.compile(r"^[ \t]{0,8}\(?[A-J][.)]\s.*", re.MULTILINE)
 
 
 def weighted_parts(problem: str) -> dict[str, float]:
@@ -36,4 +36,4 @@ def set_apart(ours: str, theirs: str) -> tuple[str, str] | None:
 
 
 def _sentences(text: str) -> list[str]:
-    return _BREAK.split(text.strip())
+    return [*filter(None, map(str.strip, _BREAK.split(text)))] or [""]

@@ -59,7 +59,7 @@ def test_every_passage_carries_the_headings_that_it_is_under(line_end):
 
 
 def test_a_comment_in_a_block_of_code_is_no_heading():
-    text = f"# Setup\n\n```sh\n# as root\nmake\n```\n\n{PARAGRAPHS}"
+    text = f"# Setup\n\n```sh\n# as root\nmake\n```\n\n    # or else\n\n{PARAGRAPHS}"
     assert split_document(text)[-1].lead == "# Setup\n\n"
 
 
@@ -117,8 +117,20 @@ def test_front_matter_is_read_and_is_in_no_passage(line_end):
         "a: [",
         "a: &a [1]\nb: [*a, *a]",
         "a: " + "[" * 5000,
-        "a: !!python/name:os.system",
+        'a: "\\UFFFFFFFF"',
     ],
 )
 def test_what_is_no_plain_mapping_stays_text(block):
     assert front_matter_of(f"---\n{block}\n---\nIt is tidal.") == ({}, 0)
+
+
+def test_a_value_of_front_matter_stays_as_it_is_written():
+    block = "zip: 01234\nland: NO\nversion: 1.10\nat: 12:30\nsure: !!bool maybe\nopen: true"
+    assert [*front_matter_of(f"---\n{block}\n---\nText.").fields.values()] == [
+        "01234",
+        "NO",
+        "1.10",
+        "12:30",
+        "maybe",
+        True,
+    ]

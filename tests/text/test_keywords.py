@@ -5,7 +5,18 @@ from hippostream.text.languages import ENGLISH_SAMPLE, SAMPLES, language_of
 
 
 @pytest.mark.parametrize(
-    "code", ["DOCK-70", "#W1234567", "QXZRTB", "0x8007F", "tide_table", "setup.cfg", "2024-05-20"]
+    "code",
+    [
+        "DOCK-70",
+        "#W1234567",
+        "QXZRTB",
+        "0x8007F",
+        "tide_table",
+        "setup.cfg",
+        "2024-05-20",
+        "10.0.3.17",
+        "report.PDF",
+    ],
 )
 def test_a_code_is_a_keyword_of_any_text_that_holds_it(code):
     [key] = codes_in(code)
@@ -29,3 +40,7 @@ def test_a_language_is_told_from_a_sentence(language):
 )
 def test_a_few_foreign_letters_are_no_language(text):
     assert language_of(text) is None
+
+
+def test_a_file_in_a_path_of_windows_is_found():
+    assert codes_in("report.txt") <= keywords_in(r"C:\data\report.txt")

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from hippostream.schemas import Document, Recalled
 from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_TITLE_LENGTH
 from hippostream.schemas.triples import Triple
 from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.splitting import Piece, split_document
@@ -74,10 +75,11 @@ class StoredDocument(BaseModel):
     @classmethod
     def of(cls, document: Document) -> Self:
         stated = front_matter_of(document.text).fields
+        title = stated.get("title")
         return cls(
             id=document.source_id,
             text=document.text,
-            title=document.title,
+            title=document.title or (title[:MAX_TITLE_LENGTH] if isinstance(title, str) else None),
             triples=document.given_triples,
             data_subject=document.data_subject,
             metadata=stated | (document.metadata or {}) or None,

@@ -19,6 +19,7 @@ MAX_LISTED_KEYS = 100
 
 Standing = Outcome | Literal["document"]
 
+_MOST_MEMBERS = 32
 _NAME_LENGTH = 16
 _TITLE_LENGTH = 200
 _TIME_LENGTH = 15
@@ -60,7 +61,7 @@ class Label(NamedTuple):
 
     def lists(self, metadata: dict[str, Any] | None) -> list[str]:
         listed = sorted((metadata or {}).items())[:MAX_LISTED_KEYS]
-        facets = [(), *((key, _as_text(value)) for key, value in listed)]
+        facets = [(), *((key, text) for key, value in listed for text in _texts(value))]
         owner = [(self.data_subject,)] if self.data_subject else []
         return [_name(self.standing, *facet) for facet in (*facets, *owner)]
 
@@ -92,7 +93,7 @@ class SourceFilter:
     def admits_metadata(self, metadata: dict[str, Any] | None) -> bool:
         held = metadata or {}
         return all(
-            key in held and _as_text(held[key]) in map(_as_text, _values(wanted))
+            key in held and not _texts(held[key]).isdisjoint(map(_as_text, _values(wanted)))
             for key, wanted in self.where.items()
         )
 
@@ -108,6 +109,11 @@ def title_of(text: str) -> str:
     """Its start, on one line."""
     line = " ".join(text.split(maxsplit=_TITLE_LENGTH))
     return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
+
+
+def _texts(held: object) -> set[str]:
+    """A list, such as one of tags, is also matched by each of its members."""
+    return {_as_text(held), *map(_as_text, _values(held)[:_MOST_MEMBERS])}
 
 
 def _values(wanted: object) -> list[object]:

@@ -13,7 +13,7 @@ from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_STATE_CHARS
 from hippostream.text.calls.outline import MaskedCall, outline
 from hippostream.text.calls.placeholders import masked_task
-from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
+from hippostream.text.keywords import code_keywords_in, codes_in, keywords_in, without_codes
 from hippostream.text.languages import language_of
 from hippostream.text.runs.prose import is_react, without_thinking_tags
 from hippostream.text.runs.run import (
@@ -156,14 +156,14 @@ class StoredTrajectory(BaseModel):
 
     def gist(self, position: int) -> str:
         """A keyword that the steps share which say the same, each of its own run's data."""
-        return "=" + digest(self.wording(position).casefold())[:_GIST_LENGTH]
+        return "=" + digest(self.wording(position))[:_GIST_LENGTH]
 
     def wording(self, position: int) -> str:
         """A step without its run's data."""
         if call := self.call(position):
             result = without_codes(self.turns[position].result_in(self.steps[position]))
             return f"{call.text} {call.template or _NUMBER.sub('#', result)}"
-        text = normalise(without_codes(self.steps[position]))
+        text = normalise(without_codes(self.steps[position], self._given_codes))
         return _NUMBER.sub(lambda n: "#" if n[0] in self._given_numbers else n[0], text)
 
     def call(self, position: int) -> MaskedCall | None:
@@ -177,6 +177,14 @@ class StoredTrajectory(BaseModel):
             dict(zip(positions, self.calls, strict=True))
             if len(positions) == len(self.calls)
             else {}
+        )
+
+    @cached_property
+    def _given_codes(self) -> set[str]:
+        """By the user, or by a result."""
+        pairs = zip(self.turns, self.steps, strict=False)
+        return codes_in(
+            "\n".join([self.problem, *(f"{t.heard} {t.result_in(s)}" for t, s in pairs)])
         )
 
     @cached_property

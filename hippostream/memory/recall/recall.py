@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from hippostream.memory.model.item import Item
 from hippostream.memory.recall.passages import PassageRecall
 from hippostream.memory.recall.scope import Filter
-from hippostream.memory.recall.steps import StepRecall
+from hippostream.memory.recall.steps.recall import StepRecall
 from hippostream.schemas import Recalled
 from hippostream.schemas.inputs import RecallOptions
 from hippostream.text.runs.run import Run
@@ -28,12 +29,18 @@ class Recall(StepRecall, PassageRecall):
     async def _steps_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
         if options.item_kind == "passage":
             return []
-        tenant, limit, only = options.tenant, options.limit, Filter.of(options)
-        if isinstance(query, Run):
-            return await self.next_steps(
-                tenant, query, limit, correct_only=options.correct_only, only=only
-            )
-        return await self.steps(tenant, query, limit, correct_only=options.correct_only, only=only)
+        find = (
+            partial(self.next_steps, run=query)
+            if isinstance(query, Run)
+            else partial(self.steps, text=query)
+        )
+        return await find(
+            options.tenant,
+            limit=options.limit,
+            correct_only=options.correct_only,
+            only=Filter.of(options),
+            min_relevance=options.min_relevance,
+        )
 
     async def _passages_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
         if options.item_kind == "step":
@@ -48,7 +55,7 @@ def _within(items: list[Recalled], room: int) -> list[Recalled]:
     for item in items:
         if fitted and len(item.text) > room:
             break
-        fitted.append({"text": item.text[:room]})
+        fitted.append({"text": _cut(item.text, room) or item.text[:room]})
         room = max(room - len(item.text), 0)
     for name in ("title", "next", "state"):
         for place, (item, fields) in enumerate(zip(items, fitted, strict=False)):

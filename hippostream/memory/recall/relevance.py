@@ -3,10 +3,12 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
+from hippostream.memory.model.generation import Generation
 from hippostream.text.keywords import codes_in, words_beside_codes
+from hippostream.text.languages import language_of
 
 RELATED = 0.3
 """The relevance below which an item has nothing to do with the query."""
@@ -29,15 +31,18 @@ class Asked:
     """Of the query, by their rarity. One that nothing holds is the rarest."""
     codes: frozenset[str]
     names: frozenset[str]
+    is_unread: bool
+    """To an embedder that cannot read its language, all texts in that language are alike."""
 
     @classmethod
-    def read(cls, text: str) -> Self:
+    def read(cls, text: str, generation: Generation) -> Self:
         """With equal shares, until it is `weighed`."""
         if len(text) > 2 * _AT_EACH_END:
             text = f"{text[:_AT_EACH_END]}\n{text[-_AT_EACH_END:]}"
         words, codes = words_beside_codes(text), frozenset(codes_in(text))
         names = frozenset(name.casefold() for name in _NAME.findall(text)) & words
-        return cls(dict.fromkeys(sorted(words | codes), 1), codes, names)
+        is_unread = generation.warning_about(language_of(text)) is not None
+        return cls(dict.fromkeys(sorted(words | codes), 1), codes, names, is_unread)
 
     def weighed(self, holders: Mapping[str, int], texts: int) -> Self:
         """`holders` says how many of all the texts hold each keyword."""
@@ -47,7 +52,7 @@ class Asked:
             for keyword, count in holders.items()
         }
         total = sum(weights.values())
-        return type(self)({k: w / total for k, w in weights.items()}, self.codes, self.names)
+        return replace(self, shares={keyword: w / total for keyword, w in weights.items()})
 
     def share(self, held: Collection[str]) -> float:
         return sum(share for keyword, share in self.shares.items() if keyword in held)
@@ -58,6 +63,7 @@ class Asked:
     def relevance(self, cosine: float, held: Collection[str]) -> float:
         """An embedder takes a code for its neighbour, so one that is not held counts against."""
         share, missed = self.share(held), self.share({c for c in self.codes if c not in held})
+        cosine *= min(2 * share, 1) if self.is_unread else 1
         fit = _UNRELATED + _PER_COSINE * cosine + _PER_SHARE * share
         # An item that holds nearly every word, or the code, is related whatever its vector says.
         by_letters = max(share**8, self.share(self.codes.intersection(held)))

@@ -21,7 +21,7 @@ MOST_SEARCHED_EXACTLY = 500
 """Of the sources that pass a filter. An index alone may find none of them among the others."""
 
 _MOST_READS = 16
-_WIDENING = 8
+_WIDENING = 4
 
 
 @dataclass(frozen=True)

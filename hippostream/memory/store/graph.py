@@ -10,8 +10,8 @@ import orjson
 
 from hippostream.database.connections import Call
 from hippostream.memory.model.document import Passage
-from hippostream.memory.model.vectors import from_hex, nearest_of, packed
-from hippostream.memory.store.steps import parts_of
+from hippostream.memory.model.vectors import cosine_of, from_hex, nearest_of, packed
+from hippostream.memory.store.among import scored
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Vector
 from hippostream.text.entities import Role
@@ -42,6 +42,7 @@ class Links(NamedTuple):
 
 class GraphReader:
     def __init__(self, store: Store, tenant: str) -> None:
+        self.generation = store.generation
         self._store = store
         self._database = store.database
         self._shards = store.graph_shards(tenant)
@@ -73,18 +74,16 @@ class GraphReader:
 
     async def nearest_among(self, source_ids: Sequence[str], vector: Vector) -> dict[str, float]:
         """Every passage of these documents, with its cosine, nearest first."""
-        calls = [
-            Call("graph/search_among", shard, [packed(vector), orjson.dumps(part)])
-            for part in parts_of(source_ids)
-            for shard in self._shards
-        ]
-        return nearest_of(await self._database.run(calls))
+        script = "graph/search_among"
+        rows = await scored(self._database, script, self._shards, packed(vector), source_ids)
+        return {id_: cosine_of(score) for score, id_ in rows}
 
-    async def best_holders(self, weights: Mapping[str, int], count: int) -> list[str]:
-        """The passages that hold the most of these terms, all of whose mentions are read."""
-        calls = [
-            Call("graph/best_holders", s, [orjson.dumps(weights), count]) for s in self._shards
-        ]
+    async def best_holders(
+        self, weights: Mapping[str, int], count: int, among: Sequence[str] | None = None
+    ) -> list[str]:
+        """The passages that hold the most of these terms, of all documents or of some."""
+        arguments = orjson.dumps(weights), count, orjson.dumps(among)
+        calls = [Call("graph/best_holders", shard, arguments) for shard in self._shards]
         replies = await self._database.run(calls) if weights else []
         held = [each for reply in replies for each in orjson.loads(reply)]
         return [id_ for id_, _ in sorted(held, key=lambda each: (-each[1], each[0]))[:count]]

@@ -20,8 +20,8 @@ from hippostream.memory.model.precedent import (
     Terms,
 )
 from hippostream.memory.model.utility import FailedCalls
-from hippostream.memory.model.vectors import nearest_of, packed
-from hippostream.memory.store.steps import parts_of
+from hippostream.memory.model.vectors import cosine_of, nearest_of, packed
+from hippostream.memory.store.among import having, scored
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Group
 
@@ -53,15 +53,10 @@ class PrecedentStore:
         self, runs: Sequence[Position], terms: Collection[str], count: int
     ) -> dict[str, Postings]:
         """As `postings` would be if there were only these runs, which come newest first."""
-        if not runs:
-            return dict.fromkeys(terms, Postings(0, []))
-        arguments = orjson.dumps(list(terms)), orjson.dumps(list(map(str, runs)))
-        [reply] = await self.database.run(
-            [Call("precedents/read_postings_among", [self.keys.postings], arguments)]
-        )
+        held = await having(self.database, self.keys.postings, list(terms), list(map(str, runs)))
         return {
-            term: Postings(len(held), [runs[number] for number in islice(held, count)])
-            for term, held in zip(terms, orjson.loads(reply), strict=True)
+            term: Postings(len(numbers), [runs[number] for number in numbers[:count]])
+            for term, numbers in zip(terms, held, strict=True)
         }
 
     async def get(self, source_ids: Sequence[str]) -> dict[str, Precedent]:
@@ -86,11 +81,9 @@ class PrecedentStore:
 
     async def tasks_among(self, source_ids: Sequence[str], vector: Vector) -> dict[str, float]:
         """The terms of these runs' tasks, each with its cosine, nearest first."""
-        calls = [
-            Call("precedents/search_among", self.keys, [packed(vector), orjson.dumps(part)])
-            for part in parts_of(source_ids)
-        ]
-        return nearest_of(await self.database.run(calls))
+        script = "precedents/search_among"
+        rows = await scored(self.database, script, [self.keys], packed(vector), source_ids)
+        return {term: cosine_of(score) for score, term in rows}
 
     async def failed_calls(self) -> FailedCalls | None:
         counts = range(MOST_FAILURES_COUNTED + 1)

@@ -1,5 +1,6 @@
 """Reads one tenant's steps, across its shards."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,10 +13,9 @@ from hippostream.database.connections import Call
 from hippostream.database.keys import ShardKeys
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, Opening, StoredTrajectory
 from hippostream.memory.model.vectors import from_hex
+from hippostream.memory.store.among import having, scored
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Outcome
-
-SOURCES_A_SCRIPT = 32
 
 
 class StoredStep(NamedTuple):
@@ -66,18 +66,29 @@ class StepReader:
         What is in that part depends on the order of arrival.
         """
         calls = [Call("steps/search", s, [vector, count, only.expression]) for s in self.shards]
-        return await self._found(calls, count, count * past_the_crowd)
+        rows: list[tuple[int, float, str, int, str]] = []
+        records: dict[str, str] = {}
+        for found, *sources in await self.database.run(calls):
+            rows += orjson.loads(found)
+            records.update(zip(sources[::2], sources[1::2], strict=True))
+        rows.sort(key=lambda row: (-row[1], *row[2:4]))
+        sparse = (row for row in rows[count:] if not row[0])
+        rows = [*rows[:count], *islice(sparse, count * past_the_crowd)]
+        parsed = {
+            id_: StoredTrajectory(id=id_, **orjson.loads(records[id_]))
+            for id_ in {row[2] for row in rows}
+        }
+        return [StoredStep(parsed[id_], n, from_hex(digits)) for _, _, id_, n, digits in rows]
 
     async def nearest_among(
-        self, source_ids: Sequence[str], vector: bytes, count: int, only: StepFilter
-    ) -> list[StoredStep]:
+        self, source_ids: Sequence[str], vector: bytes, only: StepFilter
+    ) -> list[tuple[str, int]]:
+        """These sources' steps, each as its source and its position, the nearest first."""
         wanted = "".join(map(str, only.ranks)), "".join(map(str, map(int, only.openings)))
-        calls = [
-            Call("steps/search_among", shard, [vector, count, orjson.dumps(part), *wanted])
-            for part in parts_of(source_ids)
-            for shard in self.shards
-        ]
-        return await self._found(calls, count)
+        rows = await scored(
+            self.database, "steps/search_among", self.shards, vector, source_ids, *wanted
+        )
+        return [(source_id, position) for _, _, source_id, position in rows]
 
     async def at(self, places: Sequence[tuple[StoredTrajectory, int]]) -> list[StoredStep]:
         """A step that has gone in the meantime is left out."""
@@ -102,24 +113,14 @@ class StepReader:
             for keyword, *held in zip(keywords, *shards, strict=True)
         }
 
-    async def _found(
-        self, calls: Sequence[Call], count: int, of_the_sparse: int = 0
-    ) -> list[StoredStep]:
-        rows: list[tuple[int, float, str, int, str]] = []
-        records: dict[str, str] = {}
-        for found, *sources in await self.database.run(calls):
-            rows += orjson.loads(found)
-            records.update(zip(sources[::2], sources[1::2], strict=True))
-        rows.sort(key=lambda row: (-row[1], *row[2:4]))
-        rows = [*rows[:count], *islice((row for row in rows[count:] if not row[0]), of_the_sparse)]
-        parsed = {
-            id_: StoredTrajectory(id=id_, **orjson.loads(records[id_]))
-            for id_ in {row[2] for row in rows}
+    async def holders_among(
+        self, source_ids: Sequence[str], keywords: Sequence[str]
+    ) -> dict[str, list[str]]:
+        prefixes = [f"{keyword}\0" for keyword in keywords]
+        shards = await asyncio.gather(
+            *(having(self.database, s.keywords, prefixes, source_ids) for s in self.shards)
+        )
+        return {
+            keyword: [source_ids[number] for numbers in held for number in numbers]
+            for keyword, *held in zip(keywords, *shards, strict=True)
         }
-        return [StoredStep(parsed[id_], n, from_hex(digits)) for _, _, id_, n, digits in rows]
-
-
-def parts_of(source_ids: Sequence[str]) -> list[Sequence[str]]:
-    """An exact search among many sources would keep Redis for long."""
-    starts = range(0, len(source_ids), SOURCES_A_SCRIPT)
-    return [source_ids[start : start + SOURCES_A_SCRIPT] for start in starts]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
-from hippostream.memory.recall.match import Match
 from hippostream.memory.recall.scope import Filter
+from hippostream.memory.recall.steps.match import Match
 from hippostream.reasoning.context.gate import is_same_kind
 from hippostream.schemas import Problem
 

@@ -8,7 +8,9 @@ from typing import Self
 
 from markdown_it import MarkdownIt
 
-_BLOCKS = MarkdownIt("zero").enable(["heading", "lheading", "fence", "table"]).disable("inline")
+_BLOCKS = (
+    MarkdownIt("zero").enable(["heading", "lheading", "fence", "code", "table"]).disable("inline")
+)
 _LINE_START = re.compile(r"\A|\r\n|[\r\n]")
 _LONGEST_HEADING = 200
 _LONGEST_HEADER = 1000

@@ -90,3 +90,15 @@ async def test_a_problem_is_shown_only_what_passes(remember, solve, llm):
 def test_a_blank_data_subject_is_refused_and_not_taken_for_everybody():
     with pytest.raises(ValidationError, match="data_subject is blank"):
         RecallOptions(data_subject=" ")
+
+
+async def test_a_code_that_many_others_hold_is_found_among_ones_own_neighbours(
+    remember, sources, said
+):
+    theirs = [said(f"a{n}", f"Pump {n} gave ERR-4711.") for n in range(80)]
+    hers = [said(f"b{n}", f"It gave ERR-47{n}.") for n in range(12, 40)]
+    await remember(*theirs)
+    await remember(
+        said("z", "Soup was spilt on the quay at noon, see ERR-4711."), *hers, data_subject="ilse"
+    )
+    assert (await sources("ERR-4711", data_subject="ilse"))[0] == "z"

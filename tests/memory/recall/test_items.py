@@ -53,10 +53,17 @@ async def test_a_step_that_many_repeat_or_reword_is_listed_once_with_its_count(r
     assert "Patch the hull." in [item.text for item in found]
 
 
-async def test_steps_that_differ_in_their_sense_are_all_listed(remember, items):
-    steps = ["Tom gives Ann 5 apples.", "Ann gives Tom 5 apples.", "Tom never gives Ann 5 apples."]
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["Tom gives Ann 5 apples.", "Ann gives Tom 5 apples.", "Tom never gives Ann 5 apples."],
+        ["Raise the limit in pump.conf.", "Raise the limit in hull.conf."],
+        ["Restart the north pump.", "Restart the fuel pump."],
+    ],
+)
+async def test_steps_that_differ_in_their_sense_are_all_listed(remember, items, steps):
     await remember(*({**APPLES, "id": step, "steps": [step]} for step in steps))
-    assert sorted(item.text for item in await items(steps[0])) == sorted(steps)
+    assert sorted(item.text for item in await items(LIKE_APPLES)) == sorted(steps)
 
 
 async def test_one_run_fills_the_list_only_if_there_is_no_other(remember, sources):
@@ -144,3 +151,27 @@ async def test_a_request_is_found_after_a_greeting_and_later_in_a_run(remember, 
         ("Post me a receipt.", "mail_receipt"),
     ]:
         assert (await items(says("user", request), limit=1))[0].tool == tool
+
+
+@pytest.mark.parametrize("limit", [3, 5])
+async def test_no_unrelated_step_takes_a_relevant_ones_place_or_its_relevance(
+    remember, items, limit
+):
+    steps = ["Find the leak.", "Start the pump.", "Plug the hole.", "Dry the hold.", "Log it."]
+    await remember(
+        {"id": "leak", "problem": "The boat is taking on water.", "steps": steps}, APPLES, CIRCLE
+    )
+    found = await items("The boat is taking on water.", limit=limit)
+    assert all(item.relevance < 0.3 for item in found if item.source_id != "leak")
+    related = await items("The boat is taking on water.", limit=limit, min_relevance=0.3)
+    assert [item.source_id for item in related] == ["leak"] * limit
+
+
+async def test_an_items_metadata_is_bounded(remember, items):
+    await remember({**APPLES, "metadata": {"by": "Zoé", "log": "x" * 100_000}})
+    assert (await items(LIKE_APPLES))[0].metadata == {"by": "Zoé"}
+
+
+async def test_front_matter_gives_a_title_and_tags(remember, items):
+    await remember({"text": "---\ntitle: Wick\ntags: [fees, north]\n---\nA berth costs 9 pounds."})
+    assert [item.title for item in await items("berth", where={"tags": "north"})] == ["Wick"]

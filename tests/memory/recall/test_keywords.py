@@ -68,6 +68,7 @@ async def test_text_without_spaces_is_found(remember, sources, kind):
     assert [
         (await sources(word))[0] for word in ("起重机", "冰箱漏水怎么办", "浓雾", "密码")
     ] == list("0123")
+    assert await sources("红烧肉的做法是什么？", min_relevance=0.3) == []
 
 
 async def test_keywords_go_with_their_source(remember, sources, store, database):

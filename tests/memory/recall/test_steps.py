@@ -1,6 +1,6 @@
 import pytest
 
-from hippostream.memory.recall.steps import StepRecall
+from hippostream.memory.recall.steps.recall import StepRecall
 from hippostream.memory.write.indexer import Indexer
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, open_memory
 

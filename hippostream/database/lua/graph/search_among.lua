@@ -1,12 +1,8 @@
 #!lua flags=no-writes
 -- uses index, graph
--- Returns every passage of these documents, each followed by its score, as JSON.
-local score, found = scorer(index, ARGV[1]), {}
-for _, source in ipairs(cjson.decode(ARGV[2])) do
-  local filing = redis.call('HGET', graph.filings, source)
-  for _, id in ipairs(filing and cjson.decode(filing).passages or {}) do
-    table.insert(found, id)
-    table.insert(found, score(id))
-  end
-end
-return cjson.encode(found)
+-- Scores these documents' passages, as rows of {score, passage id}.
+return search_among(index, ARGV[1], cjson.decode(ARGV[2]), function(source)
+  local rows = {}
+  for i, id in ipairs(passages_of(source)) do rows[i] = {id} end
+  return rows
+end)

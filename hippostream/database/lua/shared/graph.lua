@@ -4,3 +4,7 @@ local graph = {
   triple_vectors = KEYS[9], floor = KEYS[10], crowd = KEYS[11], spare = KEYS[12],
 }
 local index = {graph.passage_vectors, graph.crowd}
+
+local function passages_of(source)
+  return cjson.decode(redis.call('HGET', graph.filings, source) or '{}').passages or {}
+end

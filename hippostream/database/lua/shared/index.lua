@@ -66,18 +66,37 @@ local function vector_in_hex(index, element)
   return (redis.call('VEMB', set_holding(index, element), element, 'RAW')[2]:gsub('.', hexadecimal))
 end
 
--- A function that scores any element as VSIM would, for a search among a few chosen ones.
-local function scorer(index, vector)
+-- An exact search among the elements of the first few sources, which `elements_of` gives as rows
+-- that begin with the element. Returns JSON: how many sources it took, and the rows with scores.
+local function search_among(index, vector, sources, elements_of)
+  local MOST_SCORED, BYTES_AT_ONCE = 512, 1024
   local query, signed, length = {}, {}, 0
   for i = 1, #vector / 4 do
     query[i] = struct.unpack('<f', vector, 4 * i - 3)
     length = length + query[i] ^ 2
   end
   for byte = 0, 255 do signed[byte] = byte < 128 and byte or byte - 256 end
-  return function(element)
-    local raw = redis.call('VEMB', set_holding(index, element), element, 'RAW')
-    local bytes, byte, dot = raw[2], string.byte, 0
-    for i = 1, #query do dot = dot + query[i] * signed[byte(bytes, i)] end
+
+  -- As VSIM would score it.
+  local function score(element)
+    local raw, dot = redis.call('VEMB', set_holding(index, element), element, 'RAW'), 0
+    for start = 0, #query - 1, BYTES_AT_ONCE do
+      local bytes = {raw[2]:byte(start + 1, start + BYTES_AT_ONCE)}
+      for i = 1, #bytes do dot = dot + query[start + i] * signed[bytes[i]] end
+    end
     return (1 + dot * tonumber(raw[4]) / 127 / math.sqrt(length)) / 2
   end
+
+  local taken, rows, seen = 0, {}, {}
+  while taken < #sources and #rows < MOST_SCORED do
+    taken = taken + 1
+    for _, row in ipairs(elements_of(sources[taken])) do
+      if not seen[row[1]] then
+        seen[row[1]] = true
+        table.insert(row, 1, score(row[1]))
+        table.insert(rows, row)
+      end
+    end
+  end
+  return cjson.encode({taken, rows})
 end

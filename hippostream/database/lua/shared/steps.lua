@@ -22,20 +22,3 @@ local function best_holder(entry)
   end
   return best_step, best_rank, best_source
 end
-
--- What a search gives: JSON rows of {whether it is of the crowd, score, source, position, vector},
--- and then each source's id and record.
--- A run's steps are often near together, and its record is long.
-local function found_steps(found)
-  local rows, reply, seen = {}, {''}, {}
-  for i, step in ipairs(found) do
-    rows[i] = {step.of_crowd or 0, step.score, step.source, step.position - 1, vector_in_hex(index, step.entry)}
-    if not seen[step.source] then
-      seen[step.source] = true
-      table.insert(reply, step.source)
-      table.insert(reply, redis.call('HGET', shard.sources, step.source))
-    end
-  end
-  reply[1] = cjson.encode(rows)
-  return reply
-end

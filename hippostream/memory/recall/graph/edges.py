@@ -51,7 +51,7 @@ class QuestionGraph:
         """The most similar ones, and those that hold the most of the question's rarer words."""
         nearest, holders = await asyncio.gather(
             self._graph.similar(vector, _SIMILAR_PASSAGES),
-            self._graph.best_holders(self._question.rarest_terms, _SIMILAR_PASSAGES),
+            self._graph.holding(self._question.rarest_terms, _SIMILAR_PASSAGES),
         )
         found = await self._graph.passages({*nearest, *holders})
         fits = {

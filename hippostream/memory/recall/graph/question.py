@@ -48,7 +48,7 @@ class Question:
         phrases, names = list(_phrases(words)), names_in(text)
         codes = codes_in(text) - {phrase.key for phrase in phrases}
         phrases += [Phrase(code, 0, 0, True, True) for code in sorted(codes)]
-        asked = Asked.read(text)
+        asked = Asked.read(text, graph.generation)
         keys = {keyword: key_of(keyword) for keyword in asked.shares}
         counts = await graph.counts([*(phrase.key for phrase in phrases), *keys.values()])
         asked = asked.weighed({k: counts[key].passages for k, key in keys.items()}, passages)

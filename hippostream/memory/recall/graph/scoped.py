@@ -1,6 +1,6 @@
 """The graph as one recall may see it: under a filter, other documents lead nowhere."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
 from hippostream.memory.recall.scope import Scope
@@ -13,17 +13,30 @@ class ScopedGraph(GraphReader):
     def __init__(self, store: Store, scope: Scope) -> None:
         super().__init__(store, scope.tenant)
         self.scope = scope
+        self._scored: dict[str, float] | None = None
 
     async def similar(self, vector: Vector, count: int) -> dict[str, float]:
         """The nearest passages' ids, with their cosines."""
+        [nearest] = await self.nearest("passage_vectors", [vector], self.scope.widened(count))
         if not self.scope.is_filtered:
-            return (await self.nearest("passage_vectors", [vector], count))[0]
-        newest = await self.scope.newest("document")
-        found = await self.nearest_among(newest.ids, vector)
-        if not newest.are_all:
-            [others] = await self.nearest("passage_vectors", [vector], self.scope.widened(count))
-            found |= {id_: others[id_] for id_ in await self.passages(others)}
+            return nearest
+        found = {id_: nearest[id_] for id_ in await self.passages(nearest)}
+        if len(found) < count:
+            if self._scored is None:
+                self._scored = await self.nearest_among(
+                    (await self.scope.newest("document")).ids, vector
+                )
+            found |= self._scored
         return dict(islice(sorted(found.items(), key=lambda each: (-each[1], each[0])), count))
+
+    async def holding(self, weights: Mapping[str, int], count: int) -> list[str]:
+        """The ids of the passages that hold the most of these terms."""
+        found = await self.best_holders(weights, count)
+        if self.scope.is_filtered:
+            found += await self.best_holders(
+                weights, count, (await self.scope.newest("document")).ids
+            )
+        return found
 
     async def passages(self, ids: Collection[str]) -> dict[str, Stored]:
         found = await super().passages(ids)

@@ -1,7 +1,6 @@
 """One query's search for steps: by their vectors, by their keywords, and within its scope."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,19 +10,17 @@ import numpy as np
 
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
-from hippostream.memory.recall.match import Match
 from hippostream.memory.recall.relevance import Asked, relevance_of
 from hippostream.memory.recall.scope import Scope
+from hippostream.memory.recall.steps.keyword_search import by_keyword
+from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.view import View
-from hippostream.memory.store.steps import Holders, StepFilter, StoredStep
+from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.models.embedder import Vector
 from hippostream.text.keywords import keywords_in
 from hippostream.text.tasks import LONG, set_apart
 from hippostream.text.words import normalise
 
-_HOLDERS_READ, _HOLDERS_READ_UNDER_A_FILTER = 32, 256
-_SOURCES_BY_KEYWORD = 8
-_LEAST_SHARE = 0.2  # of the query, for a source to be read for its keywords
 _BETTER_HALF = 0.8  # a text that finds a step is mostly like its state or like itself, not both
 # What keywords add to a cosine.
 _FOR_ALL_WORDS, _FOR_CODES = 0.6, 0.6
@@ -53,18 +50,23 @@ class StepSearch:
     step: Vector | None = None
     asked: Asked | None = None
     by_keyword: Sequence[StoredStep] = ()
+    _in_scope: list[tuple[str, int]] = field(default_factory=list)
 
     @classmethod
     async def begin(cls, view: View, scope: Scope, query: StepQuery) -> Self:
         parts = view.store.generation.parts_of(query.state)
         step = query.step and normalise(query.step)
-        embedded, (asked, by_keyword) = await asyncio.gather(
+        # A state is found by its vector, unless it is too long for one.
+        needs_keywords = query.is_any_text or len(query.state) > LONG
+        embedded, (asked, holding) = await asyncio.gather(
             view.embedder.embed_distinct([*parts, *filter(None, [step])]),
-            _by_keyword(view, scope, query),
+            by_keyword(view.store, scope, query.state, query.only)
+            if needs_keywords
+            else asyncio.sleep(0, (None, [])),
         )
         state = weighted_sum(parts, embedded)
         own = state if query.is_any_text else embedded[step] if step else None
-        return cls(view, scope, query, state, own, asked, by_keyword)
+        return cls(view, scope, query, state, own, asked, holding)
 
     async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""
@@ -84,15 +86,31 @@ class StepSearch:
         vector = step_vector(
             self.state, np.zeros_like(self.state) if self.step is None else self.step
         )
+        widened = self.scope.widened(count)
+        nearest = await reader.nearest(vector, widened, only, past_the_crowd=past_the_crowd)
         if not self.scope.is_filtered:
-            return await reader.nearest(vector, count, only, past_the_crowd=past_the_crowd)
-        newest = await self.scope.newest("trajectory")
-        found = await reader.nearest_among(newest.ids, vector, count, only)
-        if not newest.are_all:
-            others = await reader.nearest(vector, self.scope.widened(count), only)
-            admitted = await self.scope.versions(each.source.id for each in others)
-            found += [each for each in others if each.source.id in admitted]
-        return found
+            return nearest
+        admitted = await self.scope.versions(each.source.id for each in nearest)
+        found = [each for each in nearest if each.source.id in admitted]
+        return found if len(found) >= count else found + await self._nearest_in_scope(vector, count)
+
+    async def _nearest_in_scope(self, vector: bytes, count: int) -> list[StoredStep]:
+        store, tenant = self.view.store, self.scope.tenant
+        if not self._in_scope:
+            source_ids = (await self.scope.newest("trajectory")).ids
+            self._in_scope.extend(
+                await store.steps(tenant).nearest_among(source_ids, vector, self.query.only)
+            )
+        places = self._in_scope[:count]
+        sources = await store.heads.sources(tenant, list({id_ for id_, _ in places}))
+        return await store.steps(tenant).at(
+            [
+                (source, position)
+                for id_, position in places
+                if isinstance(source := sources.get(id_), StoredTrajectory)
+                and position < len(source.steps)  # it may have changed meanwhile
+            ]
+        )
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
         """For the sources whose problems share most of their text with the query's."""
@@ -130,55 +148,3 @@ class StepSearch:
             relevance=relevance,
             holds=holds,
         )
-
-
-async def _by_keyword(
-    view: View, scope: Scope, query: StepQuery
-) -> tuple[Asked | None, list[StoredStep]]:
-    """A state is found by its vector, unless it is too long for one."""
-    if not query.is_any_text and len(query.state) <= LONG:
-        return None, []
-    reader, asked = view.store.steps(scope.tenant), Asked.read(query.state)
-    count = _HOLDERS_READ_UNDER_A_FILTER if scope.is_filtered else _HOLDERS_READ
-    sources, holders = await reader.holders(list(asked.shares), count)
-    asked = asked.weighed({keyword: each.total for keyword, each in holders.items()}, sources)
-    source_ids = _best_holders(asked, holders)
-    if scope.is_filtered:
-        admitted = await scope.versions(source_ids[:count])
-        source_ids = [id_ for id_ in source_ids if id_ in admitted]
-    read = await view.store.heads.sources(scope.tenant, source_ids[:_SOURCES_BY_KEYWORD])
-    places = [
-        (source, position)
-        for source in read.values()
-        if isinstance(source, StoredTrajectory)
-        and (position := _best_position(source, asked, query.only)) is not None
-    ]
-    return asked, await reader.at(places)
-
-
-def _best_holders(asked: Asked, holders: dict[str, Holders]) -> list[str]:
-    shares: defaultdict[str, float] = defaultdict(float)
-    for keyword, each in holders.items():
-        for source_id in each.first:
-            shares[source_id] += asked.shares[keyword]
-    holding_a_code = {id_ for code in asked.codes for id_ in holders[code].first}
-    worthy = [
-        id_ for id_, share in shares.items() if share >= _LEAST_SHARE or id_ in holding_a_code
-    ]
-    return sorted(worthy, key=lambda id_: (-shares[id_], id_))
-
-
-def _best_position(source: StoredTrajectory, asked: Asked, only: StepFilter) -> int | None:
-    """The first step that holds the most of the query. All of them hold the problem."""
-    positions = [n for n in range(len(source.steps)) if only.admits(source, n)]
-    beyond_the_problem = asked.shares.keys() - keywords_in(source.problem)
-
-    def share(position: int) -> float:
-        text = source.searchable(position)
-        return asked.share(beyond_the_problem & keywords_in(text))
-
-    return (
-        max(positions, key=share, default=None)
-        if beyond_the_problem
-        else next(iter(positions), None)
-    )

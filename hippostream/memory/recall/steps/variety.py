@@ -1,42 +1,51 @@
 """Makes a list of steps say each thing once, and speak for more than one run."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
-from hippostream.memory.recall.match import Match
+from hippostream.memory.recall.steps.match import Match
+from hippostream.text.keywords import codes_in, keywords_in
 from hippostream.text.signature import signature
 
-_REWORDING = 0.8  # the cosine of two steps that also agree in their numbers, names and negations
+# Cosines of two steps that agree in their numbers, names, codes and negations. The lower one is
+# enough if one of them only adds words to the other's.
+_REWORDING, _WITH_MORE_WORDS = 0.92, 0.8
+_STEM = 3
 _LEAST_PLACES_A_SOURCE, _SHARE_OF_THE_PLACES = 2, 0.4
 
 
 @dataclass
 class _Alike:
     best: Match
-    gists: set[str]
+    stems: set[str]
     count: int = 1
 
-    def takes(self, match: Match) -> bool:
-        best = self.best
+    def takes(self, other: Self) -> bool:
+        best, match = self.best, other.best
         if not match.holds <= best.holds:
             return False
-        if match.gist in self.gists:
+        if match.gist == best.gist:
             return True
-        if match.own is None or best.own is None or match.own @ best.own < _REWORDING:
-            return False
-        return _meaning(match) == _meaning(best)
+        is_within = self.stems <= other.stems or other.stems <= self.stems
+        least = _WITH_MORE_WORDS if is_within else _REWORDING
+        return match.own is not None and best.own is not None and match.own @ best.own >= least
 
 
 def folded(matches: Sequence[Match]) -> list[Match]:
     """The best of those that say the same, with their count."""
     groups: list[_Alike] = []
+    by_meaning: defaultdict[Hashable, list[_Alike]] = defaultdict(list)
     for match in matches:
-        if group := next((each for each in groups if each.takes(match)), None):
+        wording = match.source.wording(match.position)
+        new = _Alike(match, {word[:_STEM] for word in keywords_in(wording)})
+        rivals = by_meaning[_meaning(match, wording)]
+        if group := next((each for each in rivals if each.takes(new)), None):
             group.count += 1
-            group.gists.add(match.gist)
         else:
-            groups.append(_Alike(match, {match.gist}))
+            rivals.append(new)
+            groups.append(new)
     return [replace(group.best, count=group.count) for group in groups]
 
 
@@ -61,8 +70,8 @@ def _surplus(matches: Sequence[Match], limit: int) -> list[bool]:
     return surplus
 
 
-def _meaning(match: Match) -> object:
+def _meaning(match: Match, wording: str) -> Hashable:
     if call := match.source.call(match.position):
         return call.text, call.template
-    wording = match.source.wording(match.position).replace("#", " ")
-    return signature(wording[:1].lower() + wording[1:])
+    sentence = (wording[:1].lower() + wording[1:]).replace("#", " ")
+    return *signature(sentence), frozenset(codes_in(wording))

@@ -11,11 +11,11 @@ from itertools import islice
 import numpy as np
 
 from hippostream.memory.model.trajectory import Opening
-from hippostream.memory.recall.match import Match
 from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
 from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
-from hippostream.memory.recall.step_search import StepQuery, StepSearch
-from hippostream.memory.recall.variety import folded, shared_out, within_shares
+from hippostream.memory.recall.steps.match import Match
+from hippostream.memory.recall.steps.search import StepQuery, StepSearch
+from hippostream.memory.recall.steps.variety import folded, shared_out, within_shares
 from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.steps import StepFilter
 from hippostream.text.runs.run import Run
@@ -43,10 +43,11 @@ class StepRecall(View):
         *,
         correct_only: bool = False,
         only: Filter = EVERYTHING,
+        min_relevance: float = 0,
     ) -> list[Match]:
         """The steps nearest to a text, which may be a problem, a step, a tool's error or a code."""
         query = StepQuery(text, text, _CORRECT if correct_only else _ANY)
-        return await self._varied(Scope(self.store, tenant, only), query, limit)
+        return await self._varied(Scope(self.store, tenant, only), query, limit, min_relevance)
 
     async def next_steps(
         self,
@@ -56,16 +57,19 @@ class StepRecall(View):
         *,
         correct_only: bool = False,
         only: Filter = EVERYTHING,
+        min_relevance: float = 0,
     ) -> list[Match]:
         """What was done next in states like the run's. Never a step of a run that failed."""
         scope, wanted = Scope(self.store, tenant, only), _CORRECT if correct_only else _NOT_FAILED
         if not run.steps:
             query = StepQuery(run.problem, only=replace(wanted, openings=_REQUESTS))
-            return await self._varied(scope, query, limit)
+            return await self._varied(scope, query, limit, min_relevance)
         if run.turns or run.heard:
-            return await self._varied(scope, StepQuery(run.cue, only=wanted), limit, votes=True)
+            return await self._varied(
+                scope, StepQuery(run.cue, only=wanted), limit, min_relevance, votes=True
+            )
         query = StepQuery(run.problem, run.steps[-1], wanted)
-        return await self._varied(scope, query, limit, _following)
+        return await self._varied(scope, query, limit, min_relevance, _following)
 
     async def examples(
         self, tenant: str, problem: str, limit: int, only: Filter = EVERYTHING
@@ -108,6 +112,7 @@ class StepRecall(View):
         scope: Scope,
         query: StepQuery,
         limit: int,
+        min_relevance: float,
         adjust: _Adjust = lambda match: match,
         *,
         votes: bool = False,
@@ -117,15 +122,16 @@ class StepRecall(View):
         counts = wider_and_wider(max(pool, _MOVES_COMPARED // 2) if votes else pool)
         for attempt, count in enumerate(islice(counts, _MOST_ATTEMPTS)):
             found = await search.nearest(count, past_the_crowd=attempt > 0)
-            matches = await self._offered(search, map(adjust, found))
+            relevant = [each for each in found if each.relevance >= min_relevance]
+            matches = await self._offered(search, map(adjust, relevant))
             varied = folded(_call_first(matches) if votes else matches)
-            if within_shares(varied, limit) >= limit or len(found) < count:
+            if within_shares(varied, limit) >= limit or len(relevant) < count:
                 break
         chosen = shared_out(varied, limit, pool)
         dated, counts_of = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
         counted = [replace(m, count=max(m.count, counts_of.get(m.gist, 0))) for m in dated]
         leader, others = counted[:votes], counted[votes:]
-        return levelled([*leader, *newer_first(others, query.state, _AS_NEW_WITHIN)])[:limit]
+        return levelled([*leader, *newer_first(others, query.state, _AS_NEW_WITHIN)][:limit])
 
     async def _offered(self, search: StepSearch, found: Iterable[Match]) -> list[Match]:
         matches = _with_repairs(found, failures=search.query.only == _ANY)

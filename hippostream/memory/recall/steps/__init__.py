@@ -1,0 +1,1 @@
+"""Finding steps: by vector and by keyword, and each only once."""

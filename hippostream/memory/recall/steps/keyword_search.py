@@ -1,0 +1,65 @@
+"""Finds the steps that hold a query's rarer words and its codes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.recall.relevance import Asked
+from hippostream.memory.recall.scope import Scope
+from hippostream.memory.store.steps import StepFilter, StoredStep
+from hippostream.memory.store.store import Store
+from hippostream.text.keywords import keywords_in
+
+_HOLDERS_READ = 64  # of one keyword
+_STEPS_SOUGHT = 8
+_MOST_SOURCES_READ = 64
+_LEAST_SHARE = 0.2  # of the query, for a source to be read for its words
+
+
+async def by_keyword(
+    store: Store, scope: Scope, text: str, only: StepFilter
+) -> tuple[Asked, list[StoredStep]]:
+    """The query's keywords, and one step of each of the sources that hold the most of them."""
+    reader, asked = store.steps(scope.tenant), Asked.read(text, store.generation)
+    keywords = list(asked.shares)
+    sources, found = await reader.holders(keywords, _HOLDERS_READ)
+    asked = asked.weighed({keyword: each.total for keyword, each in found.items()}, sources)
+    holders = {keyword: each.first for keyword, each in found.items()}
+    source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
+    if scope.is_filtered:
+        admitted = await scope.versions(source_ids)
+        newest = await reader.holders_among((await scope.newest("trajectory")).ids, keywords)
+        holders = {k: [*newest[k], *filter(admitted.__contains__, holders[k])] for k in keywords}
+        source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
+
+    places: list[tuple[StoredTrajectory, int]] = []
+    while source_ids and len(places) < _STEPS_SOUGHT:
+        page, source_ids = source_ids[:_STEPS_SOUGHT], source_ids[_STEPS_SOUGHT:]
+        places += [
+            (source, position)
+            for source in (await store.heads.sources(scope.tenant, page)).values()
+            if isinstance(source, StoredTrajectory)
+            and (position := _best_position(source, asked, only)) is not None
+        ]
+    return asked, await reader.at(places)
+
+
+def _best_holders(asked: Asked, holders: Mapping[str, Sequence[str]]) -> list[str]:
+    shares: defaultdict[str, float] = defaultdict(float)
+    for keyword, source_ids in holders.items():
+        for source_id in set(source_ids):
+            shares[source_id] += asked.shares[keyword]
+    with_a_code = {id_ for code in asked.codes for id_ in holders[code]}
+    worthy = [id_ for id_, share in shares.items() if share >= _LEAST_SHARE or id_ in with_a_code]
+    return sorted(worthy, key=lambda id_: (-shares[id_], id_))
+
+
+def _best_position(source: StoredTrajectory, asked: Asked, only: StepFilter) -> int | None:
+    """The first step that holds the most of the query. All of them hold the problem."""
+    positions = [n for n in range(len(source.steps)) if only.admits(source, n)]
+    sought = asked.shares.keys() - keywords_in(source.problem)
+
+    def share(position: int) -> float:
+        return asked.share(sought & keywords_in(source.searchable(position))) if sought else 0
+
+    return max(positions, key=share, default=None)
