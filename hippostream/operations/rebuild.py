@@ -1,11 +1,12 @@
 """Makes the next generation from the log while the live one serves, and switches over.
 
 From the moment that there is a next generation, the workers write to both. So a replay need
-only reach the offsets that were applied by then.
+only reach the offsets that were applied by then, and the records that were ahead of those.
 """
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -13,12 +14,20 @@ from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
+from hippostream.kafka.records import Coordinates
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Arrival, Change
 from hippostream.memory.model.generation import Generation, Generations
+from hippostream.memory.store.ahead import AheadStore
 from hippostream.operations.export_file import ExportFile
 from hippostream.outages import outlast
-from hippostream.runtime.replay import Replay, describe_gaps, trimmed, with_whole_journal
+from hippostream.runtime.replay import (
+    Replay,
+    changes_at,
+    describe_gaps,
+    trimmed,
+    with_whole_journal,
+)
 from hippostream.schemas.offsets import Offsets, Stretches, furthest, partition_name, shortfall
 
 logger = logging.getLogger(__name__)
@@ -50,6 +59,7 @@ class Rebuild:
         await self._plan(start)  # so that a refusal leaves everything as it was
         current = await self._begin()
         assert current.next
+        ahead = await self._ahead()  # first, since they leave the list as the offsets pass them
         until, gaps = await self._plan(start)
         writer = await self.memory.writer(current.next)
         generations = self.memory.generations
@@ -72,6 +82,7 @@ class Rebuild:
         skipped = furthest(start, {partition: gap.stop for partition, gap in gaps.items()})
         await apply([], {partition: range(offset) for partition, offset in skipped.items()})
         await outlast(Replay(self.log, self.memory, generations.replayed, apply).run, until)
+        await outlast(self._replay_ahead, ahead, apply)
 
         if current.live.format < current.next.format:
             await self.memory.answers.list_all(self.memory.answer_ttl_s)
@@ -114,6 +125,21 @@ class Rebuild:
         if gaps and not self.allow_gaps:
             raise HippostreamError(describe_gaps(gaps))
         return until, gaps
+
+    async def _ahead(self) -> list[Coordinates]:
+        """Without those of a topic that has been deleted since."""
+        listed = await AheadStore(self.memory.database, self.memory.namespace).read()
+        extents = await self.log.extents(self.log.topics.replayed)
+        return [(topic, n, at) for topic, n, at in listed if at in extents.get((topic, n), ())]
+
+    async def _replay_ahead(
+        self,
+        ahead: list[Coordinates],
+        apply: Callable[[Sequence[Change], Stretches], Awaitable[None]],
+    ) -> None:
+        async with aclosing(changes_at(self.log, self.memory, ahead)) as batches:
+            async for changes in batches:
+                await apply(changes, {})
 
     async def _begin(self) -> Generations:
         generations = self.memory.generations

@@ -2,12 +2,13 @@
 
 import asyncio
 import random
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
 from hippostream.kafka.log import Log
-from hippostream.kafka.records import Outgoing
+from hippostream.kafka.records import Coordinates, Outgoing
+from hippostream.kafka.rereading import read_again
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Change, Watershed
 from hippostream.runtime.parsing import journal_entry, parse_all
@@ -42,6 +43,16 @@ async def changes_since(log: Log, memory: Memory, time: int) -> AsyncIterator[li
         async with aclosing(_changes_in(log, memory, partition, extent)) as batches:
             async for changes, _ in batches:
                 yield changes
+
+
+async def changes_at(
+    log: Log, memory: Memory, coordinates: Iterable[Coordinates]
+) -> AsyncGenerator[list[Change], None]:
+    await memory.watershed.read()
+    async with aclosing(read_again(log, coordinates)) as batches:
+        async for records in batches:
+            accepted, _ = await asyncio.to_thread(parse_all, log.topics, memory, records)
+            yield [each.change for each in accepted]
 
 
 async def mark_watershed(

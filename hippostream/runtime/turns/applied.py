@@ -1,26 +1,26 @@
 """Keeps Redis's note of how far it holds a topic true, while records are applied in any order.
 
 The note is an offset below which Redis holds everything. A record that is applied beyond it is
-*ahead*. A replay knows nothing of such a record, so this worker applies it again whenever Redis
-has lost writes, or a rebuild has begun. If the worker dies, Kafka delivers it again.
+*ahead*, and is listed in Redis for a rebuild to find. This worker applies it again whenever Redis
+has lost writes, or has a new generation. If the worker dies, Kafka delivers it again.
 """
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import aclosing
-from functools import partial
 from typing import NamedTuple
 
 from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
-from hippostream.kafka.rereading import read_again
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generations
+from hippostream.memory.store.ahead import AheadStore
 from hippostream.memory.store.witness import Witness
 from hippostream.runtime.catch_up import CatchUp
-from hippostream.runtime.parsing import Accepted, parse_all
+from hippostream.runtime.parsing import Accepted
+from hippostream.runtime.replay import changes_at
 from hippostream.schemas.offsets import Offsets, Partition
 
 
@@ -39,6 +39,7 @@ class Applied:
         self._catch_up = catch_up
         self._ledger = ledger
         self._witness = Witness(memory.database, memory.namespace)
+        self._listed = AheadStore(memory.database, memory.namespace)
         self._ahead: defaultdict[Partition, set[int]] = defaultdict(set)
         self._written_to: set[str] = set()
         """The generations that are known to hold all that is ahead."""
@@ -64,15 +65,18 @@ class Applied:
             restorations = self._restorations
             await self._memory.apply([each.change for each in written], {})
         self._ledger.mark_applied(*records)
-        for topic, number, offset in (each.record.coordinates for each in written):
+        places = [each.record.coordinates for each in written]
+        for topic, number, offset in places:
             self._ahead[topic, number].add(offset)
         async with self._noting:
             while True:
                 # Taken first, so that the witness is renewed after all that lies below them.
                 ends = {p: self._ledger.applied_below(p) for p in noted}
                 stretches = {p: range(noted[p], end) for p, end in ends.items()}
+                await self._listed.add([(t, n, at) for t, n, at in places if at >= ends[t, n]])
                 if await self._memory.generations.note_applied(await self._restored(), stretches):
                     break
+            await self._listed.drop_below(ends)
             for partition, end in ends.items():
                 self._ahead[partition] = {each for each in self._ahead[partition] if each >= end}
 
@@ -98,8 +102,7 @@ class Applied:
     async def _apply_again(self) -> None:
         self._restorations += 1
         ahead = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
-        parse = partial(parse_all, self._log.topics, self._memory)
-        async with aclosing(read_again(self._log, ahead)) as batches:
-            async for records in batches:
-                accepted, _ = await asyncio.to_thread(parse, records)
-                await self._memory.apply([each.change for each in accepted], {})
+        await self._listed.add(ahead)
+        async with aclosing(changes_at(self._log, self._memory, ahead)) as batches:
+            async for changes in batches:
+                await self._memory.apply(changes, {})

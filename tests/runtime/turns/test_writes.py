@@ -6,6 +6,7 @@ import pytest
 
 from hippostream import Document, Trajectory
 from hippostream.memory import Memory
+from hippostream.memory.store.ahead import AheadStore
 from hippostream.memory.write.writer import Writer
 from hippostream.runtime.turns import backlog
 from hippostream.schemas import Topics
@@ -97,6 +98,27 @@ async def test_a_write_that_went_ahead_reaches_a_rebuilt_memory(client):
     await client.rebuild()
     await client.remember(Trajectory(**CIRCLE))
     assert await client.source("apples")
+
+
+@pytest.mark.usefixtures("ahead")
+async def test_a_rebuild_keeps_a_write_that_went_ahead_although_its_worker_has_gone(
+    workers, client, monkeypatch
+):
+    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
+    await workers.stop()
+    await client.rebuild()
+    assert await client.source("apples")
+
+
+@pytest.mark.usefixtures("ahead")
+async def test_a_write_is_listed_as_ahead_only_until_the_backlog_has_ended(
+    kafka, gate, database, settings
+):
+    listed = AheadStore(database, settings.namespace)
+    assert await listed.read() == [(kafka.topic("trajectories"), 0, 20)]
+    gate.set()
+    await kafka.records("receipts", 21)
+    assert await listed.read() == []
 
 
 async def test_a_write_whose_reply_is_slow_reaches_a_memory_that_is_rebuilt_meanwhile(
