@@ -8,6 +8,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
 from pydantic import BaseModel
@@ -64,17 +65,19 @@ class Rebuild:
         writer = await self.memory.writer(current.next)
         generations = self.memory.generations
 
-        async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
-            statuses = await outlast(writer.apply, changes)
+        async def apply_once(changes: Sequence[Change], stretches: Stretches) -> None:
+            statuses = await writer.apply(changes)
             for change, status in zip(changes, statuses, strict=True):
                 if status == "rejected" and isinstance(change, Arrival):
                     where = change.source_id, change.tenant
                     logger.warning("%r of %r is left out: the embedder fails on it.", *where)
-            if not await outlast(generations.note_replayed, current, stretches):
+            if not await generations.note_replayed(current, stretches):
                 await self._give_way()
-            reached = await outlast(generations.replayed)
+            reached = await generations.replayed()
             self.progress(sum(min(reached.get(p, 0), until[p]) for p in until), sum(until.values()))
 
+        # Tried again as a whole, or after a failover a batch that was lost would be noted.
+        apply = partial(outlast, apply_once)
         await self._copy_floors(current.live, current.next)
         if self.export:
             for batch in self.export.batches():

@@ -56,17 +56,17 @@ class StepSearch:
     async def begin(cls, view: View, scope: Scope, query: StepQuery) -> Self:
         parts = view.store.generation.parts_of(query.state)
         step = query.step and normalise(query.step)
-        # A state is found by its vector, unless it is too long for one.
-        needs_keywords = query.is_any_text or len(query.state) > LONG
-        embedded, (asked, holding) = await asyncio.gather(
-            view.embedder.embed_distinct([*parts, *filter(None, [step])]),
-            by_keyword(view.store, scope, query.state, query.only)
-            if needs_keywords
-            else asyncio.sleep(0, (None, [])),
-        )
+
+        async def holding() -> tuple[Asked | None, list[StoredStep]]:
+            if not query.is_any_text and len(query.state) <= LONG:
+                return None, []  # a state is found by its vector, unless it is too long for one
+            return await by_keyword(view.store, scope, query.state, query.only)
+
+        embedding = view.embedder.embed_distinct([*parts, *filter(None, [step])])
+        embedded, found = await asyncio.gather(embedding, holding())
         state = weighted_sum(parts, embedded)
         own = state if query.is_any_text else embedded[step] if step else None
-        return cls(view, scope, query, state, own, asked, holding)
+        return cls(view, scope, query, state, own, *found)
 
     async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""

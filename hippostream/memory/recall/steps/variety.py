@@ -30,7 +30,9 @@ class _Alike:
             return True
         is_within = self.stems <= other.stems or other.stems <= self.stems
         least = _WITH_MORE_WORDS if is_within else _REWORDING
-        return match.own is not None and best.own is not None and match.own @ best.own >= least
+        if match.own is None or best.own is None:
+            return False
+        return float(match.own @ best.own) >= least
 
 
 def folded(matches: Sequence[Match]) -> list[Match]:
@@ -74,4 +76,4 @@ def _meaning(match: Match, wording: str) -> Hashable:
     if call := match.source.call(match.position):
         return call.text, call.template
     sentence = (wording[:1].lower() + wording[1:]).replace("#", " ")
-    return *signature(sentence), frozenset(codes_in(wording))
+    return *signature(sentence), *sorted(codes_in(wording))
