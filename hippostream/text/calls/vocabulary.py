@@ -71,11 +71,12 @@ _OF_TOOLS = FUNCTION_WORDS | frozenset(
     """
     api arg args ascii auth aws bash bin bool branch case cli cmd config cron csv date day days
     dev dir dns docs eacces eaddrinuse econnrefused econnreset eexist eisdir enoent enospc
-    enotdir enum env eof eperm errno etimedout field fields git github grep gzip hi html http
-    https id idempotency ids init int iso json key keys lib line link list localhost long low
-    may md mysql name new npm null oauth ok page params pdf postgres price prod py python read
-    regex repo rfc see sh sql sqlite src ssh ssl stderr stdin stdout str subquery sudo tls tmp
-    toml tsv txt uri url usr utc utf uuid var will xml yaml yml yyyy
+    enotdir enum env eof eperm errno etimedout field fields git github grep gzip hi host html
+    http https id idempotency ids init int iso job json key keys lib line link list localhost
+    long low may md mysql name new no npm null oauth ok page params pdf port postgres price prod
+    py python read regex repo rfc see sh sql sqlite src ssh ssl stderr stdin stdout str subquery
+    sudo tls tmp toml traceback tsv txt unprocessable uri url usr utc utf uuid var will xml yaml
+    yml yyyy
     """.split()
 )
 
