@@ -11,7 +11,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
@@ -198,7 +198,7 @@ class Sync:
         gone = [
             source_id
             for source_id, held in self._held.items()
-            if source_id not in self._present and held.mark.file not in self._in_doubt
+            if source_id not in self._present and not self._is_in_doubt(held.mark.file)
         ]
         if self._is_dry:
             for file, sources in Counter(self._held[each].mark.file for each in gone).items():
@@ -208,6 +208,10 @@ class Sync:
             async with together() as tasks:
                 for source_id in gone[first : first + _RETRACTIONS_AT_ONCE]:
                     tasks.create_task(self._retract(source_id, summary))
+
+    def _is_in_doubt(self, file: str) -> bool:
+        """A subfolder that has become a link is not entered."""
+        return not self._in_doubt.isdisjoint([file, *map(str, PurePosixPath(file).parents)])
 
     async def _retract(self, source_id: str, summary: Summary) -> None:
         time = max(_now(), self._held[source_id].updated_at)

@@ -114,6 +114,12 @@ async def test_what_cannot_be_read_retracts_nothing(sync, held, folder, tmp_path
     assert await held() == before
 
 
+async def test_a_subfolder_that_has_become_a_link_keeps_its_sources(sync, folder, tmp_path):
+    await sync(write(folder, {"moths/at night/flight.md": "Moths flutter."}))
+    (folder / "moths").symlink_to((folder / "moths").rename(tmp_path / "another disk"))
+    assert (await sync(folder)).retracted == 0
+
+
 async def test_other_folders_and_other_sources_are_left_alone(sync, held, folder, client, tmp_path):
     row = {"id": "shared", "text": "Moths flutter."}
     await sync(write(folder, {"rows.jsonl": json_lines([row])}))
