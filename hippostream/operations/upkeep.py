@@ -77,6 +77,7 @@ class Upkeep(Connection):
         """Export all tenants, and delete the records of every topic that are no longer needed.
 
         Of the dead letters, only those of the tenant go that hold one of the texts in `erasing`.
+        One that names a data subject stays, unless that is among the texts.
         """
         await self._exchange.prepare()
         trimming = Trimming(await self.memory(), self._log, self._exchange.publish)

@@ -108,6 +108,23 @@ async def test_after_the_procedure_nothing_holds_a_customer_and_the_others_are_w
     assert await in_redis(client) == []
 
 
+async def test_erasing_a_numbered_person_leaves_the_dead_letters_of_others(
+    workers, client, kafka, tmp_path
+):
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    letters = [
+        {"id": "of another", "data_subject": "20", "title": "Invoice 1"},
+        {"id": "at the offset one"},
+        {"id": "theirs", "data_subject": "1"},
+    ]
+    kafka.send("documents", *letters, partition=0, key="k")
+    await kafka.records("dead-letters", 3)
+    await client.trim(tmp_path / "base.jsonl", erasing=["1"])
+    left = {letter.event_id for letter in await client.dead_letters()}
+    assert left == {"of another", "at the offset one"}
+
+
 async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
     workers, client, kafka, settings, tmp_path, monkeypatch
 ):

@@ -13,7 +13,8 @@ from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
 from hippostream.memory import Memory
 from hippostream.memory.store.side.contents import contents
-from hippostream.schemas.wire import read_envelope
+from hippostream.schemas import Refusal
+from hippostream.schemas.wire import parse_object, read_envelope
 
 # A word also begins after an escape, and after the hash or time that leads an index's entry.
 _WORD_START = (
@@ -39,6 +40,7 @@ class Sought:
         if not texts or not all(text.strip() for text in texts):
             raise ValueError("give one or more texts to look for, and no blank one")
         self.tenant = tenant
+        self._texts = {text.lower() for text in texts}
         self._spellings = {each.lower() for text in texts for each in _spellings(text)}
         choice = "|".join(map(re.escape, self._spellings))
         self._pattern = re.compile(f"{_WORD_START}(?:{choice}){_WORD_END}")
@@ -49,9 +51,20 @@ class Sought:
 
     def is_in_record(self, record: Record) -> bool:
         """A record whose tenant cannot be read may be this tenant's."""
-        parts = record.key, record.value, *(value for _, value in record.headers)
+        headers = (value for name, value in record.headers if not _is_our_number(name, value))
+        parts = record.key, record.value, *headers
         is_held = self.is_in(*(part.decode(errors="replace") for part in parts if part))
         return is_held and read_envelope(record.value).tenant in (self.tenant, None)
+
+    def owns(self, record: Record) -> bool:
+        """It holds one of the texts, and does not say that it is another person's."""
+        if not self.is_in_record(record):
+            return False
+        try:
+            owner = parse_object(record.value).get("data_subject")
+        except Refusal:
+            return True
+        return not owner or not isinstance(owner, str) or owner.lower() in self._texts
 
 
 async def find_remains(memory: Memory, log: Log, sought: Sought) -> list[Remains]:
@@ -70,6 +83,11 @@ async def find_remains(memory: Memory, log: Log, sought: Sought) -> list[Remains
                 for record in filter(sought.is_in_record, records):
                     note("Kafka", record.topic, f"{record.partition}:{record.offset}")
     return sorted(found.values(), key=lambda each: (each.service != "Redis", each.place))
+
+
+def _is_our_number(header: str, value: bytes | None) -> bool:
+    """A dead letter's partition or offset may happen to be a person's number."""
+    return header.startswith("hippostream.") and (value or b"").isdigit()
 
 
 def _spellings(text: str) -> Iterator[str]:

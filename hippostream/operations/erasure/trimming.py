@@ -102,7 +102,7 @@ class Trimming:
             theirs = {
                 record.offset
                 async for records, _ in batches
-                for record in filter(erasing.is_in_record, records)
+                for record in filter(erasing.owns, records)
             }
         doomed = range(stretch.start, max(theirs, default=-1) + 1)
         async with aclosing(self.log.read(partition, doomed)) as batches:
