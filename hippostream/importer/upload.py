@@ -15,6 +15,7 @@ from hippostream.importer.containers import File
 from hippostream.importer.reading import Read, Reader
 from hippostream.schemas import Document, Trajectory, encode
 from hippostream.settings import Settings
+from hippostream.text.calls.tally import Calls
 from hippostream.text.redaction import Redactor
 
 _MOST_SOURCES = 10_000
@@ -40,13 +41,14 @@ class Upload:
         """If any row is refused, the file is."""
         name, content = self._file()
         scratch.write_bytes(content)
-        file, size = File(scratch, known_as=name), 0
+        file, size, calls = File(scratch, known_as=name), 0, Calls()
         sources: list[Trajectory | Document] = []
         for read in Reader(self.tenant, Redactor(self.settings)).read(file):
             if not isinstance(read, Read):
                 line, refusal = read
                 raise Refusal(refusal.error.code, f"{name}:{line}: {refusal}")
             sources.append(read.source)
+            calls.add(read.calls or Calls())
             if (
                 len(sources) > _MOST_SOURCES
                 or (size := size + len(encode(read.source))) > _MOST_BYTES
@@ -55,7 +57,7 @@ class Upload:
                 raise Refusal("too_large", f"an upload may hold up to {limits}")
         if not sources:
             raise Refusal("invalid_event", f"{name}: {'; '.join(file.warnings)}")
-        yield Uploaded(name, sources, file.warnings)
+        yield Uploaded(name, sources, file.warnings + calls.warnings)
 
     def _file(self) -> tuple[str, bytes]:
         is_form = self.content_type.lower().startswith("multipart/form-data")

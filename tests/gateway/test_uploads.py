@@ -50,6 +50,14 @@ async def test_a_file_is_taken_whole_or_refused_with_its_cause(workers, http, ka
     assert [event["id"] for event in await kafka.events("documents", 1)] == ["second"]
 
 
+async def test_an_upload_names_the_calls_that_it_could_not_place(workers, http):
+    await workers.gateway()
+    reply = {"role": "assistant", "content": "At six.", "toolInvocations": [{"toolName": "tides"}]}
+    rows = json_lines([{"messages": [{"role": "user", "content": "High tide?"}, reply]}])
+    [warning] = (await upload(http, rows, name="chat.jsonl")).json()["warnings"]
+    assert warning.endswith("could not be placed: toolInvocations 1")
+
+
 async def test_the_gateway_answers_while_it_refuses_hostile_files(workers, http):
     await workers.gateway()
     files = {name: hostile_files()[name] for name in ("stream.pdf", "bomb.docx", "deep.html")}

@@ -125,9 +125,8 @@ def _of_calls(file: "FileSummary") -> str:
 
 
 def _warnings_of(file: "FileSummary") -> Iterator[str]:
-    if file.calls and file.calls.unplaced:
-        what = "these look like calls or results, and could not be placed"
-        yield f"{file.file}: {what}: {_counted(file.calls.unplaced)}"
+    if file.calls:
+        yield from (f"{file.file}: {warning}" for warning in file.calls.warnings)
     for flag, rows in file.misses.items():
         yield f"{file.file}: {flag} finds nothing in {rows:,} of {file.shapes.total():,} rows"
 

@@ -32,6 +32,12 @@ class Calls(BaseModel):
             unplaced=Counter(run.unplaced),
         )
 
+    @property
+    def warnings(self) -> list[str]:
+        counted = ", ".join(f"{name} {count:,}" for name, count in self.unplaced.most_common())
+        what = "these look like calls or results, and could not be placed"
+        return [f"{what}: {counted}"] if counted else []
+
     def add(self, other: Self) -> None:
         self.calls += other.calls
         self.failed += other.failed
