@@ -66,7 +66,7 @@ def _whole_rows(
     waiting: sqlite3.Connection, number: int, file: File, recognises: Recognises
 ) -> Iterator[Row]:
     """The others are put to wait."""
-    sessions, has_parts, has_runs = Sessions(file.path), False, False
+    sessions, has_parts, has_runs = Sessions(file.path, recognises), False, False
     held: list[Row] = []  # until it shows whether they only head a log
     for count, row in enumerate(file.rows(recognises)):
         whole, waits = _sorted_out(waiting, number, row, sessions)

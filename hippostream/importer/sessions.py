@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import Recognises, Row
 from hippostream.text.runs.dialects import claude_code, codex, dialect_of
 from hippostream.text.runs.dialects.claude_code import CLAUDE_CODE
 from hippostream.text.runs.dialects.codex import CODEX
 from hippostream.text.runs.dialects.dialect import Dialect, is_of_a_tool, type_of
+from hippostream.text.runs.dialects.gemini import GEMINI
 from hippostream.text.runs.dialects.openhands import OPENHANDS
+from hippostream.text.runs.dialects.responses import RESPONSES
 from hippostream.text.runs.messages import is_message
 from hippostream.text.runs.parts import as_text, first_of
 from hippostream.text.traces.fields import Fields, plainly_named
@@ -36,8 +38,9 @@ class Part(NamedTuple):
 class Sessions:
     """For one file, whose lines must be shown in order."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, recognises: Recognises) -> None:
         self._path = path
+        self._recognises = recognises
         self._log: Dialect | None = None
         self._header: tuple[int, object] = 0, None
         self._chains: dict[tuple[str, bool], tuple[str, str]] = {}
@@ -55,7 +58,18 @@ class Sessions:
             is_alone = row.array is None and self._path.parent.name == "events"
             whole = ascii(self._path.parent) if is_alone else row.array
             return Part(whole, line, OPENHANDS.name, spans_files=is_alone)
+        if dialect in (RESPONSES, GEMINI) and self._is_a_source(plainly_named(line)):
+            return None
         return _of_a_chat(row, line, dialect)
+
+    def _is_a_source(self, fields: Fields) -> bool:
+        """A problem's `type` may well be "reasoning", and a document may list `parts`."""
+        if fields.keys().isdisjoint(("type", "parts")) or fields.keys() & {"call_id", *SPEAKERS}:
+            return False
+        of_an_item = {"text"} if type_of(fields) == "reasoning" else {"input", "query"}
+        if type_of(fields) in ("tool_call", "function_call"):
+            of_an_item.add("text")
+        return self._recognises(fields.keys() - of_an_item - {"content"})
 
     def _of_claude_code(self, line: Fields) -> Part:
         """A subagent's lines are a run of their own, and several may be at work at once."""

@@ -192,6 +192,35 @@ def test_a_row_with_a_type_and_a_session_is_not_taken_for_bookkeeping(saved):
     assert [source.problem for source in read_file(saved(row))] == [ASK]
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": ASK, "answer": "Yes.", "type": "reasoning"},
+        {"messages": logs.OPENAI, "type": "function_call"},
+        {"text": "She asked for a berth.", "type": "phone_call"},
+        {"text": "The winch.", "parts": ["drum", "pawl"]},
+        {"text": "She likes tea.", "source": "user", "kind": "habit", "timestamp": "2026-01-02"},
+    ],
+)
+def test_a_source_is_no_line_of_a_log_for_a_word_that_they_share(saved, row):
+    rows = [row | {"id": "first"}, {"id": "second", "text": "Bees fly.", "source": "wiki"}]
+    assert [source.id for source in read_file(saved(json_lines(rows)))] == ["first", "second"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        {"type": "tool_call", "name": "tides", "input": "pier 2", "output": "high 06:10"},
+        {"type": "search_call", "query": "tides", "output": "high 06:10"},
+        {"type": "tool_call", "text": "tides"},
+        {"type": "reasoning", "text": "The table will say."},
+    ],
+)
+def test_a_line_of_a_log_is_no_source_for_a_word_that_they_share(saved, line):
+    [run] = read_file(saved(json_lines([*logs.OPENAI, line])))
+    assert run.messages
+
+
 def test_a_mapping_says_that_such_a_line_is_a_document():
     row = {"role": "Keeper", "content": "Opens the gates."}
     assert read_row(row, mapping={"text": "content"}).text == "Opens the gates."

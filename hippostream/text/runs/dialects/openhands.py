@@ -27,7 +27,9 @@ def _claims(event: Fields) -> bool:
     if event.get("source") not in _SOURCES:
         return False
     if "kind" in event:
-        return "timestamp" in event and "role" not in event
+        kind = str(event["kind"])
+        is_a_class = kind.endswith(("Event", "Observation")) or kind.startswith("Condensation")
+        return is_a_class and "timestamp" in event and "role" not in event
     return event.keys() >= {"action", "args"} or event.keys() >= {"observation", "content"}
 
 
@@ -39,7 +41,8 @@ def _translate(events: Sequence[Fields]) -> Iterator[Fields]:
     not_the_agents = set(map(str, by_others))
     for event in events:
         if not _claims(event):
-            yield from [] if "source" in event and "role" not in event else [event]
+            is_an_event = "source" in event and "role" not in event
+            yield from unknown(str(event.get("kind"))) if is_an_event else [event]
         elif "kind" in event:
             yield from _of_the_sdk(event)
         elif "action" in event:
