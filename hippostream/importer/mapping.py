@@ -27,12 +27,17 @@ class FieldMap:
     paths: Mapping[str, str]
     """From our name to the row's own, which may be a dotted path. An empty one leaves it out."""
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """The paths of the data subject and of the metadata's keys."""
+        return {name: path for name, path in self.paths.items() if _is_label(name) and path}
+
     def names_given(self, names: Collection[str]) -> set[str]:
         """Ours that a row with these fields would gain."""
         return {name for name, path in self.paths.items() if _field_of(names, path) in names}
 
     def apply(self, row: Fields, first_part: Fields | None = None) -> Mapped:
-        labels = {name: path for name, path in self.paths.items() if _is_label(name) and path}
+        labels = self.labels
         found = {name: _label_at(row, first_part, path) for name, path in labels.items()}
         misses = [f"--map {name}={labels[name]}" for name in labels if found[name] is None]
         subject = found.pop("data_subject", None)

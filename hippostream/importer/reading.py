@@ -81,7 +81,7 @@ class Reader:
         row = with_plain_names(fields)
         if any(plain_name(name) in CORRECTNESS for name in fields) and not has(row, CORRECTNESS):
             row["outcome"] = "unknown"  # a file that judges its rows has not judged this one
-        paths = self.mapping if is_mapped else {}
+        paths = self.mapping if is_mapped else FieldMap(self.mapping).labels
         mapped = FieldMap(paths).apply(row, given.first_part)
         is_stray = is_a_stray_line(row := mapped.row, is_among_parts=given.is_among_parts)
         shape, event = _shaped(row)

@@ -221,6 +221,12 @@ def test_a_line_of_a_log_is_no_source_for_a_word_that_they_share(saved, line):
     assert run.messages
 
 
+def test_a_text_that_lacks_a_mapped_data_subject_is_counted(tmp_path):
+    (path := tmp_path / "letter.md").write_text("She asked for a berth.")
+    [read] = reader(mapping={"data_subject": "customer", "text": "body"}).read(File(path))
+    assert read.misses == ["--map data_subject=customer"]
+
+
 def test_a_mapping_says_that_such_a_line_is_a_document():
     row = {"role": "Keeper", "content": "Opens the gates."}
     assert read_row(row, mapping={"text": "content"}).text == "Opens the gates."

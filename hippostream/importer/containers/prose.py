@@ -27,7 +27,7 @@ _TEMPLATE = "the input question you must answer"  # in the prompt that explains 
 
 
 class TextRow(Row):
-    """Made from a text. It has no fields of the file's own, so `--map` does not apply to it."""
+    """Made from a text. It has no fields of the file's own, so `--map` moves none."""
 
 
 def holds_react_runs(beginning: str) -> bool:
