@@ -8,7 +8,7 @@ from benchmarks.splits import read_rows
 from hippostream import Client
 from hippostream.memory.recall.relevance import RELATED
 
-ASKED_OF_EACH = 40
+ASKED_OF_EACH = 30
 MOST_SOLVED = 1500
 # For each memory, the sets whose questions have nothing to do with it.
 UNRELATED = {

@@ -17,7 +17,7 @@ async def test_http_gives_advice_and_failures_and_names_a_bad_request(workers, c
     await workers.gateway()
     await client.remember(TAUGHT)
     advice = (await http.post("/v1/advise", json={"messages": FAILING})).json()
-    assert advice.keys() == {"advice", "trigger", "items", "group"}
+    assert advice.keys() == {"advice", "trigger", "items", "group", "warnings"}
     assert RIGHT in advice["advice"]
     [failure] = (await http.get("/v1/failures", params={"tool": "run_sql"})).json()["failures"]
     assert failure["repair"] == advice["items"][0]

@@ -187,6 +187,11 @@ def test_a_stray_line_of_a_log_is_refused_and_is_no_document(saved, rows):
     assert "a line of a log" in read_file(saved(json_lines(rows)))[0][1]
 
 
+def test_a_note_with_a_type_and_a_time_is_a_document(saved):
+    row = {"type": "note", "timestamp": "2026-01-05T09:00:00Z", "content": "It rains."}
+    assert [source.text for source in read_file(saved(row))] == ["It rains."]
+
+
 def test_a_row_with_a_type_and_a_session_is_not_taken_for_bookkeeping(saved):
     row = {"type": "how-to", "sessionId": "s", "question": ASK, "answer": "Yes."}
     assert [source.problem for source in read_file(saved(row))] == [ASK]
