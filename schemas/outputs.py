@@ -1,9 +1,9 @@
 """The events that workers publish. They may gain fields, and their enums may gain values."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PlainSerializer
 
 from hippostream.schemas.inputs import Group, Outcome, RecallKind
 
@@ -11,6 +11,11 @@ from hippostream.schemas.inputs import Group, Outcome, RecallKind
 ReceiptStatus = (
     Literal["indexed", "duplicate", "superseded", "applied", "retracted", "rejected"] | str
 )
+
+# Also in `model_dump()`, whose result has always been fit for `json.dumps`.
+_Time = Annotated[
+    datetime, PlainSerializer(lambda time: time.isoformat().replace("+00:00", "Z"), str)
+]
 
 
 class Output(BaseModel):
@@ -41,7 +46,7 @@ class Recalled(Output):
     """From 0 to 1, on one scale for all queries. Below 0.3, the item is unrelated to the query."""
     count: int = 1
     """How many stored steps say the same as this one, which stands for them."""
-    updated_at: datetime | None = None
+    updated_at: _Time | None = None
     """That of the source, or else the time at which it was published."""
     metadata: dict[str, Any] | None = None
     """The source's. Past 4,000 bytes, its longest values are left out."""

@@ -1,7 +1,10 @@
 """What a recall lists: the relevant, each thing once, the newer first, and of a bounded size."""
 
+import json
+
 import pytest
 
+from hippostream import Recalled
 from hippostream.schemas.limits import MAX_STATE_CHARS
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
 from tests.support.samples.documents import DECOYS, DIRECTOR, FILM, QUESTION
@@ -175,3 +178,11 @@ async def test_an_items_metadata_is_bounded(remember, items):
 async def test_front_matter_gives_a_title_and_tags(remember, items):
     await remember({"text": "---\ntitle: Wick\ntags: [fees, north]\n---\nA berth costs 9 pounds."})
     assert [item.title for item in await items("berth", where={"tags": "north"})] == ["Wick"]
+
+
+async def test_an_item_is_dumped_as_plain_json_and_read_back(remember, items):
+    await remember({**APPLES, "updated_at": "2026-03-01T09:00:00Z"})
+    [item] = await items(LIKE_APPLES, limit=1)
+    dumped = json.loads(json.dumps(item.model_dump()))
+    assert dumped["updated_at"] == "2026-03-01T09:00:00Z"
+    assert Recalled(**dumped) == item
