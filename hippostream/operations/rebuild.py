@@ -8,7 +8,6 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import partial
 from typing import NoReturn
 
 from pydantic import BaseModel
@@ -76,8 +75,10 @@ class Rebuild:
             reached = await generations.replayed()
             self.progress(sum(min(reached.get(p, 0), until[p]) for p in until), sum(until.values()))
 
-        # Tried again as a whole, or after a failover a batch that was lost would be noted.
-        apply = partial(outlast, apply_once)
+        async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
+            # Tried again as a whole, or after a failover a batch that was lost would be noted.
+            await outlast(apply_once, changes, stretches)
+
         await self._copy_floors(current.live, current.next)
         if self.export:
             for batch in self.export.batches():

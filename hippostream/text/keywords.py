@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Set as AbstractSet
 from itertools import pairwise
 
 import regex
@@ -70,13 +70,26 @@ def words_beside_codes(text: str) -> set[str]:
     return _words(without_codes(text))
 
 
-def without_codes(text: str, only: Collection[str] | None = None) -> str:
-    """Without all of them, or without those that are among `only`."""
+def without_codes(text: str, only_of: str | None = None) -> str:
+    """Without all of them, or without those that another text holds too."""
+    text = _plain(text)
+    if not (codes := {code for code in _codes(text) if only_of is None or code in only_of}):
+        return text
+    return _TOKEN.sub(lambda token: "#" if token[0] in codes else token[0], text)
 
-    def is_masked(token: str) -> bool:
-        return _is_code(token) and (only is None or _JOINT.sub("", token.lower()) in only)
 
-    return _TOKEN.sub(lambda token: "#" if is_masked(token[0]) else token[0], _plain(text))
+def held_by(text: str, keywords: AbstractSet[str]) -> set[str]:
+    """Those of `keywords_in` a text that are among these. Most need no search for its codes."""
+    held = _words(_both_readings(text)) & keywords
+    letters = squeezed(text)
+    if any(keyword in letters for keyword in keywords - held):
+        held |= code_keywords_in(text) & keywords
+    return held
+
+
+def squeezed(text: str) -> str:
+    """Each of a text's keywords is somewhere in this."""
+    return _JOINT.sub("", unicodedata.normalize("NFKC", text).casefold())
 
 
 def may_be_a_name(key: str) -> bool:
@@ -100,13 +113,14 @@ def _words(text: str) -> set[str]:
         words = _ASCII_WORD.findall(folded)
     else:
         words = _SPACED_WORD.findall(folded) + _UNSPACED_PAIR.findall(folded, overlapped=True)
-    return {word for word in words if len(word) <= _LONGEST} - SMALL_WORDS
+    return {word for word in set(words) - SMALL_WORDS if len(word) <= _LONGEST}
 
 
-def _codes(text: str) -> Iterator[str]:
-    return filter(_is_code, set(_TOKEN.findall(text)))
-
-
-def _is_code(token: str) -> bool:
-    is_word = token.isalpha() and not token.isupper()  # most are, and need no search
-    return not is_word and _SHORTEST_CODE <= len(token) <= _LONGEST and bool(_CODE.search(token))
+def _codes(text: str) -> list[str]:
+    return [
+        token
+        for token in set(_TOKEN.findall(text))
+        if (token.isupper() or not token.isalpha())  # most are plain words, and need no search
+        and _SHORTEST_CODE <= len(token) <= _LONGEST
+        and _CODE.search(token)
+    ]

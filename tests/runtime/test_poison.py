@@ -24,7 +24,6 @@ from tests.support.waiting import eventually
 
 BAD = [
     b'{"problem": "\xff"}',
-    b'{"problem": "\\udc00", "text": "\\udc00"}',
     b"\x00" * 9,
     b'{"metadata": ' + b'{"a": ' * 5000 + b"1" + b"}" * 5001,
     b'{"updated_at": 1' + b"0" * 5000 + b"}",

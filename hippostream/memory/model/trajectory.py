@@ -13,7 +13,7 @@ from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_STATE_CHARS
 from hippostream.text.calls.outline import MaskedCall, outline
 from hippostream.text.calls.placeholders import masked_task
-from hippostream.text.keywords import code_keywords_in, codes_in, keywords_in, without_codes
+from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
 from hippostream.text.languages import language_of
 from hippostream.text.runs.prose import is_react, without_thinking_tags
 from hippostream.text.runs.run import (
@@ -152,18 +152,14 @@ class StoredTrajectory(BaseModel):
         if len(found) > _MOST_KEYWORDS:
             codes = code_keywords_in(text)
             found = set(sorted(found, key=lambda k: (k not in codes, k))[:_MOST_KEYWORDS])
-        return sorted(found | set(map(self.gist, range(len(self.steps)))))
-
-    def gist(self, position: int) -> str:
-        """A keyword that the steps share which say the same, each of its own run's data."""
-        return "=" + digest(self.wording(position))[:_GIST_LENGTH]
+        return sorted(found | {gist_of(self.wording(n)) for n in range(len(self.steps))})
 
     def wording(self, position: int) -> str:
         """A step without its run's data."""
         if call := self.call(position):
             result = without_codes(self.turns[position].result_in(self.steps[position]))
             return f"{call.text} {call.template or _NUMBER.sub('#', result)}"
-        text = normalise(without_codes(self.steps[position], self._given_codes))
+        text = normalise(without_codes(self.steps[position], self._given))
         return _NUMBER.sub(lambda n: "#" if n[0] in self._given_numbers else n[0], text)
 
     def call(self, position: int) -> MaskedCall | None:
@@ -180,12 +176,10 @@ class StoredTrajectory(BaseModel):
         )
 
     @cached_property
-    def _given_codes(self) -> set[str]:
+    def _given(self) -> str:
         """By the user, or by a result."""
         pairs = zip(self.turns, self.steps, strict=False)
-        return codes_in(
-            "\n".join([self.problem, *(f"{t.heard} {t.result_in(s)}" for t, s in pairs)])
-        )
+        return "\n".join([self.problem, *(f"{t.heard} {t.result_in(step)}" for t, step in pairs)])
 
     @cached_property
     def _given_numbers(self) -> set[str]:
@@ -256,6 +250,11 @@ class StoredTrajectory(BaseModel):
             tool=turn.tool,
             failed=turn.failed if turn.tool else None,
         )
+
+
+def gist_of(wording: str) -> str:
+    """A keyword that the steps share which say the same, each of its own run's data."""
+    return "=" + digest(wording)[:_GIST_LENGTH]
 
 
 def run_of(trajectory: Trajectory, failure_pattern: str | None) -> Run:

@@ -20,7 +20,7 @@ from hippostream.memory.store.graph import GraphReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
 from hippostream.text.entities import Role
-from hippostream.text.keywords import keywords_in, may_be_a_name
+from hippostream.text.keywords import may_be_a_name
 from hippostream.text.words import normalise, spelling_in
 
 _ENTITIES, _PASSAGES = Round(ENTITY, 24), Round(PASSAGE, 4)
@@ -101,7 +101,7 @@ def _with_relevance(found: list[Found], asked: Asked) -> list[Found]:
     """A further hop is relevant through the passage that it is tied to."""
     judged: dict[str, Found] = {}
     for each in found:
-        held = keywords_in(f"{each.passage.title or ''}\n{each.passage.text}")
+        held = asked.held_by(f"{each.passage.title or ''}\n{each.passage.text}")
         own = asked.relevance(each.similarity + _NAMED_SUBJECT * each.is_named, held)
         through = (
             _A_HOP_ON * tie.strength * earlier.relevance

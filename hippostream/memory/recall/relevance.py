@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from hippostream.memory.model.generation import Generation
-from hippostream.text.keywords import codes_in, words_beside_codes
+from hippostream.text.keywords import codes_in, held_by, words_beside_codes
 from hippostream.text.languages import language_of
 
 RELATED = 0.3
@@ -53,6 +53,9 @@ class Asked:
         }
         total = sum(weights.values())
         return replace(self, shares={keyword: w / total for keyword, w in weights.items()})
+
+    def held_by(self, text: str) -> set[str]:
+        return held_by(text, self.shares.keys())
 
     def share(self, held: Collection[str]) -> float:
         return sum(share for keyword, share in self.shares.items() if keyword in held)

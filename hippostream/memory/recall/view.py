@@ -7,7 +7,7 @@ from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Embedder
 from hippostream.schemas.limits import MAX_RECALLED
 
-_FEWEST_CANDIDATES = 12
+_FEWEST_CANDIDATES = 10
 
 
 @dataclass(frozen=True)

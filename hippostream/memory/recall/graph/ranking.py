@@ -85,6 +85,7 @@ class Ranking:
         self._held = {id_: question.held_by(c.passage.terms) for id_, c in candidates.items()}
         self._ties: dict[str, dict[str, Tie]] = {id_: {} for id_ in candidates}
         self._partners: list[str] = []
+        self._additions: dict[tuple[str, ...], float] = {}
 
     def __iter__(self) -> Iterator[Ranked]:
         rest = set(self._candidates)
@@ -127,10 +128,12 @@ class Ranking:
 
     def _added(self, id_: str, *partners: str) -> float:
         """The share of the question that it holds, and the partners do not."""
-        return sum(
-            max(share - max((self._held[p].get(term, 0) for p in partners), default=0), 0)
-            for term, share in self._held[id_].items()
-        )
+        if (key := (id_, *partners)) not in self._additions:
+            self._additions[key] = sum(
+                max(share - max([0, *(self._held[p].get(term, 0) for p in partners)]), 0)
+                for term, share in self._held[id_].items()
+            )
+        return self._additions[key]
 
     def _tie(self, earlier_id: str, later_id: str) -> Tie:
         earlier, later = self._candidates[earlier_id], self._candidates[later_id]

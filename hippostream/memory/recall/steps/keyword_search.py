@@ -8,12 +8,13 @@ from hippostream.memory.recall.relevance import Asked
 from hippostream.memory.recall.scope import Scope
 from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.memory.store.store import Store
-from hippostream.text.keywords import keywords_in
+from hippostream.text.keywords import squeezed
 
 _HOLDERS_READ = 64  # of one keyword
 _STEPS_SOUGHT = 8
 _MOST_SOURCES_READ = 64
-_LEAST_SHARE = 0.2  # of the query, for a source to be read for its words
+# For a source to be read for its words: of the query, and of what the best source holds.
+_LEAST_SHARE, _LEAST_OF_THE_BEST = 0.3, 0.8
 
 
 async def by_keyword(
@@ -50,16 +51,19 @@ def _best_holders(asked: Asked, holders: Mapping[str, Sequence[str]]) -> list[st
         for source_id in set(source_ids):
             shares[source_id] += asked.shares[keyword]
     with_a_code = {id_ for code in asked.codes for id_ in holders[code]}
-    worthy = [id_ for id_, share in shares.items() if share >= _LEAST_SHARE or id_ in with_a_code]
+    least = max(_LEAST_SHARE, _LEAST_OF_THE_BEST * max(shares.values(), default=0))
+    worthy = [id_ for id_, share in shares.items() if share >= least or id_ in with_a_code]
     return sorted(worthy, key=lambda id_: (-shares[id_], id_))
 
 
 def _best_position(source: StoredTrajectory, asked: Asked, only: StepFilter) -> int | None:
     """The first step that holds the most of the query. All of them hold the problem."""
     positions = [n for n in range(len(source.steps)) if only.admits(source, n)]
-    sought = asked.shares.keys() - keywords_in(source.problem)
+    sought = asked.shares.keys() - asked.held_by(source.problem)
 
     def share(position: int) -> float:
-        return asked.share(sought & keywords_in(source.searchable(position))) if sought else 0
+        """By the letters alone, which takes a fraction of the time of finding its words."""
+        text = squeezed(source.searchable(position))
+        return asked.share([keyword for keyword in sought if keyword in text])
 
     return max(positions, key=share, default=None)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Self
 
 from hippostream.memory.model.item import Item
-from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.model.trajectory import StoredTrajectory, gist_of
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
 
@@ -26,8 +26,12 @@ class Match(Item):
         return self.source.id
 
     @cached_property
+    def wording(self) -> str:
+        return self.source.wording(self.position)
+
+    @cached_property
     def gist(self) -> str:
-        return self.source.gist(self.position)
+        return gist_of(self.wording)
 
     def moved_to(self, position: int) -> Self:
         return replace(self, position=position, own=None)

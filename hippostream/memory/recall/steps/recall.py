@@ -174,12 +174,12 @@ def _following(match: Match) -> Match:
 
 def _with_repairs(matches: Iterable[Match], *, failures: bool) -> Iterator[Match]:
     """The step that repaired a failed action comes before it, or in place of it."""
-    seen: set[str] = set()
+    seen: set[tuple[str, int]] = set()
     for match in matches:
         repair = match.source.repair(match.position)
         offered = [match.moved_to(repair)] if repair else []
         offered += [match] if failures or not match.source.turn(match.position).failed else []
         for each in offered:
-            if each.id not in seen:
-                seen.add(each.id)
+            if (place := (each.source_id, each.position)) not in seen:
+                seen.add(place)
                 yield each

@@ -1,9 +1,8 @@
 """One query's search for steps: by their vectors, by their keywords, and within its scope."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Self
 
 import numpy as np
@@ -17,15 +16,12 @@ from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.view import View
 from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.models.embedder import Vector
-from hippostream.text.keywords import keywords_in
 from hippostream.text.tasks import LONG, set_apart
 from hippostream.text.words import normalise
 
 _BETTER_HALF = 0.8  # a text that finds a step is mostly like its state or like itself, not both
 # What keywords add to a cosine.
 _FOR_ALL_WORDS, _FOR_CODES = 0.6, 0.6
-
-KeywordsOf = Callable[[str], set[str]]
 
 
 @dataclass(frozen=True)
@@ -74,8 +70,7 @@ class StepSearch:
         found = {(each.source.id, each.position): each for each in (*self.by_keyword, *near)}
         steps = list(found.values())
         apart = await self._cosines_set_apart(steps)
-        keywords_of = cache(keywords_in)
-        matches = [self._match(each, apart.get(each.source.id), keywords_of) for each in steps]
+        matches = [self._match(each, apart.get(each.source.id)) for each in steps]
         matches.sort(
             key=lambda m: (-m.score, OUTCOME_RANKS[m.source.outcome], m.source.id, m.position)
         )
@@ -122,7 +117,7 @@ class StepSearch:
         of = await self.view.embedder.embed_distinct(t for pair in own.values() for t in pair)
         return {id_: float(of[ours] @ of[theirs]) for id_, (ours, theirs) in own.items()}
 
-    def _match(self, found: StoredStep, apart: float | None, keywords_of: KeywordsOf) -> Match:
+    def _match(self, found: StoredStep, apart: float | None) -> Match:
         source, position, vector = found
         state, own = halves(vector)
         cosines = [float(state @ self.state)]
@@ -132,7 +127,7 @@ class StepSearch:
         score = similarity = min(sum(cosines) / len(cosines), 1)
         relevance, holds = relevance_of(similarity), frozenset[str]()
         if (asked := self.asked) and self.query.is_any_text:
-            held = keywords_of(source.problem) | keywords_of(source.searchable(position))
+            held = asked.held_by(f"{source.problem}\n{source.searchable(position)}")
             holds = asked.distinctive(held)
             score += _FOR_ALL_WORDS * asked.share(held) ** 2 + _FOR_CODES * asked.share(
                 holds & asked.codes

@@ -1,9 +1,13 @@
 """Makes a list of steps say each thing once, and speak for more than one run."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hippostream.memory.recall.steps.match import Match
 from hippostream.text.keywords import codes_in, keywords_in
@@ -12,6 +16,7 @@ from hippostream.text.signature import signature
 # Cosines of two steps that agree in their numbers, names, codes and negations. The lower one is
 # enough if one of them only adds words to the other's.
 _REWORDING, _WITH_MORE_WORDS = 0.92, 0.8
+_SAME_GIST = 0.6  # below this it is not worth the time to find out
 _STEM = 3
 _LEAST_PLACES_A_SOURCE, _SHARE_OF_THE_PLACES = 2, 0.4
 
@@ -19,36 +24,56 @@ _LEAST_PLACES_A_SOURCE, _SHARE_OF_THE_PLACES = 2, 0.4
 @dataclass
 class _Alike:
     best: Match
-    stems: set[str]
     count: int = 1
 
-    def takes(self, other: Self) -> bool:
-        best, match = self.best, other.best
-        if not match.holds <= best.holds:
+    def takes(self, other: Self, cosine: float) -> bool:
+        if not other.best.holds <= self.best.holds:
             return False
-        if match.gist == best.gist:
+        if other.best.gist == self.best.gist:
             return True
-        is_within = self.stems <= other.stems or other.stems <= self.stems
-        least = _WITH_MORE_WORDS if is_within else _REWORDING
-        if match.own is None or best.own is None:
+        if cosine < _WITH_MORE_WORDS:
             return False
-        return float(match.own @ best.own) >= least
+        is_alike = (
+            cosine >= _REWORDING or self._stems <= other._stems or other._stems <= self._stems
+        )
+        return is_alike and self._meaning == other._meaning
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {word[:_STEM] for word in keywords_in(self.best.wording)}
+
+    @cached_property
+    def _meaning(self) -> object:
+        if call := self.best.source.call(self.best.position):
+            return call.text, call.template
+        wording = self.best.wording
+        return signature((wording[:1].lower() + wording[1:]).replace("#", " ")), codes_in(wording)
 
 
 def folded(matches: Sequence[Match]) -> list[Match]:
     """The best of those that say the same, with their count."""
-    groups: list[_Alike] = []
-    by_meaning: defaultdict[Hashable, list[_Alike]] = defaultdict(list)
-    for match in matches:
-        wording = match.source.wording(match.position)
-        new = _Alike(match, {word[:_STEM] for word in keywords_in(wording)})
-        rivals = by_meaning[_meaning(match, wording)]
-        if group := next((each for each in rivals if each.takes(new)), None):
-            group.count += 1
+    groups: dict[int, _Alike] = {}
+    for place, (match, cosines) in enumerate(zip(matches, _cosines(matches), strict=True)):
+        new = _Alike(match)
+        near = (
+            each
+            for each in np.flatnonzero(cosines[:place] >= _SAME_GIST).tolist()
+            if each in groups
+        )
+        if taker := next((groups[n] for n in near if groups[n].takes(new, cosines[n])), None):
+            taker.count += 1
         else:
-            rivals.append(new)
-            groups.append(new)
-    return [replace(group.best, count=group.count) for group in groups]
+            groups[place] = new
+    return [replace(group.best, count=group.count) for group in groups.values()]
+
+
+def _cosines(matches: Sequence[Match]) -> NDArray[np.float64]:
+    """Of each with each. One that has no embedding of its own is compared by its gist alone."""
+    cosines = np.full((len(matches), len(matches)), _SAME_GIST)
+    if embedded := {n: match.own for n, match in enumerate(matches) if match.own is not None}:
+        vectors = np.stack(list(embedded.values()))
+        cosines[np.ix_(list(embedded), list(embedded))] = vectors @ vectors.T
+    return cosines
 
 
 def shared_out(matches: Sequence[Match], limit: int, count: int) -> list[Match]:
@@ -70,10 +95,3 @@ def _surplus(matches: Sequence[Match], limit: int) -> list[bool]:
         taken[match.source_id] += 1
         surplus.append(taken[match.source_id] > share)
     return surplus
-
-
-def _meaning(match: Match, wording: str) -> Hashable:
-    if call := match.source.call(match.position):
-        return call.text, call.template
-    sentence = (wording[:1].lower() + wording[1:]).replace("#", " ")
-    return *signature(sentence), *sorted(codes_in(wording))
