@@ -81,9 +81,13 @@ class Evidence:
         }
 
     async def like_tasks(self, task: str, embedder: Embedder) -> dict[str, float]:
-        parts = weighted_parts(task)
-        vector = weighted_sum(parts, await embedder.embed_distinct(parts))
+        vector = await task_vector(task, embedder)
         return await self.precedents.nearest_tasks(vector, _NEAREST_TASKS)
 
     async def runs_of_tasks(self, tasks: Collection[str]) -> dict[str, Precedent]:
         return await self.runs_with(tasks, _RUNS_A_TASK)
+
+
+async def task_vector(task: str, embedder: Embedder) -> Vector:
+    parts = weighted_parts(task)
+    return weighted_sum(parts, await embedder.embed_distinct(parts))

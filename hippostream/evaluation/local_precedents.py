@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from hippostream.advice.evidence import task_vector
 from hippostream.memory.model.precedent import Postings, Precedent
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.memory.model.vectors import weighted_sum
 from hippostream.models.embedder import Embedder, Vector
-from hippostream.text.tasks import weighted_parts
 
 
 class LocalPrecedents:
@@ -30,9 +29,7 @@ class LocalPrecedents:
         for term in precedent.terms():
             self._postings[term].append((len(self._precedents), run.id))
         if precedent.calls and precedent.task not in self._tasks:
-            parts = weighted_parts(run.task)
-            embedded = await self._embedder.embed_distinct(parts)
-            self._tasks[precedent.task] = weighted_sum(parts, embedded)
+            self._tasks[precedent.task] = await task_vector(run.task, self._embedder)
 
     async def postings(self, terms: Collection[str], count: int) -> dict[str, Postings]:
         found = {term: self._postings.get(term, []) for term in terms}

@@ -25,8 +25,6 @@ from hippostream.memory.store.among import having, scored
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Group
 
-TIME_LENGTH = 15
-
 _SEARCH_EFFORT = 200
 _LONGEST_CACHED = 2**13
 

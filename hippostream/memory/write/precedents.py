@@ -8,11 +8,11 @@ import orjson
 
 from hippostream.database.connections import Call
 from hippostream.memory.model.head import Head
+from hippostream.memory.model.listing import Position
 from hippostream.memory.model.precedent import Terms
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.vectors import packed, weighted_sum
 from hippostream.memory.store.heads import Identity
-from hippostream.memory.store.precedents import TIME_LENGTH
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Embeddings
 from hippostream.text.tasks import weighted_parts
@@ -61,7 +61,7 @@ def _record_and_filing(head: Head, run: StoredTrajectory | None) -> tuple[str, b
         return "", orjson.dumps({"terms": "", "failures": {}})
     precedent = run.precedent(orjson.loads(head.live.metadata))
     filing = {
-        "time": f"{head.live.time:0{TIME_LENGTH}d}",
+        "time": str(Position(head.live.time, "")),
         "terms": " ".join(precedent.terms()),
         "failures": {term + tool: n for (tool, term), n in precedent.failure_counts().items()},
         **({"task": precedent.task} if precedent.calls else {}),
