@@ -32,7 +32,8 @@ const PAGES = new Map([
 const main = document.querySelector("main");
 const scrolled = new Map();
 let leaving = new AbortController();
-let visit = null; // the entry of the history whose page is shown, once that is whole
+let visit = null; // the entry of the history whose page is shown
+let isWhole = false;
 
 async function content(signal) {
   try {
@@ -55,8 +56,9 @@ async function content(signal) {
 }
 
 async function show() {
-  if (visit) scrolled.set(visit, scrollY);
-  visit = null;
+  // A page that is not whole stands at its top, unless the reader has moved it.
+  if (visit && (isWhole || scrollY > 0)) scrolled.set(visit, scrollY);
+  [visit, isWhole] = [null, false];
   if (!history.state) history.replaceState(Math.random(), "");
   leaving.abort();
   const { signal } = (leaving = new AbortController());
@@ -68,10 +70,11 @@ async function show() {
   document.title = `${main.querySelector("h1").textContent.slice(0, 80)} · hippostream`;
   main.focus({ preventScroll: true });
   scrollTo(0, 0);
+  visit = history.state;
 
   await pageIsWhole();
   if (signal.aborted) return;
-  visit = history.state;
+  isWhole = true;
   if (scrollY > 0) return; // the reader was quicker
   if (scrolled.has(visit)) scrollTo(0, scrolled.get(visit));
   else main.querySelector(".matched")?.scrollIntoView({ block: "center" });

@@ -15,6 +15,11 @@ from tests.support.samples.runs import acts, says
 
 TAGS = '<img src=x onerror="document.title=1"><i>slanted</i>'
 MARKUP = f"{TAGS} ![a](/stolen) [b](/stolen) $\\text{{<i>x</i>}}$ {'wide' * 40}"
+# So that the reader leaves the first page before it is whole.
+WITHOUT_THE_FIRST_FRAME = """
+const frame = requestAnimationFrame;
+window.requestAnimationFrame = () => { window.requestAnimationFrame = frame };
+"""
 
 
 async def test_every_page_fits_both_widths_and_keeps_stored_text_as_text(
@@ -119,6 +124,7 @@ async def test_sources_are_paged_filtered_and_searched_and_back_returns_to_the_p
     await writer.apply(runs)
     await workers.gateway()
     rows = page.locator(".rows > li")
+    await page.add_init_script(WITHOUT_THE_FIRST_FRAME)
     await page.goto("/#/sources")
     await expect(rows).to_have_count(30)
     await rows.last.scroll_into_view_if_needed()
