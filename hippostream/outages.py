@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from typing import NoReturn, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 from hippostream.errors import Outage, Unexplained
 
@@ -63,18 +63,6 @@ def impatiently() -> Iterator[None]:
         yield
     finally:
         _is_patient.reset(token)
-
-
-async def repeat(chore: Callable[[], Awaitable[object]], every: float = 2) -> NoReturn:
-    while True:
-        running = asyncio.create_task(outlast(chore))
-        try:
-            await asyncio.wait([running])
-        finally:  # aiokafka swallows a cancellation that comes while it closes a connection
-            while running.cancel():
-                await asyncio.wait([running], timeout=1)
-        running.result()
-        await asyncio.sleep(every)
 
 
 @asynccontextmanager

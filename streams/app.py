@@ -118,6 +118,8 @@ def _build_app(
         stream_buffer_maxsize=BATCH_SIZE,
         stream_recovery_delay=0,
     )
+    # We publish and measure for ourselves, and these would only poll.
+    app.boot_strategy = app.BootStrategy(app, enable_kafka_producer=False, enable_sensors=False)
     consumer = partial(LedgerConsumer, serving=agent.serving)
     app.transport.Consumer = consumer  # type: ignore[misc, assignment]
     app.agent(app.topic(topic, acks=False), name=topic)(agent.consume)

@@ -59,7 +59,7 @@ class LedgerConsumer(driver.Consumer):
     async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
         """The ledger needs no list of gaps, and nothing would empty it."""
 
-    def verify_event_path(self, now: float, tp: TP) -> None:
+    async def verify_all_partitions_active(self) -> None:
         """faust would report as stalled every partition that it sees no acks on."""
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:

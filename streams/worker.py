@@ -10,12 +10,13 @@ from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.records import Record
 from hippostream.kafka.reporting import processing
 from hippostream.memory import Memory
-from hippostream.outages import repeat, together
+from hippostream.outages import together
 from hippostream.reasoning.extraction.extractor import extraction
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.feedback import FeedbackIntake
-from hippostream.runtime.health_checks import keep_checking_health
+from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.intake import Intake
+from hippostream.runtime.pace import Pace
 from hippostream.runtime.pruning import Pruning
 from hippostream.runtime.quota import Quota
 from hippostream.runtime.replay import changes_since, mark_watershed
@@ -72,15 +73,16 @@ async def run_stream_worker(settings: Settings) -> None:
 
         # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = list(map(reader_of, topics.streamed))
-        watch = Watch(log)
+        watch, pace = Watch(log), Pace()
         await watch.begin(memory)
         async with together() as tasks:
             for reader in readers:
                 tasks.create_task(reader.run())
             readings = [await asyncio.shield(reader.started) for reader in readers]
-            tasks.create_task(watch.run(readings))
-            tasks.create_task(keep_checking_health(services.health, log, memory))
+            checks = HealthChecks(log, memory, pace, lambda: sum(r.serving.ended for r in readings))
+            tasks.create_task(watch.run(readings, pace))
+            tasks.create_task(checks.run(services.health))
             ready = "Stream worker ready: reading the topics of %s; health and metrics at %s."
             logger.info(ready, settings.namespace, services.health.url)
             for chore in chores:
-                tasks.create_task(repeat(chore))
+                tasks.create_task(pace.repeat(chore))

@@ -9,6 +9,7 @@ from aiokafka import ConsumerRebalanceListener, TopicPartition
 
 from hippostream.kafka.consumer import (
     COMMIT_INTERVAL,
+    FETCH_WAIT_MS,
     HEARTBEAT_INTERVAL,
     REBALANCE_TIMEOUT,
     SESSION_TIMEOUT,
@@ -47,6 +48,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
+            fetch_max_wait_ms=FETCH_WAIT_MS,
             heartbeat_interval_ms=int(HEARTBEAT_INTERVAL * 1000),
             session_timeout_ms=int(SESSION_TIMEOUT * 1000),
             rebalance_timeout_ms=int(REBALANCE_TIMEOUT * 1000),

@@ -8,10 +8,11 @@ from hippostream.kafka.reporting import processing
 from hippostream.memory import Memory
 from hippostream.models import open_llm
 from hippostream.models.probing import ProbedLLM
-from hippostream.outages import repeat, together
+from hippostream.outages import together
 from hippostream.reasoning.checking.checker import AnswerChecker
 from hippostream.reasoning.solver import Solver
-from hippostream.runtime.health_checks import keep_checking_health
+from hippostream.runtime.health_checks import HealthChecks
+from hippostream.runtime.pace import Pace
 from hippostream.runtime.services import open_services
 from hippostream.runtime.watch import Reading, Watch
 from hippostream.schemas import Topics
@@ -54,7 +55,7 @@ async def run_query_worker(settings: Settings) -> None:
                     is_new=is_new,
                 )
 
-        watch = Watch(log)
+        watch, pace = Watch(log), Pace()
         await watch.begin(memory)
         pool = ConsumerPool(log, topics.query_group, settings.concurrency, handle)
         stack.push_async_callback(pool.stop)
@@ -64,9 +65,10 @@ async def run_query_worker(settings: Settings) -> None:
         )
         ready = "Query worker ready: reading %s, solving with %s; health and metrics at %s."
         logger.info(ready, topics.problems, llm.name, services.health.url)
+        checks = HealthChecks(log, memory, pace, lambda: pool.serving.ended)
         async with together() as tasks:
-            tasks.create_task(repeat(memory.prepare))
-            tasks.create_task(repeat(llm.check, _LLM_CHECK_INTERVAL))
-            tasks.create_task(keep_checking_health(services.health, log, memory))
-            tasks.create_task(watch.run([reading]))
+            tasks.create_task(pace.repeat(memory.prepare))
+            tasks.create_task(pace.repeat(llm.check, _LLM_CHECK_INTERVAL))
+            tasks.create_task(checks.run(services.health))
+            tasks.create_task(watch.run([reading], pace))
             tasks.create_task(pool.run())

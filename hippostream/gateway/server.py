@@ -15,8 +15,9 @@ from hippostream.gateway.app import build_app
 from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.gateway.proxy import open_proxy
 from hippostream.kafka.log import Log
-from hippostream.outages import repeat, together
-from hippostream.runtime.health_checks import keep_checking_health
+from hippostream.outages import together
+from hippostream.runtime.health_checks import HealthChecks
+from hippostream.runtime.pace import Pace
 from hippostream.settings import Settings
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.monitor import monitored
@@ -31,6 +32,17 @@ _RECONCILING_INTERVAL = 15
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to see whether it should stop."""
+        while not self.stopping.is_set():
+            await self.on_tick(0)  # which renews the Date header
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.stopping.wait(), 1)
+
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return nullcontext()  # the command has them, and cancels us
 
@@ -69,22 +81,23 @@ async def _serve(settings: Settings, health: Health) -> None:
             backlog=_BACKLOG,
             timeout_graceful_shutdown=_DRAIN_TIME,
         )
-        server = _Server(config)
+        server, pace = _Server(config), Pace()
+        checks = HealthChecks(kafka_log, memory, pace, lambda: server.server_state.total_requests)
         with _listener(address.hostname or "", address.port or 0) as listener:
             serving = asyncio.create_task(server.serve([listener]))
             try:
                 async with together() as tasks:
-                    tasks.create_task(repeat(memory.prepare))
-                    tasks.create_task(repeat(access.read_keys))
-                    tasks.create_task(repeat(requirement.reconcile, _RECONCILING_INTERVAL))
-                    tasks.create_task(keep_checking_health(health, kafka_log, memory))
+                    tasks.create_task(pace.repeat(memory.prepare))
+                    tasks.create_task(pace.repeat(access.read_keys))
+                    tasks.create_task(pace.repeat(requirement.reconcile, _RECONCILING_INTERVAL))
+                    tasks.create_task(checks.run(health))
                     ready = "Gateway ready: the console is at http://%s; health and metrics at %s."
                     log.info(ready, settings.gateway, health.url)
                     await asyncio.shield(serving)
             finally:
                 if proxy.in_flight:
                     config.timeout_graceful_shutdown = _PROXY_DRAIN_TIME
-                server.should_exit = True
+                server.stopping.set()
                 await serving
 
 

@@ -14,7 +14,7 @@ from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.kafka.tokens import token_provider
 from hippostream.settings import Settings
 
-METADATA_AGE_MS = 3000  # how long added partitions may go unnoticed
+METADATA_AGE_MS = 8000  # how long added partitions may go unnoticed
 
 _TIMEOUT_MS = 15_000
 

@@ -10,7 +10,7 @@ from hippostream.kafka.log import Log
 from hippostream.schemas.offsets import Offsets
 
 _REFRESH_AFTER = 2
-_TOO_OLD = 30
+_TOO_OLD = 10
 _LONGEST_WAIT = 2
 
 

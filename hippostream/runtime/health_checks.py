@@ -1,11 +1,13 @@
 """Asks the services how they are, so that readiness is true of an idle process too."""
 
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NoReturn
 
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.outages import answering_within, repeat, together
+from hippostream.outages import answering_within, together
+from hippostream.runtime.pace import Pace
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.metrics import LAG
 
@@ -14,21 +16,38 @@ _PATIENCE_WITH_REDIS = 4
 _LAG_INTERVAL = 5
 
 
-async def keep_checking_health(health: Health, log: Log, memory: Memory) -> NoReturn:
-    """The process is ready from now on, whenever these checks pass and no work waits."""
-    async with together() as tasks:
-        tasks.create_task(repeat(partial(_check_redis, memory)))
-        tasks.create_task(repeat(partial(_measure_lag, log), _LAG_INTERVAL))
-        await health.serve()
+@dataclass
+class HealthChecks:
+    log: Log
+    memory: Memory
+    pace: Pace
+    work_done: Callable[[], int]
+    """A count that grows while the process is not idle."""
+    _seen: object = None
 
+    async def run(self, health: Health) -> NoReturn:
+        """The process is ready from now on, whenever these checks pass and no work waits."""
+        async with together() as tasks:
+            tasks.create_task(self.pace.repeat(self.look_for_news, slackens=False))
+            tasks.create_task(self.pace.repeat(self._check_redis))
+            tasks.create_task(self.pace.repeat(self._measure_lag, _LAG_INTERVAL))
+            await health.serve()
 
-async def _check_redis(memory: Memory) -> None:
-    async with answering_within(_PATIENCE_WITH_REDIS, "Redis", memory.database.address):
-        await memory.database.ping()
-        await memory.require_whole()
+    async def look_for_news(self) -> None:
+        """One cheap read shows an outage of Redis, an emptied one, and a rebuild."""
+        before, self._seen = self._seen, None
+        async with answering_within(_PATIENCE_WITH_REDIS, "Redis", self.memory.database.address):
+            generations = await self.memory.generations.read()
+        self._seen = generations, self.work_done()
+        if self._seen != before or (generations and generations.next):
+            self.pace.stir()
 
+    async def _check_redis(self) -> None:
+        async with answering_within(_PATIENCE_WITH_REDIS, "Redis", self.memory.database.address):
+            await self.memory.database.ping()
+            await self.memory.require_whole()
 
-async def _measure_lag(log: Log) -> None:
-    async with answering_within(_PATIENCE_WITH_KAFKA, "Kafka", log.brokers.address):
-        for topic, each in (await log.activity()).items():
-            LAG.labels(topic).set(each.lag)
+    async def _measure_lag(self) -> None:
+        async with answering_within(_PATIENCE_WITH_KAFKA, "Kafka", self.log.brokers.address):
+            for topic, each in (await self.log.activity()).items():
+                LAG.labels(topic).set(each.lag)

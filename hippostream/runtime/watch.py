@@ -12,7 +12,8 @@ from typing import NoReturn
 from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.outages import answering_within, outlast, repeat, together
+from hippostream.outages import answering_within, outlast, together
+from hippostream.runtime.pace import Pace
 from hippostream.runtime.turns.serving import Serving
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, furthest, partition_name
 
@@ -59,9 +60,9 @@ class Watch:
             names = ", ".join(sorted(short))
             logger.warning("The memory holds more of %s than Kafka. %s", names, _NOT_REBUILDABLE)
 
-    async def run(self, readings: Sequence[Reading]) -> NoReturn:
+    async def run(self, readings: Sequence[Reading], pace: Pace) -> NoReturn:
         """A deleted topic ends it. A standstill is an outage, so the worker is not ready."""
-        await repeat(partial(self._check, readings), _INTERVAL)
+        await pace.repeat(partial(self._check, readings), _INTERVAL)
 
     async def _check(self, readings: Sequence[Reading]) -> None:
         if self._deleted(extents := await self._extents()):

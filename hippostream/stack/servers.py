@@ -46,6 +46,7 @@ async def redis_server(
         "appendonly": "yes",
         "appendfsync": "always",
         "save": "",
+        "hz": 2,  # how often it wakes with nothing to do
         "maxmemory-policy": "noeviction",
         **(changes or {}),
     }
@@ -134,6 +135,7 @@ def _kafka_properties(data: Path, port: int, partitions: int) -> Options:
         "transaction.state.log.num.partitions": 1,
         # Or after a week without workers, every problem would be answered again.
         "offsets.retention.minutes": 2**31 - 1,
+        "metadata.max.idle.interval.ms": 0,  # or the controller logs an empty record twice a second
         "group.initial.rebalance.delay.ms": 0,
         # For a topic that a producer creates by writing to it before any worker has run.
         "num.partitions": partitions,

@@ -62,7 +62,7 @@ def monitored(role: str, address: str) -> Iterator[Health]:
             f"Cannot serve health and metrics on {address} ({error.strerror}). "
             "Give each process a HIPPOSTREAM_MONITOR of its own, or the port 0."
         ) from error
-    threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
     health.url = f"http://{address.rpartition(':')[0]}:{server.server_port}"
     READY.labels(role).set_function(lambda: not health.readiness())
     export_spans(role)
