@@ -2,7 +2,7 @@
 
 The note is an offset below which Redis holds everything. A record that is applied beyond it is
 *ahead*, and is listed in Redis for a rebuild to find. This worker applies it again whenever Redis
-has lost writes, or has a new generation. If the worker dies, Kafka delivers it again.
+has lost writes, or a rebuild has begun too early to find it. If the worker dies, Kafka delivers it.
 """
 
 import asyncio
@@ -40,11 +40,12 @@ class Applied:
         self._ledger = ledger
         self._witness = Witness(memory.database, memory.namespace)
         self._listed = AheadStore(memory.database, memory.namespace)
-        self._ahead: defaultdict[Partition, set[int]] = defaultdict(set)
+        self._ahead: defaultdict[Partition, dict[int, bool]] = defaultdict(dict)
+        """For each offset, whether it is noted: every generation has it then, or will find it."""
         self._written_to: set[str] = set()
-        """The generations that are known to hold all that is ahead."""
+        """The generations that hold all that is ahead, or will once they are rebuilt."""
         self._restorations = 0
-        """How often all that is ahead has been applied again."""
+        """How often what is ahead has been applied again."""
         self._noting = asyncio.Lock()
 
     async def before(self, records: Sequence[Record]) -> Before:
@@ -67,7 +68,7 @@ class Applied:
         self._ledger.mark_applied(*records)
         places = [each.record.coordinates for each in written]
         for topic, number, offset in places:
-            self._ahead[topic, number].add(offset)
+            self._ahead[topic, number][offset] = False
         async with self._noting:
             while True:
                 # Taken first, so that the witness is renewed after all that lies below them.
@@ -76,9 +77,13 @@ class Applied:
                 await self._listed.add([(t, n, at) for t, n, at in places if at >= ends[t, n]])
                 if await self._memory.generations.note_applied(await self._restored(), stretches):
                     break
+            for topic, number, offset in places:
+                self._ahead[topic, number][offset] = True
             await self._listed.drop_below(ends)
             for partition, end in ends.items():
-                self._ahead[partition] = {each for each in self._ahead[partition] if each >= end}
+                self._ahead[partition] = {
+                    k: v for k, v in self._ahead[partition].items() if k >= end
+                }
 
     async def keep(self) -> None:
         """A chore, for the times when no batch comes to an end."""
@@ -87,21 +92,30 @@ class Applied:
                 await self._restored()
 
     async def _restored(self) -> Generations:
-        """Returns the generations, once each holds all that is ahead."""
+        """Returns the generations, once none of them can miss what is ahead."""
         for partition in self._ahead.keys() - self._ledger.partitions:
             del self._ahead[partition]  # it has caught up, or is delivered again
         if not await self._witness.renew():
             self._written_to.clear()
         current = await self._memory.ensure_generations()
         if not (names := {each.name for each in current.all}) <= self._written_to:
-            await self._apply_again()
+            # The rebuild replays what is noted. That may be much, and every batch waits for us.
+            is_listed = current.live.name in self._written_to and not (
+                await self._memory.generations.evictions.have_hit_the_live_generation()
+            )
+            await self._apply_again(noted_too=not is_listed)
             await self._catch_up.run()
             self._written_to = names
         return current
 
-    async def _apply_again(self) -> None:
+    async def _apply_again(self, *, noted_too: bool) -> None:
         self._restorations += 1
-        ahead = [(*p, offset) for p, offsets in self._ahead.items() for offset in offsets]
+        ahead = [
+            (*partition, offset)
+            for partition, offsets in self._ahead.items()
+            for offset, is_noted in offsets.items()
+            if noted_too or not is_noted
+        ]
         await self._listed.add(ahead)
         async with aclosing(changes_at(self._log, self._memory, ahead)) as batches:
             async for changes in batches:

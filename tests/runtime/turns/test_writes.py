@@ -180,3 +180,24 @@ async def test_a_record_that_kafka_deletes_before_its_turn_is_refused(
     receipts = await kafka.events("receipts", 301)
     assert [each["status"] for each in receipts if each["offset"] == 299] == ["rejected"]
     assert "before their turn came" in caplog.text
+
+
+@pytest.mark.usefixtures("ahead")
+async def test_a_live_write_does_not_wait_for_a_rebuild_to_take_in_what_went_ahead(
+    client, gate, monkeypatch
+):
+    apply, reached = Writer.apply, asyncio.Event()
+
+    async def slow_on_apples(self, changes):
+        if any(getattr(each, "source_id", "") == "apples" for each in changes):
+            reached.set()
+            await gate.wait()
+        return await apply(self, changes)
+
+    monkeypatch.setattr(Writer, "apply", slow_on_apples)
+    rebuilding = asyncio.create_task(client.rebuild())
+    await reached.wait()
+    assert (await client.remember(Trajectory(**CIRCLE))).status == "indexed"
+    gate.set()
+    await rebuilding
+    assert (await client.stats()).trajectories == 2
