@@ -19,6 +19,7 @@ from hippostream.runtime.intake import Intake
 from hippostream.runtime.pace import Pace
 from hippostream.runtime.pruning import Pruning
 from hippostream.runtime.quota import Quota
+from hippostream.runtime.rebuilding import Rebuilding
 from hippostream.runtime.replay import changes_since, mark_watershed
 from hippostream.runtime.services import open_services
 from hippostream.runtime.turns.applied import Applied
@@ -43,12 +44,17 @@ async def run_stream_worker(settings: Settings) -> None:
         await mark_watershed(memory, publisher.publish)
         await memory.bookkeeping.note_intake(settings)  # before the first receipt
         catch_up, quota = CatchUp(log, memory), Quota(memory, settings.max_sources)
+        backlogs = {topic: Backlog(log) for topic in topics.streamed}
+        rebuilding = Rebuilding(
+            log, memory, settings, services.quarantine, services.health, list(backlogs.values())
+        )
 
         chores: list[Callable[[], Awaitable[object]]] = [
             partial(memory.bookkeeping.note_intake, settings),
             catch_up.run,
             memory.prepare,
             memory.generations.tidy_after_a_switch,
+            rebuilding.run,
         ]
         if settings.max_age_s:
             chores.append(Pruning(topics, memory, publisher, settings.max_age_s).run)
@@ -61,7 +67,7 @@ async def run_stream_worker(settings: Settings) -> None:
             return Intake(topics, memory, applied, quota, publisher, ledger)
 
         def reader_of(topic: str) -> Reader:
-            backlog = Backlog(log)
+            backlog = backlogs[topic]
             intake = intake_of(topic, backlog.ledger)
 
             async def handle(records: Sequence[Record]) -> None:

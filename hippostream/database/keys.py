@@ -44,6 +44,12 @@ def witness_key(namespace: str, name: str) -> str:
     return f"{namespace}:{{log}}:witness:{name}"
 
 
+def piece_keys(namespace: str, terms: str) -> tuple[str, str]:
+    """A rebuild's pieces that wait, and those that workers have taken."""
+    prefix = f"{namespace}:{{log}}:pieces:{terms}"
+    return f"{prefix}:waiting", f"{prefix}:taken"
+
+
 @dataclass(frozen=True)
 class SideKeys:
     """What a tenant has outside the generations: no replay makes it."""

@@ -7,7 +7,6 @@ import io
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Literal, cast
 
@@ -23,7 +22,6 @@ from hippostream.schemas.wire import describe
 
 VERSION = 2
 
-_BATCH_SIZE = 64
 _LONGEST_LINE = MAX_OUTPUT_RECORD_BYTES - 2**16  # each becomes a record of the journal
 _CLOSING = b'{"end":'
 
@@ -66,7 +64,9 @@ class ExportFile:
 
     def changes(self) -> Iterator[Change]:
         lines = self._lines()
-        checksum = hashlib.sha256(next(lines)[1])
+        checksum = hashlib.sha256(first := next(lines)[1])
+        if self._header(first) != self.header:
+            raise self._refusal("has been replaced since it was checked")
         for number, line in lines:
             if line.startswith(_CLOSING):
                 if _fields(line).get("sha256") != checksum.hexdigest() or next(lines, None):
@@ -81,10 +81,6 @@ class ExportFile:
                 fault = one_line(describe(error), 160)
                 raise self._refusal(f"is damaged at line {number} ({fault})") from None
         raise self._refusal("is truncated: its last line is missing")
-
-    def batches(self) -> Iterator[list[Change]]:
-        changes = self.changes()
-        return iter(lambda: list(islice(changes, _BATCH_SIZE)), [])
 
     def _header(self, line: bytes) -> Header:
         fields = _fields(line)

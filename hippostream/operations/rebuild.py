@@ -5,10 +5,10 @@ only reach the offsets that were applied by then, and the records that were ahea
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import NoReturn
+from functools import partial
 
 from pydantic import BaseModel
 
@@ -16,19 +16,23 @@ from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Arrival, Change
+from hippostream.memory.model.changes import Arrival
 from hippostream.memory.model.generation import Generation, Generations
 from hippostream.memory.store.ahead import AheadStore
+from hippostream.memory.store.pieces import Piece, PieceStore
 from hippostream.operations.export_file import ExportFile
+from hippostream.operations.sharing import Sharing, partition_of, pieces_of_export, pieces_of_log
 from hippostream.outages import outlast
 from hippostream.runtime.replay import (
-    Replay,
     changes_at,
     describe_gaps,
+    left_out_by,
+    replay_piece,
     trimmed,
     with_whole_journal,
 )
 from hippostream.schemas.offsets import Offsets, Stretches, furthest, partition_name, shortfall
+from hippostream.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -46,53 +50,45 @@ class Rebuilt(BaseModel):
     """Records that the log had lost."""
 
 
+class _Displaced(HippostreamError):
+    def __init__(self) -> None:
+        super().__init__("This rebuild was aborted, replaced or finished by another one.")
+
+
+@dataclass(frozen=True)
+class _Plan:
+    current: Generations
+    next: Generation
+    skipped: Offsets
+    """Below these, an export stands in for the log, or the log has lost its records."""
+    until: Offsets
+    ahead: list[Coordinates]
+
+
 @dataclass(frozen=True)
 class Rebuild:
     log: Log
     memory: Memory
+    settings: Settings
     export: ExportFile | None
     allow_gaps: bool
     progress: Progress
 
     async def run(self) -> Rebuilt:
         start = await self._start()
-        await self._plan(start)  # so that a refusal leaves everything as it was
+        await self._reach(start)  # so that a refusal leaves everything as it was
         current = await self._begin()
         assert current.next
         ahead = await self._ahead()  # first, since they leave the list as the offsets pass them
-        until, gaps = await self._plan(start)
-        writer = await self.memory.writer(current.next)
-        generations = self.memory.generations
-
-        async def apply_once(changes: Sequence[Change], stretches: Stretches) -> None:
-            statuses = await writer.apply(changes)
-            for change, status in zip(changes, statuses, strict=True):
-                if status == "rejected" and isinstance(change, Arrival):
-                    where = change.source_id, change.tenant
-                    logger.warning("%r of %r is left out: the embedder fails on it.", *where)
-            if not await generations.note_replayed(current, stretches):
-                await self._give_way()
-            reached = await generations.replayed()
-            self.progress(sum(min(reached.get(p, 0), until[p]) for p in until), sum(until.values()))
-
-        async def apply(changes: Sequence[Change], stretches: Stretches) -> None:
-            # Tried again as a whole, or after a failover a batch that was lost would be noted.
-            await outlast(apply_once, changes, stretches)
-
-        await self._copy_floors(current.live, current.next)
-        if self.export:
-            for batch in self.export.batches():
-                await apply(batch, {})
+        until, gaps = await self._reach(start)
         skipped = furthest(start, {partition: gap.stop for partition, gap in gaps.items()})
-        await apply([], {partition: range(offset) for partition, offset in skipped.items()})
-        await outlast(Replay(self.log, self.memory, generations.replayed, apply).run, until)
-        await outlast(self._replay_ahead, ahead, apply)
-
-        if current.live.format < current.next.format:
-            await self.memory.answers.list_all(self.memory.answer_ttl_s)
-        if not await generations.switch(current, Generations(live=current.next)):
-            await self._give_way()
-        await generations.tidy()
+        try:
+            # One attempt from end to end: after a failover it goes on from what Redis has noted.
+            await outlast(self._finish, _Plan(current, current.next, skipped, until, ahead))
+        except _Displaced:
+            await self.memory.generations.tidy()
+            raise
+        await self.memory.generations.tidy()
         return Rebuilt(
             generation=current.next.name,
             embedder=current.next.embedder,
@@ -100,6 +96,59 @@ class Rebuild:
             replayed=shortfall(skipped, until),
             missing=sum(map(len, gaps.values())),
         )
+
+    async def _finish(self, plan: _Plan) -> None:
+        memory, generations = self.memory, self.memory.generations
+        if (found := await generations.read()) and found.live.name == plan.next.name:
+            return  # the reply to the switch was lost
+        await self._copy_floors(plan.current.live, plan.next)
+        await self._fill(plan)
+        if plan.current.live.format < plan.next.format:
+            await memory.answers.list_all(memory.answer_ttl_s)
+        if await generations.evictions.have_hit(plan.next.name):
+            raise HippostreamError(
+                "Redis has evicted keys during this rebuild. "
+                "Set `maxmemory-policy noeviction`, and run it again."
+            )
+        if not await generations.switch(plan.current, Generations(live=plan.next)):
+            raise _Displaced
+
+    async def _fill(self, plan: _Plan) -> None:
+        log, memory, export = self.log, self.memory, self.export
+        writer = await memory.writer(plan.next)
+
+        async def replay(piece: Piece) -> None:
+            _warn_of(await replay_piece(log, memory, writer, piece))
+
+        pieces = PieceStore(memory.database, plan.next, self.settings)
+        sharing = Sharing(pieces, replay, partial(self._note, plan))
+
+        async def share(until: Offsets, cut: Callable[[Offsets], Iterator[Piece]]) -> None:
+            while shortfall(reached := await memory.generations.replayed(), until):
+                await sharing.run(cut(reached))
+
+        if export:
+            await share(self._end_of_export, partial(pieces_of_export, export))
+        await self._note(plan, {p: range(plan.skipped.get(p, 0)) for p in plan.until})
+        for topic in log.topics.replayed:  # one by one, since the journal says what to skip
+            until = {p: end for p, end in plan.until.items() if p[0] == topic}
+            await share(until, partial(pieces_of_log, until=until))
+        async with aclosing(changes_at(log, memory, plan.ahead)) as batches:
+            async for changes in batches:
+                _warn_of(await left_out_by(writer, changes))
+
+    async def _note(self, plan: _Plan, stretches: Stretches) -> None:
+        if not await self.memory.generations.note_replayed(plan.current, stretches):
+            raise _Displaced
+        if stretches:
+            until = plan.until | self._end_of_export
+            reached = furthest(plan.skipped, await self.memory.generations.replayed())
+            total = shortfall(plan.skipped, until)
+            self.progress(total - shortfall(reached, until), total)
+
+    @property
+    def _end_of_export(self) -> Offsets:
+        return {partition_of(self.export): self.export.size} if self.export else {}
 
     async def _start(self) -> Offsets:
         if not self.export:
@@ -114,7 +163,7 @@ class Rebuild:
             )
         return header.applied
 
-    async def _plan(self, start: Offsets) -> tuple[Offsets, Stretches]:
+    async def _reach(self, start: Offsets) -> tuple[Offsets, Stretches]:
         """The offsets to reach, and the stretches before them that the log has lost."""
         until = furthest(await self.log.committed(), await self.memory.generations.applied(), start)
         extents = await self.log.extents(self.log.topics.replayed)
@@ -136,15 +185,6 @@ class Rebuild:
         extents = await self.log.extents(self.log.topics.replayed)
         return [(topic, n, at) for topic, n, at in listed if at in extents.get((topic, n), ())]
 
-    async def _replay_ahead(
-        self,
-        ahead: list[Coordinates],
-        apply: Callable[[Sequence[Change], Stretches], Awaitable[None]],
-    ) -> None:
-        async with aclosing(changes_at(self.log, self.memory, ahead)) as batches:
-            async for changes in batches:
-                await apply(changes, {})
-
     async def _begin(self) -> Generations:
         generations = self.memory.generations
         found = await generations.read()
@@ -157,6 +197,7 @@ class Rebuild:
                 begun
                 and begun.has_probe(wanted.probe)
                 and (begun.shards, begun.format) == (wanted.shards, wanted.format)
+                and not await generations.evictions.have_hit(begun.name)
             ):
                 logger.info("Going on with a rebuild that was begun before.")
                 return current
@@ -173,10 +214,6 @@ class Rebuild:
             if floor := await old.heads.floor(tenant):
                 await new.heads.raise_floor(tenant, floor)
 
-    async def _give_way(self) -> NoReturn:
-        await self.memory.generations.tidy()
-        raise HippostreamError("This rebuild was aborted, replaced or finished by another one.")
-
 
 async def abort_rebuild(memory: Memory) -> bool:
     """Whether there was one."""
@@ -185,3 +222,10 @@ async def abort_rebuild(memory: Memory) -> bool:
             await memory.generations.tidy()
             return True
     return False
+
+
+def _warn_of(left_out: list[Arrival]) -> None:
+    for each in left_out:
+        logger.warning(
+            "%r of %r is left out: the embedder fails on it.", each.source_id, each.tenant
+        )

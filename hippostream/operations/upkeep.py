@@ -102,7 +102,7 @@ class Upkeep(Connection):
         allow_gaps: bool = False,
         progress: Progress = lambda done, total: None,
     ) -> Rebuilt:
-        """Replay the log into a new generation, in this process, and then switch to it."""
+        """Replay the log into a new generation, on the stream workers or else here, and switch."""
         file = await asyncio.to_thread(ExportFile, Path(from_export)) if from_export else None
         changes = {"embedder": embedder, "shards": shards, "max_tokens": self.settings.token_limit}
         settings = Settings.model_validate(
@@ -115,7 +115,7 @@ class Upkeep(Connection):
         async with extraction(memory.database, settings) as extract:
             reread = partial(changes_since, self._log)
             memory = Memory(memory.database, settings, extract=extract, reread=reread)
-            return await Rebuild(self._log, memory, file, allow_gaps, progress).run()
+            return await Rebuild(self._log, memory, settings, file, allow_gaps, progress).run()
 
     async def upgrade(self, *, progress: Progress = lambda done, total: None) -> Rebuilt | None:
         """Bring the memory to the present storage format while it serves. None if it has that."""

@@ -6,7 +6,7 @@ import logging
 from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.runtime.replay import Replay, describe_gaps, trimmed, with_whole_journal
+from hippostream.runtime.replay import describe_gaps, replay_until, trimmed, with_whole_journal
 from hippostream.schemas.offsets import Offsets, furthest, shortfall
 
 logger = logging.getLogger(__name__)
@@ -16,7 +16,6 @@ class CatchUp:
     def __init__(self, log: Log, memory: Memory) -> None:
         self._log = log
         self._memory = memory
-        self._replay = Replay(log, memory, memory.generations.applied, memory.apply)
         self._running = asyncio.Lock()
 
     async def reach(self, wanted: Offsets) -> Offsets:
@@ -50,5 +49,6 @@ class CatchUp:
         if gaps := trimmed(applied, acknowledged, extents):
             raise Outage(f"Redis is behind the log. {describe_gaps(gaps)}")
         logger.warning("Redis is behind the log. Filling it before new events are taken.")
-        await self._replay.run(with_whole_journal(acknowledged, extents, topics.journal))
+        until = with_whole_journal(acknowledged, extents, topics.journal)
+        await replay_until(self._log, self._memory, until)
         logger.info("Redis has caught up.")

@@ -38,7 +38,7 @@ class Quarantine:
         self, records: Sequence[Record], handle: Handler, refuse: Refuser, *, is_new: bool = False
     ) -> None:
         """`is_new` says that no worker can have had them before, and saves the counting."""
-        async with self._in_company():
+        async with self.in_company():
             if is_new:
                 return await handle(records)
             async with self._counted([record.place for record in records]) as deaths:
@@ -75,7 +75,8 @@ class Quarantine:
         await outlast(change, -1)
 
     @asynccontextmanager
-    async def _in_company(self) -> AsyncIterator[None]:
+    async def in_company(self) -> AsyncIterator[None]:
+        """For work that may kill the process, and so must not run beside a record on trial."""
         while (wait := self._closed_until - time.monotonic()) > 0:
             await asyncio.sleep(min(wait, 0.1))
         self._in_hand.add(done := asyncio.Future[None]())

@@ -4,38 +4,45 @@ import asyncio
 import random
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
 
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates, Outgoing
 from hippostream.kafka.rereading import read_again
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Change, Watershed
+from hippostream.memory.model.changes import Arrival, Change, Watershed, parse_change
+from hippostream.memory.store.pieces import Piece
+from hippostream.memory.write.writer import Writer
 from hippostream.runtime.parsing import journal_entry, parse_all
 from hippostream.schemas import DEFAULT_TENANT, Topics
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, partition_name
 
 
-@dataclass(frozen=True)
-class Replay:
-    log: Log
-    memory: Memory
-    reached: Callable[[], Awaitable[Offsets]]
-    apply: Callable[[Sequence[Change], Stretches], Awaitable[object]]
-    """It moves what `reached` returns."""
+async def replay_until(log: Log, memory: Memory, until: Offsets) -> None:
+    """Processes that replay at once begin at different partitions, and so share the work."""
+    for topic in log.topics.replayed:
+        partitions = [partition for partition in until if partition[0] == topic]
+        for partition in random.sample(partitions, len(partitions)):
+            end = until[partition]
+            while (start := (await memory.generations.applied()).get(partition, 0)) < end:
+                reading = _changes_in(log, memory, partition, range(start, end))
+                async with aclosing(reading) as batches:
+                    async for changes, stretch in batches:
+                        await memory.apply(changes, {partition: stretch})
 
-    async def run(self, until: Offsets) -> None:
-        """Processes that replay at once begin at different partitions, and so share the work."""
-        for topic in self.log.topics.replayed:
-            partitions = [partition for partition in until if partition[0] == topic]
-            for partition in random.sample(partitions, len(partitions)):
-                while (start := (await self.reached()).get(partition, 0)) < until[partition]:
-                    await self._run_stretch(partition, range(start, until[partition]))
 
-    async def _run_stretch(self, partition: Partition, wanted: range) -> None:
-        async with aclosing(_changes_in(self.log, self.memory, partition, wanted)) as batches:
-            async for changes, stretch in batches:
-                await self.apply(changes, {partition: stretch})
+async def replay_piece(log: Log, memory: Memory, writer: Writer, piece: Piece) -> list[Arrival]:
+    """Returns the sources that are left out, because the embedder fails on them."""
+    if piece.entries is not None:
+        return await left_out_by(writer, list(map(parse_change, piece.entries)))
+    wanted = range(piece.start, piece.stop)
+    async with aclosing(_changes_in(log, memory, piece.partition, wanted)) as batches:
+        return [each async for changes, _ in batches for each in await left_out_by(writer, changes)]
+
+
+async def left_out_by(writer: Writer, changes: Sequence[Change]) -> list[Arrival]:
+    """Applies them all."""
+    ends = zip(changes, await writer.apply(changes), strict=True)
+    return [each for each, status in ends if status == "rejected" and isinstance(each, Arrival)]
 
 
 async def changes_since(log: Log, memory: Memory, time: int) -> AsyncIterator[list[Change]]:

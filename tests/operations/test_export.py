@@ -79,3 +79,13 @@ def test_an_export_that_an_editor_saved_reads_the_same(tmp_path, encoding):
 async def test_a_file_that_cannot_be_written_is_named(client, memory, kafka):
     with pytest.raises(HippostreamError, match="Cannot write"):
         await client.export(FORMAT_1 / "export.jsonl" / "inside")
+
+
+async def test_an_export_that_is_replaced_after_its_check_is_not_read(workers, client, tmp_path):
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    await client.export(path := tmp_path / "export.jsonl")
+    checked = ExportFile(path)
+    await client.export(path, tenant="default")
+    with pytest.raises(HippostreamError, match="has been replaced"):
+        next(checked.changes())

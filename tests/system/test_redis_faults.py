@@ -2,14 +2,18 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from itertools import count
 
 import pytest
 from redis.asyncio import Redis
 
-from hippostream import Document, Outage, Trajectory
+from hippostream import Document, HippostreamError, Outage, Trajectory
 from hippostream.database.connections import command
 from hippostream.memory.write.indexer import Indexer
+from hippostream.memory.write.writer import Writer
+from hippostream.operations import rebuild, sharing
 from hippostream.outages import impatiently, outlast
+from hippostream.runtime.replay import replay_piece
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from hippostream.streams.worker import run_stream_worker
@@ -98,6 +102,26 @@ async def test_an_eviction_is_lost_data_until_a_rebuild(servers, workers, client
     await workers.stop()
 
 
+async def test_a_rebuild_that_an_eviction_has_hit_is_begun_anew(
+    servers, workers, client, monkeypatch
+):
+    async def replay_and_evict(*arguments):
+        monkeypatch.undo()
+        left_out = await replay_piece(*arguments)
+        await evict_a_key(servers[1])
+        return left_out
+
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    await workers.stop()
+    monkeypatch.setattr(rebuild, "replay_piece", replay_and_evict)
+    with pytest.raises(HippostreamError, match="evicted keys during this rebuild"):
+        await client.rebuild()
+    damaged = (await (await client.memory()).ensure_generations()).next.name
+    assert (await client.rebuild()).generation != damaged
+    assert await client.recall(LIKE_APPLES)
+
+
 async def test_evictions_from_before_a_memory_was_made_do_not_count(servers, workers, client):
     await evict_a_key(servers[1])
     workers.stream()
@@ -145,6 +169,35 @@ async def test_a_failover_that_loses_the_middle_of_a_write_does_not_lose_the_eve
     assert address.target == port_of(second)
     assert (await client.stats()).trajectories == 2
     await workers.stop()
+
+
+async def test_a_failover_that_loses_a_rebuilds_first_entries_of_an_export_has_them_made_again(
+    servers, workers, client, monkeypatch, tmp_path
+):
+    address, first, second = servers
+    workers.stream()
+    for event in (APPLES, CIRCLE):
+        await client.remember(Trajectory(**event))
+    await workers.stop()
+    await client.export(tmp_path / "export.jsonl")
+    await replicate(second, first)
+    batches = count()
+
+    async def apply_and_fail_over(self, changes, apply=Writer.apply):
+        if (batch := next(batches)) == 0:
+            await first.set("mark", 1)
+            await first.wait(1, 0)
+            await second.replicaof("NO", "ONE")
+        elif batch == 1:
+            address.target = port_of(second)
+            address.cut()
+        return await apply(self, changes)
+
+    monkeypatch.setattr(Writer, "apply", apply_and_fail_over)
+    monkeypatch.setattr(sharing, "_FEWEST_RECORDS", 1)
+    await client.rebuild(from_export=tmp_path / "export.jsonl")
+    assert address.target == port_of(second)
+    assert (await client.stats()).trajectories == 2
 
 
 async def test_an_error_that_is_no_outage_is_not_waited_out(database):

@@ -68,7 +68,7 @@ class Bookkeeping:
 
     async def note_intake(self, settings: Settings) -> None:
         """So that a rebuild does not store what the workers mask."""
-        key, text = self._keys.intake, settings.model_dump_json(include=_INTAKE_SETTINGS)
+        key, text = self._keys.intake, intake_of(settings)
         if await self._database.read("GET", key) != text:
             await self._database.run([command(key, "SET", text, when_full=True)])
 
@@ -79,3 +79,8 @@ class Bookkeeping:
             n for n in _INTAKE_SETTINGS if getattr(settings, n) == Settings.model_fields[n].default
         )
         return settings.model_copy(update={name: noted[name] for name in unset if name in noted})
+
+
+def intake_of(settings: Settings) -> str:
+    """The settings that decide what is stored of a record."""
+    return settings.model_dump_json(include=_INTAKE_SETTINGS)

@@ -26,6 +26,10 @@ class Evictions:
         """A Redis that may not evict is asked only once a second."""
         return time.monotonic() - self._was_intact_at > _TRUSTED_FOR and await self.note()
 
+    async def have_hit(self, generation: str) -> bool:
+        await self.note()
+        return bool(await self._database.read("HEXISTS", self._keys.evictions, generation))
+
     async def note(self) -> bool:
         """Returns whether the live generation is damaged."""
         servers = await self._database.info("server", "memory", "stats")

@@ -8,7 +8,8 @@ local new = cjson.decode(offered)
 if new.live.name == next then
   local offsets = redis.call('HGETALL', replayed)
   for i = 1, #offsets, 2 do
-    if tonumber(offsets[i + 1]) > tonumber(redis.call('HGET', applied, offsets[i]) or 0) then
+    local is_export = offsets[i]:find('/')
+    if not is_export and tonumber(offsets[i + 1]) > tonumber(redis.call('HGET', applied, offsets[i]) or 0) then
       redis.call('HSET', applied, offsets[i], offsets[i + 1])
     end
   end

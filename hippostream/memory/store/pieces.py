@@ -1,0 +1,94 @@
+"""Where a rebuild offers its work to the stream workers, a piece at a time.
+
+It all expires within seconds, and to lose any of it only means that a piece is done again.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from hippostream.database import Database
+from hippostream.database.connections import Call, command
+from hippostream.database.keys import piece_keys
+from hippostream.memory.model.generation import Generation
+from hippostream.memory.store.bookkeeping import intake_of
+from hippostream.schemas.fields import digest
+from hippostream.schemas.offsets import Partition, partition_name
+from hippostream.settings import Settings
+
+LEASE_S = 10.0
+"""How long a piece stays with a worker that gives no sign of life."""
+
+
+class Piece(BaseModel):
+    """Some records of one partition, or some entries of an export."""
+
+    partition: Partition
+    start: int
+    stop: int
+    entries: list[str] | None = None
+    """An export's changes, since only the command can read its file."""
+
+    @property
+    def name(self) -> str:
+        """A partition's names sort as their offsets do."""
+        return f"{partition_name(self.partition)}:{self.start:019d}-{self.stop}"
+
+
+class Standing(NamedTuple):
+    has_workers: bool
+    waiting: list[Piece]
+    done: list[Piece]
+    dropped: list[Piece]
+    """Neither on offer nor in a worker's hands."""
+
+
+class PieceStore:
+    """Only processes that would make the same of a record see the same pieces."""
+
+    def __init__(self, database: Database, generation: Generation, settings: Settings) -> None:
+        llm = settings.llm_model if settings.extraction == "llm" else None
+        terms = digest(generation.name, intake_of(settings), llm)
+        self._database = database
+        self._keys = self._waiting, self._taken = piece_keys(settings.namespace, terms)
+        self._lease_ms = round(1000 * LEASE_S)
+
+    async def offer(self, pieces: Sequence[Piece]) -> None:
+        words = [word for piece in pieces for word in (piece.name, piece.model_dump_json())]
+        if words:
+            await self._write(self._waiting, "HSETEX", *self._leased(len(pieces)), *words)
+
+    async def standing(self, pieces: Sequence[Piece]) -> Standing:
+        arguments: list[int | str] = [self._lease_ms, *(piece.name for piece in pieces)]
+        call = Call("log/read_pieces", self._keys, arguments)
+        [(has_workers, *states)] = await self._database.run([call])
+        found: defaultdict[str, list[Piece]] = defaultdict(list)
+        for piece, state in zip(pieces, states, strict=True):
+            found[state].append(piece)
+        return Standing(bool(has_workers), found["waiting"], found["done"], found["dropped"])
+
+    async def withdraw(self, piece: Piece) -> bool:
+        """False if a worker has taken it."""
+        return bool(await self._write(self._waiting, "HDEL", piece.name))
+
+    async def take(self) -> Piece | None:
+        [text] = await self._database.run([Call("log/take_piece", self._keys, [self._lease_ms])])
+        return Piece.model_validate_json(text) if text else None
+
+    async def hold(self, piece: Piece) -> None:
+        await self._write(self._taken, "HPEXPIRE", self._lease_ms, "FIELDS", 1, piece.name)
+
+    async def finish(self, piece: Piece) -> None:
+        await self._write(self._taken, "HSETEX", *self._leased(1), piece.name, "done")
+
+    async def drop(self, piece: Piece) -> None:
+        await self._write(self._taken, "HDEL", piece.name)
+
+    def _leased(self, fields: int) -> tuple[str | int, ...]:
+        return "PX", self._lease_ms, "FIELDS", fields
+
+    async def _write(self, key: str, name: str, *arguments: str | int) -> object:
+        [reply] = await self._database.run([command(key, name, *arguments)])
+        return reply

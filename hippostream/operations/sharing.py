@@ -1,0 +1,106 @@
+"""Cuts a rebuild's work into pieces, and has the stream workers do them.
+
+The command does pieces itself while no worker takes any. It also does each that a worker has
+dropped, so that a record that kills a process does not go on from worker to worker.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+from typing import Any
+
+from hippostream.memory.model.changes import dump_change
+from hippostream.memory.store.pieces import Piece, PieceStore, Standing
+from hippostream.operations.export_file import ExportFile
+from hippostream.outages import together
+from hippostream.schemas.offsets import Offsets, Partition, Stretches, shortfall
+
+_FEWEST_RECORDS, _MOST_RECORDS = 8, 256
+_MOST_BYTES = 2**19
+_ON_OFFER = 16
+_PAUSE = 0.05
+
+
+@dataclass
+class Sharing:
+    store: PieceStore
+    replay: Callable[[Piece], Coroutine[Any, Any, None]]
+    note: Callable[[Stretches], Awaitable[None]]
+    """Is given what has been done since its last call, which may be nothing."""
+    _unnoted: list[Piece] = field(default_factory=list)
+    _undone: dict[str, Piece] = field(default_factory=dict)
+
+    async def run(self, pieces: Iterator[Piece]) -> None:
+        own: asyncio.Task[None] | None = None
+        room = _ON_OFFER
+        async with together() as tasks:
+            while await self._offer(list(islice(pieces, room))):
+                standing = await self.store.standing(list(self._undone.values()))
+                room = max(_ON_OFFER - len(standing.waiting), 0)
+                for piece in standing.done:
+                    self._undone.pop(piece.name, None)
+                if (not own or own.done()) and (left := await self._left_to_us(standing)):
+                    own = tasks.create_task(self._do(left))
+                if own and not own.done():
+                    await asyncio.wait([own], timeout=_PAUSE)
+                elif not standing.done:
+                    await asyncio.sleep(_PAUSE)
+                await self._note_in_order()
+
+    async def _offer(self, pieces: list[Piece]) -> bool:
+        """Whether there is anything to wait for."""
+        await self.store.offer(pieces)
+        self._unnoted += pieces
+        self._undone |= {piece.name: piece for piece in pieces}
+        return bool(self._unnoted)
+
+    async def _left_to_us(self, standing: Standing) -> Piece | None:
+        for piece in standing.dropped:
+            if piece.name in self._undone:  # or we have just done it
+                return piece
+        if standing.waiting and not standing.has_workers:
+            return standing.waiting[0] if await self.store.withdraw(standing.waiting[0]) else None
+        return None
+
+    async def _do(self, piece: Piece) -> None:
+        await self.replay(piece)
+        self._undone.pop(piece.name, None)
+
+    async def _note_in_order(self) -> None:
+        gapless = list(takewhile(lambda piece: piece.name not in self._undone, self._unnoted))
+        starts = {piece.partition: piece.start for piece in reversed(gapless)}
+        await self.note({p.partition: range(starts[p.partition], p.stop) for p in gapless})
+        del self._unnoted[: len(gapless)]
+
+
+def pieces_of_log(reached: Offsets, until: Offsets) -> Iterator[Piece]:
+    left = shortfall(reached, until)
+    for partition, end in sorted(until.items()):
+        start = reached.get(partition, 0)
+        while start < end:
+            stop = min(start + _size(left), end)
+            yield Piece(partition=partition, start=start, stop=stop)
+            start, left = stop, left - (stop - start)
+
+
+def pieces_of_export(export: ExportFile, reached: Offsets) -> Iterator[Piece]:
+    partition = partition_of(export)
+    start, size = reached.get(partition, 0), 0
+    entries: list[str] = []
+    for change in islice(export.changes(), start, None):
+        entries.append(dump_change(change).decode())
+        stop, size = start + len(entries), size + len(entries[-1])
+        if stop == export.size or size >= _MOST_BYTES or len(entries) == _size(export.size - start):
+            yield Piece(partition=partition, start=start, stop=stop, entries=entries)
+            start, size, entries = stop, 0, []
+
+
+def partition_of(export: ExportFile) -> Partition:
+    """An export's entries are counted off as a partition's records are. No topic has a slash."""
+    return f"export/{export.header.created_at}/{export.size}", 0
+
+
+def _size(left: int) -> int:
+    """Pieces get smaller towards the end, so that the workers finish together."""
+    return min(max(left // 16, _FEWEST_RECORDS), _MOST_RECORDS)

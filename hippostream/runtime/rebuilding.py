@@ -1,0 +1,75 @@
+"""A stream worker's share of a rebuild: it replays pieces, whenever its own records leave it time.
+
+Which partitions it reads has no bearing on that, so a rebalance does not touch a rebuild.
+"""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hippostream.kafka.log import Log
+from hippostream.memory import Memory
+from hippostream.memory.model.generation import Generation
+from hippostream.memory.store.pieces import LEASE_S, Piece, PieceStore
+from hippostream.memory.write.writer import Writer
+from hippostream.outages import impatiently, together
+from hippostream.runtime.quarantine import Quarantine
+from hippostream.runtime.replay import replay_piece
+from hippostream.runtime.turns.backlog import Backlog
+from hippostream.settings import Settings
+from hippostream.telemetry.health import Health
+
+_PAUSE = 0.05
+
+
+@dataclass
+class Rebuilding:
+    log: Log
+    memory: Memory
+    settings: Settings
+    quarantine: Quarantine
+    health: Health
+    backlogs: Sequence[Backlog]
+    _written_to: str | None = None
+
+    async def run(self) -> None:
+        """A chore. After a piece it looks often for the next, as the command then counts on it."""
+        counted_on_until = 0.0
+        while generation := await self._next_generation():
+            writer = await self.memory.writer(generation)
+            pieces = PieceStore(self.memory.database, generation, self.settings)
+            if self._has_time() and (piece := await pieces.take()):
+                self._written_to = generation.name
+                await self._holding(pieces, piece, writer)
+                counted_on_until = time.monotonic() + LEASE_S
+            elif time.monotonic() < counted_on_until:
+                await asyncio.sleep(_PAUSE)
+            else:
+                return
+
+    async def _next_generation(self) -> Generation | None:
+        if not (current := await self.memory.generations.read()):
+            return None
+        if self._written_to and self._written_to not in current.names:
+            await self.memory.generations.tidy()  # the last piece has brought some of its keys back
+            self._written_to = None
+        return current.next
+
+    def _has_time(self) -> bool:
+        """Records that wait out an outage leave it free, and may be waiting for this rebuild."""
+        return bool(self.health.waits) or not any(any(b.lines.in_turn()) for b in self.backlogs)
+
+    async def _holding(self, pieces: PieceStore, piece: Piece, writer: Writer) -> None:
+        async with together() as tasks:
+            replaying = tasks.create_task(self._replay(piece, writer))
+            while not (await asyncio.wait([replaying], timeout=LEASE_S / 4))[0]:
+                await pieces.hold(piece)
+        # The command does a dropped piece itself, and so can tell its user what is left out.
+        await (pieces.finish if replaying.result() else pieces.drop)(piece)
+
+    async def _replay(self, piece: Piece, writer: Writer) -> bool:
+        """Whether all of it was taken in. An outage ends the lease, as it may be ours alone."""
+        async with self.quarantine.in_company():
+            with impatiently():
+                return not await replay_piece(self.log, self.memory, writer, piece)

@@ -1,0 +1,177 @@
+"""A rebuild's pieces, on stream workers that may go at any moment."""
+
+import asyncio
+from collections import Counter
+
+import pytest
+
+from hippostream import HippostreamError, Trajectory
+from hippostream.memory.store.pieces import PieceStore
+from hippostream.models.embedder import Embeddings, Unembeddable
+from hippostream.operations import rebuild, sharing
+from hippostream.runtime import rebuilding
+from hippostream.runtime.replay import replay_piece
+from hippostream.runtime.turns.backlog import Backlog
+from tests.support.changes import keys_holding
+from tests.support.samples.history import everything
+from tests.support.waiting import eventually
+
+SOURCES = 12
+
+
+class Replays:
+    """Counts the records that the command and the workers replay, and can hold up either."""
+
+    def __init__(self, monkeypatch):
+        self.begun, self.ended = Counter(), Counter()
+        self.gates = {"command": asyncio.Event(), "worker": asyncio.Event()}
+        monkeypatch.setattr(rebuild, "replay_piece", self._counted("command"))
+        monkeypatch.setattr(rebuilding, "replay_piece", self._counted("worker"))
+
+    def let(self, *sides):
+        for side in sides:
+            self.gates[side].set()
+
+    def _counted(self, side):
+        async def replay(log, memory, writer, piece):
+            self.begun[side] += piece.stop - piece.start
+            await self.gates[side].wait()
+            left_out = await replay_piece(log, memory, writer, piece)
+            self.ended[side] += piece.stop - piece.start
+            return left_out
+
+        return replay
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    monkeypatch.setattr(sharing, "_FEWEST_RECORDS", 1)
+    return Replays(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def long_leases(monkeypatch):
+    """No stall of the machine then makes the command step in."""
+    for module in ("memory.store.pieces", "runtime.rebuilding"):
+        monkeypatch.setattr(f"hippostream.{module}.LEASE_S", 600)
+
+
+@pytest.fixture
+async def stored(workers, client):
+    workers.stream()
+    spellings = [Trajectory(problem=f"Spell {n}.", solution=f"It is {n}.") for n in range(SOURCES)]
+    await asyncio.gather(*map(client.remember, spellings))
+    return await everything(client)
+
+
+@pytest.mark.parametrize("is_exported", [False, True], ids=["log", "export"])
+async def test_workers_replay_side_by_side_and_the_command_then_leaves_it_to_them(
+    workers, client, stored, replays, tmp_path, is_exported
+):
+    workers.stream()
+    await client.export(path := tmp_path / "export.jsonl")
+    running = asyncio.create_task(client.rebuild(from_export=path if is_exported else None))
+    await eventually(lambda: replays.begun["worker"] == 2)
+    replays.let("command", "worker")
+    await running
+    assert replays.ended["command"] <= 1
+    assert replays.ended.total() == SOURCES
+    assert await everything(client) == stored
+    applied = await (await client.memory()).generations.applied()
+    assert sum(applied.values()) == SOURCES
+
+
+async def test_the_command_finishes_what_a_worker_held_when_it_went(
+    workers, client, database, settings, stored, replays
+):
+    running = asyncio.create_task(client.rebuild())
+    await eventually(lambda: replays.begun["worker"])
+    await workers.stop()
+    [taken] = await database.redis.keys(f"{settings.namespace}:*:taken")
+    [piece] = await database.redis.hkeys(taken)
+    assert await database.redis.hpexpire(taken, 1, piece, xx=True) == [1]  # its lease, cut short
+    replays.let("command")
+    await running
+    assert replays.ended == {"command": SOURCES}
+    assert await everything(client) == stored
+
+
+@pytest.mark.usefixtures("stored")
+async def test_a_worker_that_ends_its_piece_after_an_abort_leaves_nothing_of_it(client, replays):
+    async def is_tidy():
+        return not await keys_holding(memory.database.redis, memory.namespace, begun)
+
+    memory, running = await client.memory(), asyncio.create_task(client.rebuild())
+    await eventually(lambda: replays.begun["worker"])
+    begun = (await memory.ensure_generations()).next.name
+    assert await client.abort_rebuild()
+    with pytest.raises(HippostreamError, match="aborted"):
+        await running
+    replays.let("worker")
+    await eventually(lambda: replays.ended["worker"])
+    await eventually(is_tidy)
+
+
+@pytest.mark.usefixtures("stored")
+async def test_the_command_names_a_source_that_a_worker_has_left_out(
+    client, replays, monkeypatch, caplog
+):
+    async def refuse(self, texts):
+        raise Unembeddable
+
+    running = asyncio.create_task(client.rebuild())
+    await eventually(lambda: replays.begun["worker"])
+    monkeypatch.setattr(Embeddings, "of", refuse)
+    replays.let("command", "worker")
+    await eventually(lambda: caplog.text.count("is left out") == SOURCES)
+    await running
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """One for each time that a worker finds a rebuild, and considers taking a piece."""
+    looks = []
+
+    def counted(*arguments):
+        looks.append(arguments)
+        return PieceStore(*arguments)
+
+    monkeypatch.setattr(rebuilding, "PieceStore", counted)
+    return looks
+
+
+async def assert_is_left_to_the_command(running, replays, looks):
+    await eventually(lambda: replays.begun["command"])
+    looks.clear()
+    await eventually(lambda: len(looks) > 1)
+    assert not replays.begun["worker"]
+    replays.let("command", "worker")
+    await running
+
+
+@pytest.mark.usefixtures("stored")
+async def test_a_worker_takes_no_piece_while_its_own_records_wait(
+    client, kafka, replays, looks, monkeypatch
+):
+    held_up = []
+
+    async def never(backlog, tickets):
+        held_up.append(backlog)
+        await asyncio.Future()
+
+    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
+    monkeypatch.setattr(Backlog, "records", never)
+    kafka.send("documents", *[{"text": "Bees hum."}] * 2000, partition=0)
+    await eventually(lambda: held_up and any(held_up[0].lines.in_turn()))
+    await assert_is_left_to_the_command(asyncio.create_task(client.rebuild()), replays, looks)
+
+
+@pytest.mark.usefixtures("stored")
+async def test_a_worker_takes_no_piece_of_a_rebuild_that_masks_more_than_it_does(
+    client, settings, replays, looks
+):
+    client.settings = settings.model_copy(update={"redact_pattern": "Spell"})
+    await assert_is_left_to_the_command(asyncio.create_task(client.rebuild()), replays, looks)
+    memory = await client.memory()
+    live = (await memory.ensure_generations()).live.name
+    assert await keys_holding(memory.database.redis, f"{memory.namespace}:{live}", "Spell") == []
