@@ -67,10 +67,10 @@ class Origins:
 
     def see(self, tool: str, result: str) -> None:
         self._results.append(_Told(tool, result))
-        for key, value in leaves(parsed(result)):
-            # A lone word under `name` is as often a table's or a column's.
-            if holds(key) == Holds.PERSON and (key != "name" or " " in value):
-                self.note([value, *filter(may_be_a_name, WORD.findall(value))], tool)
+        values = _personal_values(parsed(result))
+        words = set(WORD.findall(" ".join(values)))
+        unknown = (word for word in words if not self.is_personal(word))
+        self.note([*values, *filter(may_be_a_name, unknown)], tool)
 
     def note(self, personal: Iterable[str], origin: str | None) -> None:
         for word in personal:
@@ -106,6 +106,25 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from leaves(inner, key)
     elif value is not None:
         yield key, as_text(value)
+
+
+def _personal_values(result: Any) -> set[str]:
+    """It sees every result of a run at each moment, for which `leaves` is too slow."""
+    found, unread = set(), [("", result)]
+    while unread:
+        key, value = unread.pop()
+        if isinstance(value, dict):
+            unread += value.items()
+        elif isinstance(value, list):
+            unread += [(key, each) for each in value]
+        # A lone word under `name` is as often a table's or a column's.
+        elif (
+            value is not None
+            and holds(key) is Holds.PERSON
+            and (key != "name" or " " in str(value))
+        ):
+            found.add(as_text(value))
+    return found
 
 
 def _stands_in(value: str, text: str) -> bool:

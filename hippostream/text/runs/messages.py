@@ -8,7 +8,7 @@ from typing import Any
 from hippostream.schemas import Refusal
 from hippostream.text.runs.dialects import dialect_of, translated
 from hippostream.text.runs.dialects.dialect import is_of_a_tool, type_of
-from hippostream.text.runs.dialects.responses import RESPONSES
+from hippostream.text.runs.dialects.responses import RESPONSES, depends_on_others
 from hippostream.text.runs.parts import (
     Call,
     Part,
@@ -56,6 +56,13 @@ def is_message(value: object) -> bool:
 
 def has_role(value: object) -> bool:
     return isinstance(value, dict) and bool(role_name(value) or dialect_of(value))
+
+
+def stands_alone(message: dict[str, Any]) -> bool:
+    """Whether it is read in the same way, and lets others be, in any transcript of such."""
+    if (dialect := dialect_of(message)) is RESPONSES:
+        return not depends_on_others(message)
+    return not dialect and bool(role_of(message)) and not _is_untrained(_unwrapped(message))
 
 
 def read_messages(messages: Sequence[Any]) -> Iterator[tuple[Role, Part]]:
@@ -115,8 +122,8 @@ def _is_demonstration(message: dict[str, Any]) -> bool:
 
 def _is_untrained(message: dict[str, Any]) -> bool:
     """How fine-tuning files mark a reply that is only there as context."""
-    is_reply = role_of(message) == "assistant" and not message.get("tool_calls")
-    return is_reply and (message.get("weight") == 0 or message.get("loss") is False)
+    is_marked = message.get("weight") == 0 or message.get("loss") is False
+    return is_marked and role_of(message) == "assistant" and not message.get("tool_calls")
 
 
 def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
@@ -125,7 +132,8 @@ def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
         own = {"name": role_name(message), "arguments": first_of(message, "action", "queries")}
         yield from _calls_or_text(content or own | message, content)
         return
-    blocks = [part for block in _joined(listed(content)) for part in _block(block, role)]
+    each_block = [content] if isinstance(content, str) else _joined(listed(content))
+    blocks = [part for block in each_block for part in _block(block, role)]
     if role == "tool" and not any(isinstance(part, Result) for part in blocks):
         responses = _TOOL_RESPONSE.split(content)[1::2] if isinstance(content, str) else []
         yield from (_result(message, each) for each in responses or [content])
@@ -137,11 +145,12 @@ def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
             as_text(first_of(block, "thinking", "text")) if isinstance(block, dict) else ""
         )
     yield from map(Words, thoughts)
-    calls = list(calls_in(first_of(message, *_CALLS)))
+    if not (given := parsed(first_of(message, *_CALLS))):
+        yield from blocks
+        return
+    calls = list(calls_in(given))
     # A table writes an absent call as one whose fields are all empty.
-    written = sum(
-        any(each.values()) for each in objects(listed(parsed(first_of(message, *_CALLS))))
-    )
+    written = sum(any(each.values()) for each in objects(listed(given)))
     yield from [Unplaced("a call with no name")] * (written - len(calls))
     # LangChain has a call both among the provider's blocks and in a field of its own.
     ids = {call.id for call in calls if call.id}

@@ -69,7 +69,10 @@ def as_text(value: object) -> str:
 
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
-    return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
+    for name in names:  # a generator would double the time of what is called most
+        if name in fields and (value := fields[name]) is not None and value != "":
+            return value
+    return None
 
 
 def listed(value: object) -> list[Any]:

@@ -14,7 +14,7 @@ from hippostream.schemas.limits import MAX_STEPS
 from hippostream.text.calls.failures import reports_failure
 from hippostream.text.keywords import code_keywords_in
 from hippostream.text.runs.parts import Call
-from hippostream.text.runs.turns import LONGEST_RESULT, Move, Turns, bounded
+from hippostream.text.runs.turns import LONGEST_ACTION, LONGEST_RESULT, Move, Turns, bounded
 from hippostream.text.splitting import split_steps
 
 _OF_THE_USER = 400
@@ -176,7 +176,8 @@ def _turn(move: Move, *, opens: bool) -> Turn:
 
 
 def _omitted(move: Move) -> list[str]:
-    whole = f"{move.call.action}\n{move.whole_result or ''}" if move.call else ""
-    if len(whole) <= LONGEST_RESULT:
+    action, result = move.call.action if move.call else "", move.whole_result or ""
+    if len(action) <= LONGEST_ACTION and len(result) <= LONGEST_RESULT:
         return []
+    whole = f"{action}\n{result}"
     return sorted(code_keywords_in(whole) - code_keywords_in(move.text))[:_MOST_OMITTED]

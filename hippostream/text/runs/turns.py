@@ -62,7 +62,7 @@ class Move:
 class Turns:
     def __init__(self, messages: Sequence[Any], failure_pattern: str | None = None) -> None:
         """A result that matches the pattern has failed, whatever else it says."""
-        self._failure_pattern = failure_pattern
+        self.failure_pattern = failure_pattern
         self.moves: list[Move] = []
         self.heard: list[str] = []
         """What the user has said since the last move."""
@@ -79,6 +79,10 @@ class Turns:
         """By their ids, the calls that were still open when later ones were made."""
         self._answered: set[str] = set()
         self._is_answered = False
+        self.take(messages)
+
+    def take(self, messages: Sequence[Any]) -> None:
+        """Further ones, if these and the earlier ones all stand alone."""
         for role, parts in parts_by_message(messages):
             self.ends_with_a_result = any(isinstance(part, Result) for part in parts)
             for part in parts:
@@ -139,7 +143,7 @@ class Turns:
             return
         move.whole_result = text
         move.failed = reports_failure(text) if result.is_error is None else result.is_error
-        move.failed |= bool(self._failure_pattern and re.search(self._failure_pattern, text))
+        move.failed |= bool(self.failure_pattern and re.search(self.failure_pattern, text))
         if is_advice_alone(result.text):
             self._undo(move)
 

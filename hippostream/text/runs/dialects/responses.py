@@ -43,6 +43,11 @@ def _claims(item: Fields) -> bool:
     return kind.endswith(("_call", "_call_output")) and "role" not in item and "from" not in item
 
 
+def depends_on_others(item: Fields) -> bool:
+    """Whether it may be read in another way once more items follow, or change how others are."""
+    return type_of(item) == "mcp_approval_request" or item.get("object") == "response"
+
+
 def _translate(records: Sequence[Fields]) -> Iterator[Fields]:
     items = [item for record in records for item in _items_in(record)]
     made = {str(item.get("approval_request_id")) for item in items if type_of(item) == "mcp_call"}
