@@ -9,6 +9,7 @@ from hippostream.memory.model.generation import FORMAT, Generations
 from hippostream.memory.store.store import Stats
 from hippostream.memory.write.indexer import Indexer
 from tests.support.memory import APPLES, CIRCLE, arrival, open_memory, records
+from tests.support.samples.agents import repaired, run, sql
 
 
 def counts(trajectories, steps, entries):
@@ -39,6 +40,29 @@ async def test_a_step_known_in_the_same_state_gains_a_source_and_is_not_embedded
     await indexer.index([arrival(APPLES, id="b", steps=["Tom  gives Ann 5 apples. ", "3 remain."])])
     assert sorted(embedded) == ["3 remain.", APPLES["problem"]]
     assert await store.stats("default") == counts(2, 3, 3)
+
+
+async def test_a_run_that_grows_has_only_its_new_steps_embedded_and_indexed(
+    indexer, store, embedded, monkeypatch
+):
+    async def spy(calls, **options):
+        vectors.extend(a for call in calls for a in call.arguments if is_a_vector(a))
+        return await send(calls, **options)
+
+    def is_a_vector(argument):
+        return isinstance(argument, bytes) and argument and not argument.startswith(b'{"')
+
+    await indexer.index([run("grows", messages := repaired())])
+    embedded.clear()
+    vectors, send = [], store.database.run
+    monkeypatch.setattr(store.database, "run", spy)
+    for time in (2, 3, 4):
+        messages = [*messages, *sql(f"SELECT {time}", f"[{time}]")]
+        await indexer.index([longer := run("grows", messages, time)])
+    new_halves = [text.strip() for halves in longer.source.embedded()[3:] for text in halves]
+    assert sorted(embedded) == sorted(new_halves)
+    assert len(vectors) == 3
+    assert await store.stats("default") == counts(1, 6, 6)
 
 
 async def test_the_same_step_in_another_state_is_another_step(indexer, store):

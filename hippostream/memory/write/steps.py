@@ -31,10 +31,7 @@ class StepWriter:
         """For each placement, what it needs embedded, its precedent's task included."""
         unknown = await self._unknown_steps(placements)
         return [
-            [
-                *_texts(steps),
-                *(weighted_parts(p.source.task) if steps and p.source.sets_precedent else ()),
-            ]
+            [*_texts(steps), *(weighted_parts(p.source.task) if _opens_anew(p, steps) else ())]
             for p, steps in zip(placements, unknown, strict=True)
         ]
 
@@ -107,6 +104,12 @@ class StepWriter:
 
     def _home(self, placement: Placement[StoredTrajectory]) -> int:
         return placement.source.shard(self.store.generation.shards)
+
+
+def _opens_anew(placement: Placement[StoredTrajectory], unknown: _Halves) -> bool:
+    """Whether a run's task may be new. It is said by the second step, so not if it only grew."""
+    run = placement.source
+    return run.sets_precedent and any(id_ in unknown for id_ in run.step_ids[:2])
 
 
 def _texts(steps: _Halves) -> list[str]:
