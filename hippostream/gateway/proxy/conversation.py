@@ -2,9 +2,14 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
+import orjson
+
+from hippostream.gateway.proxy.history import Histories, History, Message
 from hippostream.gateway.proxy.replies import (
     AnthropicReply,
     CompletionReply,
@@ -16,7 +21,7 @@ from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_TOOLS
 from hippostream.schemas.unicode import load_json
 from hippostream.text.runs.messages import is_message, read_messages
-from hippostream.text.runs.parts import Call, Result, first_of
+from hippostream.text.runs.parts import Call, Result, as_object, first_of
 
 _REPLIES: dict[str, type[Reply]] = {
     "chat/completions": CompletionReply,
@@ -25,26 +30,29 @@ _REPLIES: dict[str, type[Reply]] = {
 }
 APIS = frozenset(_REPLIES)
 
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+_TOO_LONG_FOR_64_BITS = b"0" * 19
+
 
 class Conversation:
-    def __init__(self, api: str, body: bytes) -> None:
+    def __init__(self, api: str, body: bytes, tenant: str, histories: Histories) -> None:
+        """What the run's last request held too is not read again."""
         self._api, self._body = api, body
         self._fields: Json = load_json(body)
         self._list_name = "input" if api == "responses" else "messages"
-        self._given = self._listed(self._fields)
+        given = self._listed(self._fields)
+        earlier = histories.take(tenant, name_of_last_reply(given))
+        self.history = History(list(_read(given, "", earlier.messages)), earlier.run)
 
     @cached_property
     def messages(self) -> list[Json]:
         """Those that a trajectory is made of."""
-        return spoken(self._given)
+        return [each.given for each in self.history.messages if each.is_spoken]
 
     @cached_property
     def places(self) -> list[str]:
-        """For each message as it was given, a hash of the conversation up to its end."""
-        places = [""]
-        for message in self._given:
-            places.append(place_after(places[-1], [message]))
-        return places[1:]
+        """One for each message as it was given."""
+        return [each.end for each in self.history.messages]
 
     @property
     def end(self) -> str:
@@ -59,12 +67,7 @@ class Conversation:
     @property
     def last_reply_end(self) -> str | None:
         """The place at which the model last stopped speaking. None if it has not spoken yet."""
-        replied = (
-            place
-            for place, each in zip(self.places[::-1], self._given[::-1], strict=True)
-            if _is_reply(each)
-        )
-        return next(replied, None)
+        return next((m.end for m in reversed(self.history.messages) if _is_reply(m.given)), None)
 
     @property
     def awaits_reply(self) -> bool:
@@ -91,18 +94,28 @@ class Conversation:
     def new_reply(self) -> Reply:
         return _REPLIES[self._api]()
 
+    def with_reply(self, reply: Reply | None) -> list[Message]:
+        return [*self.history.messages, *_read(reply.messages if reply else [], self.end)]
+
     def with_advice(self, advice: Mapping[str | None, str]) -> bytes:
         """The body, with each text after the message that ends at its place."""
-        unplaced = {place: advice[place] for place in self.places if place in advice}
-        if not unplaced:
+        texts = {self.places.index(at): advice[at] for at in self.places if at in advice}
+        if not texts:
             return self._body
-        fields = json.loads(self._body)  # which keeps an integer of any size, as orjson does not
-        messages: list[Json] = []
-        for place, message in zip(self.places, self._listed(fields), strict=True):
-            text = unplaced.pop(place, None)
-            messages += self._followed(message, text) if text else [message]
-        fields[self._list_name] = messages
+        # orjson takes a fifth of the time, but rounds a huge integer, and mends half an emoji.
+        with suppress(orjson.JSONEncodeError):
+            written = orjson.dumps(self._advised(self._fields, texts))
+            is_rounded = _TOO_LONG_FOR_64_BITS in self._body.translate(_DIGITS_AS_ZEROS)
+            if not is_rounded and "\ufffd".encode() not in written:
+                return written
+        fields = self._advised(json.loads(self._body), texts)
         return json.dumps(fields, separators=(",", ":")).encode()
+
+    def _advised(self, fields: Json, texts: Mapping[int, str]) -> Json:
+        messages = self._listed(fields)
+        for position in sorted(texts, reverse=True):
+            messages[position : position + 1] = self._followed(messages[position], texts[position])
+        return fields | {self._list_name: messages}
 
     def _followed(self, message: Json, advice: str) -> list[Json]:
         if self._api != "messages":
@@ -117,24 +130,39 @@ class Conversation:
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
 
 
-def spoken(messages: Sequence[Any]) -> list[Json]:
-    """Without system prompts, and without items of a kind that the memory does not read."""
-    return [m for m in messages if is_message(m) and m.get("role") not in ("system", "developer")]
+def name_of_last_reply(messages: Sequence[Any]) -> str:
+    """The same in the request that brings the reply back."""
+    replies = (each for each in reversed(messages) if _is_reply(each))
+    return next((_place_after("", each) for each in replies), "")
 
 
-def place_after(place: str, messages: Sequence[Any]) -> str:
+def _read(messages: Sequence[Any], place: str, known: Sequence[Message] = ()) -> Iterator[Message]:
+    """From this place on. One that is known, and begins where it did, is not read again."""
+    for given, message in zip(messages, chain(known, repeat(None)), strict=False):
+        if not message or message.start != place or message.given != given:
+            end = _place_after(place, given)
+            message = Message(given, place, end, _is_spoken(given), len(str(given)))
+        place = message.end
+        yield message
+
+
+def _is_spoken(message: Any) -> bool:
+    """Not a system prompt, nor an item of a kind that the memory does not read."""
+    return is_message(message) and message.get("role") not in ("system", "developer")
+
+
+def _place_after(place: str, message: Json) -> str:
     """It covers only what a client sends back as it was: not thinking, nor a result's text.
 
     It goes part by part, so it does not matter how a client groups the parts into messages.
     """
-    for message in messages:
-        for mark in _marks(message):
-            place = digest(place, mark)
+    for mark in _marks(message):
+        place = digest(place, mark)
     return place
 
 
 def _marks(message: Json) -> Iterator[object]:
-    if not spoken([message]):
+    if not _is_spoken(message):
         yield from [message["call_id"]] if "call_id" in message else []
         return
     parts = list(read_messages([_without_thinking(message)]))
@@ -161,8 +189,9 @@ def _without_thinking(message: Json) -> Json:
     return said
 
 
-def _is_reply(message: Json) -> bool:
-    return message.get("role") == "assistant" or str(message.get("type")).endswith("_call")
+def _is_reply(message: object) -> bool:
+    fields = as_object(message)
+    return fields.get("role") == "assistant" or str(fields.get("type")).endswith("_call")
 
 
 def _name(value: object) -> str | None:

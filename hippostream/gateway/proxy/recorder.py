@@ -3,14 +3,18 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
+from pydantic import ValidationError
+
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.schemas import Trajectory, encode
+from hippostream.gateway.proxy.history import Message
+from hippostream.schemas import Group, Trajectory
 from hippostream.schemas.fields import now_ms
-from hippostream.schemas.wire import check_depth
+from hippostream.schemas.wire import describe
 from hippostream.telemetry.metrics import PROXY_RUNS
 from hippostream.text.redaction import Redactor
 from hippostream.text.runs.compaction import within_limit
@@ -24,8 +28,19 @@ _MOST_BYTES = 128 * 2**20
 _MOST_AT_ONCE = 256
 
 
+class Recording(NamedTuple):
+    """A version of a run. Most are replaced before they are due, and never become a trajectory."""
+
+    tenant: str
+    run_id: str
+    messages: list[Message]
+    data_subject: str | None
+    group: Group | None
+    model: str | None
+
+
 class _Waiting(NamedTuple):
-    run: Trajectory
+    run: Recording
     size: int
     seen_at: int
     """Its record's time, so that a later version wins whichever gateway publishes first."""
@@ -41,9 +56,9 @@ class Recorder:
         self._bytes = 0
         self._is_due = asyncio.Event()
 
-    def record(self, run: Trajectory, *, goes_on: bool) -> None:
+    def record(self, run: Recording, *, goes_on: bool) -> None:
         """One that goes on is held back, as its next request will replace it."""
-        size, identity = len(encode(run)), (run.tenant, run.source_id)
+        size, identity = sum(each.size for each in run.messages), (run.tenant, run.run_id)
         earlier = self._take(identity)
         seen_at = max(now_ms(), earlier.seen_at + 1 if earlier else 0)
         is_held = goes_on and self._bytes < _MOST_BYTES // 2
@@ -73,7 +88,7 @@ class Recorder:
             )
 
     async def _publish(self, waiting: _Waiting) -> None:
-        identity = waiting.run.tenant, waiting.run.source_id
+        identity = waiting.run.tenant, waiting.run.run_id
         try:
             event = await asyncio.to_thread(self._prepared, waiting.run)
             await asyncio.wait_for(
@@ -81,7 +96,7 @@ class Recorder:
             )
         except Refusal as refusal:
             PROXY_RUNS.labels("lost").inc()
-            log.warning("The run %r was not recorded: %s.", waiting.run.id, refusal)
+            log.warning("The run %r was not recorded: %s.", waiting.run.run_id, refusal)
         except (HippostreamError, TimeoutError):
             PROXY_RUNS.labels("delayed").inc(not waiting.was_delayed)
             if self._waiting.get(identity) is waiting:
@@ -94,9 +109,20 @@ class Recorder:
         if self._waiting.get(identity) is waiting:
             self._take(identity)
 
-    def _prepared(self, run: Trajectory) -> Trajectory:
-        check_depth({"messages": run.messages})
-        return within_limit(self._redactor.source(run)[0])
+    def _prepared(self, run: Recording) -> Trajectory:
+        redactor = self._redactor
+        try:
+            trajectory = Trajectory(
+                id=run.run_id,
+                tenant=run.tenant,
+                messages=[each.masked(redactor) for each in run.messages],
+                data_subject=run.data_subject,
+                group=run.group,
+                metadata=redactor.value({"model": run.model}, Counter()) if run.model else None,
+            )
+        except ValidationError as error:
+            raise Refusal("invalid_event", describe(error)) from None
+        return within_limit(trajectory)
 
     def _take(self, identity: tuple[str, str]) -> _Waiting | None:
         if taken := self._waiting.pop(identity, None):

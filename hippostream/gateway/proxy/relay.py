@@ -18,6 +18,7 @@ from hippostream.gateway.errors import HttpError, response_to
 from hippostream.gateway.guard import read_body, until_hung_up
 from hippostream.gateway.proxy.conversation import APIS, Conversation
 from hippostream.gateway.proxy.deadline import Deadline
+from hippostream.gateway.proxy.history import Histories
 from hippostream.gateway.proxy.replies import EventReader, Reply
 from hippostream.gateway.proxy.turn import Turn, Turns, failing_open
 from hippostream.memory.store.side.runs import new_run_id
@@ -73,7 +74,7 @@ class Relay:
             tenant = await self._tenant(request, until)
             url, left = self._url(scope), until - time.monotonic()
             body = await read_body(request, MAX_BODY_BYTES)
-            turn = _turn(request, tenant, body)
+            turn = _turn(request, tenant, body, self._turns.histories)
             if turn:
                 is_named = bool(_own_header(request, "run"))
                 body = await self._turns.begin(
@@ -188,13 +189,13 @@ async def _pass_back(response: httpx2.Response, listener: _Listener, send: Send)
     await send({"type": "http.response.body"})
 
 
-def _turn(request: Request, tenant: str, body: bytes) -> Turn | None:
+def _turn(request: Request, tenant: str, body: bytes, histories: Histories) -> Turn | None:
     """None for a request that is no conversation, or that we cannot read."""
     api = request.scope["path"].removeprefix(PREFIX).rstrip("/")
     run_id, subject = _own_header(request, "run"), _own_header(request, "subject")
     if request.method == "POST" and api in APIS:
         with failing_open("request"):
-            conversation = Conversation(api, body)
+            conversation = Conversation(api, body, tenant, histories)
             if conversation.end:
                 return Turn(
                     conversation,

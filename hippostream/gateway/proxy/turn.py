@@ -1,6 +1,8 @@
 """One request's part in a run: which run it is, the advice that goes in, and the record."""
 
 import logging
+import math
+import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +10,17 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from hippostream.advice.advisor import Advisor
+from hippostream.advice.moment import moment_of
 from hippostream.errors import Outage
-from hippostream.gateway.proxy.conversation import Conversation, place_after, spoken
+from hippostream.gateway.proxy.conversation import Conversation, name_of_last_reply
 from hippostream.gateway.proxy.deadline import Deadline
-from hippostream.gateway.proxy.recorder import Recorder
-from hippostream.gateway.proxy.replies import Json, Reply
+from hippostream.gateway.proxy.history import Histories, Message
+from hippostream.gateway.proxy.recorder import Recorder, Recording
+from hippostream.gateway.proxy.replies import Reply
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.runs import Given, new_run_id
-from hippostream.schemas import AdviceRequest, Trajectory
+from hippostream.schemas import AdviceRequest
 from hippostream.schemas.fields import digest
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import PROXY_RUNS, PROXY_SKIPPED
@@ -26,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _LINK_LIFETIME_S = 24 * 3600
 _RECENT_TURNS = 10_000
+_PATTERN_LIFETIME_S = 2
 
 
 @dataclass
@@ -52,11 +57,15 @@ class Turns:
         deadline: Deadline,
         settings: Settings,
     ) -> None:
+        self.histories = Histories()
         self._runs = memory.runs
+        self._bookkeeping = memory.bookkeeping
         self._advisor = advisor
         self._recorder = recorder
         self._deadline = deadline
         self._settings = settings
+        self._pattern: str | None = None
+        self._pattern_read_at = -math.inf
         # For an outage of Redis, in which a run keeps its id and its advice on this gateway.
         self._recent: OrderedDict[str, tuple[str, dict[str | None, str]]] = OrderedDict()
 
@@ -76,18 +85,17 @@ class Turns:
 
     async def end(self, turn: Turn, reply: Reply | None) -> None:
         """Before the caller has the end of the reply, so that its next request finds the link."""
-        conversation, said = turn.conversation, spoken(reply.messages) if reply else []
-        goes_on = awaits_results(said)
+        conversation, history = turn.conversation, turn.conversation.history
+        messages = conversation.with_reply(reply)
+        said = [each.given for each in messages[len(history.messages) :] if each.is_spoken]
         if conversation.earlier_response:
             PROXY_RUNS.labels("unseen").inc()
         elif said or conversation.last_reply_end:
-            self._recorder.record(
-                self._trajectory(turn, conversation.messages + said), goes_on=goes_on
-            )
+            self._recorder.record(self._recording(turn, messages), goes_on=awaits_results(said))
         if reply:
-            links = [turn.link(place_after(conversation.end, reply.messages))] + [
-                turn.link(digest(reply.id))
-            ] * bool(reply.id)
+            if name := name_of_last_reply(reply.messages):
+                self.histories.keep(turn.tenant, name, history)
+            links = [turn.link(messages[-1].end)] + [turn.link(digest(reply.id))] * bool(reply.id)
             for link in links:
                 self._recent[link] = turn.run_id, turn.advice
             while len(self._recent) > _RECENT_TURNS:
@@ -114,6 +122,8 @@ class Turns:
         is_blind = conversation.earlier_response or not conversation.awaits_reply
         if self._settings.proxy_watch or is_blind or conversation.end in turn.advice:
             return
+        if not await self._may_be_a_moment(conversation):
+            return
         request = AdviceRequest(
             messages=conversation.messages,
             tenant=tenant,
@@ -127,6 +137,14 @@ class Turns:
         elif text:
             turn.advice[conversation.end] = text
 
+    async def _may_be_a_moment(self, conversation: Conversation) -> bool:
+        """Most requests are none, and the advisor would read the whole run to see that."""
+        if time.monotonic() - self._pattern_read_at > _PATTERN_LIFETIME_S:
+            intake = await self._bookkeeping.with_workers_intake(self._settings)
+            self._pattern, self._pattern_read_at = intake.failure_pattern, time.monotonic()
+        turns = conversation.history.run.turns(conversation.messages, self._pattern)
+        return turns is None or moment_of(turns) is not None
+
     async def _inherit(self, turn: Turn, given: list[Given]) -> None:
         """A branch is a run of its own, whose history holds the advice from before it forked."""
         tenant, run_id, settings = turn.tenant, turn.run_id, self._settings
@@ -136,18 +154,15 @@ class Turns:
             if each.place in turn.conversation.places:
                 await self._runs.note(tenant, run_id, each, settings.answer_ttl_s)
 
-    def _trajectory(self, turn: Turn, messages: list[Json]) -> Trajectory:
-        share, model = (
-            0 if self._settings.proxy_watch else self._settings.control_share,
-            turn.conversation.model,
-        )
-        return Trajectory(
-            id=turn.run_id,
+    def _recording(self, turn: Turn, messages: list[Message]) -> Recording:
+        share = 0 if self._settings.proxy_watch else self._settings.control_share
+        return Recording(
             tenant=turn.tenant,
-            messages=messages,
+            run_id=turn.run_id,
+            messages=[each for each in messages if each.is_spoken],
             data_subject=turn.data_subject,
             group=group_of(turn.tenant, turn.run_id, share),
-            metadata={"model": model} if model else None,
+            model=turn.conversation.model,
         )
 
 

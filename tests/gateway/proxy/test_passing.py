@@ -29,6 +29,7 @@ async def test_without_advice_the_body_goes_byte_for_byte(gateway, http, upstrea
         ODD % b"half \\ud83d",
         b'{"messages": [7, {"role": "?"}]}',
         b'{"messages": 3}',
+        b'{"messages": ["bare", {"role": "user", "content": "Hi"}]}',
     ]
     for body in bodies:
         assert (await http.post(COMPLETIONS, content=body)).status_code == 200
