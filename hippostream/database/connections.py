@@ -12,6 +12,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+import hiredis
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
@@ -22,6 +23,7 @@ from redis.exceptions import (
     ReadOnlyError,
     RedisClusterException,
     RedisError,
+    ResponseError,
     TryAgainError,
 )
 
@@ -30,12 +32,14 @@ from hippostream.outages import attempt_began
 _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "decode_responses": True,
-    "socket_timeout": 60,
+    "socket_timeout": None,  # `Database` has one deadline for all of a round trip
     "socket_connect_timeout": 5,
 }
 _FSYNC_TIMEOUT_MS = 30_000
 _MOVING_PAUSE = 0.05
 _MOVING_TRIES = 100
+
+Words = tuple[str | bytes | int | float, ...]
 
 
 class Call(NamedTuple):
@@ -85,6 +89,23 @@ class _Pool(BlockingConnectionPool):
         await super().ensure_connection(connection)
         self._require_same_server()
 
+    async def exchange(self, commands: Sequence[Words]) -> list[Any]:
+        """A reply may be an error. redis-py's pipeline takes twice the CPU for the same."""
+        packed = b"".join(map(hiredis.pack_command, commands))
+        connection = await self.get_connection()  # type: ignore[no-untyped-call]
+
+        async def send() -> list[Any]:
+            await connection.send_packed_command(packed)
+            return [await _reply_on(connection) for _ in commands]
+
+        try:
+            replies: list[Any] = await connection.retry.call_with_retry(
+                send, lambda _: connection.disconnect()
+            )
+            return replies
+        finally:
+            await self.release(connection)
+
     async def _greet(self, connection: AbstractConnection) -> None:
         await connection.on_connect()
         await connection.send_command("INFO", "server")
@@ -132,14 +153,12 @@ class Server:
     async def _send(self, calls: Sequence[Call], durably: bool) -> list[Any]:
         scripts = [_script(call.script, call.when_full) for call in calls]
         new = set(scripts) - self._loaded
-        async with self.redis.pipeline(transaction=False) as pipeline:
-            for script in new:
-                pipeline.script_load(script.text)
-            for script, call in zip(scripts, calls, strict=True):
-                pipeline.evalsha(script.sha, len(call.keys), *call.keys, *call.arguments)
-            if durably:  # WAITAOF speaks only for the connection that it is sent on
-                pipeline.waitaof(1, 0, _FSYNC_TIMEOUT_MS)
-            replies: list[Any] = await pipeline.execute(raise_on_error=False)
+        commands: list[Words] = [("SCRIPT", "LOAD", script.text) for script in new]
+        for script, call in zip(scripts, calls, strict=True):
+            commands.append(("EVALSHA", script.sha, len(call.keys), *call.keys, *call.arguments))
+        if durably:  # WAITAOF speaks only for the connection that it is sent on
+            commands.append(("WAITAOF", 1, 0, _FSYNC_TIMEOUT_MS))
+        replies = await self._pool.exchange(commands)
         if demoted := next(filter(_is_from_a_replica, replies), None):
             self._pool.start_afresh()
             raise ReadOnlyError(str(demoted))
@@ -212,6 +231,13 @@ def raise_errors(replies: Sequence[Any]) -> None:
     for reply in replies:
         if isinstance(reply, RedisError):
             raise reply
+
+
+async def _reply_on(connection: AbstractConnection) -> Any:
+    try:
+        return await connection.read_response()
+    except ResponseError as error:
+        return error
 
 
 def _is_from_a_replica(reply: object) -> bool:

@@ -35,6 +35,9 @@ class Found(Item):
     id: str
     passage: Passage
     path: tuple[str, ...] = ()
+    """The keys of the entities that led to it."""
+    before: tuple[Passage, ...] = ()
+    """The passages that did."""
     is_named: bool = False
     """Whether the question names what the passage is about."""
     ties: Mapping[str, Tie] = field(default_factory=dict)
@@ -46,7 +49,9 @@ class Found(Item):
 
     @property
     def content(self) -> Recalled:
-        return self.passage.recalled(self.id, self.path)
+        passages = self.passage, *self.before
+        texts = [*(p.title for p in passages if p.title), *(p.text for p in passages)]
+        return self.passage.recalled(self.id, [_spelled(key, texts) for key in self.path])
 
 
 class PassageRecall(View):
@@ -158,16 +163,21 @@ def _found(
     # A passage that is a seed by its similarity was also reached through a name that it holds.
     if not route or route[0][0] == PASSAGE:
         entities = [*graph.asked_names_in([*before, end.passage][0])[:1], *entities]
-    texts = [*(p.title for p in passages if p.title), *(p.text for p in passages)]
-    path = tuple(
-        next(filter(None, (spelling_in(text, key) for text in texts)), key)
-        for key in dict.fromkeys(entities)
-    )
     roles = [end.passage.entities[key] for key in graph.asked_names_in(end.passage)]
-    is_named = Role.SUBJECT in roles
     return Found(
-        ranked.id, end.passage, path, is_named, ranked.ties, similarity=end.similarity, score=0
+        ranked.id,
+        end.passage,
+        path=tuple(dict.fromkeys(entities)),
+        before=tuple(before),
+        is_named=Role.SUBJECT in roles,
+        ties=ranked.ties,
+        similarity=end.similarity,
+        score=0,
     )
+
+
+def _spelled(key: str, texts: Iterable[str]) -> str:
+    return next(filter(None, (spelling_in(text, key) for text in texts)), key)
 
 
 def _keys(kind: str, nodes: Iterable[Node]) -> list[str]:

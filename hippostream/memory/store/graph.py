@@ -1,8 +1,7 @@
 """Reads one tenant's graph, across its shards. What it has read, it keeps: use one a recall."""
 
-import heapq
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,6 +17,8 @@ from hippostream.text.entities import Role
 
 MOST_LINKS = 24
 """Of one entity, to passages and to other entities. A hub's further ones are never read."""
+
+_ROLES = {str(int(role)): role for role in Role}
 
 VectorSet = Literal["passage_vectors", "subject_vectors", "triple_vectors"]
 
@@ -110,11 +111,11 @@ class GraphReader:
         links = {}
         for entity, *shards in zip(entities, *map(orjson.loads, replies), strict=True):
             mentions, relations = (
-                heapq.nsmallest(MOST_LINKS, (member for shard in shards for member in shard[side]))
+                sorted(chain.from_iterable(shard[side] for shard in shards))[:MOST_LINKS]
                 for side in (0, 1)
             )
             links[entity] = Links(
-                [(member[1:], Role(int(member[0]))) for member in mentions],
+                [(member[1:], _ROLES[member[0]]) for member in mentions],
                 [member.partition("\0")[0] for member in relations],
             )
         return links

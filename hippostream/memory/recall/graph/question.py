@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 from hippostream.memory.recall.relevance import Asked
@@ -15,7 +16,8 @@ from hippostream.text.words import Word, key_of, words_in
 
 _WORDS_AT_EACH_END = 64  # of a long text, that are looked up
 _MOST_MENTIONS_READ = 2000
-_STEM, _ANOTHER_FORM = 5, 0.8  # letters; of the share
+_ANOTHER_FORM = 0.8  # of the share
+_stem_of = itemgetter(slice(5))
 
 
 class Phrase(NamedTuple):
@@ -98,11 +100,11 @@ class Question:
 
     def held_by(self, terms: Collection[str]) -> dict[str, float]:
         """The share of each term that it holds. Another form of a word counts for a little less."""
-        stems = {term[:_STEM] for term in terms if term.isalpha()}
+        stems = set(map(_stem_of, filter(str.isalpha, terms)))
         return {
             term: share * (1 if term in terms else _ANOTHER_FORM)
             for term, share in self.terms.items()
-            if term in terms or (term.isalpha() and term[:_STEM] in stems)
+            if term in terms or (term.isalpha() and _stem_of(term) in stems)
         }
 
 

@@ -85,55 +85,60 @@ class Ranking:
         self._held = {id_: question.held_by(c.passage.terms) for id_, c in candidates.items()}
         self._ties: dict[str, dict[str, Tie]] = {id_: {} for id_ in candidates}
         self._partners: list[str] = []
-        self._additions: dict[tuple[str, ...], float] = {}
+        self._covered: dict[str, float] = {}
+        """What the first partners hold of the question."""
+        self._unnamed = set(question.names)
+        """The question's names that no partner is about."""
+        self._by_ties = dict.fromkeys(candidates, (0.0, 0.0, 0.0))
+        """The most that any partner gives each candidate, for each kind of tie."""
 
     def __iter__(self) -> Iterator[Ranked]:
-        rest = set(self._candidates)
+        rest = sorted(self._candidates)
         while rest and len(self._partners) < _PARTNERS:
-            best = max(sorted(rest), key=self._merit if self._partners else self._merit_alone)
+            best = max(rest, key=self._merit if self._partners else self._merit_alone)
             yield Ranked(best, self._ties[best])
             rest.remove(best)
-            self._partners.append(best)
-            for id_ in rest:
-                self._ties[id_][best] = self._tie(best, id_)
-        for id_ in sorted(sorted(rest), key=self._merit, reverse=True):
+            self._take_as_partner(best, rest)
+        for id_ in sorted(rest, key=self._merit, reverse=True):
             yield Ranked(id_, self._ties[id_])
 
+    def _take_as_partner(self, partner: str, rest: list[str]) -> None:
+        held, fading = self._held[partner], _FADING ** len(self._partners)
+        if len(self._partners) < _PARTNERS_THAT_COVER:
+            self._covered |= {t: s for t, s in held.items() if s > self._covered.get(t, 0)}
+        self._unnamed -= self._candidates[partner].subjects
+        self._partners.append(partner)
+        for id_ in rest:
+            self._ties[id_][partner] = tie = self._tie(partner, id_)
+            if any(tie):
+                added, (named, sharing, following) = self._added(id_, held), self._by_ties[id_]
+                if_named = _NAMED_BY_AN_EARLIER + _ADDS_IF_NAMED * added
+                if_sharing = _SHARES_A_NAME + _ADDS_IF_SHARING * added
+                self._by_ties[id_] = (
+                    max(named, fading * tie.names_it * if_named),
+                    max(sharing, fading * tie.shares_a_name * if_sharing),
+                    max(following, fading * tie.is_predecessor * _SUCCESSOR),
+                )
+
     def _merit_alone(self, id_: str) -> float:
-        candidate = self._candidates[id_]
-        fit = _LEADERS_SIMILARITY * candidate.similarity + _LEADERS_COVERAGE * self._added(id_)
+        candidate, coverage = self._candidates[id_], sum(self._held[id_].values())
+        fit = _LEADERS_SIMILARITY * candidate.similarity + _LEADERS_COVERAGE * coverage
         return math.log(candidate.pagerank + _LEAST_PAGERANK) + fit
 
     def _merit(self, id_: str) -> float:
         candidate = self._candidates[id_]
-        named = candidate.subjects & self._question.names
-        is_newly_named = named.difference(*(self._candidates[p].subjects for p in self._partners))
-        by_partner = []
-        for place, (partner, tie) in enumerate(self._ties[id_].items()):
-            added = self._added(id_, partner)
-            merits = (
-                tie.names_it * (_NAMED_BY_AN_EARLIER + _ADDS_IF_NAMED * added),
-                tie.shares_a_name * (_SHARES_A_NAME + _ADDS_IF_SHARING * added),
-                tie.is_predecessor * _SUCCESSOR,
-            )
-            by_partner.append([merit * _FADING**place for merit in merits])
         return (
             math.log(candidate.pagerank + _LEAST_PAGERANK)
             + _SIMILARITY * candidate.similarity
-            + _COVERAGE * self._added(id_)
-            + _NEW_COVERAGE * self._added(id_, *self._partners[:_PARTNERS_THAT_COVER])
-            + _NEWLY_NAMED * bool(is_newly_named)
-            + sum(map(max, zip(*by_partner, strict=True)))
+            + _COVERAGE * sum(self._held[id_].values())
+            + _NEW_COVERAGE * self._added(id_, self._covered)
+            + _NEWLY_NAMED * bool(candidate.subjects & self._unnamed)
+            + sum(self._by_ties[id_])
         )
 
-    def _added(self, id_: str, *partners: str) -> float:
-        """The share of the question that it holds, and the partners do not."""
-        if (key := (id_, *partners)) not in self._additions:
-            self._additions[key] = sum(
-                max(share - max([0, *(self._held[p].get(term, 0) for p in partners)]), 0)
-                for term, share in self._held[id_].items()
-            )
-        return self._additions[key]
+    def _added(self, id_: str, covered: Mapping[str, float]) -> float:
+        """The share of the question that it holds beyond what is covered."""
+        return sum(max(share - covered.get(t, 0), 0) for t, share in self._held[id_].items())
 
     def _tie(self, earlier_id: str, later_id: str) -> Tie:
         earlier, later = self._candidates[earlier_id], self._candidates[later_id]
