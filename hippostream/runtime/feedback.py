@@ -4,7 +4,9 @@ A verdict on an answer means something only while that answer is stored. So it i
 once, and a replay reads the result from the journal.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
-from hippostream.outages import outlast
+from hippostream.outages import outlast, together
 from hippostream.reasoning.lessons import lesson_of
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import journal_entry
@@ -26,6 +28,7 @@ from hippostream.schemas import Feedback, Refusal, Topics, Trajectory, decode, e
 from hippostream.settings import Settings
 
 _CLOCK_SKEW_MS = 60_000
+_SUBJECTS_AT_ONCE = 16
 
 
 class _Resolved(NamedTuple):
@@ -34,6 +37,12 @@ class _Resolved(NamedTuple):
     warnings: Sequence[str] = ()
     on_source: Sequence[Descent | Ruling] = ()
     """A verdict on a caller's run is the outcome of that run's trajectory too."""
+
+
+class _Accepted(NamedTuple):
+    record: Record
+    feedback: Feedback
+    resolved: _Resolved
 
 
 @dataclass(frozen=True)
@@ -58,19 +67,10 @@ class FeedbackIntake:
 
     async def _apply(self, records: Sequence[Record]) -> tuple[list[Outgoing], list[Outgoing]]:
         await self.catch_up.run()  # or an earlier verdict may be missing
-        accepted, consequences, results = [], [], []
-        in_batch: dict[tuple[str, str], Verdict] = {}
-        for record in records:
-            try:
-                feedback = decode(Feedback, record.value)
-                resolved = await self._resolve(feedback, record.logged_at, in_batch)
-            except Refusal as refusal:
-                results += rejection(self.topics, record, Feedback.kind, refusal.error)
-                continue
-            accepted.append((record, feedback, resolved))
-            if isinstance(resolved.change, Verdict):
-                in_batch[feedback.tenant, feedback.subject] = resolved.change
-
+        accepted, results = await self._resolve_all(records)
+        consequences = []
+        # Changes of one kind are written together, and the order among kinds does not matter.
+        accepted.sort(key=lambda each: isinstance(each.resolved.change, Ruling))
         statuses = await self.memory.apply([resolved.change for *_, resolved in accepted], {})
         further = [(f.subject, change) for _, f, r in accepted for change in r.on_source]
         if further:
@@ -91,8 +91,43 @@ class FeedbackIntake:
             results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
         return consequences, results
 
+    async def _resolve_all(
+        self, records: Sequence[Record]
+    ) -> tuple[list[_Accepted], list[Outgoing]]:
+        """Gives the rejections too. Only verdicts on one problem wait for each other."""
+        accepted: list[_Accepted] = []
+        rejections: list[Outgoing] = []
+        by_subject: defaultdict[tuple[str, str], list[tuple[Record, Feedback]]] = defaultdict(list)
+
+        @contextmanager
+        def rejecting(record: Record) -> Iterator[None]:
+            try:
+                yield
+            except Refusal as refusal:
+                rejections.extend(rejection(self.topics, record, Feedback.kind, refusal.error))
+
+        async def take_subjects() -> None:
+            for of_subject in subjects:
+                earlier = None
+                for record, feedback in of_subject:
+                    with rejecting(record):
+                        resolved = await self._resolve(feedback, record.logged_at, earlier)
+                        accepted.append(_Accepted(record, feedback, resolved))
+                        if isinstance(resolved.change, Verdict):
+                            earlier = resolved.change
+
+        for record in records:
+            with rejecting(record):
+                feedback = decode(Feedback, record.value)
+                by_subject[feedback.tenant, feedback.subject].append((record, feedback))
+        subjects = iter(by_subject.values())
+        async with together() as tasks:
+            for _ in range(min(len(by_subject), _SUBJECTS_AT_ONCE)):
+                tasks.create_task(take_subjects())
+        return accepted, rejections
+
     async def _resolve(
-        self, feedback: Feedback, logged_at: int, in_batch: dict[tuple[str, str], Verdict]
+        self, feedback: Feedback, logged_at: int, in_batch: Verdict | None
     ) -> _Resolved:
         if feedback.source_id:
             return await self._ruling(feedback, logged_at)
@@ -107,9 +142,7 @@ class FeedbackIntake:
             group=feedback.group,
             owner=feedback.pseudonym,
         )
-        earlier = in_batch.get((tenant, problem_id)) or await self.memory.read(
-            Store.verdict, tenant, problem_id
-        )
+        earlier = in_batch or await self.memory.read(Store.verdict, tenant, problem_id)
         stored = await self.memory.answers.get(tenant, problem_id)
         if stored and _is_about(verdict, stored, earlier):
             lesson = lesson_of(tenant, stored, verdict.time)
