@@ -1,9 +1,10 @@
 # docker build --file deploy/Dockerfile --tag hippostream:0.1.0 .
 FROM python:3.11-slim AS build
+# Which build of torch: cpu, one for a GPU such as cu130, or none.
+ARG TORCH=cpu
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/hippostream \
-    && /opt/hippostream/bin/pip install --no-cache-dir --constraint requirements.txt .
+RUN deploy/install /opt/hippostream "$TORCH"
 
 FROM python:3.11-slim
 RUN useradd --create-home --uid 10001 hippostream

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hippostream.errors import HippostreamError
-from hippostream.models.hub import LOADING, load_pretrained, model_file
+from hippostream.models.hub import LOADING, load_pretrained, model_file, require_torch
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
 
 log = logging.getLogger(__name__)
@@ -72,6 +72,7 @@ class SentenceTransformersEncoder:
     texts_a_call = 64
 
     def __init__(self, name: str, cores: int | None) -> None:
+        require_torch(name)
         with LOADING:
             import torch
             from sentence_transformers import SentenceTransformer

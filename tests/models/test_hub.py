@@ -1,9 +1,11 @@
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hippostream import HippostreamError, Settings
+from hippostream.models.conversion import convert
 from hippostream.models.embedder import Embedder
 from hippostream.models.hub import load_pretrained
 
@@ -25,3 +27,11 @@ def test_two_models_are_never_loaded_at_once():
 async def test_a_folder_that_holds_no_model_is_named(tmp_path):
     with pytest.raises(HippostreamError, match="HIPPOSTREAM_EMBEDDER"):
         await Embedder.load(str(tmp_path), Settings())
+
+
+async def test_without_torch_a_model_that_needs_it_says_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(HippostreamError, match="'some/embedder' needs torch"):
+        await Embedder.load("some/embedder", Settings())
+    with pytest.raises(HippostreamError, match="'some/llm' needs torch"):
+        convert("some/llm", chat=None)
