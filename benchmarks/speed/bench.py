@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from hippostream.models.embedder import Embedder, Vector
 from hippostream.settings import DEFAULT_EMBEDDER
 from tests.support.commands import Command
 
+T = TypeVar("T")
+
 STEPS = 20_000
 QUERIES = 300
 
@@ -32,6 +34,20 @@ class Figure(NamedTuple):
     target: float
     more_is_better: bool
     detail: str
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        over: float,
+        under: float,
+        unit: str,
+        at_least: float = 0,
+        at_most: float = 0,
+    ) -> "Figure":
+        """A ratio, with one of the two targets."""
+        detail = f"{over:,.1f} and {under:,.1f} {unit}"
+        return cls(name, over / under, at_least or at_most, bool(at_least), detail)
 
     @property
     def margin(self) -> float:
@@ -67,8 +83,11 @@ class Bench:
         return [trajectory.problem or "" for trajectory in self.solved("gsm8k")[-QUERIES:]]
 
     async def vectors(self) -> dict[str, Vector]:
-        """Of the remembered texts. They are kept for the next run."""
-        texts, path = texts_of(self.remembered), self.out / "vectors.npy"
+        return await self.vectors_of(texts_of(self.remembered), "vectors")
+
+    async def vectors_of(self, texts: list[str], name: str) -> dict[str, Vector]:
+        """They are kept under the name, for the next run."""
+        path = self.out / f"{name}.npy"
         if not path.exists():
             made = await (await Embedder.load(DEFAULT_EMBEDDER, self.settings)).embed_distinct(
                 texts
@@ -109,7 +128,7 @@ async def seconds(work: Awaitable[object]) -> float:
 
 
 async def in_turns(
-    queries: Sequence[str], **ways: Callable[[str], Awaitable[object]]
+    queries: Sequence[T], **ways: Callable[[T], Awaitable[object]]
 ) -> dict[str, list[float]]:
     """Milliseconds for each way. They take turns, so that a change in load falls on all."""
     times: dict[str, list[float]] = {name: [] for name in ways}
