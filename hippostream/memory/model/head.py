@@ -67,7 +67,7 @@ class Head(BaseModel):
     expired: Until | None = None
     ruled: Ruled | None = None
 
-    offsets: dict[str, int] = {}
+    offsets: dict[str, int] = Field(default_factory=dict)
     """Of the records of the two versions, by the names of their places."""
     shadowed: int = 0
     """When the latest fact was logged that lost to one logged earlier.
@@ -78,7 +78,7 @@ class Head(BaseModel):
     floor: int = 0
     changes: int = 0
     """How often what the shards should hold has changed, since the floor was raised."""
-    shards: list[Shard] = Field(default=[], alias="shelves")
+    shards: list[Shard] = Field(default_factory=list, alias="shelves")
     """All that the source has been on, the present one last."""
     settled: bool = True
     """Whether every shard has this revision."""
@@ -88,7 +88,7 @@ class Head(BaseModel):
     """Of the live version."""
     announced: bool = False
     """Whether a receipt has said that this content is indexed."""
-    records: dict[str, Source] = {}
+    records: dict[str, Source] = Field(default_factory=dict)
     """By content hash, the versions that no shard is known to hold."""
 
     @property

@@ -5,7 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.memory.model.precedent import Precedent, Terms
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
@@ -35,7 +35,7 @@ from hippostream.text.words import normalise
 OUTCOME_RANKS: dict[Outcome, int] = {"correct": 0, "unknown": 1, "incorrect": 2}
 
 _BUCKET_LENGTH = 16
-_GIST_LENGTH = 12
+_GIST_LENGTH = 13
 _MOST_KEYWORDS = 20_000
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NO_TURN = Turn()
@@ -56,9 +56,9 @@ class StoredTrajectory(BaseModel):
     id: str
     problem: str
     steps: list[str]
-    turns: list[Turn] = []
+    turns: list[Turn] = Field(default_factory=list)
     """For a run, one for each step."""
-    calls: list[MaskedCall] = []
+    calls: list[MaskedCall] = Field(default_factory=list)
     """A run's calls, as advice may show them."""
     from_messages: bool = False
     answer: str | None = None
@@ -152,7 +152,11 @@ class StoredTrajectory(BaseModel):
         if len(found) > _MOST_KEYWORDS:
             codes = code_keywords_in(text)
             found = set(sorted(found, key=lambda k: (k not in codes, k))[:_MOST_KEYWORDS])
-        return sorted(found | {gist_of(self.wording(n)) for n in range(len(self.steps))})
+        return sorted(found | set(self.gists))
+
+    @cached_property
+    def gists(self) -> list[str]:
+        return [gist_of(self.wording(position)) for position in range(len(self.steps))]
 
     def wording(self, position: int) -> str:
         """A step without its run's data."""
@@ -252,9 +256,26 @@ class StoredTrajectory(BaseModel):
         )
 
 
+class HeldTrajectory(StoredTrajectory):
+    """As a recall reads it from a shard, with what was worked out when it was written."""
+
+    on_shard: int
+    held_ids: list[str]
+    held_gists: str = Field(default="", alias="gists")
+    """One after the other. Format 1 has none."""
+
+    @cached_property
+    def step_ids(self) -> list[str]:
+        return self.held_ids
+
+    def gist(self, position: int) -> str:
+        start = position * _GIST_LENGTH
+        return self.held_gists[start : start + _GIST_LENGTH] or gist_of(self.wording(position))
+
+
 def gist_of(wording: str) -> str:
     """A keyword that the steps share which say the same, each of its own run's data."""
-    return "=" + digest(wording)[:_GIST_LENGTH]
+    return f"={digest(wording)}"[:_GIST_LENGTH]
 
 
 def run_of(trajectory: Trajectory, failure_pattern: str | None) -> Run:

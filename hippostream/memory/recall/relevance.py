@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from hippostream.memory.model.generation import Generation
@@ -33,6 +33,7 @@ class Asked:
     names: frozenset[str]
     is_unread: bool
     """To an embedder that cannot read its language, all texts in that language are alike."""
+    _held: dict[str, frozenset[str]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def read(cls, text: str, generation: Generation) -> Self:
@@ -54,8 +55,11 @@ class Asked:
         total = sum(weights.values())
         return replace(self, shares={keyword: w / total for keyword, w in weights.items()})
 
-    def held_by(self, text: str) -> set[str]:
-        return held_by(text, self.shares.keys())
+    def held_by(self, text: str) -> frozenset[str]:
+        """The steps of one source ask about the same problem, so each answer is kept."""
+        if text not in self._held:
+            self._held[text] = frozenset(held_by(text, self.shares.keys()))
+        return self._held[text]
 
     def share(self, held: Collection[str]) -> float:
         return sum(share for keyword, share in self.shares.items() if keyword in held)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import orjson
@@ -10,6 +11,7 @@ from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.item import Item
 from hippostream.memory.model.listing import Position, SourceFilter
+from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.store import Store
 from hippostream.schemas.fields import epoch_ms
 from hippostream.schemas.inputs import RecallOptions, SourceKind
@@ -64,6 +66,10 @@ class Scope:
         self._listed = SourceFilter(data_subject=only.data_subject, where=only.where)
         self._versions: dict[str, Version | None] = {}
         self._newest: dict[SourceKind, Newest] = {}
+
+    @cached_property
+    def steps(self) -> StepReader:
+        return self._store.steps(self.tenant)
 
     async def versions(self, source_ids: Iterable[str]) -> dict[str, Version]:
         """Of those that are live, and pass the filter."""

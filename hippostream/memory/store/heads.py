@@ -1,5 +1,6 @@
 """Reads and replaces the heads of one generation."""
 
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,8 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 
 Identity = tuple[str, str]
 """A tenant and a source's id."""
+
+_HEADS_A_SCRIPT = 64
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,26 @@ class HeadStore:
     shards: int
 
     async def read(self, identities: Sequence[Identity]) -> list[StoredHead]:
-        calls = [Call("heads/read_head", self._keys_of(each), _names(each)) for each in identities]
-        replies = zip(identities, await self.database.run(calls), strict=True)
-        return [StoredHead(identity, text, int(floor)) for identity, (text, floor) in replies]
+        by_shard: defaultdict[tuple[str, int], list[Identity]] = defaultdict(list)
+        for tenant, name in identities:
+            by_shard[tenant, head_shard_of(name, self.shards)].append((tenant, name))
+        pages = [
+            (self.keys.heads(*shard), its[start : start + _HEADS_A_SCRIPT])
+            for shard, its in by_shard.items()
+            for start in range(0, len(its), _HEADS_A_SCRIPT)
+        ]
+        calls = [
+            Call("heads/read_heads", keys, [name for each in page for name in _names(each)])
+            for keys, page in pages
+        ]
+        read = {
+            identity: StoredHead(identity, text, int(floor))
+            for (_, page), (floor, *texts) in zip(
+                pages, await self.database.run(calls), strict=True
+            )
+            for identity, text in zip(page, texts, strict=True)
+        }
+        return [read[identity] for identity in identities]
 
     async def get(self, tenant: str, source_ids: Iterable[str]) -> dict[str, Head]:
         read = await self.read([(tenant, source_id) for source_id in source_ids])

@@ -1,9 +1,10 @@
 """Reads one tenant's steps, across its shards."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import orjson
@@ -11,7 +12,12 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import ShardKeys
-from hippostream.memory.model.trajectory import OUTCOME_RANKS, Opening, StoredTrajectory
+from hippostream.memory.model.trajectory import (
+    OUTCOME_RANKS,
+    HeldTrajectory,
+    Opening,
+    StoredTrajectory,
+)
 from hippostream.memory.model.vectors import from_hex
 from hippostream.memory.store.among import having, scored
 from hippostream.models.embedder import Vector
@@ -19,7 +25,7 @@ from hippostream.schemas import Outcome
 
 
 class StoredStep(NamedTuple):
-    source: StoredTrajectory
+    source: HeldTrajectory
     position: int
     vector: Vector
 
@@ -53,10 +59,36 @@ class StepFilter:
         return " and ".join(terms)
 
 
-@dataclass(frozen=True)
+class _Record(NamedTuple):
+    """A source as a shard has sent it. Only those that are chosen are parsed."""
+
+    shard: int
+    source_id: str
+    text: str
+    placement: str
+
+
+class _Row(NamedTuple):
+    distance: float
+    record: _Record
+    step_id: str
+    is_of_the_crowd: bool
+    digits: str
+
+    @property
+    def place(self) -> int:
+        """Puts the steps of one source in order."""
+        return self.record.placement.find(self.step_id)
+
+
 class StepReader:
-    database: Database
-    shards: Sequence[ShardKeys]
+    """It keeps the sources that it has read, and where it has seen others: use one a recall."""
+
+    def __init__(self, database: Database, shards: Sequence[ShardKeys]) -> None:
+        self._database = database
+        self._shards = shards
+        self._seen_on: dict[str, int] = {}
+        self._parsed: dict[tuple[int, str, str], HeldTrajectory] = {}
 
     async def nearest(
         self, vector: bytes, count: int, only: StepFilter, *, past_the_crowd: bool = False
@@ -65,20 +97,21 @@ class StepReader:
 
         What is in that part depends on the order of arrival.
         """
-        calls = [Call("steps/search", s, [vector, count, only.expression]) for s in self.shards]
-        rows: list[tuple[int, float, str, int, str]] = []
-        records: dict[str, str] = {}
-        for found, *sources in await self.database.run(calls):
-            rows += orjson.loads(found)
-            records.update(zip(sources[::2], sources[1::2], strict=True))
-        rows.sort(key=lambda row: (-row[1], *row[2:4]))
-        sparse = (row for row in rows[count:] if not row[0])
-        rows = [*rows[:count], *islice(sparse, count * past_the_crowd)]
-        parsed = {
-            id_: StoredTrajectory(id=id_, **orjson.loads(records[id_]))
-            for id_ in {row[2] for row in rows}
-        }
-        return [StoredStep(parsed[id_], n, from_hex(digits)) for _, _, id_, n, digits in rows]
+        arguments = vector, count, only.expression, int(past_the_crowd)
+        calls = [Call("steps/search", keys, arguments) for keys in self._shards]
+        rows: list[_Row] = []
+        for shard, (found, *sources) in enumerate(await self._database.run(calls)):
+            records = {record.source_id: record for record in _records(shard, sources)}
+            rows += [
+                _Row(-score, records[source_id], step_id, is_of_the_crowd, digits)
+                for is_of_the_crowd, score, source_id, step_id, digits in orjson.loads(found)
+            ]
+        rows.sort(key=lambda row: (row.distance, row.record.source_id, row.place))
+        sparse = (row for row in rows[count:] if not row.is_of_the_crowd)
+        return [
+            StoredStep(s := self._parse(r.record), s.step_ids.index(r.step_id), from_hex(r.digits))
+            for r in (*rows[:count], *islice(sparse, count * past_the_crowd))
+        ]
 
     async def nearest_among(
         self, source_ids: Sequence[str], vector: bytes, only: StepFilter
@@ -86,31 +119,54 @@ class StepReader:
         """These sources' steps, each as its source and its position, the nearest first."""
         wanted = "".join(map(str, only.ranks)), "".join(map(str, map(int, only.openings)))
         rows = await scored(
-            self.database, "steps/search_among", self.shards, vector, source_ids, *wanted
+            self._database, "steps/search_among", self._shards, vector, source_ids, *wanted
         )
         return [(source_id, position) for _, _, source_id, position in rows]
 
-    async def at(self, places: Sequence[tuple[StoredTrajectory, int]]) -> list[StoredStep]:
-        """A step that has gone in the meantime is left out."""
+    async def sources(self, source_ids: Sequence[str]) -> dict[str, HeldTrajectory]:
+        """In this order. One that it has not seen as a holder is sought on every shard."""
+        by_shard: defaultdict[int, list[str]] = defaultdict(list)
+        for id_ in source_ids:
+            for shard in [self._seen_on[id_]] if id_ in self._seen_on else range(len(self._shards)):
+                by_shard[shard].append(id_)
         calls = [
-            Call("steps/read_vectors", self.shards[s.shard(len(self.shards))], [s.step_ids[n]])
-            for s, n in places
+            Call("steps/read_sources", [self._shards[n].sources, self._shards[n].placements], ids)
+            for n, ids in by_shard.items()
         ]
-        replies = zip(places, await self.database.run(calls), strict=True)
+        records = chain.from_iterable(map(_records, by_shard, await self._database.run(calls)))
+        found = {record.source_id: self._parse(record) for record in records}
+        return {id_: found[id_] for id_ in source_ids if id_ in found}
+
+    async def at(self, places: Iterable[tuple[HeldTrajectory, int]]) -> list[StoredStep]:
+        """A step that has gone in the meantime is left out."""
+        by_shard: defaultdict[int, list[tuple[HeldTrajectory, int]]] = defaultdict(list)
+        for source, position in places:
+            by_shard[source.on_shard].append((source, position))
+        calls = [
+            Call("steps/read_vectors", self._shards[shard], [s.step_ids[n] for s, n in its])
+            for shard, its in by_shard.items()
+        ]
+        vectors = chain.from_iterable(await self._database.run(calls))
+        replies = zip(chain.from_iterable(by_shard.values()), vectors, strict=True)
         return [StoredStep(*place, from_hex(digits)) for place, digits in replies if digits]
 
     async def holders(self, keywords: Sequence[str], count: int) -> tuple[int, dict[str, Holders]]:
         """How many sources there are, and for each keyword up to `count` of them."""
         arguments = orjson.dumps(keywords), count
         calls = [
-            Call("steps/read_keywords", [s.keywords, s.sources], arguments) for s in self.shards
+            Call("steps/read_keywords", [s.keywords, s.sources], arguments) for s in self._shards
         ]
-        sizes, shards = zip(*map(orjson.loads, await self.database.run(calls)), strict=True)
+        sizes, shards = zip(*map(orjson.loads, await self._database.run(calls)), strict=True)
+        totals, holders = [0] * len(keywords), [list[str]() for _ in keywords]
+        for shard, held in enumerate(shards):
+            for number, (total, source_ids) in enumerate(held):
+                totals[number] += total
+                if source_ids:
+                    holders[number] += source_ids
+                    self._seen_on |= dict.fromkeys(source_ids, shard)
         return sum(sizes), {
-            keyword: Holders(
-                sum(n for n, _ in held), sorted(id_ for _, ids in held for id_ in ids)[:count]
-            )
-            for keyword, *held in zip(keywords, *shards, strict=True)
+            keyword: Holders(total, sorted(source_ids)[:count])
+            for keyword, total, source_ids in zip(keywords, totals, holders, strict=True)
         }
 
     async def holders_among(
@@ -118,9 +174,22 @@ class StepReader:
     ) -> dict[str, list[str]]:
         prefixes = [f"{keyword}\0" for keyword in keywords]
         shards = await asyncio.gather(
-            *(having(self.database, s.keywords, prefixes, source_ids) for s in self.shards)
+            *(having(self._database, s.keywords, prefixes, source_ids) for s in self._shards)
         )
         return {
             keyword: [source_ids[number] for numbers in held for number in numbers]
             for keyword, *held in zip(keywords, *shards, strict=True)
         }
+
+    def _parse(self, record: _Record) -> HeldTrajectory:
+        shard, source_id, text, placement = record
+        if (key := (shard, source_id, placement)) not in self._parsed:
+            ids = orjson.loads(placement)["steps"]
+            self._parsed[key] = HeldTrajectory(
+                id=source_id, on_shard=shard, held_ids=ids, **orjson.loads(text)
+            )
+        return self._parsed[key]
+
+
+def _records(shard: int, reply: Sequence[str]) -> list[_Record]:
+    return [_Record(shard, *reply[start : start + 3]) for start in range(0, len(reply), 3)]

@@ -7,6 +7,8 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+import orjson
+
 from hippostream.database.connections import Call
 from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
@@ -80,8 +82,10 @@ class StepWriter:
     ) -> Placing:
         source = placement.source
         rank = OUTCOME_RANKS[source.outcome]
-        record = source.model_dump_json(exclude={"id", "metadata"}, exclude_defaults=True)
-        keywords = "" if self.store.generation.is_of_format_1 else " ".join(source.keywords())
+        record = source.model_dump(exclude={"id", "metadata"}, exclude_defaults=True, mode="json")
+        keywords = ""
+        if not self.store.generation.is_of_format_1:
+            keywords, record["gists"] = " ".join(source.keywords()), "".join(source.gists)
         steps = [
             (id_, bucket, int(source.opening(position)), vectors.get(id_, b""))
             for position, (id_, bucket) in enumerate(
@@ -92,12 +96,11 @@ class StepWriter:
         if parts := [self._arguments(rank, steps=part) for part in to_stage(new)]:
             steps = [(*step[:-1], b"") for step in steps]
         keys = self.store.keys.shard(placement.tenant, self._home(placement))
-        return Placing(
-            _SCRIPT, keys, placement, self._arguments(rank, record, keywords, steps), parts
-        )
+        whole = self._arguments(rank, orjson.dumps(record), keywords, steps)
+        return Placing(_SCRIPT, keys, placement, whole, parts)
 
     def _arguments(
-        self, rank: int, record: str = "", keywords: str = "", steps: Sequence[Arguments] = ()
+        self, rank: int, record: bytes = b"", keywords: str = "", steps: Sequence[Arguments] = ()
     ) -> Arguments:
         may_crowd = int(not self.store.generation.is_of_format_1)
         return [may_crowd, rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]

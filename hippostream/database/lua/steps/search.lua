@@ -1,9 +1,10 @@
 #!lua flags=no-writes
 -- uses index, steps
--- The nearest entries of each vector set, each resolved to a step and a source that holds it.
--- Returns JSON rows of {whether it is of the crowd, score, source, position, vector}, and then each
--- source's id and record, once: a run's steps are often near together, and its record is long.
-local vector, count, filter = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+-- The nearest entries, each resolved to a step and a source that holds it. With `past_the_crowd`,
+-- also those that are only among the nearest of the first vector set.
+-- Returns JSON rows of {whether it is of the crowd, score, source, step, vector}, and then each
+-- source as read_sources.lua gives it, once: a run's steps are often near together.
+local vector, count, filter, past_the_crowd = ARGV[1], tonumber(ARGV[2]), ARGV[3], ARGV[4] == '1'
 
 local LEAST_EFFORT, MOST_EFFORT, FILTER_EFFORT = 200, 4000, 20000
 local options = filter ~= '' and {'FILTER', filter, 'FILTER-EF', FILTER_EFFORT} or {}
@@ -16,32 +17,31 @@ local function effort_for(set)
   return filter:find('.first', 1, true) and math.ceil(effort / 3) or effort
 end
 
-local positions = {}
-local function position_in(source, step)
-  if not positions[source] then
-    positions[source] = {}
-    for position, id in ipairs(cjson.decode(redis.call('HGET', shard.placements, source)).steps) do
-      positions[source][id] = position - 1
-    end
-  end
-  return positions[source][step]
-end
-
-local rows, reply, seen = {}, {''}, {}
-for number, set in ipairs(index) do
+local found = {}
+for _, set in ipairs(index) do
   local nearest = nearest_in(set, vector, count, effort_for(set), options)
   for i = 1, #nearest, 2 do
-    local entry, score = nearest[i], tonumber(nearest[i + 1])
-    local step, rank, source = best_holder(entry)
-    if rank ~= SPARE then
-      table.insert(rows, {number - 1, score, source, position_in(source, step), vector_in_hex({set}, entry)})
-      if not seen[source] then
-        seen[source] = true
-        table.insert(reply, source)
-        table.insert(reply, redis.call('HGET', shard.sources, source))
-      end
-    end
+    table.insert(found, {set = set, entry = nearest[i], score = tonumber(nearest[i + 1])})
   end
+end
+table.sort(found, function(a, b) return a.score > b.score end)
+
+local rows, reply, seen = {}, {''}, {}
+local function resolve(each, is_of_the_crowd)
+  local step, rank, source = best_holder(each.entry)
+  if rank == SPARE then return end
+  table.insert(rows, {is_of_the_crowd, each.score, source, step, vector_in_hex({each.set}, each.entry)})
+  if seen[source] then return end
+  seen[source] = true
+  table.insert(reply, source)
+  table.insert(reply, redis.call('HGET', shard.sources, source))
+  table.insert(reply, redis.call('HGET', shard.placements, source))
+end
+
+for _, each in ipairs(found) do
+  local is_of_the_crowd = each.set == shard.crowd
+  local is_nearest = #rows < count or each.score == rows[count][2] -- the caller breaks a tie
+  if is_nearest or (past_the_crowd and not is_of_the_crowd) then resolve(each, is_of_the_crowd) end
 end
 reply[1] = cjson.encode(rows)
 return reply

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.model.trajectory import HeldTrajectory, StoredTrajectory
 from hippostream.memory.recall.relevance import Asked
 from hippostream.memory.recall.scope import Scope
 from hippostream.memory.store.steps import StepFilter, StoredStep
@@ -21,7 +21,7 @@ async def by_keyword(
     store: Store, scope: Scope, text: str, only: StepFilter
 ) -> tuple[Asked, list[StoredStep]]:
     """The query's keywords, and one step of each of the sources that hold the most of them."""
-    reader, asked = store.steps(scope.tenant), Asked.read(text, store.generation)
+    reader, asked = scope.steps, Asked.read(text, store.generation)
     keywords = list(asked.shares)
     sources, found = await reader.holders(keywords, _HOLDERS_READ)
     asked = asked.weighed({keyword: each.total for keyword, each in found.items()}, sources)
@@ -33,14 +33,13 @@ async def by_keyword(
         holders = {k: [*newest[k], *filter(admitted.__contains__, holders[k])] for k in keywords}
         source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
 
-    places: list[tuple[StoredTrajectory, int]] = []
+    places: list[tuple[HeldTrajectory, int]] = []
     while source_ids and len(places) < _STEPS_SOUGHT:
         page, source_ids = source_ids[:_STEPS_SOUGHT], source_ids[_STEPS_SOUGHT:]
         places += [
             (source, position)
-            for source in (await store.heads.sources(scope.tenant, page)).values()
-            if isinstance(source, StoredTrajectory)
-            and (position := _best_position(source, asked, only)) is not None
+            for source in (await reader.sources(page)).values()
+            if (position := _best_position(source, asked, only)) is not None
         ]
     return asked, await reader.at(places)
 
@@ -60,6 +59,8 @@ def _best_position(source: StoredTrajectory, asked: Asked, only: StepFilter) -> 
     """The first step that holds the most of the query. All of them hold the problem."""
     positions = [n for n in range(len(source.steps)) if only.admits(source, n)]
     sought = asked.shares.keys() - asked.held_by(source.problem)
+    if not sought:
+        return next(iter(positions), None)
 
     def share(position: int) -> float:
         """By the letters alone, which takes a fraction of the time of finding its words."""

@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Self
 
 from hippostream.memory.model.item import Item
-from hippostream.memory.model.trajectory import StoredTrajectory, gist_of
+from hippostream.memory.model.trajectory import HeldTrajectory
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
 
 
 @dataclass(frozen=True)
 class Match(Item):
-    source: StoredTrajectory
+    source: HeldTrajectory
     position: int
     own: Vector | None = field(default=None, compare=False)
     """The step's own embedding. None for one that is offered on the strength of another's."""
@@ -31,7 +31,7 @@ class Match(Item):
 
     @cached_property
     def gist(self) -> str:
-        return gist_of(self.wording)
+        return self.source.gist(self.position)
 
     def moved_to(self, position: int) -> Self:
         return replace(self, position=position, own=None)

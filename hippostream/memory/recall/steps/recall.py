@@ -141,7 +141,7 @@ class StepRecall(View):
         """How many sources have each gist. Under a filter, only those that were found count."""
         if scope.is_filtered:
             return {}
-        _, holders = await self.store.steps(scope.tenant).holders([m.gist for m in matches], 0)
+        _, holders = await scope.steps.holders([m.gist for m in matches], 0)
         return {gist: each.total for gist, each in holders.items()}
 
 

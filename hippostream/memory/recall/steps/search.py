@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
+from hippostream.memory.model.trajectory import OUTCOME_RANKS
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
 from hippostream.memory.recall.relevance import Asked, relevance_of
 from hippostream.memory.recall.scope import Scope
@@ -47,6 +47,8 @@ class StepSearch:
     asked: Asked | None = None
     by_keyword: Sequence[StoredStep] = ()
     _in_scope: list[tuple[str, int]] = field(default_factory=list)
+    _matches: dict[tuple[str, int], Match] = field(default_factory=dict)
+    """So that a wider search scores only what it adds."""
 
     @classmethod
     async def begin(cls, view: View, scope: Scope, query: StepQuery) -> Self:
@@ -68,16 +70,18 @@ class StepSearch:
         """The best first. They are fewer than `count` only if there are no more."""
         near = await self._near(count, past_the_crowd)
         found = {(each.source.id, each.position): each for each in (*self.by_keyword, *near)}
-        steps = list(found.values())
-        apart = await self._cosines_set_apart(steps)
-        matches = [self._match(each, apart.get(each.source.id)) for each in steps]
+        new = {place: each for place, each in found.items() if place not in self._matches}
+        apart = await self._cosines_set_apart(list(new.values()))
+        for place, each in new.items():
+            self._matches[place] = self._match(each, apart.get(each.source.id))
+        matches = [self._matches[place] for place in found]
         matches.sort(
             key=lambda m: (-m.score, OUTCOME_RANKS[m.source.outcome], m.source.id, m.position)
         )
         return matches
 
     async def _near(self, count: int, past_the_crowd: bool) -> list[StoredStep]:
-        reader, only = self.view.store.steps(self.scope.tenant), self.query.only
+        reader, only = self.scope.steps, self.query.only
         vector = step_vector(
             self.state, np.zeros_like(self.state) if self.step is None else self.step
         )
@@ -90,21 +94,16 @@ class StepSearch:
         return found if len(found) >= count else found + await self._nearest_in_scope(vector, count)
 
     async def _nearest_in_scope(self, vector: bytes, count: int) -> list[StoredStep]:
-        store, tenant = self.view.store, self.scope.tenant
+        reader = self.scope.steps
         if not self._in_scope:
             source_ids = (await self.scope.newest("trajectory")).ids
-            self._in_scope.extend(
-                await store.steps(tenant).nearest_among(source_ids, vector, self.query.only)
-            )
+            self._in_scope.extend(await reader.nearest_among(source_ids, vector, self.query.only))
         places = self._in_scope[:count]
-        sources = await store.heads.sources(tenant, list({id_ for id_, _ in places}))
-        return await store.steps(tenant).at(
-            [
-                (source, position)
-                for id_, position in places
-                if isinstance(source := sources.get(id_), StoredTrajectory)
-                and position < len(source.steps)  # it may have changed meanwhile
-            ]
+        sources = await reader.sources(list({id_ for id_, _ in places}))
+        return await reader.at(
+            (sources[id_], position)
+            for id_, position in places
+            if id_ in sources and position < len(sources[id_].steps)  # it may have changed since
         )
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
@@ -113,7 +112,8 @@ class StepSearch:
             s.source.id: s.source.problem for s in steps if s.source.is_state_of(s.position)
         }
         pairs = {id_: set_apart(self.query.state, problem) for id_, problem in problems.items()}
-        own = {id_: [*map(normalise, pair)] for id_, pair in pairs.items() if pair}
+        if not (own := {id_: [*map(normalise, pair)] for id_, pair in pairs.items() if pair}):
+            return {}
         of = await self.view.embedder.embed_distinct(t for pair in own.values() for t in pair)
         return {id_: float(of[ours] @ of[theirs]) for id_, (ours, theirs) in own.items()}
 
@@ -127,7 +127,7 @@ class StepSearch:
         score = similarity = min(sum(cosines) / len(cosines), 1)
         relevance, holds = relevance_of(similarity), frozenset[str]()
         if (asked := self.asked) and self.query.is_any_text:
-            held = asked.held_by(f"{source.problem}\n{source.searchable(position)}")
+            held = asked.held_by(source.problem) | asked.held_by(source.searchable(position))
             holds = asked.distinctive(held)
             score += _FOR_ALL_WORDS * asked.share(held) ** 2 + _FOR_CODES * asked.share(
                 holds & asked.codes

@@ -53,13 +53,9 @@ class _Alike:
 def folded(matches: Sequence[Match]) -> list[Match]:
     """The best of those that say the same, with their count."""
     groups: dict[int, _Alike] = {}
-    for place, (match, cosines) in enumerate(zip(matches, _cosines(matches), strict=True)):
+    for place, (match, cosines) in enumerate(zip(matches, _cosines(matches).tolist(), strict=True)):
         new = _Alike(match)
-        near = (
-            each
-            for each in np.flatnonzero(cosines[:place] >= _SAME_GIST).tolist()
-            if each in groups
-        )
+        near = (n for n in groups if cosines[n] >= _SAME_GIST)
         if taker := next((groups[n] for n in near if groups[n].takes(new, cosines[n])), None):
             taker.count += 1
         else:
