@@ -50,7 +50,7 @@ async def test_a_run_that_grows_has_only_its_new_steps_embedded_and_indexed(
         return await send(calls, **options)
 
     def is_a_vector(argument):
-        return isinstance(argument, bytes) and argument and not argument.startswith(b'{"')
+        return isinstance(argument, bytes) and argument[:2] not in (b"", b'{"', b'["')
 
     await indexer.index([run("grows", messages := repaired())])
     embedded.clear()
