@@ -7,34 +7,17 @@ A part whose figures are in OUT_FOLDER is not run again, unless it is named.
 
 import argparse
 import asyncio
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import orjson
-from matplotlib import figure as plots
 
-from benchmarks.speed import ingest, latency, million, scaling
 from benchmarks.speed.bench import Bench, Figure
 from hippostream import Settings
 from hippostream.stack.local import local_stack, on_free_ports
 
-PARTS = {part.__name__.rpartition(".")[2]: part for part in (ingest, latency, scaling, million)}
-
-
-def plot(figures: list[Figure], path: Path) -> None:
-    drawing = plots.Figure(figsize=(8.5, 0.32 * len(figures) + 1), layout="constrained")
-    axes = drawing.subplots()
-    bars = axes.barh(
-        [figure.name for figure in figures],
-        [figure.margin for figure in figures],
-        color=["#2b6ca3" if figure.margin >= 1 else "#c2571a" for figure in figures],
-    )
-    axes.bar_label(bars, [_rounded(figure.value) for figure in figures], padding=3)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.invert_yaxis()
-    axes.margins(x=0.12)
-    axes.set(xlabel="Times better than the target")
-    drawing.savefig(path, dpi=110)
+PARTS = "proxy advice ingest latency release costs scaling shards idle million".split()
 
 
 async def main(data: Path, out: Path, named: list[str]) -> None:
@@ -45,21 +28,14 @@ async def main(data: Path, out: Path, named: list[str]) -> None:
         async with local_stack(bench.settings, commands=()):
             for name in named or [name for name in PARTS if not files[name].exists()]:
                 print(f"Measuring {name}.", flush=True)
-                files[name].write_bytes(
-                    orjson.dumps(list(map(list, await PARTS[name].measure(bench))))
-                )
+                figures = await import_module(f"benchmarks.speed.{name}").measure(bench)
+                files[name].write_bytes(orjson.dumps(list(map(list, figures))))
 
     rows = (
         row for file in files.values() if file.exists() for row in orjson.loads(file.read_bytes())
     )
-    figures = [Figure(*row) for row in rows]
-    for figure in figures:
-        target = f"{'at least' if figure.more_is_better else 'at most'} {figure.target:,g}"
-        verdict = "met" if figure.margin >= 1 else "missed"
-        print(
-            f"| {figure.name} | {_rounded(figure.value)} | {target}: {verdict} | {figure.detail} |"
-        )
-    plot(figures, out / "speed.png")
+    for figure in (Figure(*row) for row in rows):
+        print(f"| {figure.name} | {_rounded(figure.value)} | {figure.verdict} | {figure.detail} |")
 
 
 def _rounded(value: float) -> str:

@@ -31,7 +31,7 @@ QUERIES = 300
 class Figure(NamedTuple):
     name: str
     value: float
-    target: float
+    target: float | None
     more_is_better: bool
     detail: str
 
@@ -50,9 +50,12 @@ class Figure(NamedTuple):
         return cls(name, over / under, at_least or at_most, bool(at_least), detail)
 
     @property
-    def margin(self) -> float:
-        """1 or more meets the target."""
-        return self.value / self.target if self.more_is_better else self.target / self.value
+    def verdict(self) -> str:
+        if self.target is None:
+            return ""
+        is_met = self.value >= self.target if self.more_is_better else self.value <= self.target
+        bound = "at least" if self.more_is_better else "at most"
+        return f"{bound} {self.target:,g}: {'met' if is_met else 'missed'}"
 
 
 @dataclass
@@ -106,10 +109,10 @@ class Bench:
 
 @asynccontextmanager
 async def processes(
-    settings: Settings, *roles: str, module: str = "hippostream"
+    settings: Settings, *roles: str, module: str = "hippostream", **environment: str
 ) -> AsyncIterator[list[Command]]:
     async with AsyncExitStack() as exits:
-        started = [Command(settings, role, module=module) for role in roles]
+        started = [Command(settings, role, module=module, **environment) for role in roles]
         for command in started:
             exits.callback(_close_quietly, command)
         yield [await command.ready(" ready: ") for command in started]
