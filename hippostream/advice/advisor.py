@@ -76,14 +76,18 @@ class Advisor:
         await self._memory.require_whole()
         return await self._memory.read(read) or []
 
-    async def _turns(self, messages: list[Any]) -> Turns:
+    async def failure_pattern(self) -> str | None:
         """What counts as a failure is what the workers learned as one, unless it is set here."""
         if time.monotonic() - self._pattern_read_at > _PATTERN_LIFETIME:
             settings = await self._memory.bookkeeping.with_workers_intake(self._settings)
             self._pattern, self._pattern_read_at = settings.failure_pattern, time.monotonic()
+        return self._pattern
+
+    async def _turns(self, messages: list[Any]) -> Turns:
+        pattern = await self.failure_pattern()
         if len(messages) <= _MOST_MESSAGES_INLINE:
-            return Turns(messages, self._pattern)
-        return await asyncio.to_thread(Turns, messages, self._pattern)
+            return Turns(messages, pattern)
+        return await asyncio.to_thread(Turns, messages, pattern)
 
     async def _choose(
         self, recall: Recall, request: AdviceRequest, moment: Moment, told: list[str]

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from hippostream.advice.evidence import Evidence
 from hippostream.advice.moment import Moment
-from hippostream.advice.repairs import at_failure
+from hippostream.advice.repairs import at_failure, earlier_repairs
 from hippostream.advice.repetition import at_repetition
 from hippostream.advice.start import at_start
 from hippostream.advice.warnings import before_call
 from hippostream.advice.wording import Line, fitted
-from hippostream.memory.model.precedent import Terms
 from hippostream.models.embedder import Embedder
 
 _MOST_CALLS = 4  # of those that were made at once
@@ -47,11 +46,12 @@ class Chooser:
             return [await before_call(evidence, call, moment) for call in calls]
         if moment.trigger == "repetition":
             return [await at_repetition(evidence, call) for call in calls]
-        if moment.trigger == "failure":  # nothing is embedded for an error that nobody repaired
-            repaired = await evidence.counts(map(Terms.repaired, calls))
-            if not (calls := [call for call in calls if repaired[Terms.repaired(call)]]):
-                return []
-        tasks = await evidence.like_tasks(moment.task, self.embedder)
         if moment.trigger == "start":
+            tasks = await evidence.like_tasks(moment.task, self.embedder)
             return [await at_start(evidence, tasks, tools)]
-        return [await at_failure(evidence, call, moment.task, tasks) for call in calls]
+        earlier = [await earlier_repairs(evidence, call) for call in calls]
+        repaired = [(call, runs) for call, runs in zip(calls, earlier, strict=True) if runs]
+        if not repaired:  # so nothing is embedded for an error that nobody repaired
+            return []
+        tasks = await evidence.like_tasks(moment.task, self.embedder)
+        return [await at_failure(evidence, *each, moment.task, tasks) for each in repaired]

@@ -84,8 +84,11 @@ class Evidence:
         vector = await task_vector(task, embedder)
         return await self.precedents.nearest_tasks(vector, _NEAREST_TASKS)
 
-    async def runs_of_tasks(self, tasks: Collection[str]) -> dict[str, Precedent]:
-        return await self.runs_with(tasks, _RUNS_A_TASK)
+    async def runs_of_tasks(
+        self, tasks: Collection[str], others: Iterable[Postings] = ()
+    ) -> dict[str, Precedent]:
+        of_tasks = await self.precedents.postings(tasks, _RUNS_A_TASK)
+        return await self.runs_of([*others, *of_tasks.values()])
 
 
 async def task_vector(task: str, embedder: Embedder) -> Vector:

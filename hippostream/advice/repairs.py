@@ -10,11 +10,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from hippostream.advice import wording
 from hippostream.advice.evidence import Evidence
 from hippostream.advice.wording import Line
-from hippostream.memory.model.precedent import Precedent, Terms, item_of
+from hippostream.memory.model.precedent import Postings, Precedent, Terms, item_of
 from hippostream.text.calls.outline import MaskedCall
 from hippostream.text.calls.repairs import likeness
 
@@ -35,18 +36,32 @@ class _Candidate:
     repairs: MaskedCall | None
     """The failure, of the kind at hand, whose job it did."""
 
-    @property
+    @cached_property
+    def names(self) -> set[str]:
+        return _names(self.call)
+
+    @cached_property
     def term(self) -> str:
         return Terms.repair(self.repairs, self.call) if self.repairs else Terms.call(self.call)
 
 
+async def earlier_repairs(evidence: Evidence, failed: MaskedCall) -> list[Postings]:
+    """The runs that repaired this kind of error. Empty if none did."""
+    terms = [Terms.repaired(failed, word) for word in ("", *sorted(failed.blamed))]
+    found = await evidence.precedents.postings(terms, _RUNS_A_TERM)
+    return [each for each in found.values() if each.runs]
+
+
 async def at_failure(
-    evidence: Evidence, failed: MaskedCall, task: str, tasks: dict[str, float]
+    evidence: Evidence,
+    failed: MaskedCall,
+    earlier: list[Postings],
+    task: str,
+    tasks: dict[str, float],
 ) -> list[Line]:
     """`tasks` are the nearest to this run's, each with its cosine."""
     met, repaired = Terms.failure(failed), Terms.repaired(failed)
-    terms = [repaired, *(Terms.repaired(failed, word) for word in sorted(failed.blamed))]
-    runs = await evidence.runs_with(terms, _RUNS_A_TERM) | await evidence.runs_of_tasks(tasks)
+    runs = await evidence.runs_of_tasks(tasks, earlier)
     far = min(tasks.values(), default=0) - _FAR_TASK
     found = [
         each
@@ -91,8 +106,9 @@ def _candidates(
 
 def _worth_of_words(found: list[_Candidate], failed: MaskedCall, task: str) -> dict[str, float]:
     weights: defaultdict[str, dict[str, float]] = defaultdict(dict)
+    tried = _names(failed)
     for each in found:
-        for word in _names(each.call) - _names(failed):
+        for word in each.names - tried:
             weights[word][each.source_id] = each.weight
     known = _trigrams([*failed.words, task.lower()])
     worth = {}
@@ -107,12 +123,10 @@ def _best_first(found: list[_Candidate], worth: Mapping[str, float]) -> list[_Ca
     support: defaultdict[str, float] = defaultdict(float)
     for each in found:
         support[each.call.text] += each.weight if each.repairs else 0
-    shown: set[str] = set()
+    unshown = set(worth)
 
     def gain(each: _Candidate) -> float:
-        return sum(worth.get(word, 0) for word in _names(each.call) - shown) / math.sqrt(
-            len(each.call.text)
-        )
+        return sum(map(worth.__getitem__, each.names & unshown)) / math.sqrt(len(each.call.text))
 
     found = sorted(found, key=lambda each: (not each.repairs, -each.weight))
     if not found or not found[0].repairs:
@@ -120,10 +134,11 @@ def _best_first(found: list[_Candidate], worth: Mapping[str, float]) -> list[_Ca
     most = max(map(gain, found))
     chosen = [max(found, key=lambda each: support[each.call.text] * (1 + gain(each) / (most or 1)))]
     while len(chosen) < _MOST_CALLS:
-        shown |= _names(chosen[-1].call)
-        if gain(best := max(found, key=gain)) <= _LEAST_GAIN * most:
+        unshown -= chosen[-1].names
+        found = [each for each in found if gain(each) > _LEAST_GAIN * most]  # a gain only falls
+        if not found:
             break
-        chosen.append(best)
+        chosen.append(max(found, key=gain))
     return chosen
 
 

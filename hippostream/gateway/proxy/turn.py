@@ -1,8 +1,6 @@
 """One request's part in a run: which run it is, the advice that goes in, and the record."""
 
 import logging
-import math
-import time
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +28,6 @@ log = logging.getLogger(__name__)
 
 _LINK_LIFETIME_S = 24 * 3600
 _RECENT_TURNS = 10_000
-_PATTERN_LIFETIME_S = 2
 
 
 @dataclass
@@ -59,13 +56,10 @@ class Turns:
     ) -> None:
         self.histories = Histories()
         self._runs = memory.runs
-        self._bookkeeping = memory.bookkeeping
         self._advisor = advisor
         self._recorder = recorder
         self._deadline = deadline
         self._settings = settings
-        self._pattern: str | None = None
-        self._pattern_read_at = -math.inf
         # For an outage of Redis, in which a run keeps its id and its advice on this gateway.
         self._recent: OrderedDict[str, tuple[str, dict[str | None, str]]] = OrderedDict()
 
@@ -139,10 +133,8 @@ class Turns:
 
     async def _may_be_a_moment(self, conversation: Conversation) -> bool:
         """Most requests are none, and the advisor would read the whole run to see that."""
-        if time.monotonic() - self._pattern_read_at > _PATTERN_LIFETIME_S:
-            intake = await self._bookkeeping.with_workers_intake(self._settings)
-            self._pattern, self._pattern_read_at = intake.failure_pattern, time.monotonic()
-        turns = conversation.history.run.turns(conversation.messages, self._pattern)
+        pattern = await self._advisor.failure_pattern()
+        turns = conversation.history.run.turns(conversation.messages, pattern)
         return turns is None or moment_of(turns) is not None
 
     async def _inherit(self, turn: Turn, given: list[Given]) -> None:

@@ -1,6 +1,7 @@
 """Tells a failed result from one that worked, and what kind of failure it is."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from hippostream.text.runs.parts import as_text, first_of, parsed
@@ -126,6 +127,7 @@ def gist_of(error: str) -> str:
     return " ".join(next(complaints, (telling or lines or [""])[0]).split())
 
 
+@lru_cache(4096)
 def template_of(masked_error: str) -> str:
     """What errors of one kind share: their wording, without the names and the values in it."""
     template = _VARYING.sub(_ANYTHING, masked_error)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
@@ -19,6 +20,7 @@ from hippostream.text.runs.turns import Move
 
 _LONGEST_ERROR = 160
 _MOST_BLAMED = 3
+_MOST_CACHED = 4096
 _WORD = re.compile(r"\w+(?:\.\w+)*|(?<![\w-])--?[A-Za-z][\w-]*")
 _ARGUMENT_OR_PROGRAM = re.compile(r'\w+="\w+ |\w+(?:=|: )(?=["<\[{\d])')
 _QUOTED = re.compile(r"""(?<!\w)['"`‘]([^'"`’]+)['"`’]""")
@@ -135,9 +137,11 @@ def _changed(before: Any, after: Any) -> list[str]:
     return [name for name in after if after[name] != before.get(name) and name.isidentifier()]
 
 
+@lru_cache(_MOST_CACHED)
 def _words(text: str) -> frozenset[str]:
+    """A fleet's masked calls recur, and advice compares hundreds of them each time."""
     words = _WORD.findall(PLACEHOLDER.sub(" ", text).replace("\\n ", " ").lower())
-    return frozenset(p for word in words for p in (word, *word.split(".")) if not p.isdigit())
+    return frozenset(filterfalse(str.isdigit, {*words, *".".join(words).split(".")} - {""}))
 
 
 def _shortened(error: str) -> str:
