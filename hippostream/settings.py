@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 ENV_PREFIX = "HIPPOSTREAM_"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+STATIC_EMBEDDER = "static"
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _TOKENS_ON_A_SERVER = 8192  # a reasoning model thinks for thousands before its first word
@@ -77,7 +78,7 @@ class Settings(BaseSettings):
     """Replicas of each topic that is created. Unset: one a broker, up to 3."""
 
     embedder: str | None = None
-    """A sentence-transformers model, by name or folder. Unset: the one the memory was made with."""
+    """static, or a sentence-transformers model's name or folder. Unset: the memory's own."""
     embedder_runtime: Literal["auto", "sentence-transformers"] = "auto"
     """auto runs the default embedder in int8 where there is no GPU; sentence-transformers never."""
     embedder_threads: int | None = Field(default=None, ge=1, le=1024)

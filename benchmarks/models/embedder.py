@@ -1,4 +1,4 @@
-"""The default embedder's speed on one core in each runtime, and what int8 batches would cost.
+"""The speed on one core of each of our runtimes, and what int8 batches would cost.
 
 python -m benchmarks.models.embedder DATA_FOLDER
 """
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from benchmarks.speed.bench import Bench, texts_of
 from hippostream import Settings
-from hippostream.models.encoders import OnnxEncoder, SentenceTransformersEncoder
-from hippostream.settings import DEFAULT_EMBEDDER
+from hippostream.models.encoders import OnnxEncoder, SentenceTransformersEncoder, open_encoder
+from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER
 
 SOLUTIONS = 300
 TOKEN_BUDGET = 512
@@ -52,17 +52,19 @@ def in_parts(encode: Callable[[Sequence[str]], Vectors], texts: list[str], size:
 
 
 def main(data: Path) -> None:
-    bench, alone = Bench(data, Path(), Settings()), OnnxEncoder(1)
-    texts, queries = texts_of(bench.solved("gsm8k")[:SOLUTIONS]), alone(bench.queries)
+    bench = Bench(data, Path(), Settings())
+    texts = texts_of(bench.solved("gsm8k")[:SOLUTIONS])
     runtimes = {
         "sentence-transformers": SentenceTransformersEncoder(DEFAULT_EMBEDDER, 1),
-        "int8, each text alone": alone,
+        "int8, each text alone": OnnxEncoder(1),
         f"int8, sorted into batches of {TOKEN_BUDGET} tokens": Batching(1),
+        "static": open_encoder(STATIC_EMBEDDER, bench.settings),
     }
     for name, encode in runtimes.items():
         started = time.process_time()
         first = in_parts(encode, texts, 128)
         rate = len(texts) / (time.process_time() - started)
+        queries = in_parts(encode, bench.queries, 1)
         nearest = (
             np.argsort(-queries @ vectors.T)[:, :NEAREST]
             for vectors in (first, in_parts(encode, texts, 45))

@@ -1,4 +1,4 @@
-"""The two runtimes that turn texts into unit vectors."""
+"""The runtimes that turn texts into unit vectors, and the choice among them."""
 
 import logging
 import os
@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from hippostream.errors import HippostreamError
 from hippostream.models.hub import LOADING, load_pretrained, model_file, require_torch
-from hippostream.settings import DEFAULT_EMBEDDER, Settings
+from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER, Settings
 
 log = logging.getLogger(__name__)
 
 _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
+_ONNX_FILE = "onnx/model_quantized.onnx"
 _LARGEST_WINDOW = 8192
 _MOST_THREADS = 8
 
@@ -52,7 +53,7 @@ class OnnxEncoder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            model_file(_ONNX_MODEL, "onnx/model_quantized.onnx"), options, ["CPUExecutionProvider"]
+            model_file(_ONNX_MODEL, _ONNX_FILE), options, ["CPUExecutionProvider"]
         )
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -92,6 +93,8 @@ def is_default(name: str) -> bool:
 
 
 def open_encoder(name: str, settings: Settings) -> Encoder:
+    if name == STATIC_EMBEDDER:
+        return _static_encoder()
     has_gpu = Path("/dev/nvidiactl").exists()  # asking torch would take seconds, and 500 MB
     if is_default(name) and not has_gpu and settings.embedder_runtime == "auto":
         try:
@@ -99,6 +102,18 @@ def open_encoder(name: str, settings: Settings) -> Encoder:
         except HippostreamError as error:
             log.warning("%s Trying sentence-transformers, which is slower.", error)
     return SentenceTransformersEncoder(name, settings.embedder_threads)
+
+
+def _static_encoder() -> Encoder:
+    """It is made from the default embedder's files, in about a second."""
+    from tokenizers import Tokenizer
+
+    from hippostream.models.static import StaticEncoder
+    from hippostream.models.token_vectors import token_vectors
+
+    tokenizer = Tokenizer.from_file(model_file(_ONNX_MODEL, "tokenizer.json"))
+    tokenizer.no_padding()
+    return StaticEncoder(tokenizer, token_vectors(model_file(_ONNX_MODEL, _ONNX_FILE)))
 
 
 def _cores() -> int:
