@@ -31,7 +31,7 @@ _SPACED_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex
 _UNSPACED_PAIR = regex.compile(rf"[{UNSPACED}]{{2}}")
 _ESCAPE = re.compile(r"\\[nrt]")
 _JOINT = re.compile(r"[-_.@\u2010-\u2013]+")
-_TOKEN = re.compile(rf"[A-Za-z0-9]+(?:{_JOINT.pattern}[A-Za-z0-9]+)*")
+_TOKEN = re.compile(rf"[A-Za-z0-9]++(?:{_JOINT.pattern}[A-Za-z0-9]+)*+")
 _CODE = re.compile(
     r"""
       [A-Za-z]\W?\d | \d[A-Z] | \d[a-z]+\d   # letters with digits, but not 10km or 3rd
@@ -48,17 +48,13 @@ _NUMBER_IN_A_CODE = re.compile(r"\d{4,}")
 
 def keywords_in(text: str) -> set[str]:
     """Its words, its codes, and in a script without spaces each two characters in a row."""
-    return _words(_both_readings(text)) | code_keywords_in(text)
+    readings = _both_readings(text)
+    return _words(readings) | _code_keywords(readings)
 
 
 def code_keywords_in(text: str) -> set[str]:
     """Its codes, and those of their parts that may be asked for alone."""
-    found: set[str] = set()
-    for code in _codes(_both_readings(text)):
-        parts = _JOINT.split(code.lower())
-        found.update(["".join(parts), *map("".join, pairwise(parts))])
-        found.update(_NUMBER_IN_A_CODE.findall(code))
-    return found
+    return _code_keywords(_both_readings(text))
 
 
 def codes_in(text: str) -> set[str]:
@@ -80,10 +76,11 @@ def without_codes(text: str, only_of: str | None = None) -> str:
 
 def held_by(text: str, keywords: AbstractSet[str]) -> set[str]:
     """Those of `keywords_in` a text that are among these. Most need no search for its codes."""
-    held = _words(_both_readings(text)) & keywords
+    readings = _both_readings(text)
+    held = _words(readings) & keywords
     letters = squeezed(text)
     if any(keyword in letters for keyword in keywords - held):
-        held |= code_keywords_in(text) & keywords
+        held |= _code_keywords(readings) & keywords
     return held
 
 
@@ -103,8 +100,9 @@ def _plain(text: str) -> str:
 
 
 def _both_readings(text: str) -> str:
-    """In a path of Windows, what looks like an escape is none."""
-    return f"{_plain(text)} {text}" if "\\" in text else _plain(text)
+    """In a path of Windows, what looks like an escape is none. Nothing comes twice."""
+    readings = f"{_plain(text)} {text}" if "\\" in text else _plain(text)
+    return " ".join(set(readings.split()))
 
 
 def _words(text: str) -> set[str]:
@@ -116,11 +114,20 @@ def _words(text: str) -> set[str]:
     return {word for word in set(words) - SMALL_WORDS if len(word) <= _LONGEST}
 
 
+def _code_keywords(text: str) -> set[str]:
+    found: set[str] = set()
+    for code in _codes(text):
+        parts = _JOINT.split(code.lower())
+        found.update(["".join(parts), *map("".join, pairwise(parts))])
+        found.update(_NUMBER_IN_A_CODE.findall(code))
+    return found
+
+
 def _codes(text: str) -> list[str]:
     return [
         token
         for token in set(_TOKEN.findall(text))
-        if (token.isupper() or not token.isalpha())  # most are plain words, and need no search
-        and _SHORTEST_CODE <= len(token) <= _LONGEST
+        if _SHORTEST_CODE <= len(token) <= _LONGEST
+        and (token.isupper() or not token.isalpha())  # most are plain words, and need no search
         and _CODE.search(token)
     ]

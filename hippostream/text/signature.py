@@ -5,6 +5,7 @@ doubt a token counts, since a missed merge costs one vector and a wrong one hide
 """
 
 import re
+from functools import lru_cache
 
 _TOKEN = re.compile(
     r"""
@@ -17,6 +18,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _NEGATING_AFFIX = re.compile(r"^(?:un|non|dis|in|im|ir|il)\w{4}|\w{3}less$")
+_LONGEST_KEPT = 32  # of the tokens whose marks are cached
 _PUNCTUATION = frozenset(".,;:?\"'“”‘’`$。，、")
 
 _SYNONYMS = {
@@ -58,27 +60,34 @@ def names_in(problem: str) -> frozenset[str]:
 
 def signature(step: str, names: frozenset[str] = frozenset()) -> list[str]:
     """The step's numbers, operators, negations and names, in order."""
-    marks = (_mark(token, names) for token in _TOKEN.findall(step))
-    return [mark for mark in marks if mark]
+    marks = (
+        _kept_mark(token) if len(token) <= _LONGEST_KEPT else _mark(token)
+        for token in _TOKEN.findall(step)
+    )
+    return [mark for mark, counts in marks if counts or mark in names]
 
 
-def _mark(token: str, names: frozenset[str]) -> str | None:
+def _mark(token: str) -> tuple[str, bool]:
+    """What stands for a token, and whether that counts even if it is none of the names."""
     if token.lower().endswith(("n't", "n’t")):
-        return "not"
+        return "not", True
     if token.endswith("'") or (len(token) == 1 and token.isalpha()):
-        return token  # a variable: R is not r
+        return token, True  # a variable: R is not r
     word = _stem(token)
     if word in _KEPT:
-        return word
+        return word, True
     if word in _MEANINGS:
-        return _MEANINGS[word]
+        return _MEANINGS[word], True
     if token in _PUNCTUATION or word in _OPENERS:
-        return None
+        return "", False
     # A plain lower-case word is wording. Digits, symbols, capitals, variables and scripts without
     # letter case are not.
     is_plain = token.islower() and word.isalpha()
-    return None if is_plain and word not in names and not _NEGATING_AFFIX.search(word) else word
+    return word, not is_plain or bool(_NEGATING_AFFIX.search(word))
+
+
+_kept_mark = lru_cache(2**14)(_mark)
 
 
 def _stem(token: str) -> str:
-    return re.split("['’]", token.lower())[0]
+    return token.lower().partition("'")[0].partition("’")[0]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Self
 
@@ -99,7 +100,22 @@ class StoredDocument(BaseModel):
             pieces.setdefault(piece.text, piece)
         return list(pieces.values())
 
-    def given_extractions(self, texts: Sequence[str]) -> list[Extraction]:
+    @cached_property
+    def own_passages(self) -> dict[str, Passage]:
+        """By their ids, as they are with no LLM."""
+        pieces = self.pieces()
+        return self.passages(pieces, self._given_extractions([piece.text for piece in pieces]))
+
+    def passages(
+        self, pieces: Sequence[Piece], extractions: Sequence[Extraction]
+    ) -> dict[str, Passage]:
+        passages = (
+            self._passage(piece, extraction, opens=number == 0)
+            for number, (piece, extraction) in enumerate(zip(pieces, extractions, strict=True))
+        )
+        return {passage.id: passage for passage in passages}
+
+    def _given_extractions(self, texts: Sequence[str]) -> list[Extraction]:
         """Each of the document's triples goes to the first passage that says most of it."""
         extractions = [Extraction() for _ in texts]
         holders: defaultdict[str, list[int]] = defaultdict(list)
@@ -113,7 +129,7 @@ class StoredDocument(BaseModel):
             extractions[best].triples.append(triple)
         return extractions
 
-    def passage(self, piece: Piece, extraction: Extraction, *, opens: bool) -> Passage:
+    def _passage(self, piece: Piece, extraction: Extraction, *, opens: bool) -> Passage:
         related = {
             triple: (subject, object_)
             for triple in extraction.triples

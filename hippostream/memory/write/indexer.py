@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,10 +41,19 @@ class _Job:
     status: ReceiptStatus = "applied"
 
 
+@dataclass(frozen=True)
+class _Batch:
+    embeddings: Embeddings
+    when_full: bool
+    preparing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Parts that were prepared side by side would all be ready late, and Redis idle till then."""
+
+
 class Indexer:
     def __init__(self, store: Store, embedder: Embedder, extract: Extract | None = None) -> None:
         self._store = store
         self._embedder = embedder
+        self._waits_for_an_llm = extract is not None
         self._heads = store.heads
         self._precedents = PrecedentWriter(store)
         self._writers: dict[str, StepWriter | PassageWriter] = {
@@ -55,19 +65,19 @@ class Indexer:
         """Each change's status. What it reports is on Redis's disk."""
         jobs = [_Job((change.tenant, change.source_id), change) for change in changes]
         makes_room = not any(isinstance(change, Arrival | Ruling) for change in changes)
-        embeddings = Embeddings(self._embedder)
+        batch = _Batch(Embeddings(self._embedder), when_full=makes_room)
         for round_ in _one_change_at_a_time(jobs):
             await self._foresee(round_)
             async with together() as writing:  # Redis takes one part while the next is embedded
                 for part in _parts(round_):
-                    fit = await _embedded(part, embeddings)
-                    writing.create_task(self._finish(fit, embeddings, when_full=makes_room))
+                    fit = await _embedded(part, batch.embeddings)
+                    writing.create_task(self._finish(fit, batch))
         return [job.status for job in jobs]
 
     async def review(self, tenant: str, source_ids: Sequence[str]) -> None:
         """Take out what lies below the tenant's floor."""
         jobs = [_Job((tenant, each), None) for each in source_ids]
-        await self._finish(jobs, Embeddings(self._embedder), when_full=True)
+        await self._finish(jobs, _Batch(Embeddings(self._embedder), when_full=True))
 
     async def _foresee(self, jobs: list[_Job]) -> None:
         """Texts are embedded before a head takes their version, which could not be undone."""
@@ -78,14 +88,14 @@ class Indexer:
             head = held.head.after(arrival)
             job.foreseen = held if head.settled else None
             if not head.settled and head.live and head.live.content == arrival.content_hash:
-                source = arrival.source.model_copy()
+                source = arrival.source  # the head's copy takes along what is worked out on it
                 by_kind[source.kind][job] = Placement(*job.identity, head.revision, source)
         for kind, placements in by_kind.items():
             texts = await self._writers[kind].texts(list(placements.values()))
             for job, its_texts in zip(placements, texts, strict=True):
                 job.texts = its_texts
 
-    async def _finish(self, jobs: list[_Job], embeddings: Embeddings, *, when_full: bool) -> None:
+    async def _finish(self, jobs: list[_Job], batch: _Batch) -> None:
         """A job takes two turns, and more only if another worker changes its source meanwhile."""
         for attempt in range(_MOST_ATTEMPTS):
             # 1. The head takes the change, or in the second turn is marked as settled.
@@ -94,14 +104,15 @@ class Indexer:
             read = [known.get(job) or next(fresh) for job in jobs]
             offers = [(j, h, await self._offer(j, h)) for j, h in zip(jobs, read, strict=True)]
             made = [(job, held, head) for job, held, head in offers if head]
-            swapped = await self._heads.swap([offer[1:] for offer in made], when_full=when_full)
+            swaps = [offer[1:] for offer in made]
+            swapped = await self._heads.swap(swaps, when_full=batch.when_full)
             taken = {job: head for (job, _, head), ok in zip(made, swapped, strict=True) if ok}
             jobs = [job for job in jobs if job not in taken or not taken[job].settled]
             if not jobs:
                 return
             # 2. The shards take the head's revision.
             unsettled = {job: taken[job] for job in jobs if job in taken}
-            await self._place(unsettled, embeddings, when_full)
+            await self._place(unsettled, batch)
             await asyncio.sleep(0.001 * attempt)
         raise Outage(f"Redis at {self._store.database.address} does not keep what is written.")
 
@@ -121,9 +132,7 @@ class Indexer:
             job.status = head.status_of(job.change, job.before)
         return head.as_announced() if job.status == "indexed" and head.settled else head
 
-    async def _place(
-        self, heads: dict[_Job, Head], embeddings: Embeddings, when_full: bool
-    ) -> None:
+    async def _place(self, heads: dict[_Job, Head], batch: _Batch) -> None:
         """A shard refuses if an item that it held has gone in the meantime."""
         by_kind: defaultdict[str, dict[_Job, Placement[Any]]] = defaultdict(dict)
         removals: list[tuple[_Job, Placing]] = []
@@ -134,15 +143,18 @@ class Indexer:
             for kind, shard in head.shards[:-1] if source else head.shards:
                 removals.append((job, self._writers[kind].removal(placement, shard)))
         writes: list[tuple[_Job, Placing]] = []
-        for kind, placements in by_kind.items():
-            placings = await self._writers[kind].placings(list(placements.values()), embeddings)
-            writes += zip(placements, placings, strict=True)
-        writes += removals
         runs = {job: head for job, head in heads.items() if head.sets_precedent}
-        calls = await self._precedents.calls([(j.identity, h) for j, h in runs.items()], embeddings)
+        async with nullcontext() if self._waits_for_an_llm else batch.preparing:
+            for kind, placements in by_kind.items():
+                writer = self._writers[kind]
+                placings = await writer.placings(list(placements.values()), batch.embeddings)
+                writes += zip(placements, placings, strict=True)
+            precedents = [(job.identity, head) for job, head in runs.items()]
+            calls = await self._precedents.calls(precedents, batch.embeddings)
+        writes += removals
 
         placings = [placing for _, placing in writes]
-        replies = await place(self._store.database, placings, calls, when_full=when_full)
+        replies = await place(self._store.database, placings, calls, when_full=batch.when_full)
         jobs = [*(job for job, _ in writes), *runs]
         refused = {job for job, taken in zip(jobs, replies, strict=True) if not taken}
         for job, head in heads.items():

@@ -66,18 +66,11 @@ class PassageWriter:
 
     async def _passages(self, placement: Placement[StoredDocument]) -> dict[str, Passage]:
         source = placement.source
+        if not self.extract or source.triples:
+            return await asyncio.to_thread(lambda: source.own_passages)
         pieces = await asyncio.to_thread(source.pieces)
-        texts = [piece.text for piece in pieces]
-        if self.extract and not source.triples:
-            extracting = (self.extract(placement.tenant, source, text) for text in texts)
-            extractions = await asyncio.gather(*extracting)
-        else:
-            extractions = await asyncio.to_thread(source.given_extractions, texts)
-        passages = (
-            source.passage(piece, extraction, opens=number == 0)
-            for number, (piece, extraction) in enumerate(zip(pieces, extractions, strict=True))
-        )
-        return await asyncio.to_thread(lambda: {passage.id: passage for passage in passages})
+        extracting = (self.extract(placement.tenant, source, piece.text) for piece in pieces)
+        return await asyncio.to_thread(source.passages, pieces, await asyncio.gather(*extracting))
 
     def _filling(
         self,

@@ -26,6 +26,8 @@ class PrecedentWriter:
         self, heads: Sequence[tuple[Identity, Head]], embeddings: Embeddings
     ) -> list[Call]:
         """The heads are not settled, so they hold their sources."""
+        if not heads:
+            return []
         runs = [_run_of(head) for _, head in heads]
         new: set[tuple[str, str]] = set()
         for tenant in {tenant for (tenant, _), _ in heads}:

@@ -32,9 +32,10 @@ local function place_in_parts(mode, source, revision, keys, items)
   end
   if mode == 'stage' then return 1 end
 
-  for _, member in ipairs(with_prefix(keys.spare, owner, MOST_SWEPT)) do
+  local swept = with_prefix(keys.spare, owner, MOST_SWEPT)
+  for _, member in ipairs(swept) do
     items.remove(member:sub(#owner + 1))
     redis.call('ZREM', keys.spare, member)
   end
-  return with_prefix(keys.spare, owner, 1)[1] and 2 or 1
+  return #swept == MOST_SWEPT and with_prefix(keys.spare, owner, 1)[1] and 2 or 1
 end

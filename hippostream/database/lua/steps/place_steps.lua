@@ -31,9 +31,11 @@ local function close_entry(step)
   end
 end
 
+-- A step that is `alone` has just made its entry, which therefore has the source's rank.
 local function add_step(step)
   local entry = close_entry(step) or step.bucket .. step.id:sub(#step.bucket + 1)
-  if not with_prefix(shard.members, entry, 1)[1] then
+  step.alone = not with_prefix(shard.members, entry, 1)[1]
+  if step.alone then
     local attributes = cjson.encode({first = tonumber(step.first), rank = tonumber(rank)})
     add_vector(index, step.vector, entry, may_crowd == '1', attributes)
   end
@@ -97,8 +99,12 @@ end
 function items.replace(old)
   local ids, entries, kept, left = {}, {}, {}, {}
   for position, step in ipairs(steps) do
-    ids[position], entries[position], kept[step.id] = step.id, hold(step, rank), true
-    redis.call('ZREM', shard.holders, step.id .. SPARE .. source)
+    local entry = hold(step, rank)
+    ids[position], kept[step.id] = step.id, true
+    if not step.alone then
+      redis.call('ZREM', shard.holders, step.id .. SPARE .. source)
+      table.insert(entries, entry)
+    end
   end
   for _, id in ipairs(old and old.steps or {}) do
     if not kept[id] then
