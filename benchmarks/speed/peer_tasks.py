@@ -11,16 +11,6 @@ MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 USER = {"user_id": "default"}
 
 
-def bare_loop(texts: list[str]) -> float:
-    from sentence_transformers import SentenceTransformer
-
-    model = SentenceTransformer(MODEL)
-    model.encode(texts[:32])
-    started = time.perf_counter()
-    model.encode(texts)
-    return time.perf_counter() - started
-
-
 def mem0_add(url: str, solutions: list[list[str]]) -> float:
     memory = _mem0(url)
     started = time.perf_counter()

@@ -1,4 +1,4 @@
-"""Runs mem0 on a real pgvector server, and a bare sentence-transformers loop, each in a process."""
+"""Runs mem0 on a real pgvector server, in a process of its own."""
 
 import asyncio
 import os

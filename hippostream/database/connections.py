@@ -91,7 +91,7 @@ class _Pool(BlockingConnectionPool):
 
     async def exchange(self, commands: Sequence[Words]) -> list[Any]:
         """A reply may be an error. redis-py's pipeline takes twice the CPU for the same."""
-        packed = b"".join(map(hiredis.pack_command, commands))
+        packed = b"".join(map(hiredis.pack_command, commands))  # type: ignore[arg-type]
         connection = await self.get_connection()  # type: ignore[no-untyped-call]
 
         async def send() -> list[Any]:

@@ -72,7 +72,7 @@ class MaskedCall(BaseModel):
 def outline(moves: Sequence[Move], opening: str = "") -> list[MaskedCall]:
     """Of the calls that have a result."""
     attempts = [Attempt(m.call, m) for m in moves if m.call and m.whole_result is not None]
-    calls = masked_calls(moves, {each.move for each in attempts}, opening)
+    calls = masked_calls(moves, {each.move for each in attempts}, opening) if attempts else []
     for position, failed in enumerate(attempts):
         if failed.move.failed:
             repair = repair_of(attempts, position)

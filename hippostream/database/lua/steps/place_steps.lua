@@ -61,17 +61,21 @@ local function refresh(entry)
   end
 end
 
-local function post(command, words)
-  local members = {}
-  for word in words:gmatch('[^ ]+') do table.insert(members, word .. '\0' .. source) end
+-- A run that grows keeps nearly all its keywords, so only the difference is written.
+local function post(command, words, except)
+  local members, stays = {}, {}
+  for word in except:gmatch('[^ ]+') do stays[word] = true end
+  for word in words:gmatch('[^ ]+') do
+    if not stays[word] then table.insert(members, word .. '\0' .. source) end
+  end
   change_members(command, shard.keywords, members)
 end
 
 local function replace_keywords()
   local held = redis.call('HGET', shard.keyword_filings, source) or ''
   if held == keywords then return end
-  post('ZREM', held)
-  post('ZADD', keywords)
+  post('ZREM', held, keywords)
+  post('ZADD', keywords, held)
   keep_record(shard.keyword_filings, source, keywords)
 end
 
