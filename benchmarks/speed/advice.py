@@ -98,6 +98,7 @@ async def _mem0s_times(
     """It holds each distinct step of the runs, and is asked with the task and the error."""
     steps = list(dict.fromkeys(step for run in runs for step in run.steps))
     vectors = list((await bench.vectors_of(steps, "steps-of-runs")).values())
+    steps = [step.replace("\0", " ") for step in steps]  # which Postgres refuses
     queries = [f"{messages[0]['content']}\n{messages[-1]['content']}" for messages in cases]
     async with pgvector(bench) as url:
         inputs = {"steps": steps, "vectors": vectors, "queries": queries}

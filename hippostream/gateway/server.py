@@ -88,7 +88,7 @@ async def _serve(settings: Settings, health: Health) -> None:
             try:
                 async with together() as tasks:
                     tasks.create_task(pace.repeat(memory.prepare))
-                    tasks.create_task(pace.repeat(access.read_keys))
+                    tasks.create_task(pace.repeat(access.read_keys, slackens=False))
                     tasks.create_task(pace.repeat(requirement.reconcile, _RECONCILING_INTERVAL))
                     tasks.create_task(checks.run(health))
                     ready = "Gateway ready: the console is at http://%s; health and metrics at %s."

@@ -13,12 +13,14 @@ from pydantic import BaseModel
 from hippostream.kafka.brokers import Brokers
 from hippostream.kafka.consumer import Consumer
 from hippostream.kafka.records import Record
+from hippostream.outages import answering_within
 from hippostream.schemas import Topics
 from hippostream.schemas.offsets import Partition
 from hippostream.settings import Settings
 
 _BATCH_SIZE = 64
 _CLOSING_TIME = 5
+_PATIENCE = 30
 
 
 class Activity(BaseModel):
@@ -116,11 +118,14 @@ class Log:
             consumer.assign([assigned])
             consumer.seek(assigned, position)
             while position < wanted.stop:
-                fetched = await consumer.getmany(timeout_ms=1000, max_records=_BATCH_SIZE)
-                records = [Record.of(r) for r in fetched.get(assigned, ()) if r.offset in wanted]
-                start, position = position, min(await consumer.position(assigned), wanted.stop)
-                if position > start:
-                    yield records, range(start, position)
+                start, records = position, list[Record]()
+                # Without its brokers, a consumer only finds nothing.
+                async with answering_within(_PATIENCE, "Kafka", self.brokers.address):
+                    while position == start:
+                        fetched = await consumer.getmany(timeout_ms=1000, max_records=_BATCH_SIZE)
+                        records += map(Record.of, fetched.get(assigned, ()))
+                        position = min(await consumer.position(assigned), wanted.stop)
+                yield [each for each in records if each.offset in wanted], range(start, position)
 
     async def aclose(self) -> None:
         if self._admin:

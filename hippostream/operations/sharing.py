@@ -19,6 +19,7 @@ from hippostream.schemas.offsets import Offsets, Partition, Stretches, shortfall
 _FEWEST_RECORDS, _MOST_RECORDS = 8, 256
 _MOST_BYTES = 2**19
 _ON_OFFER = 16
+_MOST_UNNOTED = 256  # they are held until every piece before them is done
 _PAUSE = 0.05
 
 
@@ -35,9 +36,8 @@ class Sharing:
         own: asyncio.Task[None] | None = None
         room = _ON_OFFER
         async with together() as tasks:
-            while await self._offer(list(islice(pieces, room))):
+            while await self._offer(list(islice(pieces, max(room, 0)))):
                 standing = await self.store.standing(list(self._undone.values()))
-                room = max(_ON_OFFER - len(standing.waiting), 0)
                 for piece in standing.done:
                     self._undone.pop(piece.name, None)
                 if (not own or own.done()) and (left := await self._left_to_us(standing)):
@@ -47,6 +47,8 @@ class Sharing:
                 elif not standing.done:
                     await asyncio.sleep(_PAUSE)
                 await self._note_in_order()
+                waiting = sum(piece.name in self._undone for piece in standing.waiting)
+                room = min(_ON_OFFER - waiting, _MOST_UNNOTED - len(self._unnoted))
 
     async def _offer(self, pieces: list[Piece]) -> bool:
         """Whether there is anything to wait for."""

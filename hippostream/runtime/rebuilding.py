@@ -4,10 +4,12 @@ Which partitions it reads has no bearing on that, so a rebalance does not touch 
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generation
@@ -20,7 +22,10 @@ from hippostream.runtime.turns.backlog import Backlog
 from hippostream.settings import Settings
 from hippostream.telemetry.health import Health
 
+logger = logging.getLogger(__name__)
+
 _PAUSE = 0.05
+_LEASES_OF_REST = 3
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Rebuilding:
     health: Health
     backlogs: Sequence[Backlog]
     _written_to: str | None = None
+    _resting_until: float = 0
 
     async def run(self) -> None:
         """A chore. After a piece it looks often for the next, as the command then counts on it."""
@@ -58,6 +64,8 @@ class Rebuilding:
 
     def _has_time(self) -> bool:
         """Records that wait out an outage leave it free, and may be waiting for this rebuild."""
+        if time.monotonic() < self._resting_until:
+            return False
         return bool(self.health.waits) or not any(any(b.lines.in_turn()) for b in self.backlogs)
 
     async def _holding(self, pieces: PieceStore, piece: Piece, writer: Writer) -> None:
@@ -69,7 +77,12 @@ class Rebuilding:
         await (pieces.finish if replaying.result() else pieces.drop)(piece)
 
     async def _replay(self, piece: Piece, writer: Writer) -> bool:
-        """Whether all of it was taken in. An outage ends the lease, as it may be ours alone."""
-        async with self.quarantine.in_company():
-            with impatiently():
-                return not await replay_piece(self.log, self.memory, writer, piece)
+        """Whether all of it was taken in. An outage may be ours alone, so others go on a while."""
+        try:
+            async with self.quarantine.in_company():
+                with impatiently():
+                    return not await replay_piece(self.log, self.memory, writer, piece)
+        except Outage as outage:
+            logger.warning("%s Leaving the rebuild to the others for a while.", outage)
+            self._resting_until = time.monotonic() + _LEASES_OF_REST * LEASE_S
+            return False

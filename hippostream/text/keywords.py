@@ -31,7 +31,7 @@ _SPACED_WORD = regex.compile(rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+", regex
 _UNSPACED_PAIR = regex.compile(rf"[{UNSPACED}]{{2}}")
 _ESCAPE = re.compile(r"\\[nrt]")
 _JOINT = re.compile(r"[-_.@\u2010-\u2013]+")
-_TOKEN = re.compile(rf"[A-Za-z0-9]++(?:{_JOINT.pattern}[A-Za-z0-9]+)*+")
+_TOKEN = re.compile(rf"[A-Za-z0-9]++(?:{_JOINT.pattern}[A-Za-z0-9]+)*")
 _CODE = re.compile(
     r"""
       [A-Za-z]\W?\d | \d[A-Z] | \d[a-z]+\d   # letters with digits, but not 10km or 3rd

@@ -1,10 +1,12 @@
 import asyncio
 import random
+import threading
 
 import pytest
 
 from hippostream import HippostreamError, Outage
 from hippostream.database.keys import log_keys
+from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.generation import FORMAT, Generations
 from hippostream.memory.store.store import Stats
 from hippostream.memory.write.indexer import Indexer
@@ -227,3 +229,17 @@ async def test_a_long_source_is_placed_in_parts_and_one_cut_short_leaves_nothing
 
     await indexer.index([arrival(APPLES, 3, id="long"), arrival(APPLES, 3, id="long", tenant="b")])
     assert await records(store) == await records(store, "b")
+
+
+async def test_two_documents_are_split_at_the_same_time(monkeypatch):
+    """Or a large one would hold up every other tenant's."""
+    both_have_begun, pieces = threading.Barrier(2, timeout=60), StoredDocument.pieces
+
+    def waiting(document):
+        both_have_begun.wait()
+        return pieces(document)
+
+    monkeypatch.setattr(StoredDocument, "pieces", waiting)
+    documents = [StoredDocument(id=name, text=f"{name} hum.") for name in ("Bees", "Wasps")]
+    splitting = (asyncio.to_thread(getattr, each, "own_passages") for each in documents)
+    assert list(map(len, await asyncio.gather(*splitting))) == [1, 1]

@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import Counter
+from contextlib import aclosing
 
 import pytest
 
-from hippostream import HippostreamError, Trajectory
+from hippostream import HippostreamError, Outage, Trajectory
+from hippostream.kafka.log import Log
 from hippostream.memory.store.pieces import PieceStore
 from hippostream.models.embedder import Embeddings, Unembeddable
 from hippostream.operations import rebuild, sharing
@@ -51,9 +53,13 @@ def replays(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def long_leases(monkeypatch):
-    """No stall of the machine then makes the command step in."""
+    """No stall of the machine then makes the command step in, or passes for an outage."""
     for module in ("memory.store.pieces", "runtime.rebuilding"):
         monkeypatch.setattr(f"hippostream.{module}.LEASE_S", 600)
+    for name in ("health_checks._PATIENCE_WITH_REDIS", "health_checks._PATIENCE_WITH_KAFKA"):
+        monkeypatch.setattr(f"hippostream.runtime.{name}", 600)
+    for name in ("_PATIENCE_WITH_KAFKA", "_PATIENCE_WHEN_UNREAD"):
+        monkeypatch.setattr(f"hippostream.runtime.watch.{name}", 600)
 
 
 @pytest.fixture
@@ -125,6 +131,30 @@ async def test_the_command_names_a_source_that_a_worker_has_left_out(
     replays.let("command", "worker")
     await eventually(lambda: caplog.text.count("is left out") == SOURCES)
     await running
+
+
+async def test_a_worker_with_an_outage_of_its_own_leaves_the_rest_to_the_command(
+    client, stored, replays, monkeypatch
+):
+    async def away(*_):
+        failed.append("piece")
+        raise Outage("Kafka is away.")
+
+    failed = []
+    monkeypatch.setattr(rebuilding, "replay_piece", away)
+    running = asyncio.create_task(client.rebuild())
+    await eventually(lambda: failed)
+    replays.let("command")
+    await running
+    assert (len(failed), replays.ended) == (1, {"command": SOURCES})
+    assert await everything(client) == stored
+
+
+async def test_a_read_of_the_log_that_gets_nowhere_is_an_outage(settings, kafka, monkeypatch):
+    monkeypatch.setattr("hippostream.kafka.log._PATIENCE", 0.5)
+    async with aclosing(Log(settings)) as log:
+        with pytest.raises(Outage, match="has not answered"):
+            await anext(log.read((log.topics.documents, 0), range(1)))
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from itertools import chain
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from hippostream.memory.model.caching import unlocked_property
 from hippostream.schemas import Document, Recalled
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_TITLE_LENGTH
@@ -100,7 +100,7 @@ class StoredDocument(BaseModel):
             pieces.setdefault(piece.text, piece)
         return list(pieces.values())
 
-    @cached_property
+    @unlocked_property
     def own_passages(self) -> dict[str, Passage]:
         """By their ids, as they are with no LLM."""
         pieces = self.pieces()

@@ -2,11 +2,11 @@
 
 import re
 from enum import IntEnum
-from functools import cached_property
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.precedent import Precedent, Terms
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
@@ -101,11 +101,11 @@ class StoredTrajectory(BaseModel):
             update={"outcome": outcome or stated, "stated_outcome": stated if differs else None}
         )
 
-    @cached_property
+    @unlocked_property
     def problem_id(self) -> str:
         return digest(normalise(self.problem))
 
-    @cached_property
+    @unlocked_property
     def step_ids(self) -> list[str]:
         """Each id covers the state before its step, so sources that begin alike share steps."""
         ids = [self.problem_id]
@@ -154,7 +154,7 @@ class StoredTrajectory(BaseModel):
             found = set(sorted(found, key=lambda k: (k not in codes, k))[:_MOST_KEYWORDS])
         return sorted(found | set(self.gists))
 
-    @cached_property
+    @unlocked_property
     def gists(self) -> list[str]:
         return [gist_of(self.wording(position)) for position in range(len(self.steps))]
 
@@ -169,7 +169,7 @@ class StoredTrajectory(BaseModel):
     def call(self, position: int) -> MaskedCall | None:
         return self._calls_by_position.get(position)
 
-    @cached_property
+    @unlocked_property
     def _calls_by_position(self) -> dict[int, MaskedCall]:
         """Only calls with a result are kept, so with one that has none they cannot be told."""
         positions = [position for position, turn in enumerate(self.turns) if turn.tool]
@@ -179,13 +179,13 @@ class StoredTrajectory(BaseModel):
             else {}
         )
 
-    @cached_property
+    @unlocked_property
     def _given(self) -> str:
         """By the user, or by a result."""
         pairs = zip(self.turns, self.steps, strict=False)
         return "\n".join([self.problem, *(f"{t.heard} {t.result_in(step)}" for t, step in pairs)])
 
-    @cached_property
+    @unlocked_property
     def _given_numbers(self) -> set[str]:
         return set(_NUMBER.findall(self.problem))
 
@@ -217,7 +217,7 @@ class StoredTrajectory(BaseModel):
     def sets_precedent(self) -> bool:
         return bool(self.group) or any(turn.tool for turn in self.turns)
 
-    @cached_property
+    @unlocked_property
     def task(self) -> str:
         return masked_task(task_of([self.problem, *(turn.heard for turn in self.turns)]))
 
@@ -264,7 +264,7 @@ class HeldTrajectory(StoredTrajectory):
     held_gists: str = Field(default="", alias="gists")
     """One after the other. Format 1 has none."""
 
-    @cached_property
+    @unlocked_property
     def step_ids(self) -> list[str]:
         return self.held_ids
 

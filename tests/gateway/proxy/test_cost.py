@@ -58,6 +58,7 @@ async def test_a_request_that_is_no_moment_embeds_nothing(start, workers, upstre
     await start(taught=True)
     await workers.stop()  # the stream worker would embed the runs that are recorded
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    await http.post("/v1/recall", json={"text": "Is the embedder loaded?"})
     embedded = spy(Embedder, "embed")
     after_a_result = [*STARTING, *sql("SHOW TABLES", "[('moorings',)]")]
     after_the_user = [*after_a_result, *says("assistant", "One."), *says("user", "Count its rows.")]
