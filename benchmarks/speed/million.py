@@ -17,6 +17,7 @@ from hippostream.memory import Recall
 from hippostream.memory.model.head import Head
 from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.write.placing import place
 from hippostream.memory.write.steps import StepWriter
 from hippostream.models.embedder import Vector
 from hippostream.stack.ports import free_ports
@@ -61,7 +62,8 @@ async def fill(bench: Bench, view: Recall, tenant: str) -> list[list[str]]:
             placements = [
                 Placement(tenant, s.id, revision, s) for s in sources[start : start + 200]
             ]
-            await view.store.database.run(await StepWriter(view.store).calls(placements, perturbed))
+            placings = await StepWriter(view.store).placings(placements, perturbed)
+            await place(view.store.database, placings, [], when_full=False)
 
         ids, of = [step_id for each in sources for step_id in each.step_ids], perturbed.vectors
         sums = np.stack([of[a] + of[b] for each in sources for a, b in each.embedded()])

@@ -200,6 +200,9 @@ class Keys:
     def precedents(self, tenant: str) -> PrecedentKeys:
         return self._group(PrecedentKeys, tenant, 0)
 
+    def centroids(self, tenant: str) -> str:
+        return f"{self._shard_prefix(tenant, 0)}:centroids"
+
     def lineage(self, tenant: str) -> str:
         return f"{self._shard_prefix(tenant, 0)}:lineage"
 

@@ -20,6 +20,7 @@ from hippostream.memory.model.changes import Arrival
 from hippostream.memory.model.generation import Generation, Generations
 from hippostream.memory.store.ahead import AheadStore
 from hippostream.memory.store.pieces import Piece, PieceStore
+from hippostream.memory.write.fitting import fit_centroids
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.sharing import Sharing, partition_of, pieces_of_export, pieces_of_log
 from hippostream.outages import outlast
@@ -201,6 +202,8 @@ class Rebuild:
             ):
                 logger.info("Going on with a rebuild that was begun before.")
                 return current
+            live, new = self.memory.store(current.live), self.memory.store(wanted)
+            await fit_centroids(live, new, await self.memory.embedders.of(wanted))
             if await generations.switch(
                 current, begun_now := Generations(live=current.live, next=wanted)
             ):

@@ -187,11 +187,9 @@ class Head(BaseModel):
     def holding(self, content: str, record: Source) -> Self:
         return self._with(records={**self.records, content: record})
 
-    def assigned(self, shard_count: int) -> Self:
-        if self.settled or not (source := self.source):
-            return self
-        home = Shard(source.kind, source.shard(shard_count))
-        shards = [*(shard for shard in self.shards if shard != home), home]
+    def assigned(self, source: Source, shard: int) -> Self:
+        home = Shard(source.kind, shard)
+        shards = [*(each for each in self.shards if each != home), home]
         return self._with(shards=shards, label=Label.of(source))
 
     def as_settled(self) -> Self:

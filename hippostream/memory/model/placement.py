@@ -14,3 +14,5 @@ class Placement(Generic[S]):
     source_id: str
     revision: str
     source: S
+    shard: int = 0
+    """The number of the one that is to hold the source."""

@@ -237,6 +237,7 @@ class StoredTrajectory(BaseModel):
         return language_of(self.problem)
 
     def shard(self, shards: int) -> int:
+        """Where its tenant has no centroids."""
         return int(self.problem_id, 16) % shards
 
     def recalled(self, position: int) -> Recalled:

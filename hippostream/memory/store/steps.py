@@ -1,8 +1,8 @@
 """Reads one tenant's steps, across its shards."""
 
-import asyncio
+import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
@@ -19,22 +19,19 @@ from hippostream.memory.model.trajectory import (
     StoredTrajectory,
 )
 from hippostream.memory.model.vectors import from_hex
-from hippostream.memory.store.among import having, scored
+from hippostream.memory.store.among import scored
+from hippostream.memory.store.keywords import KeywordReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Outcome
+
+_LIKELIEST = 2  # of the shards that a query is routed to; the others seldom hold half of the best
+_RECORDS_A_READ = 64
 
 
 class StoredStep(NamedTuple):
     source: HeldTrajectory
     position: int
     vector: Vector
-
-
-class Holders(NamedTuple):
-    """The sources that hold a keyword."""
-
-    total: int
-    first: list[str]
 
 
 @dataclass(frozen=True)
@@ -85,22 +82,34 @@ class StepReader:
     """It keeps the sources that it has read, and where it has seen others: use one a recall."""
 
     def __init__(self, database: Database, shards: Sequence[ShardKeys]) -> None:
+        self.keywords = KeywordReader(database, shards)
         self._database = database
         self._shards = shards
-        self._seen_on: dict[str, int] = {}
         self._parsed: dict[tuple[int, str, str], HeldTrajectory] = {}
 
     async def nearest(
-        self, vector: bytes, count: int, only: StepFilter, *, past_the_crowd: bool = False
+        self,
+        vector: bytes,
+        count: int,
+        only: StepFilter,
+        shards: Sequence[int] = (),
+        *,
+        past_the_crowd: bool = False,
     ) -> list[StoredStep]:
-        """With `past_the_crowd`, as many more from the part of the index that routine cannot fill.
+        """In these shards, the likeliest first, or in all if none is named.
 
+        With `past_the_crowd`, as many more from the part of the index that routine cannot fill.
         What is in that part depends on the order of arrival.
         """
-        arguments = vector, count, only.expression, int(past_the_crowd)
-        calls = [Call("steps/search", keys, arguments) for keys in self._shards]
+        counts = dict.fromkeys(shards or range(len(self._shards)), count)
+        counts |= dict.fromkeys(shards[_LIKELIEST:], math.ceil(count / 2))
+        options = only.expression, int(past_the_crowd)
+        calls = [
+            Call("steps/search", self._shards[shard], [vector, its, *options])
+            for shard, its in counts.items()
+        ]
         rows: list[_Row] = []
-        for shard, (found, *sources) in enumerate(await self._database.run(calls)):
+        for shard, (found, *sources) in zip(counts, await self._database.run(calls), strict=True):
             records = {record.source_id: record for record in _records(shard, sources)}
             rows += [
                 _Row(-score, records[source_id], step_id, is_of_the_crowd, digits)
@@ -126,8 +135,9 @@ class StepReader:
     async def sources(self, source_ids: Sequence[str]) -> dict[str, HeldTrajectory]:
         """In this order. One that it has not seen as a holder is sought on every shard."""
         by_shard: defaultdict[int, list[str]] = defaultdict(list)
+        seen_on = self.keywords.seen_on
         for id_ in source_ids:
-            for shard in [self._seen_on[id_]] if id_ in self._seen_on else range(len(self._shards)):
+            for shard in [seen_on[id_]] if id_ in seen_on else range(len(self._shards)):
                 by_shard[shard].append(id_)
         calls = [
             Call("steps/read_sources", [self._shards[n].sources, self._shards[n].placements], ids)
@@ -150,36 +160,18 @@ class StepReader:
         replies = zip(chain.from_iterable(by_shard.values()), vectors, strict=True)
         return [StoredStep(*place, from_hex(digits)) for place, digits in replies if digits]
 
-    async def holders(self, keywords: Sequence[str], count: int) -> tuple[int, dict[str, Holders]]:
-        """How many sources there are, and for each keyword up to `count` of them."""
-        arguments = orjson.dumps(keywords), count
-        calls = [
-            Call("steps/read_keywords", [s.keywords, s.sources], arguments) for s in self._shards
-        ]
-        sizes, shards = zip(*map(orjson.loads, await self._database.run(calls)), strict=True)
-        totals, holders = [0] * len(keywords), [list[str]() for _ in keywords]
-        for shard, held in enumerate(shards):
-            for number, (total, source_ids) in enumerate(held):
-                totals[number] += total
-                if source_ids:
-                    holders[number] += source_ids
-                    self._seen_on |= dict.fromkeys(source_ids, shard)
-        return sum(sizes), {
-            keyword: Holders(total, sorted(source_ids)[:count])
-            for keyword, total, source_ids in zip(keywords, totals, holders, strict=True)
-        }
-
-    async def holders_among(
-        self, source_ids: Sequence[str], keywords: Sequence[str]
-    ) -> dict[str, list[str]]:
-        prefixes = [f"{keyword}\0" for keyword in keywords]
-        shards = await asyncio.gather(
-            *(having(self._database, s.keywords, prefixes, source_ids) for s in self._shards)
-        )
-        return {
-            keyword: [source_ids[number] for numbers in held for number in numbers]
-            for keyword, *held in zip(keywords, *shards, strict=True)
-        }
+    async def sample(self, count: int) -> AsyncIterator[StoredTrajectory]:
+        """About `count` at random, or all if there are fewer."""
+        sizes = [await self._database.read("HLEN", keys.sources) for keys in self._shards]
+        for keys, size in zip(self._shards, sizes, strict=True):
+            share = size and math.ceil(count * size / sum(sizes))
+            source_ids = await self._database.read("HRANDFIELD", keys.sources, share)
+            for start in range(0, len(source_ids), _RECORDS_A_READ):
+                page = source_ids[start : start + _RECORDS_A_READ]
+                records = await self._database.read("HMGET", keys.sources, *page)
+                for id_, record in zip(page, records, strict=True):
+                    if record:
+                        yield StoredTrajectory(id=id_, **orjson.loads(record))
 
     def _parse(self, record: _Record) -> HeldTrajectory:
         shard, source_id, text, placement = record

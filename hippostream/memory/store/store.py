@@ -14,6 +14,7 @@ from hippostream.memory.model.generation import Generation
 from hippostream.memory.model.precedent import TERM_LENGTH, item_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.utility import FailedCalls, Trial, signs_of_harm
+from hippostream.memory.store.centroids import CentroidStore
 from hippostream.memory.store.heads import HeadStore
 from hippostream.memory.store.lineage import LineageStore
 from hippostream.memory.store.precedents import PrecedentStore
@@ -62,6 +63,9 @@ class Store:
 
     def steps(self, tenant: str) -> StepReader:
         return StepReader(self.database, self._shards(tenant))
+
+    def centroids(self, tenant: str) -> CentroidStore:
+        return CentroidStore(self.database, self.keys.centroids(tenant), self.generation.shards)
 
     async def tenants(self) -> list[str]:
         return sorted(await self.database.read("SMEMBERS", self.keys.tenants))

@@ -62,7 +62,7 @@ class StepWriter:
         calls = [
             Call(
                 "general/unknown",
-                [self.store.keys.shard(p.tenant, self._home(p)).steps],
+                [self.store.keys.shard(p.tenant, p.shard).steps],
                 p.source.step_ids,
             )
             for p in placements
@@ -95,7 +95,7 @@ class StepWriter:
         new = [step for step in steps if step[-1]]
         if parts := [self._arguments(rank, steps=part) for part in to_stage(new)]:
             steps = [(*step[:-1], b"") for step in steps]
-        keys = self.store.keys.shard(placement.tenant, self._home(placement))
+        keys = self.store.keys.shard(placement.tenant, placement.shard)
         whole = self._arguments(rank, orjson.dumps(record), keywords, steps)
         return Placing(_SCRIPT, keys, placement, whole, parts)
 
@@ -104,9 +104,6 @@ class StepWriter:
     ) -> Arguments:
         may_crowd = int(not self.store.generation.is_of_format_1)
         return [may_crowd, rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
-
-    def _home(self, placement: Placement[StoredTrajectory]) -> int:
-        return placement.source.shard(self.store.generation.shards)
 
 
 def _opens_anew(placement: Placement[StoredTrajectory], unknown: _Halves) -> bool:

@@ -2,10 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hippostream.memory.model.trajectory import HeldTrajectory, StoredTrajectory
 from hippostream.memory.recall.relevance import Asked
 from hippostream.memory.recall.scope import Scope
+from hippostream.memory.store.keywords import Holders
 from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.memory.store.store import Store
 from hippostream.text.keywords import squeezed
@@ -17,19 +22,28 @@ _MOST_SOURCES_READ = 64
 _LEAST_SHARE, _LEAST_OF_THE_BEST = 0.3, 0.8
 
 
+class ByKeyword(NamedTuple):
+    asked: Asked | None = None
+    steps: Sequence[StoredStep] = ()
+    leanings: NDArray[np.float64] | float = 0
+    """For each shard of a routed tenant, how far the keywords' holders gather there, up to 1."""
+
+
 async def by_keyword(
-    store: Store, scope: Scope, text: str, only: StepFilter
-) -> tuple[Asked, list[StoredStep]]:
+    store: Store, scope: Scope, text: str, only: StepFilter, *, is_routed: bool
+) -> ByKeyword:
     """The query's keywords, and one step of each of the sources that hold the most of them."""
     reader, asked = scope.steps, Asked.read(text, store.generation)
     keywords = list(asked.shares)
-    sources, found = await reader.holders(keywords, _HOLDERS_READ)
+    read_holders = reader.keywords.holders_by_topic if is_routed else reader.keywords.holders
+    sources, found = await read_holders(keywords, _HOLDERS_READ)
     asked = asked.weighed({keyword: each.total for keyword, each in found.items()}, sources)
     holders = {keyword: each.first for keyword, each in found.items()}
     source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
     if scope.is_filtered:
         admitted = await scope.versions(source_ids)
-        newest = await reader.holders_among((await scope.newest("trajectory")).ids, keywords)
+        source_ids = (await scope.newest("trajectory")).ids
+        newest = await reader.keywords.holders_among(source_ids, keywords)
         holders = {k: [*newest[k], *filter(admitted.__contains__, holders[k])] for k in keywords}
         source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
 
@@ -41,7 +55,15 @@ async def by_keyword(
             for source in (await reader.sources(page)).values()
             if (position := _best_position(source, asked, only)) is not None
         ]
-    return asked, await reader.at(places)
+    return ByKeyword(asked, await reader.at(places), _leanings(asked, found) if is_routed else 0)
+
+
+def _leanings(asked: Asked, found: Mapping[str, Holders]) -> NDArray[np.float64] | float:
+    return sum(
+        asked.shares[keyword] * np.sqrt(np.divide(holders.counts, holders.total))
+        for keyword, holders in found.items()
+        if holders.total
+    )
 
 
 def _best_holders(asked: Asked, holders: Mapping[str, Sequence[str]]) -> list[str]:

@@ -65,9 +65,8 @@ class StepRecall(View):
             query = StepQuery(run.problem, only=replace(wanted, openings=_REQUESTS))
             return await self._varied(scope, query, limit, min_relevance)
         if run.turns or run.heard:
-            return await self._varied(
-                scope, StepQuery(run.cue, only=wanted), limit, min_relevance, votes=True
-            )
+            query = StepQuery(run.cue, only=wanted, is_midway=True)
+            return await self._varied(scope, query, limit, min_relevance, votes=True)
         query = StepQuery(run.problem, run.steps[-1], wanted)
         return await self._varied(scope, query, limit, min_relevance, _following)
 
@@ -141,7 +140,7 @@ class StepRecall(View):
         """How many sources have each gist. Under a filter, only those that were found count."""
         if scope.is_filtered:
             return {}
-        _, holders = await scope.steps.holders([m.gist for m in matches], 0)
+        _, holders = await scope.steps.keywords.counts([m.gist for m in matches])
         return {gist: each.total for gist, each in holders.items()}
 
 

@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from hippostream.memory.model.centroids import Centroids
 from hippostream.memory.model.trajectory import OUTCOME_RANKS
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
 from hippostream.memory.recall.relevance import Asked, relevance_of
 from hippostream.memory.recall.scope import Scope
-from hippostream.memory.recall.steps.keyword_search import by_keyword
+from hippostream.memory.recall.steps.keyword_search import ByKeyword, by_keyword
 from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.view import View
 from hippostream.memory.store.steps import StepFilter, StoredStep
@@ -20,6 +22,7 @@ from hippostream.text.tasks import LONG, set_apart
 from hippostream.text.words import normalise
 
 _BETTER_HALF = 0.8  # a text that finds a step is mostly like its state or like itself, not both
+_NEAR_STATE = 0.35  # a cosine
 # What keywords add to a cosine.
 _FOR_ALL_WORDS, _FOR_CODES = 0.6, 0.6
 
@@ -30,6 +33,8 @@ class StepQuery:
     step: str | None = None
     """None to go by the state alone."""
     only: StepFilter = field(default_factory=StepFilter)
+    is_midway: bool = False
+    """Its state is a run's latest turns, which do not say on what problem their like was met."""
 
     @property
     def is_any_text(self) -> bool:
@@ -46,6 +51,8 @@ class StepSearch:
     step: Vector | None = None
     asked: Asked | None = None
     by_keyword: Sequence[StoredStep] = ()
+    shards: Sequence[int] = ()
+    """Those whose vectors are searched first. None, where the query cannot be routed."""
     _in_scope: list[tuple[str, int]] = field(default_factory=list)
     _matches: dict[tuple[str, int], Match] = field(default_factory=dict)
     """So that a wider search scores only what it adds."""
@@ -55,16 +62,20 @@ class StepSearch:
         parts = view.store.generation.parts_of(query.state)
         step = query.step and normalise(query.step)
 
-        async def holding() -> tuple[Asked | None, list[StoredStep]]:
+        async def look_up() -> tuple[Centroids | None, ByKeyword]:
+            centroids = None if query.is_midway else await view.store.centroids(scope.tenant).read()
             if not query.is_any_text and len(query.state) <= LONG:
-                return None, []  # a state is found by its vector, unless it is too long for one
-            return await by_keyword(view.store, scope, query.state, query.only)
+                return centroids, ByKeyword()  # a state is found by its vector, if it fits in one
+            return centroids, await by_keyword(
+                view.store, scope, query.state, query.only, is_routed=bool(centroids)
+            )
 
         embedding = view.embedder.embed_distinct([*parts, *filter(None, [step])])
-        embedded, found = await asyncio.gather(embedding, holding())
+        embedded, (centroids, held) = await asyncio.gather(embedding, look_up())
         state = weighted_sum(parts, embedded)
         own = state if query.is_any_text else embedded[step] if step else None
-        return cls(view, scope, query, state, own, *found)
+        shards = centroids.near(state, held.leanings) if centroids else ()
+        return cls(view, scope, query, state, own, held.asked, held.steps, shards)
 
     async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""
@@ -86,12 +97,20 @@ class StepSearch:
             self.state, np.zeros_like(self.state) if self.step is None else self.step
         )
         widened = self.scope.widened(count)
-        nearest = await reader.nearest(vector, widened, only, past_the_crowd=past_the_crowd)
+        search = partial(reader.nearest, vector, widened, only, past_the_crowd=past_the_crowd)
+        nearest = await search(self.shards)
+        if self.shards and (len(nearest) < widened or not self._is_near(nearest[0])):
+            nearest = await search()
         if not self.scope.is_filtered:
             return nearest
         admitted = await self.scope.versions(each.source.id for each in nearest)
         found = [each for each in nearest if each.source.id in admitted]
         return found if len(found) >= count else found + await self._nearest_in_scope(vector, count)
+
+    def _is_near(self, found: StoredStep) -> bool:
+        """If the best of a few shards is not, the query is unlike the problems that divide them."""
+        state, _ = halves(found.vector)
+        return bool(state @ self.state >= _NEAR_STATE)
 
     async def _nearest_in_scope(self, vector: bytes, count: int) -> list[StoredStep]:
         reader = self.scope.steps

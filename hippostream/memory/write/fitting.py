@@ -1,0 +1,45 @@
+"""Fits the next generation's centroids to a sample of what the live one holds."""
+
+import asyncio
+from collections import Counter
+
+import numpy as np
+
+from hippostream.memory.model.centroids import FEWEST_SHARDS, Centroids
+from hippostream.memory.store.store import Store
+from hippostream.memory.write.homes import vectors_of
+from hippostream.models.embedder import Embedder, Embeddings
+
+FEWEST_PROBLEMS_A_SHARD = 64
+"""A tenant with fewer gets no centroids, and all of its shards are searched."""
+
+_SAMPLED_A_SHARD = 128
+_MOST_OF_ONE_PERSON = 4  # so that a centroid, which outlives forgetting, is no portrait of them
+
+
+async def fit_centroids(live: Store, new: Store, embedder: Embedder) -> None:
+    """Before the new generation is named, since nothing may be placed without them."""
+    if new.generation.shards < FEWEST_SHARDS:
+        return
+    fitted = {tenant: await _fit(live, new, embedder, tenant) for tenant in await live.tenants()}
+    for tenant, centroids in fitted.items():  # last, as a tidying takes what is not yet named
+        if centroids:
+            await new.centroids(tenant).save(centroids)
+
+
+async def _fit(live: Store, new: Store, embedder: Embedder, tenant: str) -> Centroids | None:
+    shards = new.generation.shards
+    fewest = FEWEST_PROBLEMS_A_SHARD * shards
+    if await live.heads.live_count(tenant) < fewest:
+        return None
+    floor = await live.heads.floor(tenant)  # first, so that a removal meanwhile takes them out
+    problems: set[str] = set()
+    people: Counter[str | None] = Counter()
+    async for source in live.steps(tenant).sample(_SAMPLED_A_SHARD * shards):
+        people[source.data_subject] += 1
+        if not source.data_subject or people[source.data_subject] <= _MOST_OF_ONE_PERSON:
+            problems.add(source.problem)
+    vectors = await vectors_of(sorted(problems), new.generation, Embeddings(embedder))
+    if len(vectors) < fewest:
+        return None
+    return await asyncio.to_thread(Centroids.fit, np.stack(vectors), shards, floor)
