@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.schemas import Document, Recalled
@@ -25,8 +25,8 @@ _ID_LENGTH = 16  # each of a passage's mentions holds it
 class Extraction(BaseModel):
     """What an LLM, or the document's publisher, found in a passage."""
 
-    names: list[str] = []
-    triples: list[Triple] = []
+    names: list[str] = Field(default_factory=list)
+    triples: list[Triple] = Field(default_factory=list)
 
 
 class Passage(BaseModel):
@@ -44,7 +44,7 @@ class Passage(BaseModel):
     triples: list[Triple]
     relations: list[tuple[str, str]]
     """For each triple, the keys of its subject and its object."""
-    keywords: list[str] = []
+    keywords: list[str] = Field(default_factory=list)
     """The forms of its codes that are no entities."""
     page: int | None = None
 
@@ -69,7 +69,7 @@ class StoredDocument(BaseModel):
     id: str
     text: str
     title: str | None = None
-    triples: list[Triple] = []
+    triples: list[Triple] = Field(default_factory=list)
     data_subject: str | None = None
     metadata: dict[str, Any] | None = None
 

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import filterfalse
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.text.calls.failures import gist_of, is_transient, template_of
 from hippostream.text.calls.masked_errors import masked_error
@@ -37,7 +37,7 @@ class MaskedCall(BaseModel):
     """The same call simply worked later, or the error says that it might."""
     repair: int | None = None
     """The position of the later call that did this one's job."""
-    changed: list[str] = []
+    changed: list[str] = Field(default_factory=list)
     """The arguments to which the repair gave other values."""
     was_retried: bool = False
     """The repair only prepared the way, and this very call then worked."""

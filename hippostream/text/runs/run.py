@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_STEPS
@@ -40,7 +40,7 @@ class Turn(BaseModel):
     tool: str | None = None
     failed: bool = False
     result_length: int = 0
-    omitted: list[str] = []
+    omitted: list[str] = Field(default_factory=list)
     """The codes in what was cut from a long action or result, so that they still find the step."""
 
     def result_in(self, step: str) -> str:
