@@ -4,7 +4,8 @@ Random vectors would mislead, as they have no neighbours. So the steps are 50 co
 in which each text's vector has another real one added at half its length.
 """
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,14 @@ import orjson
 from redis.asyncio import Redis
 
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
+from benchmarks.speed.shards import BATCH, Prepared
 from hippostream import Client
 from hippostream.memory import Recall
-from hippostream.memory.model.head import Head
-from hippostream.memory.model.placement import Placement
-from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.memory.write.placing import place
-from hippostream.memory.write.steps import StepWriter
-from hippostream.models.embedder import Vector
+from hippostream.memory.model.changes import arrival_of
+from hippostream.memory.model.vectors import step_vector, unit
+from hippostream.memory.store.steps import StepFilter
+from hippostream.memory.write.writer import Writer
+from hippostream.models.embedder import Embedder, Vector
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from hippostream.text.words import normalise
@@ -28,45 +29,39 @@ SIZES = {"small": 10_000, "large": 1_000_000}
 NEAREST = 10
 
 
-class Perturbed:
-    """Stands in for the embedder, for one copy. A problem's text has the copy's number after it."""
+class Perturbed(Prepared):
+    """The embedder for one copy, whose problems end in its mark."""
 
-    def __init__(self, real: dict[str, Vector], copy: int) -> None:
-        vectors = np.stack(list(real.values()))
-        vectors += 0.5 * np.random.default_rng(copy).permutation(vectors)
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        self.vectors = dict(zip(real, vectors, strict=True))
-        self.vectors |= {f"{text} {copy}": vector for text, vector in self.vectors.items()}
+    def __init__(self, real: Embedder, known: dict[str, Vector], mark: str) -> None:
+        super().__init__(real, known)
+        self._mark, self._others = mark, list(known.values())
 
-    async def of(self, _: Iterable[str]) -> dict[str, Vector]:
-        return self.vectors
+    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        vectors = await super().embed([text.removesuffix(self._mark) for text in texts])
+        others = (zlib.crc32(f"{self._mark}{t}".encode()) % len(self._others) for t in texts)
+        return [unit(v + 0.5 * self._others[n]) for v, n in zip(vectors, others, strict=True)]
 
 
 async def fill(bench: Bench, view: Recall, tenant: str) -> list[list[str]]:
-    """Through the workers' own script. Returns each query's nearest steps, by an exact search."""
-    real, originals = (
-        await bench.vectors(),
-        [StoredTrajectory.of(each) for each in bench.remembered],
-    )
+    """Returns each query's nearest steps, by an exact search."""
+    known = {normalise(text): vector for text, vector in (await bench.vectors()).items()}
     queries = np.stack(await view.embedder.embed(list(map(normalise, bench.queries))))
     best: list[list[tuple[float, str]]] = [[] for _ in queries]
-    revision, size, copy = Head(changes=1).revision, 0, 0
+    size = copy = 0
     while size < SIZES[tenant]:
-        perturbed, sources = Perturbed(real, copy := copy + 1), []
-        for each in originals:
+        mark, arrivals = f" ({(copy := copy + 1)})", []
+        for each in bench.remembered:
             if size < SIZES[tenant]:
-                renamed = {"id": f"{each.id}-{copy}", "problem": f"{each.problem} {copy}"}
-                sources.append(each.model_copy(update=renamed))
-                size += len(each.steps)
-        for start in range(0, len(sources), 200):
-            placements = [
-                Placement(tenant, s.id, revision, s) for s in sources[start : start + 200]
-            ]
-            placings = await StepWriter(view.store).placings(placements, perturbed)
-            await place(view.store.database, placings, [], when_full=False)
+                renamed = each.model_copy(update={"tenant": tenant, "problem": each.problem + mark})
+                arrivals.append(arrival_of(renamed, 1))
+                size += len(arrivals[-1].source.steps)
+        embedder = Perturbed(view.embedder, known, mark)
+        for start in range(0, len(arrivals), BATCH):
+            await Writer(view.store, embedder).apply(arrivals[start : start + BATCH])
 
-        ids, of = [step_id for each in sources for step_id in each.step_ids], perturbed.vectors
-        sums = np.stack([of[a] + of[b] for each in sources for a, b in each.embedded()])
+        ids = [step_id for each in arrivals for step_id in each.source.step_ids]
+        pairs = (pair for each in arrivals for pair in each.source.embedded())
+        sums = np.stack([sum(await embedder.embed(list(map(normalise, p)))) for p in pairs])
         for held, scores in zip(best, queries @ sums.T, strict=True):
             held += [(scores[n], ids[n]) for n in np.argpartition(-scores, NEAREST)[:NEAREST]]
         print(f"  {tenant}: {size:,} steps", flush=True)
@@ -78,13 +73,15 @@ async def measure(bench: Bench) -> list[Figure]:
     folder, [port] = bench.out / "million", free_ports(1)
     settings = bench.settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}"})
     async with redis_server(folder, port, {"appendonly": "no"}), Client(settings) as client:
-        exact = await _filled(bench, client, folder / "exact.json")
+        memory = await client.memory()
+        view = await memory.view((await memory.ensure_generations()).live)
+        exact = await _filled(bench, view, settings.redis, folder / "exact.json")
 
         def recall(tenant: str):
             return lambda text: client.recall(text, tenant=tenant, kind="step", limit=NEAREST)
 
         times = await in_turns(bench.queries, small=recall("small"), large=recall("large"))
-        found = [{item.id for item in await recall("large")(text)} for text in bench.queries]
+        found = [await _from_the_index(view, text) for text in bench.queries]
     small, large = p95(times["small"]), p95(times["large"])
     share = np.mean(
         [len(each & set(ids)) / NEAREST for each, ids in zip(found, exact, strict=True)]
@@ -101,13 +98,20 @@ async def measure(bench: Bench) -> list[Figure]:
     ]
 
 
-async def _filled(bench: Bench, client: Client, path: Path) -> list[list[str]]:
+async def _from_the_index(view: Recall, text: str) -> set[str]:
+    """A recall would fold the copies into one, and add what keywords find."""
+    [vector] = await view.embedder.embed([normalise(text)])
+    found = await view.store.steps("large").nearest(
+        step_vector(vector, vector), NEAREST, StepFilter()
+    )
+    return {each.source.step_ids[each.position] for each in found[:NEAREST]}
+
+
+async def _filled(bench: Bench, view: Recall, url: str, path: Path) -> list[list[str]]:
     if not path.exists():
-        memory = await client.memory()
-        view = await memory.view((await memory.ensure_generations()).live)
         await fill(bench, view, "small")
         exact = await fill(bench, view, "large")
-        async with Redis.from_url(client.settings.redis, socket_timeout=None) as redis:
+        async with Redis.from_url(url, socket_timeout=None) as redis:
             await redis.save()
         path.write_bytes(orjson.dumps(exact))
     return orjson.loads(path.read_bytes())

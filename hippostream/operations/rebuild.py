@@ -203,7 +203,7 @@ class Rebuild:
                 logger.info("Going on with a rebuild that was begun before.")
                 return current
             live, new = self.memory.store(current.live), self.memory.store(wanted)
-            await fit_centroids(live, new, await self.memory.embedders.of(wanted))
+            await outlast(fit_centroids, live, new, await self.memory.embedders.of(wanted))
             if await generations.switch(
                 current, begun_now := Generations(live=current.live, next=wanted)
             ):

@@ -62,7 +62,7 @@ class GenerationStore:
         return await self._advance(self._keys.replayed, current, stretches)
 
     async def tidy(self) -> None:
-        """Delete every generation but the live and the next. None is written before it is named."""
+        """Delete every generation but the live and the next. Centroids alone precede a name."""
         namespace = self._namespace
         async for page in self._database.scan("scan", match=any_generation(namespace)):
             if current := await self.read():

@@ -151,11 +151,21 @@ async def test_an_earlier_removal_is_replayed_and_the_centroids_stay(rebuilt, wr
 
 @pytest.mark.parametrize(
     "sources",
-    [SOLVED[::2], [each | {"data_subject": each["id"].partition("-")[0]} for each in SOLVED]],
-    ids=["a small tenant", "a few people"],
+    [
+        SOLVED[::2],
+        [each | {"data_subject": each["id"].partition("-")[0]} for each in SOLVED],
+        [{"messages": [*says("user", each["problem"]), *acts("weigh", "ok")]} for each in SOLVED],
+    ],
+    ids=["a small tenant", "a few people", "runs"],
 )
 async def test_no_centroids_are_fitted_to(rebuilt, sources):
     assert await (await rebuilt(sources)).store.centroids("default").read() is None
+
+
+async def test_no_centroids_are_fitted_to_what_a_removal_has_yet_to_take(rebuilt, remember, store):
+    await remember(*SOLVED, time=5)
+    await store.heads.raise_floor("default", 6)
+    assert await (await rebuilt([])).store.centroids("default").read() is None
 
 
 async def test_a_rebuild_routes_a_memory_that_has_grown_large(workers, client):
