@@ -15,7 +15,7 @@ from hippostream.schemas import encode
 from tests.support.commands import Command
 
 SOLUTIONS = 1000
-DOCUMENT_BYTES = 10**6
+DOCUMENT_BYTES = 980_000  # with its escapes, it just fits in an event
 
 
 class Cost(NamedTuple):
