@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError, one_line
 from hippostream.models.chat_format import ChatFormat
-from hippostream.models.hub import LOADING, load_pretrained, require_torch
+from hippostream.models.hub import LOADING, load_pretrained
 from hippostream.schemas.fields import digest
 from hippostream.settings import cache_folder
 
@@ -38,7 +38,6 @@ def convert(name: str, chat: ChatFormat) -> Converted:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if not manifest.exists():
-            require_torch(name)
             log.info("Downloading and converting %s. This happens once.", name)
             shutil.rmtree(folder, ignore_errors=True)
             window = _write_weights(name, folder)

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hippostream import HippostreamError, Settings
-from hippostream.models.conversion import convert
 from hippostream.models.embedder import Embedder
 from hippostream.models.hub import load_pretrained
+from hippostream.models.local import LocalLLM
 
 
 def test_two_models_are_never_loaded_at_once():
@@ -34,4 +34,4 @@ async def test_without_torch_a_model_that_needs_it_says_so(monkeypatch):
     with pytest.raises(HippostreamError, match="'some/embedder' needs torch"):
         await Embedder.load("some/embedder", Settings())
     with pytest.raises(HippostreamError, match="'some/llm' needs torch"):
-        convert("some/llm", chat=None)
+        LocalLLM("some/llm")
