@@ -42,7 +42,7 @@ async def _fill(bench: Bench, client: Client) -> Figure:
     async with processes(client.settings, "stream-worker"):
         await asyncio.gather(*map(client.remember, bench.remembered))
     steps = (await client.stats()).steps
-    return Figure("Redis a step, bytes", (await used() - before) / steps, None, False, "with text")
+    return Figure("Redis a step, bytes", (await used() - before) / steps, 3000, False, "with text")
 
 
 async def _against_mem0(bench: Bench, client: Client) -> Figure:
