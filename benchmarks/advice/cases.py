@@ -10,6 +10,7 @@ import orjson
 Message = dict[str, Any]
 Run = dict[str, Any]
 
+SQL = ("sql-gpt4", "sql-gpt35")
 FIRST_CASE = 345
 """The SQL tasks below this one are the memory."""
 

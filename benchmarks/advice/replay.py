@@ -16,14 +16,12 @@ from statistics import mean
 import orjson
 
 from benchmarks.advice import cases
-from benchmarks.advice.cases import FIRST_CASE, Message, Run, runs_in
+from benchmarks.advice.cases import FIRST_CASE, SQL, Message, Run, runs_in
 from hippostream import Client, Settings, Trajectory
 from hippostream.intervals import share
 from hippostream.memory.model.changes import arrival_of
 from hippostream.memory.model.precedent import Terms
 from hippostream.memory.model.trajectory import StoredTrajectory
-
-SQL = ("sql-gpt4", "sql-gpt35")
 
 
 class Bench:

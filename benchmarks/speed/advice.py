@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from redis.asyncio import Redis
 
-from benchmarks.advice.cases import FIRST_CASE, Message, failure_ends, runs_in
+from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs_in
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.peers import ask_peer, pgvector
 from hippostream import Client, Trajectory
@@ -25,7 +25,6 @@ from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 
 COPIES = {"small": 1, "large": 100}
-SQL = "sql-gpt4", "sql-gpt35"
 
 
 async def measure(bench: Bench) -> list[Figure]:

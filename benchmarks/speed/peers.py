@@ -42,7 +42,7 @@ async def pgvector(bench: Bench) -> AsyncIterator[str]:
     """Yields the URL of an empty server, with mem0 installed beside the results."""
     if not (bench.out / "mem0").exists():
         uv = [sys.executable, "-m", "uv", "pip", "install", "--python", sys.executable]
-        await _run(*uv, "--target", bench.out / "mem0", *_MEM0)
+        await run_to_success(*uv, "--target", bench.out / "mem0", *_MEM0)
     [port] = free_ports(1)
     with TemporaryDirectory() as folder:
         programs = await install("pgvector", "postgresql", "pgvector", into=Path(folder)) / "bin"
@@ -52,7 +52,7 @@ async def pgvector(bench: Bench) -> AsyncIterator[str]:
             Path(folder).chmod(0o755)
             shutil.chown(data, _NOBODY, _NOBODY)
             user = ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
-        await _run(*user, programs / "initdb", "-D", data, "-U", "mem0", "-E", "UTF8")
+        await run_to_success(*user, programs / "initdb", "-D", data, "-U", "mem0", "-E", "UTF8")
         options = f"--port={port}", f"--unix_socket_directories={data}", "--shared_buffers=1GB"
         async with running(
             [*user, programs / "postgres", "-D", data, *options], subprocess.DEVNULL
@@ -64,7 +64,7 @@ async def pgvector(bench: Bench) -> AsyncIterator[str]:
             yield f"postgresql://mem0@127.0.0.1:{port}/postgres"
 
 
-async def _run(*command: str | Path) -> None:
+async def run_to_success(*command: str | Path) -> None:
     status, printed = await output_of(command)
     if status:
         raise RuntimeError(printed)

@@ -17,11 +17,12 @@ from urllib.parse import urlsplit
 import orjson
 
 from benchmarks.speed.bench import Bench, Figure, p95, processes
+from benchmarks.speed.peers import run_to_success
 from benchmarks.splits import read_rows
 from hippostream import Trajectory
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.stack.ports import free_ports
-from hippostream.stack.processes import output_of, running
+from hippostream.stack.processes import running
 
 LITELLM = "litellm[proxy]==1.108.22"
 REMEMBERED, REPLAYED, WARMING = 40, 58, 2  # runs
@@ -190,13 +191,8 @@ async def _litellm(bench: Bench, upstream: _Server) -> AsyncIterator[_Server]:
     """With one model, the one key that it requires, and no database, cache or callbacks."""
     home, uv = bench.out / "litellm", [sys.executable, "-m", "uv"]
     if not (program := home / "bin" / "litellm").exists():
-        for arguments in (
-            ["venv", "--clear", "--python", sys.executable, str(home)],
-            ["pip", "install", "--python", str(home), LITELLM],
-        ):
-            status, printed = await output_of([*uv, *arguments])
-            if status:
-                raise RuntimeError(printed)
+        await run_to_success(*uv, "venv", "--clear", "--python", sys.executable, home)
+        await run_to_success(*uv, "pip", "install", "--python", home, LITELLM)
     model = {"model": "openai/scripted", "api_base": upstream.url, "api_key": "none"}
     config = {"model_list": [{"model_name": "scripted", "litellm_params": model}]}
     (config_file := home / "config.yaml").write_bytes(orjson.dumps(config))
