@@ -21,7 +21,7 @@ async def test_a_client_gets_the_results_that_go_to_added_partitions(workers, cl
     async def has_used_them():
         sources = [Trajectory(**APPLES | {"id": n}) for n in range(12)]
         await asyncio.gather(*(client.remember(each, timeout=100) for each in sources))
-        return any(end.offset for end in kafka._ends("receipts") if end.partition >= 2)
+        return any(end for partition, end in kafka.ends("receipts").items() if partition >= 2)
 
     workers.stream()
     await client.remember(Trajectory(**APPLES))
