@@ -9,7 +9,7 @@ from hippostream.text.runs.parts import parsed
 from hippostream.text.traces.fields import Fields
 
 _LONGEST_LITERAL = 100_000
-_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s++(?=['"]))?""")
+_STRING = re.compile(r"""('(?>(?:[^'\\]++|\\.)*)'?|"(?>(?:[^"\\]++|\\.)*)"?)(\s++(?=['"]))?""")
 
 
 class Shape(NamedTuple):

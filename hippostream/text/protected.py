@@ -19,7 +19,7 @@ _OPENER = re.compile(
 _CLOSERS = {"$$": "$$", r"\[": r"\]", r"\(": r"\)", "[asy]": "[/asy]"}
 _END_OF_PROGRAM = re.compile(r"\n(?=[^\s)}\]#])")
 _TICK_OR_LINE_END = re.compile(r"[`\n]")
-_UP_TO_DOLLAR = re.compile(r"(?:[^$\\]|\\.)*+\$", re.DOTALL)
+_UP_TO_DOLLAR = re.compile(r"(?>(?:[^$\\]++|\\.)*)\$", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]")
 _AMOUNT = re.compile(r"[.(]?\d|<<")
 _LATEX = re.compile(r"[\\^_{]")

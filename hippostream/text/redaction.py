@@ -30,10 +30,12 @@ _NO_PASSWORD = re.compile(
 )
 _CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?i:(?=.*?(?:pass|pw))[a-z_.]++)\d?|\$\w+")
 # Punctuation belongs to it only where more follows that is not the next name=value.
-_BARE_VALUE = r"(?P<secret>(?:[^\s\"'`\\,;&)}]|[,;&)}](?![\s\"'`\\,;:&)}]|\w{1,40}+=|\Z)){1,1000}+)"
+_BARE_VALUE = (
+    r"(?P<secret>(?>(?:[^\s\"'`\\,;&)}]|[,;&)}](?![\s\"'`\\,;:&)}]|\w{1,40}+=|\Z)){1,1000}))"
+)
 _TOKEN = r"(?:\d{1,9}\|)?[\w.~+/-]{16,}+=*+"
 _ASSIGNS = r"(?:: str| is)?[\\\"'`*\]:=> \t]{1,12}+"
-_ATTRIBUTE = re.compile(r"[A-Za-z]++\d?(?:[._]++[A-Za-z]++\d{0,2})++")
+_ATTRIBUTE = re.compile(r"[A-Za-z]++\d?(?>(?:[._]++[A-Za-z]++\d{0,2})+)")
 _KNOWN_KEYS = (
     r"sk-[\w-]{20,}",
     r"[sr]k_(?:live|test)_\w{16,}",
@@ -98,9 +100,9 @@ _SECRETS = (
         "private key",
         # One that was cut off has no END line, and goes as far as its encoding does.
         r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?:[^-]|-(?!----)){0,20000}+-----END [A-Z0-9 ]{0,50}-----"
-        r"|(?:(?:\s|\\[nr])*+(?:\d{1,6}[:\t|] *+)*+"
-        r"(?:(?:Proc-Type|DEK-Info): [\w,-]++|[A-Za-z0-9+/=]{16,}+))*+)",
+        r"(?:(?>(?:[^-]|-(?!----)){0,20000})-----END [A-Z0-9 ]{0,50}-----"
+        r"|(?>(?:(?>(?:\s++|\\[nr])*)(?>(?:\d{1,6}[:\t|] *+)*)"
+        r"(?:(?:Proc-Type|DEK-Info): [\w,-]++|[A-Za-z0-9+/=]{16,}+))*))",
         "private key",
     ),
     _rule("bearer token", rf"(?i:bearer)[ \t]+(?P<secret>{_TOKEN})", "bearer", _looks_random),
@@ -129,7 +131,7 @@ _SECRETS = (
         # In quotes, which are escaped if this is JSON inside JSON.
         rf"(?i:{_PASSWORD_NAME})(?:\\*+[\"']\]?)?(?:: str)?[ \t]*+(?:=>|[:=])[ \t]*+"
         r"(?P<quote>\\{0,7}+[\"'])(?![,)\s])"
-        r"(?P<secret>(?:(?!(?P=quote))(?:\\.|[^\\\n])){1,1000}+)(?P=quote)",
+        r"(?P<secret>(?>(?:(?!(?P=quote))(?:\\.|[^\\\n])){1,1000}))(?P=quote)",
         _PASSWORD_CLUE,
         _is_a_password,
     ),

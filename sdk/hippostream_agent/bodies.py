@@ -15,7 +15,7 @@ _LONGEST_TEXTS = (16_000, 4_000, 1_000)  # tried in turn; the memory keeps 600 o
 _CHARS_AN_ENTRY = 20
 _CUT, _BINARY = " [...] ", "[binary data]"
 _BASE64 = re.compile(r"data:[^,]{0,200};base64,[\w+/=-]*|[\w+/=-]{4000,}", re.ASCII)
-_ADVICE = re.compile(rb'(<hippostream>)(?:(?!</?hippostream>)[^"\\]|\\.)*+(</hippostream>)')
+_ADVICE = re.compile(rb'(<hippostream>)(?>(?:[^"\\<]++|\\.|<(?!/?hippostream>))*)(</hippostream>)')
 
 
 def encoded(fields: Mapping[str, Any]) -> bytes:

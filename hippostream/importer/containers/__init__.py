@@ -49,7 +49,7 @@ _READ_IN_A_FOLDER = {
 }
 _LONGEST_NAME = 200
 _HTML_START = re.compile(
-    r"[\s\ufeff]*+(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*+<(?:!doctype\s+html|html|head|body)[\s>]",
+    r"[\s\ufeff]*+(?>(?:(?:<\?xml[^>]*>|<!--.*?-->)\s*)*)<(?:!doctype\s+html|html|head|body)[\s>]",
     re.IGNORECASE | re.DOTALL,
 )
 _JSON_START = re.compile(

@@ -35,7 +35,7 @@ _MOST_LISTED = 6
 _MOST_READ = 100  # of a list's items, or an object's fields
 
 _PIECE = re.compile(
-    r"""(?P<quoted>(?<!\w)[bfrEN]?(?:'(?:[^'\\]|\\.|'')*+'|"(?:[^"\\]|\\.)*+"))"""
+    r"""(?P<quoted>(?<!\w)[bfrEN]?(?:'(?>(?:[^'\\]++|\\.|'')*)'|"(?>(?:[^"\\]++|\\.)*)"))"""
     # A comment, or a here-document.
     r"|(?P<prose>(?<=\s)# .*|(?<!\S)-- (?:[A-Za-z]+,? ){2}.*|<<-?\W{0,2}[A-Z]+\W?\n(?s:.*))"
     rf"|(?P<token>{TOKEN})"
