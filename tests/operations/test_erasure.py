@@ -3,14 +3,18 @@
 import asyncio
 import json
 from contextlib import closing
+from functools import partial
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from hippostream import Document, Feedback, Problem, Trajectory
+from hippostream.cli.app import parse
+from hippostream.operations.erasure import trimming
 from hippostream.operations.erasure.remains import Sought
 from hippostream.schemas import Topics
 from tests.support.changes import facts, keys_holding
+from tests.support.kafka import once_served
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
 from tests.support.samples.agents import FAILING, RIGHT, repaired
 from tests.support.samples.history import empty_redis
@@ -50,6 +54,15 @@ async def in_kafka(settings):
             text = ((record.key() or b"") + record.value()).decode()
             found |= {topic.rpartition(".")[2] for each in PERSONAL if each in text}
     return found
+
+
+async def commit_receipts(settings, kafka, offsets):
+    """For a consumer group of the user's, which has the namespace's name."""
+    reached = [TopicPartition(kafka.topic("receipts"), *each) for each in offsets.items()]
+    options = {"bootstrap.servers": settings.kafka, "group.id": settings.namespace}
+    with closing(Consumer(options)) as theirs:
+        commit = partial(theirs.commit, offsets=reached, asynchronous=False)
+        await asyncio.to_thread(once_served, commit, lambda done: not any(p.error for p in done))
 
 
 async def live_their_lives(client, kafka, http):
@@ -128,17 +141,35 @@ async def test_erasing_a_numbered_person_leaves_the_dead_letters_of_others(
 async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
     workers, client, kafka, settings, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("hippostream.operations.erasure.trimming._COMMITTING_TIME", 2)
+    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 0)
     workers.stream()
     await client.remember(Trajectory(**APPLES))
     await client.publish(Problem(problem="Nobody answers this."))
-    theirs = Consumer({"bootstrap.servers": settings.kafka, "group.id": settings.namespace})
-    starts = [TopicPartition(kafka.topic("receipts"), number, 0) for number in range(2)]
-    theirs.commit(offsets=starts, asynchronous=False)
-    theirs.close()
+    await commit_receipts(settings, kafka, {0: 0, 1: 0})
     trimmed, topics = await client.trim(tmp_path / "base.jsonl"), Topics(settings.namespace)
     assert trimmed.unread[topics.receipts] == [settings.namespace]
     assert [len(await remaining(settings, t)) for t in (topics.receipts, topics.problems)] == [1, 1]
+
+
+async def test_an_erasure_fails_until_a_lagging_consumer_has_caught_up(
+    workers, client, kafka, settings, tmp_path, monkeypatch, capsys
+):
+    erasure = ["forget", "--data-subject", ILSE, "--trim", str(tmp_path / "base.jsonl")]
+    workers.stream()
+    await client.remember(customer_run(*PERSONAL))
+    await commit_receipts(settings, kafka, {0: 0, 1: 0})
+    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 0)
+    assert await parse(erasure).run(settings) == 1
+    assert "The erasure is not finished" in capsys.readouterr().err
+    assert "receipts" in await in_kafka(settings)
+
+    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 120)
+    again = asyncio.create_task(parse(erasure).run(settings))
+    while not again.done():  # it has a receipt of its own, which the group has to read too
+        await commit_receipts(settings, kafka, kafka.ends("receipts"))
+        await asyncio.wait([again], timeout=0.5)
+    assert again.result() == 0
+    assert await in_kafka(settings) == set()
 
 
 async def test_a_sweep_drops_only_what_the_log_is_trimmed_past(workers, client, tmp_path):

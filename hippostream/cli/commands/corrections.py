@@ -22,6 +22,10 @@ _STILL_IN_KAFKA = (
     "Kafka's log still holds their events. To clear it too, run this again with "
     "`--trim EXPORT`. `--verify` reports what is left."
 )
+_HELD = (
+    "The erasure is not finished: the kept records may hold their data. "
+    "Let those groups catch up, or delete them, and run this again."
+)
 _MOST_PLACES_SHOWN = 40
 
 UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")]
@@ -105,7 +109,8 @@ async def forget(
         notes = ["The tenant held no source of theirs. Check the id and --tenant."] * (not had_any)
         return Result(receipt, done, notes=[*notes, _STILL_IN_KAFKA])
     trimmed = await call.client.trim(trim, erasing=texts, tenant=tenant)
-    return trimmed_result(trimmed, trim, before=[done])
+    result = trimmed_result(trimmed, trim, before=[done])
+    return result._replace(failed=True, notes=[*result.notes, _HELD]) if trimmed.unread else result
 
 
 @command()

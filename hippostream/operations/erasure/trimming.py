@@ -6,6 +6,7 @@ letters at the end of that topic.
 """
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
@@ -52,6 +53,11 @@ class Trimming:
         wanted = [topic for topic in topics.all if erasing or topic != topics.dead_letters]
         extents = await self.log.extents(wanted)
         below, unread = await self._read_by_all(extents)
+        # The newest records are the person's too, and a group that keeps up commits them soon.
+        deadline = time.monotonic() + _COMMITTING_TIME
+        while erasing and unread and time.monotonic() < deadline:
+            await asyncio.sleep(_PAUSE)
+            below, unread = await self._read_by_all(extents)
         # 2. Write the export, and read all of it back.
         exported = await export(self.memory, self.log, path, None)
         held = (await asyncio.to_thread(ExportFile, path)).header.applied
