@@ -24,6 +24,7 @@ class LogKeys(NamedTuple):
     generations: str
     applied: str
     replayed: str
+    announced: str
     ahead: str
     refused: str
     deaths: str

@@ -203,6 +203,7 @@ class Rebuild:
                 logger.info("Going on with a rebuild that was begun before.")
                 return current
             live, new = self.memory.store(current.live), self.memory.store(wanted)
+            await outlast(generations.announce, wanted.name)
             await outlast(fit_centroids, live, new, await self.memory.embedders.of(wanted))
             if await generations.switch(
                 current, begun_now := Generations(live=current.live, next=wanted)
@@ -215,7 +216,7 @@ class Rebuild:
         old, new = self.memory.store(live), self.memory.store(next_)
         for tenant in await old.tenants():
             if floor := await old.heads.floor(tenant):
-                await new.heads.raise_floor(tenant, floor)
+                await new.raise_floor(tenant, floor)
 
 
 async def abort_rebuild(memory: Memory) -> bool:

@@ -1,7 +1,7 @@
 """Which generations there are, and the offsets up to which each holds the log."""
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import Call, command
 from hippostream.database.keys import any_generation, generation_of, log_keys
 from hippostream.memory.model.generation import Generations
 from hippostream.memory.store.evictions import Evictions
@@ -32,13 +32,18 @@ class GenerationStore:
             self.last, self._text = Generations.parse(text) if text else None, text
         return self.last
 
+    async def announce(self, name: str) -> None:
+        """Keeps `tidy` off a coming generation until the next switch, which names it or not."""
+        call = command(self._keys.announced, "SADD", name, when_full=True)
+        await self._database.run([call], durably=True)
+
     async def switch(self, old: Generations | None, new: Generations) -> bool:
         """False if another process has switched first."""
         await self.evictions.note()  # so that none is laid to a generation that came after it
         keys = self._keys
         call = Call(
             "log/switch",
-            [keys.generations, keys.applied, keys.replayed],
+            [keys.generations, keys.applied, keys.replayed, keys.announced],
             [*(old.names if old else ("", "")), new.model_dump_json(exclude_none=True)],
             when_full=True,  # giving up a rebuild makes room
         )
@@ -62,11 +67,14 @@ class GenerationStore:
         return await self._advance(self._keys.replayed, current, stretches)
 
     async def tidy(self) -> None:
-        """Delete every generation but the live and the next. Centroids alone precede a name."""
+        """Delete every generation that is neither live, next nor announced."""
         namespace = self._namespace
         async for page in self._database.scan("scan", match=any_generation(namespace)):
+            # In this order, since a switch moves a name from the first to the second.
+            announced = await self._database.read("SMEMBERS", self._keys.announced)
             if current := await self.read():
-                former = [k for k in page if generation_of(namespace, k) not in current.names]
+                kept = {*announced, *current.names}
+                former = [key for key in page if generation_of(namespace, key) not in kept]
                 await self._database.delete(former)
 
     async def tidy_after_a_switch(self) -> None:

@@ -190,9 +190,6 @@ class HeadStore:
         return int(await self.database.read("GET", key) or 0)
 
     async def raise_floor(self, tenant: str, floor: int) -> None:
-        # First, since what is placed above the floor is placed without them.
-        dropping = Call("steps/drop_centroids", [self.keys.centroids(tenant)], [floor], True)
-        await self.database.run([dropping], durably=True)
         calls = [
             Call("heads/raise_floor", [k.floor], [floor], True) for k in self.of_tenant(tenant)
         ]

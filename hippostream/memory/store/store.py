@@ -67,6 +67,11 @@ class Store:
     def centroids(self, tenant: str) -> CentroidStore:
         return CentroidStore(self.database, self.keys.centroids(tenant), self.generation.shards)
 
+    async def raise_floor(self, tenant: str, floor: int) -> None:
+        """The centroids go first, since what is placed above the floor is placed without them."""
+        await self.centroids(tenant).drop_below(floor)
+        await self.heads.raise_floor(tenant, floor)
+
     async def tenants(self) -> list[str]:
         return sorted(await self.database.read("SMEMBERS", self.keys.tenants))
 

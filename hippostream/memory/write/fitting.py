@@ -26,7 +26,7 @@ async def fit_centroids(live: Store, new: Store, embedder: Embedder) -> None:
     if new.generation.shards < FEWEST_SHARDS:
         return
     fitted = {tenant: await _fit(live, new, embedder, tenant) for tenant in await live.tenants()}
-    for tenant, centroids in fitted.items():  # last, as a tidying takes what is not yet named
+    for tenant, centroids in fitted.items():  # last, so that an interruption leaves none behind
         if centroids:
             await new.centroids(tenant).save(centroids)
             log.info("Recalls of the tenant %r will be routed.", tenant)

@@ -165,7 +165,7 @@ class Writer:
     async def _remove(self, removal: Removal) -> ReceiptStatus:
         """What was logged after the removal stays, even if it was applied before."""
         tenant, store = removal.tenant, self._store
-        await store.heads.raise_floor(tenant, removal.logged_at + 1)
+        await store.raise_floor(tenant, removal.logged_at + 1)
         floor = await store.heads.floor(tenant)
         shadowed: set[str] = set()
         async for names in store.heads.names(tenant):

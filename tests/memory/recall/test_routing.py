@@ -168,7 +168,13 @@ async def test_no_centroids_are_fitted_to_what_a_removal_has_yet_to_take(rebuilt
     assert await (await rebuilt([])).store.centroids("default").read() is None
 
 
-async def test_a_rebuild_routes_a_memory_that_has_grown_large(workers, client):
+async def test_a_rebuild_routes_a_memory_that_has_grown_large(workers, client, monkeypatch):
+    async def fit_and_tidy(*arguments):
+        """As a worker does that starts just then."""
+        await fitting.fit_centroids(*arguments)
+        await (await client.memory()).generations.tidy()
+
+    monkeypatch.setattr("hippostream.operations.rebuild.fit_centroids", fit_and_tidy)
     workers.stream()
     await asyncio.gather(*(client.remember(Trajectory(**each)) for each in SOLVED))
     await client.rebuild()

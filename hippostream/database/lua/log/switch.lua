@@ -1,6 +1,6 @@
 #!lua
 -- Replaces the generations, unless they have changed since they were read. Returns 1 if it did.
-local generations, applied, replayed = unpack(KEYS)
+local generations, applied, replayed, announced = unpack(KEYS)
 local live, next, offered = unpack(ARGV)
 if not are_current(generations, live, next) then return 0 end
 
@@ -16,6 +16,6 @@ if new.live.name == next then
 elseif new.live.name ~= live then
   redis.call('DEL', applied)
 end
-redis.call('DEL', replayed)
+redis.call('DEL', replayed, announced)
 redis.call('SET', generations, offered)
 return 1
