@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hippostream.errors import HippostreamError
-from hippostream.models.hub import LOADING, load_pretrained, model_file, require_torch
+from hippostream.models.hub import LOADING, has_torch, load_pretrained, model_file, require_torch
 from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER, Settings
 
 log = logging.getLogger(__name__)
@@ -19,6 +19,7 @@ _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
 _ONNX_FILE = "onnx/model_quantized.onnx"
 _LARGEST_WINDOW = 8192
 _MOST_THREADS = 8
+_GPU = Path("/dev/nvidiactl")
 
 
 class Encoder(Protocol):
@@ -95,8 +96,8 @@ def is_default(name: str) -> bool:
 def open_encoder(name: str, settings: Settings) -> Encoder:
     if name == STATIC_EMBEDDER:
         return _static_encoder()
-    has_gpu = Path("/dev/nvidiactl").exists()  # asking torch would take seconds, and 500 MB
-    if is_default(name) and not has_gpu and settings.embedder_runtime == "auto":
+    uses_gpu = _GPU.exists() and has_torch()  # asking torch would take seconds, and 500 MB
+    if is_default(name) and not uses_gpu and settings.embedder_runtime == "auto":
         try:
             return OnnxEncoder(settings.embedder_threads or min(_cores(), _MOST_THREADS))
         except HippostreamError as error:

@@ -15,9 +15,13 @@ T = TypeVar("T")
 LOADING = threading.RLock()
 
 
-def require_torch(name: str) -> None:
+def has_torch() -> bool:
     """An image may be built without it."""
-    if not find_spec("torch"):
+    return find_spec("torch") is not None
+
+
+def require_torch(name: str) -> None:
+    if not has_torch():
         raise HippostreamError(
             f"The model {name!r} needs torch, which is not installed. Install it, or use the "
             "default embedder and an LLM at HIPPOSTREAM_LLM_URL."

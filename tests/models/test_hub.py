@@ -5,9 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hippostream import HippostreamError, Settings
+from hippostream.models import encoders
 from hippostream.models.embedder import Embedder
 from hippostream.models.hub import load_pretrained
 from hippostream.models.local import LocalLLM
+from hippostream.settings import DEFAULT_EMBEDDER
 
 
 def test_two_models_are_never_loaded_at_once():
@@ -35,3 +37,10 @@ async def test_without_torch_a_model_that_needs_it_says_so(monkeypatch):
         await Embedder.load("some/embedder", Settings())
     with pytest.raises(HippostreamError, match="'some/llm' needs torch"):
         LocalLLM("some/llm")
+
+
+def test_without_torch_the_default_embedder_runs_even_where_there_is_a_gpu(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(encoders, "_GPU", tmp_path)
+    encoder = encoders.open_encoder(DEFAULT_EMBEDDER, Settings())
+    assert encoder(["A farmer has 53 eggs."]).shape == (1, 384)
