@@ -27,6 +27,9 @@ log = logging.getLogger(__name__)
 _DRAIN_TIME = 3
 _PROXY_DRAIN_TIME = 12  # for a model to finish its reply
 _BACKLOG = 2048
+# A request that meets the closing of its connection is lost, so the caller must close first.
+# httpx does after 5 s, as uvicorn would, and load balancers commonly after 60 s.
+_KEEP_ALIVE = 75
 _PATIENCE_WITH_REDIS = 4  # somebody is waiting
 _RECONCILING_INTERVAL = 15
 
@@ -79,6 +82,7 @@ async def _serve(settings: Settings, health: Health) -> None:
             ws="none",
             proxy_headers=False,
             backlog=_BACKLOG,
+            timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_DRAIN_TIME,
         )
         server, pace = _Server(config), Pace()

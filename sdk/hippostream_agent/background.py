@@ -15,7 +15,7 @@ Owner = TypeVar("Owner")
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A gateway closes an idle connection after 5 s, and a request that meets that moment is lost.
+# Some servers close an idle connection after 5 s, and a request that meets that moment is lost.
 _LIMITS = httpx.Limits(max_connections=100, keepalive_expiry=2)
 
 
