@@ -3,6 +3,7 @@ import json
 import signal
 import socket
 import subprocess
+import threading
 
 import pytest
 
@@ -32,6 +33,8 @@ def children_of(command):
 
 async def test_data_and_workers_outlast_a_restart_and_ctrl_c_leaves_no_process(spawn, own):
     up = await spawn(own, "up", "--services-only").ready("Ready:")
+    async with Client(own) as client:  # a broker refuses the first question about a group
+        assert (await client.activity())["problems"].lag == 0
     second = spawn(on_free_ports(own, own.home), "up")
     assert await second.status() == 1
     assert "HIPPOSTREAM_HOME" in second.stderr
@@ -84,9 +87,12 @@ async def test_a_server_without_vector_sets_is_named():
 
 async def test_the_demo_compares_answers_and_cleans_up(spawn, llm, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
+    usual, are_listed = llm.reply, threading.Event()
+    llm.reply = lambda request: are_listed.wait(120) and usual(request)
     demo = spawn(Settings(llm_url=llm.url), "demo", "--json")
     await demo.ready("Publishing")
     children = children_of(demo)
+    are_listed.set()
     assert await demo.status() == 0, demo.stderr
 
     first, second = json.loads(demo.stdout)["runs"]
