@@ -2,6 +2,7 @@ import asyncio
 import socket
 from contextlib import suppress
 
+from hippostream.cli import STOPPING_TIME
 from hippostream.gateway.server import run_gateway
 from hippostream.streams.worker import run_stream_worker
 from hippostream.workers.worker import run_query_worker
@@ -40,6 +41,8 @@ class Workers:
         tasks, self._tasks = self._tasks, []
         for task in tasks:
             task.cancel()
+            # aiokafka can swallow the first while a worker starts. A process would end by then.
+            asyncio.get_running_loop().call_later(STOPPING_TIME, task.cancel)
         for task in tasks:
             with suppress(asyncio.CancelledError):
                 await task
