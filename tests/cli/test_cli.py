@@ -126,7 +126,7 @@ async def test_a_document_is_imported_and_shown_on_any_terminal(
         ("stats --namespace a:b", "HIPPOSTREAM_NAMESPACE"),
         ("import missing.jsonl", "No such file"),
         ("show missing", "no source"),
-        ("ask 1+1 --timeout 1", "query-worker"),
+        ("ask 1+1 --timeout 15", "query-worker"),  # it must have connected by then
     ],
 )
 async def test_a_fault_gets_one_line_that_says_what_to_do(run, arguments, advice):

@@ -1,4 +1,5 @@
 import json
+from contextlib import aclosing
 
 import pytest
 
@@ -6,6 +7,7 @@ from hippostream import Document, Problem, Trajectory
 from hippostream.database.keys import api_keys_key
 from hippostream.gateway.app import build_app
 from hippostream.gateway.routes import console
+from hippostream.kafka.log import Log
 from tests.support.changes import facts, keys_holding
 from tests.support.samples.history import empty_redis
 from tests.support.waiting import eventually
@@ -46,6 +48,13 @@ def bearer(client):
     return bearer
 
 
+@pytest.fixture
+async def kafka_knows_of_keys(settings):
+    """A broker lists a topic a moment after it has confirmed its creation."""
+    async with aclosing(Log(settings)) as log:
+        yield lambda: log.has_topic(log.topics.keys_required)
+
+
 async def test_no_route_gives_anything_to_another_tenant_or_to_nobody(
     workers, client, http, kafka, llm, bearer, store
 ):
@@ -69,7 +78,10 @@ async def test_no_route_gives_anything_to_another_tenant_or_to_nobody(
                     await client.ask(Problem(tenant=tenant, problem=QUESTION))
                 return 200, await anext(line async for line in lines if line.startswith("data"))
         params |= {"wait": True} | ({"name": "mine.json"} if path == "/v1/files" else {})
-        response = await http.request(method, path, json=body, headers=headers, params=params)
+        # A file's reader has a low priority, so on a busy machine it may take minutes.
+        response = await http.request(
+            method, path, json=body, headers=headers, params=params, timeout=None
+        )
         return response.status_code, response.text
 
     routes = list(every_route(client))
@@ -154,22 +166,28 @@ async def test_without_keys_only_this_machines_programs_and_own_pages_are_served
 
 
 @pytest.mark.parametrize("is_restarted", [False, True])
-async def test_that_keys_are_required_outlives_redis(workers, http, run, client, is_restarted):
+async def test_that_keys_are_required_outlives_redis(
+    workers, http, run, client, kafka_knows_of_keys, is_restarted
+):
     await workers.gateway()
     assert (await http.get("/v1/whoami")).status_code == 200
     if is_restarted:
         await workers.stop()
     await run("create-key", "--scope", "read")
+    await eventually(kafka_knows_of_keys)
     await empty_redis(client)
     if is_restarted:
         await workers.gateway()
     assert (await http.post("/v1/documents", json={"text": "Mine."})).status_code == 401
 
 
-async def test_a_gateway_tells_kafka_of_keys_that_only_redis_knew_of(workers, http, client, bearer):
+async def test_a_gateway_tells_kafka_of_keys_that_only_redis_knew_of(
+    workers, http, client, bearer, kafka_knows_of_keys
+):
     await bearer("her")
     await workers.gateway()
     await workers.stop()
+    await eventually(kafka_knows_of_keys)
     await empty_redis(client)
     await workers.gateway()
     assert (await http.get("/v1/whoami")).status_code == 401

@@ -85,6 +85,7 @@ async def test_bad_requests_are_refused_by_name_and_publish_nothing(workers, htt
         assert cause in response.json()["error"]["message"]
     assert code(await http.post("/v1/recall", content=b"\xff")) == (400, "invalid_json")
     assert kafka.seen("trajectories") == []
+    await http.post("/v1/documents", json=FILM)  # so that the time does not end while it connects
     timed_out = await http.post("/v1/documents?wait=true&timeout=1", json=FILM)
     assert code(timed_out) == (504, "timeout")
 

@@ -22,7 +22,9 @@ async def api(workers, settings, writer, llm):
     llm.reply_in_turn(f"<think>Subtract.</think>{REPLY}")
     await workers.everything()
     url = f"http://{settings.gateway}/v1"
-    async with openai.AsyncOpenAI(base_url=url, api_key="unused", max_retries=0) as api:
+    async with openai.AsyncOpenAI(
+        base_url=url, api_key="unused", max_retries=0, timeout=120
+    ) as api:
         yield api
 
 

@@ -23,6 +23,7 @@ from hippostream.errors import Outage
 from hippostream.gateway.otlp import MAX_UNPACKED_BYTES, PROTOBUF
 from hippostream.memory.store.side import spans as span_store
 from hippostream.stack.ports import free_ports
+from tests.support import patience
 from tests.support.changes import keys_holding
 from tests.support.samples.agents import RIGHT, TASK
 from tests.support.samples.traces import (
@@ -165,7 +166,7 @@ async def test_spans_that_race_to_two_gateways_twice_over_are_one_run(
     running, spawn, settings, send, stored, as_messages, client
 ):
     other = settings.model_copy(update={"gateway": f"127.0.0.1:{free_ports(1)[0]}"})
-    await spawn(other, "gateway").ready()
+    await spawn(other, "gateway", module=patience.__name__).ready()
     traces = [f"{number:032x}" for number in range(1, 9)]
     spans = [each | {"traceId": trace} for trace in traces for each in (*SPANS, AROUND)] * 2
     random.Random(0).shuffle(spans)
@@ -201,7 +202,7 @@ async def test_a_run_that_reaches_the_log_late_does_not_replace_a_fuller_one(
 async def test_what_a_killed_gateway_acknowledged_stays_and_a_late_span_grows_it(
     workers, spawn, settings, send, stored
 ):
-    gateway = await spawn(settings, "gateway").ready()
+    gateway = await spawn(settings, "gateway", module=patience.__name__).ready()
     await send(SPANS[0], SPANS[1], AROUND)
     gateway.process.kill()
     await gateway.status()

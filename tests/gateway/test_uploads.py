@@ -8,7 +8,8 @@ from tests.support.samples.files import handbook_pdf, hostile_files
 
 
 async def upload(http, content, **params):
-    return await http.post("/v1/files", content=content, params=params)
+    """A file's reader has a low priority, so on a busy machine it may take minutes."""
+    return await http.post("/v1/files", content=content, params=params, timeout=None)
 
 
 async def test_an_upload_is_recalled_replaced_and_brought_back(workers, http, client):
@@ -16,7 +17,7 @@ async def test_an_upload_is_recalled_replaced_and_brought_back(workers, http, cl
     await workers.gateway()
     about = {"wait": True, "data_subject": "ann", "metadata": json.dumps({"team": "hr"})}
     form = {"file": ("Büro.pdf", handbook_pdf())}
-    taken = (await http.post("/v1/files", files=form, params=about)).json()
+    taken = (await http.post("/v1/files", files=form, params=about, timeout=None)).json()
     assert [(each["event_id"], each["status"]) for each in taken["receipts"]] == [
         ("Büro.pdf", "indexed")
     ]

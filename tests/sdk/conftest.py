@@ -10,6 +10,7 @@ import pytest
 
 from hippostream.stack.ports import free_ports
 from hippostream_agent import Hippostream
+from tests.support import patience
 from tests.support.commands import Command
 from tests.support.samples.agents import repaired
 from tests.support.servers.upstream import ScriptedUpstream, harbour_model
@@ -92,7 +93,7 @@ def stack(services, shared_upstream):
     settings = services.model_copy(update=own)
     with (
         closing(Command(settings, "stream-worker")) as worker,
-        closing(Command(settings, "gateway")) as gateway,
+        closing(Command(settings, "gateway", module=patience.__name__)) as gateway,
     ):
         asyncio.run(worker.ready())
         asyncio.run(gateway.ready())

@@ -22,7 +22,9 @@ WAYS = ("sync", "async", "streamed")
 
 
 def client(url, headers):
-    return openai.AsyncOpenAI(base_url=url, api_key="k", default_headers=headers, max_retries=0)
+    return openai.AsyncOpenAI(
+        base_url=url, api_key="k", default_headers=headers, max_retries=0, timeout=120
+    )
 
 
 class LangChain:

@@ -16,6 +16,7 @@ from hippostream_agent.bodies import encoded
 from hippostream_agent.run import Run
 from tests.sdk.conftest import PATIENCE, Tenant
 from tests.sdk.frameworks import PydanticAI
+from tests.support import patience
 from tests.support.commands import ROOT
 from tests.support.samples.agents import FAILING, RIGHT, STARTING, TASK, repaired, sql
 from tests.support.samples.runs import acts, says
@@ -43,7 +44,7 @@ async def test_a_run_is_recorded_judged_recalled_and_forgotten(tenant):
 
 async def test_a_run_of_the_control_group_is_recorded_as_one(stack, spawn, upstream):
     trial = {"gateway": f"127.0.0.1:{free_ports(1)[0]}", "control_share": 1}
-    await spawn(stack.model_copy(update=trial), "gateway").ready()
+    await spawn(stack.model_copy(update=trial), "gateway", module=patience.__name__).ready()
     tenant = Tenant(f"http://{trial['gateway']}")
     with labelled() as run_ids:
         await PydanticAI(upstream.url, tenant.memory).ask(TASK)
@@ -56,7 +57,9 @@ def test_only_forgetting_raises_without_a_gateway(broken_gateway, caplog):
     assert memory.recall(TASK) == []
     assert not memory.record(repaired())
     assert not memory.feedback("run", correct=True)
-    assert ["the gateway" in message for message in caplog.messages] == [True] * 4
+    # asyncio may log at any time, as what an earlier test has left is collected.
+    own = [each.getMessage() for each in caplog.records if each.name == "hippostream_agent"]
+    assert ["the gateway" in message for message in own] == [True] * 4
     with pytest.raises(NotForgotten, match="the gateway"):
         memory.forget("ann", deadline=0.05)
 

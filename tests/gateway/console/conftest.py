@@ -9,9 +9,11 @@ from tests.support.programs import program
 
 expect.set_options(timeout=120_000)
 
+NEVER_TIMING_OUT = "AbortSignal.timeout = () => new AbortController().signal;"
+
 
 @pytest.fixture
-async def page(settings):
+async def hasty_page(settings):
     """No test may leave an error in the page, or make it try to load from another host."""
     chromium = program("chromium", "chromium-browser", "google-chrome")
     async with async_playwright() as playwright:
@@ -27,3 +29,10 @@ async def page(settings):
     own = tuple(f"http://{settings.gateway}/{start}" for start in ("v1/", "console/"))
     assert faults == []
     assert {url for url in requested if not url.startswith(own)} == {f"http://{settings.gateway}/"}
+
+
+@pytest.fixture
+async def page(hasty_page):
+    """It takes no slow answer for an outage, whose banner would move all that is on the page."""
+    await hasty_page.add_init_script(NEVER_TIMING_OUT)
+    return hasty_page

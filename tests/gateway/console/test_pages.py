@@ -70,6 +70,7 @@ async def test_every_page_fits_both_widths_and_keeps_stored_text_as_text(
         assert await page.locator("main :is(img, i, [href*=stolen]:not([href^='#']))").count() == 0
         for width in (1280, 340):
             await page.set_viewport_size({"width": width, "height": 700})
+            await expect(page.locator("html")).to_have_js_property("clientWidth", width)
             assert await page.evaluate("document.documentElement.scrollWidth") <= width, address
 
     for link in await page.locator("nav a").all():
@@ -178,13 +179,13 @@ async def test_a_key_for_reading_is_told_what_it_may_not_do_or_see(
     await expect(page.locator("main")).not_to_contain_text("secret")
 
 
-async def test_the_console_says_whether_redis_or_the_gateway_is_away(page, workers, settings):
+async def test_the_console_says_whether_redis_or_the_gateway_is_away(hasty_page, workers, settings):
     redis, [port] = urlsplit(settings.redis).port, free_ports(1)
-    banner = page.locator("#outage")
+    banner = hasty_page.locator("#outage")
     async with Proxy(port, redis) as relay:
         await workers.gateway(redis=f"redis://127.0.0.1:{port}")
-        await page.goto("/#/failures")
-        await expect(page.get_by_text("No stored run")).to_be_visible()
+        await hasty_page.goto("/#/failures")
+        await expect(hasty_page.get_by_text("No stored run")).to_be_visible()
         with socket.create_server(("127.0.0.1", 0)) as hung:
             relay.target = hung.getsockname()[1]
             relay.cut()

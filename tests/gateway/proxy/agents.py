@@ -9,6 +9,7 @@ from tests.support.servers.upstream import run_sql
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 RUN = "x-hippostream-run"
+CLIENT = {"api_key": "sk-theirs", "max_retries": 0, "timeout": 120}
 
 
 async def on_completions(url, task, stream, **options):
@@ -17,9 +18,7 @@ async def on_completions(url, task, stream, **options):
         [],
     )
     tools = [{"type": "function", "function": {"name": "run_sql", "parameters": SCHEMA}}]
-    async with openai.AsyncOpenAI(
-        base_url=f"{url}/v1", api_key="sk-theirs", max_retries=0
-    ) as client:
+    async with openai.AsyncOpenAI(base_url=f"{url}/v1", **CLIENT) as client:
         while True:
             asked = {"model": "m", "messages": messages, "tools": tools, **options}
             if stream:
@@ -44,9 +43,7 @@ async def on_completions(url, task, stream, **options):
 async def on_responses(url, task, stream, **options):
     items, ids = task, []
     tools = [{"type": "function", "name": "run_sql", "parameters": SCHEMA}]
-    async with openai.AsyncOpenAI(
-        base_url=f"{url}/v1", api_key="sk-theirs", max_retries=0
-    ) as client:
+    async with openai.AsyncOpenAI(base_url=f"{url}/v1", **CLIENT) as client:
         while True:
             asked = {"model": "m", "input": items, "tools": tools, "stream": stream, **options}
             raw = await client.responses.with_raw_response.create(**asked)
@@ -68,7 +65,7 @@ async def on_responses(url, task, stream, **options):
 async def on_messages(url, task, stream, **options):
     messages, ids = [{"role": "user", "content": task}], []
     tools = [{"name": "run_sql", "input_schema": SCHEMA}]
-    async with anthropic.AsyncAnthropic(base_url=url, api_key="sk-theirs", max_retries=0) as client:
+    async with anthropic.AsyncAnthropic(base_url=url, **CLIENT) as client:
         while True:
             asked = {
                 "model": "m",

@@ -29,9 +29,8 @@ def spy(monkeypatch):
 
 
 @pytest.fixture
-def chat(upstream, http, kafka, monkeypatch):
+def chat(upstream, http, kafka):
     """Goes on with the model until it has answered, and the run is published."""
-    monkeypatch.setattr("hippostream.gateway.proxy.recorder._SILENCE", 3600)
     answers = []
 
     def reply(request):

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import threading
-import time
 
 import pytest
 
@@ -70,13 +68,11 @@ async def test_other_paths_pass_through_and_none_leaves_the_upstreams(gateway, h
 
 
 async def test_a_stream_passes_chunk_by_chunk_and_a_hang_up_ends_it(gateway, http, upstream):
-    has_first = threading.Event()
-    upstream.between_events = lambda: has_first.wait(60) and time.sleep(0.3)
+    upstream.streams_one_event = True
     async with http.stream(
         "POST", "/proxy/v1/responses", json={"input": "Hi", "stream": True}
     ) as response:
         assert b"response.created" in await anext(response.aiter_raw())
-    has_first.set()
     assert await asyncio.to_thread(upstream.was_hung_up_on.wait, 60)
 
 

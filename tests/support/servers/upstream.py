@@ -51,7 +51,7 @@ class ScriptedUpstream:
 
     def __init__(self):
         self.reply = harbour_model
-        self.between_events = lambda: None
+        self.streams_one_event = False  # and then waits for its reader to hang up
         self.requests = []
         self.was_hung_up_on = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -99,7 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
                 data = event if isinstance(event, str) else json.dumps(event)
                 chunk = f"{name}data: {data}\n\n".encode()
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-                self.server.script.between_events()
+                if self.server.script.streams_one_event and not self.rfile.read(1):
+                    raise ConnectionError
             self.wfile.write(b"0\r\n\r\n")
         except ConnectionError:
             self.server.script.was_hung_up_on.set()
