@@ -1,4 +1,5 @@
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -48,8 +49,10 @@ async def test_eval_compares_the_arms_resumes_and_leaves_the_memory_alone(
     assert all("expected_answer" not in event for event in await kafka.events("problems", 12))
 
     results = tmp_path / "out" / "results.jsonl"
+    cut = json.loads(results.read_bytes().splitlines()[-1])["arm"]
     results.write_bytes(results.read_bytes()[:-20])
-    assert (await run(path))["arms"]["off"] == report["arms"]["off"]
+    report["arms"][cut]["median_seconds"] = ANY  # its last problem is asked and timed again
+    assert (await run(path))["arms"] == report["arms"]
     assert len(await kafka.events("problems", 13)) == 13
     assert len(llm.requests) == 12
 

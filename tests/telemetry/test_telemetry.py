@@ -44,6 +44,13 @@ async def test_an_event_shows_in_metrics_logs_and_its_own_trace(spawn, settings,
         kafka.send("problems", {"id": "p", "problem": LIKE_APPLES}, headers=headers)
         [answer] = await kafka.records("answers", 1)
         await eventually(lambda: metric(query, "hippostream_events_total", status="answered"))
+        # An event is counted after its receipt is sent, and committed after that.
+        group = Topics(settings.namespace).stream_group(kafka.topic("trajectories"))
+
+        async def all_are_committed():
+            return await kafka.committed(group) == 3
+
+        await eventually(all_are_committed)
 
         for status in ("indexed", "duplicate", "rejected"):
             assert metric(stream, "hippostream_events_total", status=status) == 1
@@ -95,18 +102,24 @@ async def test_the_gateway_passes_a_trace_on(workers, http, kafka):
 async def test_an_llm_outage_turns_readiness_red_and_fails_no_problem(
     spawn, settings, kafka, llm, status
 ):
+    def faults():
+        return get(worker, "/readyz").json()["faults"]
+
+    def prompts():
+        return {json.dumps(request["messages"]) for request in llm.requests}
+
     worker = await spawn(settings, "query-worker", "--concurrency", 2).ready()
     await eventually(lambda: get(worker, "/readyz").status_code == 200)
     usual, llm.reply = llm.reply, lambda _: Fault(status)
     kafka.send("problems", *({"problem": f"Problem {n}"} for n in range(10)))
-    await eventually(lambda: len(llm.requests) >= 6)
+    await eventually(lambda: len(llm.requests) >= 6 and len(prompts()) >= 2)
 
-    [fault] = get(worker, "/readyz").json()["faults"]
-    assert str(status) in fault
+    # A service that is slow for a moment is a fault too, until it has answered.
+    await eventually(lambda: [str(status) in fault for fault in faults()] == [True])
     assert get(worker, "/readyz").status_code == 503
     assert get(worker, "/healthz").status_code == 200
     assert metric(worker, "hippostream_ready") == 0
-    assert len({json.dumps(request["messages"]) for request in llm.requests}) == 2
+    assert len(prompts()) == 2
     assert kafka.seen("answers") == []
 
     llm.reply = usual
