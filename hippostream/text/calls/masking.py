@@ -58,9 +58,8 @@ _RUNS_CODE = frozenset({"sql", "db", "database", "execute", "exec", "run"})
 
 def masked_call(tool: str, arguments: Any, placeholders: Placeholders) -> str:
     """A tool's name, and the names of its arguments, are the tool's own."""
-    for name, value in leaves(arguments):
-        if holds(name) == Holds.PERSON:
-            placeholders.origins.note(filter(may_be_a_name, WORD.findall(value)), None)
+    for _, value in leaves(arguments, holding=Holds.PERSON):
+        placeholders.origins.note(filter(may_be_a_name, WORD.findall(value)), None)
     masker = _Masker(tool, placeholders)
     if not isinstance(arguments, dict):
         return f"{tool_name(tool)}({masker.value('command', arguments) if arguments else ''})"

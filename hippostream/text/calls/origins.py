@@ -1,7 +1,7 @@
 """Where a run got its values, and which of its words are somebody's data."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -67,7 +67,9 @@ class Origins:
 
     def see(self, tool: str, result: str) -> None:
         self._results.append(_Told(tool, result))
-        values = _personal_values(parsed(result))
+        personal = leaves(parsed(result), holding=Holds.PERSON)
+        # A lone word under `name` is as often a table's or a column's.
+        values = {value for key, value in personal if key != "name" or " " in value}
         words = set(WORD.findall(" ".join(values)))
         unknown = (word for word in words if not self.is_personal(word))
         self.note([*values, *filter(may_be_a_name, unknown)], tool)
@@ -96,35 +98,21 @@ class Origins:
         return any(_stands_in(value.casefold(), told.folded) for told in self._said)
 
 
-def leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Every value of some JSON as text, with the key that it stands under."""
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from leaves(inner, name)
-    elif isinstance(value, list):
-        for inner in value:
-            yield from leaves(inner, key)
-    elif value is not None:
-        yield key, as_text(value)
+def leaves(value: Any, key: str = "", holding: Holds | None = None) -> list[tuple[str, str]]:
+    """Every value of some JSON as text, with its key; or only those whose keys hold one thing.
 
-
-def _personal_values(result: Any) -> set[str]:
-    """It sees every result of a run at each moment, for which `leaves` is too slow."""
-    found, unread = set(), [("", result)]
+    It sees every result of a run at each moment, for which a recursive generator is too slow.
+    """
+    found, unread = [], [(key, value)]
     while unread:
         key, value = unread.pop()
         if isinstance(value, dict):
             unread += value.items()
         elif isinstance(value, list):
             unread += [(key, each) for each in value]
-        # A lone word under `name` is as often a table's or a column's.
-        elif (
-            value is not None
-            and holds(key) is Holds.PERSON
-            and (key != "name" or " " in str(value))
-        ):
-            found.add(as_text(value))
-    return found
+        elif value is not None and (holding is None or holds(key) is holding):
+            found.append((key, as_text(value)))
+    return found[::-1]
 
 
 def _stands_in(value: str, text: str) -> bool:
