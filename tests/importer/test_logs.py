@@ -179,6 +179,12 @@ def test_a_tools_span_of_no_known_convention_is_named(saved):
         [{"role": "narrator", "content": "It rains."}],
         [{"tool_call_id": "c", "text": "open"}],
         [{"type": "note", "session_id": "s", "content": "It rains."}],
+        [{"tool_name": "tides", "arguments": {"pier": 2}, "text": "high 06:10"}],
+        [{"tool_name": "tides", "timestamp": "2026-01-05T09:00:00Z", "text": "high 06:10"}],
+        [{"event": "tool_result", "content": "high 06:10"}],
+        [{"event": "Tool call", "content": "tides"}],
+        [{"event": "start", "session_id": "s", "content": "The log begins."}],
+        [*logs.OPENAI, {"tool_name": "tides", "text": "high 06:10"}],
         [{"content": "The log begins."}, *logs.OPENAI],
         [*logs.OPENAI, {"content": "The log ends."}],
     ],
@@ -187,8 +193,16 @@ def test_a_stray_line_of_a_log_is_refused_and_is_no_document(saved, rows):
     assert "a line of a log" in read_file(saved(json_lines(rows)))[0][1]
 
 
-def test_a_note_with_a_type_and_a_time_is_a_document(saved):
-    row = {"type": "note", "timestamp": "2026-01-05T09:00:00Z", "content": "It rains."}
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"content": "It rains.", "type": "note", "timestamp": "2026-01-05T09:00:00Z"},
+        {"content": "It rains.", "event": "regatta", "timestamp": "2026-01-05T09:00:00Z"},
+        {"content": "It rains.", "event": "Earnings call", "speaker": "Ann"},
+        {"text": "It rains.", "tool_name": "barometer"},
+    ],
+)
+def test_a_document_may_have_a_field_that_logs_have_too(saved, row):
     assert [source.text for source in read_file(saved(row))] == ["It rains."]
 
 

@@ -7,8 +7,14 @@ from hippostream.importer.shape import has
 from hippostream.text.runs.dialects.dialect import is_of_a_tool, type_of
 from hippostream.text.traces.fields import Fields
 
-_OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call", "tool_name")
-_OF_AN_EVENT = ("role", "speaker", "event", "observation")
+_OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call")
+_OF_A_TURN = ("role", "observation")
+# A document may name these too: a manual its tool, and a speech its speaker and its event.
+_OF_EITHER = ("tool_name", "speaker", "event")
+_OF_A_SESSION = ("session_id", "run_id", "trace_id")
+_OF_A_TOOLS_USE = re.compile(
+    r"(?:^|_)(?:args|arguments|params|input|output|result|response|error|call_id)$|^timestamp$"
+)
 _TYPE_OF_A_LINE = re.compile(
     r"user|human|assistant|agent|system|message|event|log|result|output|error|operation|^ai$", re.I
 )
@@ -20,15 +26,32 @@ _AN_ACTION = re.compile(
 
 def is_a_stray_line(row: Fields, *, is_among_parts: bool) -> bool:
     """Whether a row with a text is rather a line of some log than a document."""
-    if has(row, _OF_A_CALL):
+    if has(row, _OF_A_CALL) or ("tool_name" in row and _is_a_tools_use(row, is_among_parts)):
         return True
     if "title" in row:
         return False
     if "content" not in row:
-        return is_among_parts and (has(row, _OF_AN_EVENT) or has(row, ("type",), ("session_id",)))
-    is_an_event = has(row, ("type",), ("session_id",)) or is_of_a_tool(type_of(row))
-    is_an_event |= has(row, ("timestamp",)) and bool(_TYPE_OF_A_LINE.search(type_of(row)))
-    return is_among_parts or is_an_event or has(row, _OF_AN_EVENT)
+        is_an_event = has(row, _OF_A_TURN + _OF_EITHER) or has(row, ("type",), ("session_id",))
+        return is_among_parts and is_an_event
+    return is_among_parts or _is_an_event(row)
+
+
+def _is_a_tools_use(row: Fields, is_among_parts: bool) -> bool:
+    return is_among_parts or _is_an_event(row) or any(map(_OF_A_TOOLS_USE.search, row))
+
+
+def _is_an_event(row: Fields) -> bool:
+    kind, event = type_of(row), str(row.get("event", ""))
+    # A log's event is a name such as tool_result, and a document's may be "Earnings call".
+    is_a_name = " " not in event or "tool" in event.lower().split()
+    return (
+        has(row, _OF_A_TURN)
+        or has(row, ("type",), ("session_id",))
+        or has(row, _OF_EITHER, _OF_A_SESSION)
+        or is_of_a_tool(kind)
+        or ("timestamp" in row and bool(_TYPE_OF_A_LINE.search(kind)))
+        or (is_a_name and (is_of_a_tool(event) or bool(_TYPE_OF_A_LINE.search(event))))
+    )
 
 
 def are_actions(paths: Iterable[str], given: object) -> bool:
