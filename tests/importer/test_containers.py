@@ -190,6 +190,12 @@ def test_messages_in_rows_are_one_run_for_each_conversation(read):
     assert read(json.dumps({"conversations": [{"messages": REBOOKING}] * 2})) == run * 2
 
 
+@pytest.mark.parametrize("name", ["manual.md", "manual.txt", "README"])
+def test_markdown_that_quotes_a_table_is_one_document(read, name):
+    markdown = f"# Importing\n\nA file looks so:\n\n```csv\n{table()}```\n\nThat is all."
+    assert [document.text for document in read(markdown, name)] == [markdown]
+
+
 def test_markdown_and_text_are_documents_that_an_edit_replaces(read):
     markdown = "# Bees\n\nproblem, solution\n\n[They](a) fly.\n"
     [first], [edited] = read(markdown, "a.md"), read("[1] Wasps, too, fly.", "a.md")

@@ -28,6 +28,8 @@ def find_header(beginning: str, recognises: Recognises, *, is_a_table: bool) -> 
     """The first line whose cells name a row's fields. Titles and notes may stand above it."""
     lines = beginning.split("\n")
     for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
+        if number > 1 and not is_a_table and line.lstrip().startswith("```"):
+            return None  # a text that quotes a table. An LLM's table may well begin with a fence
         # Markdown draws its tables with bars.
         splits = {d: _cells(line, d) for d in _DELIMITERS if d != "|" or not line.startswith("|")}
         delimiter, cells = max(splits.items(), key=lambda split: len(split[1]))
