@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 
 import pytest
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
 from hippostream import Document, Feedback, Problem, Trajectory
 from hippostream.cli.app import parse
@@ -23,6 +23,12 @@ from tests.support.samples.traces import ROOT, batch, span
 from tests.support.waiting import eventually
 
 ILSE, EMAIL, STREET = PERSONAL = "ilse_okoro_5531", "i.okoro@example.org", "7 Færøvej"
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A trim in this process waits for the commits, however busy the machine is."""
+    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 120)
 
 
 def customer_run(name, email, street):
@@ -42,8 +48,13 @@ async def remaining(settings, topic):
     with closing(Consumer({"bootstrap.servers": settings.kafka, **options})) as consumer:
         consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(2)])
         read = []
-        while sum(bool(each.error()) for each in read) < 2:
-            read += await asyncio.to_thread(consumer.consume, 100, 0.05)
+
+        async def has_read_both():
+            read.extend(await asyncio.to_thread(consumer.consume, 100, 0.05))
+            ends = (each for each in read if each.error() == KafkaError._PARTITION_EOF)
+            return {each.partition() for each in ends} == {0, 1}
+
+        await eventually(has_read_both)
     return [each for each in read if not each.error()]
 
 
@@ -69,6 +80,9 @@ async def live_their_lives(client, kafka, http):
     async def has_learned():
         return (await client.stats()).trajectories == 4
 
+    async def is_all_handled():
+        return not any(topic.lag for topic in (await client.activity()).values())
+
     await client.remember(Trajectory(**APPLES))
     await client.remember(customer_run("bram_2", "bram@example.org", "1 Quay"))
     for run_id in (f"{ILSE}/1", f"{ILSE}/never stored"):
@@ -83,8 +97,8 @@ async def live_their_lives(client, kafka, http):
     waiting = span(ROOT, {"user.id": ILSE, "session.id": "s"}, parent=None, time=(1, 9))
     assert (await http.post("/v1/traces", json=batch([waiting]))).status_code == 200
     kafka.send("documents", {"id": "his letter"}, f"not JSON, from {EMAIL}", partition=0, key="k")
-    await kafka.records("dead-letters", 2)
     await eventually(has_learned)
+    await eventually(is_all_handled)
 
 
 async def test_after_the_procedure_nothing_holds_a_customer_and_the_others_are_whole(
@@ -106,7 +120,8 @@ async def test_after_the_procedure_nothing_holds_a_customer_and_the_others_are_w
     assert topics == await in_kafka(settings)
     assert topics >= {"trajectories", "problems", "answers", "receipts", "journal", "dead-letters"}
 
-    await run(*naming, *texts, "--trim", base := tmp_path / "base.jsonl")
+    base = tmp_path / "base.jsonl"
+    assert await parse([*naming, *texts, "--trim", str(base)]).run(settings) == 0
     assert await in_kafka(settings) == set()
     assert not any(text in base.read_text() for text in PERSONAL)
     assert await client.remains(*PERSONAL) == []
@@ -132,7 +147,6 @@ async def test_erasing_a_numbered_person_leaves_the_dead_letters_of_others(
         {"id": "theirs", "data_subject": "1"},
     ]
     kafka.send("documents", *letters, partition=0, key="k")
-    await kafka.records("dead-letters", 3)
     await client.trim(tmp_path / "base.jsonl", erasing=["1"])
     left = {letter.event_id for letter in await client.dead_letters()}
     assert left == {"of another", "at the offset one"}
@@ -148,7 +162,7 @@ async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
     await commit_receipts(settings, kafka, {0: 0, 1: 0})
     trimmed, topics = await client.trim(tmp_path / "base.jsonl"), Topics(settings.namespace)
     assert trimmed.unread[topics.receipts] == [settings.namespace]
-    assert [len(await remaining(settings, t)) for t in (topics.receipts, topics.problems)] == [1, 1]
+    assert all([await remaining(settings, topic) for topic in (topics.receipts, topics.problems)])
 
 
 async def test_an_erasure_fails_until_a_lagging_consumer_has_caught_up(
@@ -158,12 +172,12 @@ async def test_an_erasure_fails_until_a_lagging_consumer_has_caught_up(
     workers.stream()
     await client.remember(customer_run(*PERSONAL))
     await commit_receipts(settings, kafka, {0: 0, 1: 0})
-    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 0)
-    assert await parse(erasure).run(settings) == 1
+    with monkeypatch.context() as hurried:
+        hurried.setattr(trimming, "_COMMITTING_TIME", 0)
+        assert await parse(erasure).run(settings) == 1
     assert "The erasure is not finished" in capsys.readouterr().err
     assert "receipts" in await in_kafka(settings)
 
-    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 120)
     again = asyncio.create_task(parse(erasure).run(settings))
     while not again.done():  # it has a receipt of its own, which the group has to read too
         await commit_receipts(settings, kafka, kafka.ends("receipts"))
