@@ -196,6 +196,10 @@ def test_markdown_that_quotes_a_table_is_one_document(read, name):
     assert [document.text for document in read(markdown, name)] == [markdown]
 
 
+def test_a_table_that_is_only_wrapped_in_a_fence_is_its_rows(read):
+    assert read(f"```csv\n{table()}```\n", "reply.txt") == read(table(), "plain.csv")
+
+
 def test_markdown_and_text_are_documents_that_an_edit_replaces(read):
     markdown = "# Bees\n\nproblem, solution\n\n[They](a) fly.\n"
     [first], [edited] = read(markdown, "a.md"), read("[1] Wasps, too, fly.", "a.md")

@@ -15,6 +15,7 @@ from hippostream.text.traces.fields import plain_name
 MOST_TITLE_LINES = 30
 
 _DELIMITERS = ",;\t|"
+_FENCE = "```"
 _LONGEST_NAME = 60
 _FOOTERS = ("total", "total:", "totals", "grand total")
 
@@ -28,7 +29,7 @@ def find_header(beginning: str, recognises: Recognises, *, is_a_table: bool) -> 
     """The first line whose cells name a row's fields. Titles and notes may stand above it."""
     lines = beginning.split("\n")
     for number, line in enumerate(lines[:MOST_TITLE_LINES], start=1):
-        if number > 1 and not is_a_table and line.lstrip().startswith("```"):
+        if number > 1 and not is_a_table and line.lstrip().startswith(_FENCE):
             return None  # a text that quotes a table. An LLM's table may well begin with a fence
         # Markdown draws its tables with bars.
         splits = {d: _cells(line, d) for d in _DELIMITERS if d != "|" or not line.startswith("|")}
@@ -83,7 +84,7 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
             continue
         if cells and is_of_totals(cells[0]):
             yield Row(first, Refusal("invalid_csv", "it is a row of totals; remove it"))
-        elif any(cells) and cells != names:
+        elif any(cells) and cells not in (names, [_FENCE]):
             yield Row(first, _fields(names, cells, header.delimiter))
 
 
