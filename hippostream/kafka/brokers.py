@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,8 @@ from hippostream.settings import Settings
 METADATA_AGE_MS = 8000  # how long added partitions may go unnoticed
 
 _TIMEOUT_MS = 15_000
+_SETTLING_TRIES = 160
+_SETTLING_PAUSE = 0.05
 
 
 class Brokers:
@@ -91,6 +93,13 @@ class Brokers:
             f"Cannot reach Kafka at {self.address}. "
             "Run `hippostream up`, or correct HIPPOSTREAM_KAFKA."
         )
+
+
+async def while_settling() -> AsyncIterator[None]:
+    """The tries to give a broker, which applies a change a moment after it is confirmed."""
+    for _ in range(_SETTLING_TRIES):
+        yield
+        await asyncio.sleep(_SETTLING_PAUSE)
 
 
 def _security(settings: Settings) -> dict[str, Any]:

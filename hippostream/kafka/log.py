@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager, suppress
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+from aiokafka.errors import GroupCoordinatorNotAvailableError
 from aiokafka.structs import OffsetAndMetadata
 from pydantic import BaseModel
 
-from hippostream.kafka.brokers import Brokers
+from hippostream.kafka.brokers import Brokers, while_settling
 from hippostream.kafka.consumer import Consumer
 from hippostream.kafka.records import Record
 from hippostream.outages import answering_within
@@ -51,7 +52,8 @@ class Log:
         offsets: dict[TopicPartition, OffsetAndMetadata] = {}
         async with self._admin_client() as admin:
             for group in groups:
-                offsets |= await admin.list_consumer_group_offsets(group)
+                coordinator = await _coordinator(admin, group)
+                offsets |= await admin.list_consumer_group_offsets(group, coordinator)
         return {(p.topic, p.partition): at.offset for p, at in offsets.items() if at.offset > 0}
 
     async def extents(self, topics: Sequence[str], since: int = 0) -> dict[Partition, range]:
@@ -106,7 +108,8 @@ class Log:
 
     async def member_count(self, group: str) -> int:
         async with self._admin_client() as admin:
-            [described] = await admin.describe_consumer_groups([group])
+            coordinator = await _coordinator(admin, group)
+            [described] = await admin.describe_consumer_groups([group], coordinator)
         return len(described.groups[0][5])
 
     async def read(
@@ -153,3 +156,11 @@ class Log:
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(consumer.stop(), _CLOSING_TIME)
+
+
+async def _coordinator(admin: AIOKafkaAdminClient, group: str) -> int:
+    """A new cluster has none, and begins to make one when it is first asked."""
+    async for _ in while_settling():
+        with suppress(GroupCoordinatorNotAvailableError):
+            return int(await admin.find_coordinator(group))
+    return int(await admin.find_coordinator(group))

@@ -7,7 +7,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from hippostream.errors import HippostreamError
-from hippostream.kafka.brokers import Brokers
+from hippostream.kafka.brokers import Brokers, while_settling
 from hippostream.schemas import Topics
 from hippostream.schemas.limits import MAX_INPUT_RECORD_BYTES, MAX_OUTPUT_RECORD_BYTES
 from hippostream.settings import Settings
@@ -72,9 +72,13 @@ async def _ensure(
 async def _create(
     admin: AIOKafkaAdminClient, partitions: int, replicas: int, configs: Configs
 ) -> dict[str, str]:
-    """Returns the topics that were refused, each with the cause."""
+    """Returns the topics that were refused, each with the cause, once the others are listed."""
     wanted = [NewTopic(n, partitions, replicas, topic_configs=c) for n, c in configs.items()]
     results = (await admin.create_topics(wanted)).topic_errors if wanted else []
+    created = {name for name, code, *_ in results if code == 0}
+    async for _ in while_settling():
+        if not created or created <= set(await admin.list_topics()):
+            break
     return {
         name: for_code(code).__name__
         for name, code, *_ in results

@@ -2,8 +2,10 @@
 
 import asyncio
 from contextlib import aclosing
+from itertools import count
 
 from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import GroupCoordinatorNotAvailableError
 from confluent_kafka import Consumer
 
 from hippostream import Settings, Trajectory
@@ -43,11 +45,15 @@ async def test_the_doctor_finds_that_the_log_was_deleted(workers, client, kafka,
 
 
 async def test_a_topic_stands_still_if_its_consumer_takes_nothing(kafka, settings):
+    def has_joined():
+        idler.poll(0.1)  # which may report that the topic is not there yet
+        return idler.assignment()
+
     topics = Topics(settings.namespace)
     group = topics.stream_group(topics.documents)
     idler = Consumer({"bootstrap.servers": settings.kafka, "group.id": group})
     idler.subscribe([topics.documents])
-    await eventually(lambda: idler.poll(0.1) or idler.assignment())
+    await eventually(has_joined)
     async with aclosing(Log(settings)) as log:
         assert await standing_still(log, 1) == []
         kafka.send("documents", {"text": "Bees hum."})
@@ -66,9 +72,34 @@ async def test_topics_are_made_where_the_replicas_in_sync_may_not_be_set(setting
     monkeypatch.setattr(AIOKafkaAdminClient, "create_topics", create_strictly)
     await ensure_topics(settings)
     async with aclosing(Log(settings)) as log:
-        await eventually(lambda: log.configs())
         assert (await log.configs())[log.topics.documents]["retention.bytes"] == "-1"
         assert await log.missing_topics() == []
+
+
+async def test_topics_are_listed_once_they_are_made_however_late_the_broker_learns_of_them(
+    settings, monkeypatch
+):
+    async def list_late(admin, list_topics=AIOKafkaAdminClient.list_topics):
+        return [] if next(listings) < 3 else await list_topics(admin)
+
+    listings = count()
+    monkeypatch.setattr(AIOKafkaAdminClient, "list_topics", list_late)
+    await ensure_topics(settings)
+    async with aclosing(Log(settings)) as log:
+        assert await log.missing_topics() == []
+
+
+async def test_a_cluster_that_has_yet_to_make_its_first_coordinator_is_no_outage(
+    client, monkeypatch
+):
+    async def find_late(admin, group, find=AIOKafkaAdminClient.find_coordinator):
+        if next(searches) < 3:
+            raise GroupCoordinatorNotAvailableError
+        return await find(admin, group)
+
+    searches = count()
+    monkeypatch.setattr(AIOKafkaAdminClient, "find_coordinator", find_late)
+    assert (await client.activity())["problems"].lag == 0
 
 
 def test_a_token_goes_with_its_extensions(tmp_path):
