@@ -76,9 +76,7 @@ async def fill_redis(run, chance):
 
 
 async def restart_the_gateway(run, _):
-    [gateway] = run.fleet.workers["gateway"]
-    run.fleet.end("gateway", gateway, signal.SIGTERM)
-    await gateway.status()
+    await run.close_gateway()
     run.fleet.add("gateway")
 
 
@@ -226,3 +224,4 @@ async def disturb(run, events, faults, seed, pause=0.5, tell=lambda done, fault:
             # Or the faults would be over before most of the events are handled.
             if end > _LONGEST_BACKLOG:
                 await eventually(is_keeping_up, 1800)
+    await run.close_gateway()  # or it may still be recording the last run

@@ -25,9 +25,11 @@ class Proxy:
             writer.transport.abort()
 
     async def _relay(self, reader, writer):
+        self._writers.add(writer)  # a cut must not miss one that is still on its way to a target
         try:
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self.target)
         except OSError:
+            self._writers.discard(writer)
             writer.close()
         else:
             await asyncio.gather(self._copy(reader, far_writer), self._copy(far_reader, writer))

@@ -177,6 +177,11 @@ class Run:
         self.fleet.add("gateway")
         await self.fleet.ready()
 
+    async def close_gateway(self):
+        [gateway] = self.fleet.workers["gateway"]
+        self.fleet.end("gateway", gateway, signal.SIGTERM)
+        await gateway.status()
+
     async def use_partitions(self, count):
         def has_seen_them():
             topics = self._producer.list_topics(timeout=60).topics

@@ -92,7 +92,8 @@ async def test_a_redis_with_older_data_is_caught_up(workers, client, database, s
 
     await empty_redis(client)
     for key, dump in older.items():
-        await redis.restore(key, 0, dump)
+        if dump:  # the count of deaths goes a moment after the receipt
+            await redis.restore(key, 0, dump)
     workers.stream()
     await has_again(expected)
 
@@ -158,6 +159,9 @@ async def test_an_interrupted_rebuild_is_resumed_or_given_up(workers, client, hi
 async def test_a_trimmed_log_is_named_and_an_export_stands_in_for_it(
     workers, client, kafka, history, tmp_path, caplog
 ):
+    async def has_committed_all():
+        return not any(each.lag for each in (await client.activity()).values())
+
     await client.export(tmp_path / "export.jsonl")
     for name, offset in ExportFile(tmp_path / "export.jsonl").header.offsets.items():
         kafka.trim(*name.split(":"), offset)
@@ -169,6 +173,7 @@ async def test_a_trimmed_log_is_named_and_an_export_stands_in_for_it(
         await client.rebuild()
     assert (await (await client.memory()).ensure_generations()).next is None
 
+    await eventually(has_committed_all)  # only the commits then tell a rebuild how far to go
     await empty_redis(client)
     await eventually(lambda: "--from EXPORT" in caplog.text)
     with pytest.raises(HippostreamError, match="behind the log"):

@@ -2,7 +2,7 @@ import asyncio
 from contextlib import suppress
 
 from hippostream.errors import Outage
-from hippostream.runtime import pace
+from hippostream.runtime import health_checks, pace
 from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.pace import Pace
 
@@ -29,6 +29,7 @@ async def test_an_idle_process_leaves_its_chores_until_it_has_work_or_redis_is_e
 ):
     monkeypatch.setattr(pace, "_IDLE_AFTER", -1)
     monkeypatch.setattr(pace, "_IDLE_INTERVAL", 3600)
+    monkeypatch.setattr(health_checks, "_PATIENCE_WITH_REDIS", 600)
     done, work, idle = [], [], Pace()
     checks = HealthChecks(None, memory, idle, lambda: len(work))
 

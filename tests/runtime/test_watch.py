@@ -72,8 +72,9 @@ async def test_partitions_that_are_added_are_read(workers, kafka, client):
     for topic in ("trajectories", "problems"):
         kafka.grow(topic, 3)
         kafka.send(topic, APPLES, partition=2)
-    assert {each["event_id"] for each in await kafka.events("receipts", 2)} == {"apples", "circle"}
-    assert "apples" in {each["problem_id"] for each in await kafka.events("answers", 2)}
+    # The rebalance may deliver the earlier events again.
+    await eventually(lambda: "apples" in [r["event_id"] for r in kafka.seen_events("receipts")])
+    await eventually(lambda: "apples" in [a["problem_id"] for a in kafka.seen_events("answers")])
 
 
 async def test_a_worker_that_does_not_read_its_records_says_so(workers, kafka, caplog, monkeypatch):

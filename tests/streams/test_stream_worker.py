@@ -133,8 +133,9 @@ async def test_a_bug_ends_the_worker_without_an_ack(settings, kafka, committed, 
 
 async def test_a_worker_that_is_stopped_while_it_starts_leaves_no_consumer_behind(workers):
     def consumers():
-        return [thread for thread in threading.enumerate() if isinstance(thread, WorkerThread)]
+        return [t for t in threading.enumerate() if isinstance(t, WorkerThread) and t not in older]
 
+    older = threading.enumerate()
     workers.stream()
     await eventually(consumers)
     await workers.stop()

@@ -9,6 +9,7 @@ from tests.faults.load import make_load
 from tests.support.memory import APPLES, LIKE_APPLES, live_view
 from tests.support.samples.history import everything, make_history
 from tests.support.servers.clusters import kafka_cluster, migrate, redis_cluster
+from tests.support.waiting import eventually
 
 
 def trajectories(count):
@@ -68,6 +69,9 @@ async def test_a_tenant_spreads_over_a_redis_cluster_whose_slots_move_under_load
 
 
 async def test_three_brokers_go_on_when_one_is_killed(spawn, settings, tmp_path):
+    async def holds_all():
+        return (await client.stats(tenant="one")).trajectories == len(sources)
+
     sources = trajectories(120)
     async with kafka_cluster(tmp_path) as brokers:
         servers = ",".join(f"127.0.0.1:{port}" for port in brokers)
@@ -84,7 +88,7 @@ async def test_three_brokers_go_on_when_one_is_killed(spawn, settings, tmp_path)
             answers = await asyncio.gather(*(client.ask(LIKE_APPLES) for _ in range(9)))
             assert {receipt.status for receipt in receipts} <= {"indexed", "duplicate"}
             assert {answer.status for answer in answers} == {"answered"}
-            assert (await client.stats(tenant="one")).trajectories == len(sources)
+            await eventually(holds_all)  # those that were only published wait in another line
         for worker in workers:
             assert worker.process.poll() is None
             worker.process.kill()

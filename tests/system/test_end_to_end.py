@@ -27,7 +27,8 @@ async def test_the_real_model_answers_another_clients_problems_from_memory(worke
         kafka.send("problems", problem, codec=codec)
     workers.query(llm_url=None)
 
-    answers = [Answer(**event) for event in await kafka.events("answers", 2 * len(CODECS))]
+    await eventually(lambda: len(kafka.seen("answers")) >= 2 * len(CODECS), 500)
+    answers = [Answer(**event) for event in kafka.seen_events("answers")]
     assert len({answer.problem_id for answer in answers}) == 2 * len(CODECS)
     for answer in answers:
         assert answer.answer == "7"
@@ -62,6 +63,17 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
     def answered():
         return {answer["problem_id"] for answer in kafka.seen_events("answers")}
 
+    def send(topic, events):
+        for partition in (0, 1):
+            kafka.send(topic, *events[partition::2], partition=partition)
+
+    async def kill_at_work(worker, topic, events, has_begun):
+        """The last events follow the kill, so the survivor must take over however late that is."""
+        send(topic, events[:-10])
+        await eventually(has_begun)
+        worker.process.kill()
+        send(topic, events[-10:])
+
     llm.reply = slowly
     topics = Topics(settings.namespace)
     groups = [topics.stream_group(topics.trajectories), topics.query_group]
@@ -70,18 +82,10 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
     await asyncio.gather(*(worker.ready() for worker in streams + queries))
     await eventually(lambda: all(kafka.members(group) == [1, 1] for group in groups))
 
-    for partition in (0, 1):
-        kafka.send("trajectories", *trajectories[partition::2], partition=partition)
-    await eventually(receipted)
-    streams[0].process.kill()
-    assert len(receipted()) < len(trajectories)
-    for partition in (0, 1):
-        kafka.send("problems", *problems[partition::2], partition=partition)
-    await eventually(answered)
-    queries[0].process.kill()
-    assert len(answered()) < len(problems)
+    await kill_at_work(streams[0], "trajectories", trajectories, receipted)
+    await kill_at_work(queries[0], "problems", problems, answered)
 
-    await eventually(lambda: len(receipted()) == len(trajectories))
+    await eventually(lambda: len(receipted()) == len(trajectories), 300)
     await eventually(lambda: len(answered()) == len(problems))
     for survivor in (streams[1], queries[1]):
         survivor.process.terminate()

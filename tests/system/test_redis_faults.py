@@ -56,7 +56,9 @@ async def replicate(replica, primary):
 
 async def evict_a_key(redis):
     """The least that can happen: it is not even one of ours."""
-    await redis.set("another's", "x" * 2**23, ex=600)
+    # Not sent whole: Redis would soon free a buffer as large, and be below the limit by that.
+    await redis.setrange("another's", 2**23, "x")
+    await redis.expire("another's", 600)
     limit = (await redis.info())["used_memory"] - 2**21
     await redis.config_set("maxmemory-policy", "volatile-ttl", "maxmemory", limit)
     await eventually(lambda: has_evicted(redis))
@@ -76,7 +78,12 @@ async def test_a_worker_refuses_a_redis_that_evicts(servers, settings, run_worke
 
 async def test_an_eviction_is_lost_data_until_a_rebuild(servers, workers, client, http, settings):
     async def is_noticed():
-        return (await client.stats()).missing
+        """Each process trusts for a second what it last saw."""
+        return (
+            (await client.stats()).missing
+            and (await http.get("/v1/sources/apples")).is_error
+            and (await client.ask(LIKE_APPLES)).warnings
+        )
 
     await workers.everything()
     await client.remember(Trajectory(**APPLES))

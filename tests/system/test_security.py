@@ -2,15 +2,29 @@
 
 import base64
 import json
+from contextlib import suppress
 
 import pytest
 
 from hippostream import Client, HippostreamError, Settings, Trajectory
 from hippostream.kafka.topics import ensure_topics
 from tests.support.memory import APPLES
+from tests.support.outages import outages_in
 from tests.support.samples.history import make_history
 from tests.support.servers.http_stub import http_stub
 from tests.support.servers.secured import PASSWORD, secured_services, unsigned_token
+from tests.support.waiting import eventually
+
+
+async def sees_the_topics(settings):
+    """The broker learns of a user and of an ACL a moment after they are confirmed."""
+    with suppress(HippostreamError):
+        await ensure_topics(settings)
+        return True
+
+
+async def has_handled_a_problem(client):
+    return (await client.activity())["problems"].handled
 
 
 async def test_every_role_works_with_just_what_topics_prints(spawn, llm, tmp_path):
@@ -36,6 +50,7 @@ async def test_every_role_works_with_just_what_topics_prints(spawn, llm, tmp_pat
         for bits in (256, 512):
             services.add_scram_user("stream-worker", bits)
         services.provide(needs)
+        await eventually(lambda: sees_the_topics(login("SCRAM-SHA-256", "stream-worker")))
 
         with http_stub(json.dumps({"access_token": token, "expires_in": 900}).encode()) as stub:
             url, grants = stub
@@ -52,10 +67,9 @@ async def test_every_role_works_with_just_what_topics_prints(spawn, llm, tmp_pat
             async with Client(as_client) as client:
                 assert (await client.remember(Trajectory(**APPLES))).status == "duplicate"
                 assert (await client.ask(APPLES["problem"])).recalled
-                assert (await client.activity())["problems"].handled
+                await eventually(lambda: has_handled_a_problem(client))
                 with pytest.raises(HippostreamError, match="ACLs"):
                     await client.restore(tmp_path / "export")
-            await ensure_topics(login("SCRAM-SHA-256", "stream-worker"))
 
             with_file = login("OAUTHBEARER", None, kafka_token_file=token_file)
             doctor = spawn(with_file, "doctor", "--json")
@@ -85,7 +99,7 @@ async def test_every_role_works_with_just_what_topics_prints(spawn, llm, tmp_pat
         for process in processes:
             process.process.terminate()
             await process.status()
-            assert "Waiting for it" not in process.stderr
+            assert outages_in(process.stderr) == []
             assert not any(secret in process.stderr for secret in (PASSWORD, token, "Traceback"))
 
 

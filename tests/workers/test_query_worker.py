@@ -1,10 +1,12 @@
 import asyncio
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from hippostream import Problem
+from hippostream.reasoning import budget
 from hippostream.schemas import Topics
 from tests.support.memory import APPLES, LIKE_APPLES, arrival
 from tests.support.servers.scripted_llm import Fault, question_of
@@ -117,14 +119,18 @@ async def test_a_call_in_flight_survives_a_rebalance_that_leaves_it_its_partitio
     workers.query()
     await eventually(lambda: len(llm.requests) == 3)  # the partition that moved starts again
     gate.set()
-    assert len({answer["problem_id"] for answer in await kafka.events("answers", 2)}) == 2
+    await eventually(lambda: len({a["problem_id"] for a in kafka.seen_events("answers")}) == 2)
     assert len(llm.requests) == 3
 
 
-async def test_an_llm_outage_is_waited_out_and_not_counted_as_time(workers, client, llm):
+async def test_an_llm_outage_is_waited_out_and_not_counted_as_time(
+    workers, client, llm, monkeypatch
+):
+    """By the budget's clock, each request takes longer than the problem may."""
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: 1000 * len(llm.requests)))
     workers.query()
-    llm.reply_in_turn(Fault(500), Fault(429, headers={"retry-after": "3"}), "The answer is 7.")
-    answer = await client.ask(Problem(problem="?", timeout_s=2.5))
+    llm.reply_in_turn(Fault(429), Fault(500), Fault(500), "The answer is 7.")  # one is the probe's
+    answer = await client.ask(Problem(problem="?", timeout_s=900))
     assert answer.answer == "7"
     assert answer.usage.llm_calls == 1
 

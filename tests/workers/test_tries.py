@@ -10,6 +10,7 @@ from hippostream import Document, Problem
 from hippostream.models import probing
 from hippostream.models.probing import MOST_TRIES, PROBE
 from hippostream.runtime.turns.lines import Lines
+from tests.support.outages import outages_in
 from tests.support.servers.scripted_llm import Events, Fault, delta, question_of
 from tests.support.waiting import eventually
 
@@ -36,6 +37,9 @@ def short_pauses(monkeypatch):
 async def test_a_problem_on_which_only_the_llm_fails_ends_after_its_tries(
     workers, client, llm, caplog
 ):
+    def named():
+        return {r.about["event_id"] for r in caplog.records if "tries, the LLM" in r.message}
+
     workers.query()
     faults = Fault(500), Fault(503), Fault(403), Events([delta(content="A false")])
     for number, fault in enumerate(faults):
@@ -43,9 +47,8 @@ async def test_a_problem_on_which_only_the_llm_fails_ends_after_its_tries(
         error = (await client.ask(Problem(id=f"p{number}", problem=f"poison {number}"))).error
         assert (error.code, error.retryable) == ("llm_failed", True)
         assert calls(llm, f"poison {number}") == MOST_TRIES
-    named = {r.about["event_id"] for r in caplog.records if "tries, the LLM" in r.message}
-    assert named == {"p0", "p1", "p2", "p3"}
-    assert "Waiting for it" not in caplog.text  # which would have made the worker not ready
+    await eventually(lambda: named() == {"p0", "p1", "p2", "p3"})  # a line follows its answer
+    assert outages_in(caplog.text) == []  # one would have made the worker not ready
 
 
 @pytest.mark.usefixtures("short_pauses")

@@ -11,6 +11,7 @@ from hippostream.memory.write.writer import Writer
 from hippostream.runtime.turns import backlog
 from hippostream.schemas import Topics
 from tests.support.memory import APPLES, CIRCLE
+from tests.support.samples.history import empty_redis
 from tests.support.waiting import eventually
 
 BULK = {"id": "same", "tenant": "bulk", "problem": "What is 1 + 1?", "solution": "It is 2."}
@@ -85,10 +86,8 @@ async def test_a_large_document_holds_up_no_other_of_its_own_sender(workers, cli
 
 
 @pytest.mark.usefixtures("ahead")
-async def test_a_write_that_went_ahead_comes_back_when_redis_has_lost_it(
-    client, database, settings, kafka
-):
-    await database.delete_matching(f"{settings.namespace}:*")
+async def test_a_write_that_went_ahead_comes_back_when_redis_has_lost_it(client, kafka):
+    await empty_redis(client)
     await eventually(lambda: client.source("apples"))
     assert len(kafka.seen("receipts")) == 1
 
