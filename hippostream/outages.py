@@ -65,23 +65,30 @@ def impatiently() -> Iterator[None]:
         _is_patient.reset(token)
 
 
+class _Countdown:
+    """The time passes in ticks, so that a stall of our own process is not blamed on a service.
+
+    A closure that called itself would keep each task's result until the next garbage collection.
+    """
+
+    def __init__(self, seconds: float, limit: asyncio.Timeout) -> None:
+        self._loop, self._limit, self._pause = asyncio.get_running_loop(), limit, seconds / _TICKS
+        self._tick(_TICKS)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _tick(self, left: int) -> None:
+        if left:
+            self._timer = self._loop.call_later(self._pause, self._tick, left - 1)
+        else:
+            self._limit.reschedule(self._loop.time())
+
+
 @asynccontextmanager
 async def answering_within(seconds: float, service: str, address: str = "") -> AsyncIterator[None]:
-    """A service that is frozen refuses nothing.
-
-    The time passes in ticks, so that a stall of our own process is not blamed on the service.
-    """
-    loop, limit = asyncio.get_running_loop(), asyncio.timeout(None)
-    timer: asyncio.TimerHandle
-
-    def tick(left: int) -> None:
-        nonlocal timer
-        if left:
-            timer = loop.call_later(seconds / _TICKS, tick, left - 1)
-        else:
-            limit.reschedule(loop.time())
-
-    timer = loop.call_later(seconds / _TICKS, tick, _TICKS - 1)
+    """A service that is frozen refuses nothing."""
+    countdown = _Countdown(seconds, limit := asyncio.timeout(None))
     try:
         async with limit:
             yield
@@ -90,7 +97,7 @@ async def answering_within(seconds: float, service: str, address: str = "") -> A
         public = f"{service} {silence}" if address else None
         raise Outage(f"{service}{place} {silence}.", public=public) from None
     finally:
-        timer.cancel()
+        countdown.stop()
 
 
 @asynccontextmanager
