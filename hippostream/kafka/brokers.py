@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient
@@ -19,6 +19,12 @@ METADATA_AGE_MS = 8000  # how long added partitions may go unnoticed
 _TIMEOUT_MS = 15_000
 _SETTLING_TRIES = 160
 _SETTLING_PAUSE = 0.05
+
+
+class _Admin(AIOKafkaAdminClient):  # type: ignore[misc]
+    async def close(self) -> None:
+        """aiokafka would swallow a cancellation here, and with it the caller's deadline."""
+        await asyncio.shield(super().close())
 
 
 class Brokers:
@@ -45,7 +51,7 @@ class Brokers:
             raise Outage(f"Kafka at {self.address} failed ({one_line(error)}).{advice}") from error
 
     async def admin(self) -> AIOKafkaAdminClient:
-        admin = AIOKafkaAdminClient(
+        admin = _Admin(
             bootstrap_servers=self.address, request_timeout_ms=_TIMEOUT_MS, **self.security
         )
         try:
@@ -57,6 +63,15 @@ class Brokers:
                 raise await self._cause() or error from error
             raise
         return admin
+
+    @asynccontextmanager
+    async def brief_admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = await self.admin()
+        try:
+            with self.faults_as_outages():
+                yield admin
+        finally:
+            await admin.close()
 
     async def _cause(self) -> Outage | None:
         """aiokafka says of every fault of a first connection only that it could not connect."""

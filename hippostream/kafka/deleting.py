@@ -1,11 +1,10 @@
 """Deletes the start of partitions, and finds out who has yet to read it."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import Collection
 
 from aiokafka import TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+from aiokafka.admin import RecordsToDelete
 
 from hippostream.kafka.brokers import Brokers
 from hippostream.schemas.offsets import Offsets, Partition
@@ -16,7 +15,7 @@ async def readers_of(
 ) -> dict[Partition, dict[str, int]]:
     """For each partition, every consumer group that has committed an offset, with that offset."""
     readers: defaultdict[Partition, dict[str, int]] = defaultdict(dict)
-    async with _admin(brokers) as admin:
+    async with brokers.brief_admin() as admin:
         for group, *_ in await admin.list_consumer_groups():
             for partition, at in (await admin.list_consumer_group_offsets(group)).items():
                 if partition in partitions and at.offset >= 0:
@@ -25,17 +24,7 @@ async def readers_of(
 
 
 async def delete_below(brokers: Brokers, offsets: Offsets) -> None:
-    async with _admin(brokers) as admin:
+    async with brokers.brief_admin() as admin:
         await admin.delete_records(
             {TopicPartition(*p): RecordsToDelete(before_offset=end) for p, end in offsets.items()}
         )
-
-
-@asynccontextmanager
-async def _admin(brokers: Brokers) -> AsyncIterator[AIOKafkaAdminClient]:
-    admin = await brokers.admin()
-    try:
-        with brokers.faults_as_outages():
-            yield admin
-    finally:
-        await admin.close()

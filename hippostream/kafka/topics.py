@@ -48,20 +48,15 @@ async def note_that_keys_are_required(settings: Settings) -> None:
 async def _ensure(
     settings: Settings, partitions: int, configs_for: Callable[[int], Configs]
 ) -> None:
-    brokers = Brokers(settings)
-    admin = await brokers.admin()
-    try:
-        with brokers.faults_as_outages():
-            existing = await admin.list_topics()
-            running = len((await admin.describe_cluster())["brokers"])
-            replicas = settings.replication or min(running, USUAL_REPLICAS)
-            create = partial(_create, admin, partitions, replicas)
-            missing = {n: c for n, c in configs_for(replicas).items() if n not in existing}
-            refused = await create(missing)
-            # MSK Serverless decides that for itself, and lets no topic set it.
-            refused = await create({n: _without(missing[n], _IN_SYNC) for n in refused})
-    finally:
-        await admin.close()
+    async with Brokers(settings).brief_admin() as admin:
+        existing = await admin.list_topics()
+        running = len((await admin.describe_cluster())["brokers"])
+        replicas = settings.replication or min(running, USUAL_REPLICAS)
+        create = partial(_create, admin, partitions, replicas)
+        missing = {n: c for n, c in configs_for(replicas).items() if n not in existing}
+        refused = await create(missing)
+        # MSK Serverless decides that for itself, and lets no topic set it.
+        refused = await create({n: _without(missing[n], _IN_SYNC) for n in refused})
     for name, cause in refused.items():
         raise HippostreamError(
             f"Kafka would not create the topic {name} ({cause}). "
