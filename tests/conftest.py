@@ -27,6 +27,7 @@ from hippostream.stack.ports import free_ports
 from tests.support.commands import Command
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES, live_view
+from tests.support.patience import make_patient
 from tests.support.servers.scripted_llm import ScriptedLLM
 from tests.support.servers.upstream import ScriptedUpstream
 from tests.support.workers import Workers
@@ -104,6 +105,11 @@ def local_model():
     with FileLock(cache_folder() / "tests.lock"):
         convert(DEFAULT_LOCAL_MODEL, ChatFormat(DEFAULT_LOCAL_MODEL))
     return DEFAULT_LOCAL_MODEL
+
+
+@pytest.fixture(autouse=True)
+def patient_gateway(monkeypatch):
+    make_patient(monkeypatch)
 
 
 @pytest.fixture

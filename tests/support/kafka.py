@@ -60,8 +60,8 @@ class Kafka:
         return Producer({**self._config, "message.max.bytes": 20_000_000, **config})
 
     def send(self, name, *events, codec="none", **options):
-        """An event is a dict, or the record's raw value."""
-        producer = self.producer(**{"compression.type": codec})
+        """An event is a dict, or the record's raw value. A retry does not change their order."""
+        producer = self.producer(**{"compression.type": codec, "max.in.flight": 1})
         failures = []
         for event in events:
             value = json.dumps(event) if isinstance(event, dict) else event
@@ -122,7 +122,8 @@ class Kafka:
     def seen(self, name):
         """Every record of the topic that has arrived so far."""
         if name not in self._readers:
-            consumer = Consumer({**self._config, "group.id": uuid.uuid4().hex})
+            unseen = {"group.id": uuid.uuid4().hex, "enable.auto.commit": False}  # by a trim
+            consumer = Consumer(self._config | unseen)
             consumer.assign([TopicPartition(self.topic(name), p, 0) for p in self.ends(name)])
             self._readers[name] = consumer, []
         consumer, records = self._readers[name]

@@ -41,7 +41,7 @@ class Workers:
         tasks, self._tasks = self._tasks, []
         for task in tasks:
             task.cancel()
-            # aiokafka can swallow the first while a worker starts. A process would end by then.
+            # A library may swallow the first. A process would end by then.
             asyncio.get_running_loop().call_later(STOPPING_TIME, task.cancel)
         for task in tasks:
             with suppress(asyncio.CancelledError):
