@@ -1,6 +1,8 @@
 """Words in any script, and the one spelling under which the graph knows a phrase."""
 
 import unicodedata
+from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import regex
@@ -25,10 +27,7 @@ class Word(NamedTuple):
 
 def words_in(text: str) -> list[Word]:
     """A possessive 's is no part of a word's key. Accents are."""
-    return [
-        Word(word := m["unspaced"] or m["spaced"], _fold(word), *m.span(), bool(m["unspaced"]))
-        for m in _WORD.finditer(text)
-    ]
+    return list(_each_word(text))
 
 
 def key_of(phrase: str | list[Word]) -> str:
@@ -42,18 +41,24 @@ def spelling_in(text: str, key: str) -> str | None:
     folded = unicodedata.normalize("NFKC", text).casefold()
     if not all(word in folded for word in wanted):  # far cheaper than finding its words
         return None
-    words = words_in(text)
-    keys = [word.key for word in words]
-    for start, first in enumerate(keys):
-        if first == wanted[0] and keys[start : start + len(wanted)] == wanted:
-            last = words[start + len(wanted) - 1]
-            return text[words[start].start : last.start] + last.text
+    last: deque[Word] = deque(maxlen=len(wanted))
+    for word in _each_word(text):
+        last.append(word)
+        if word.key == wanted[-1] and [each.key for each in last] == wanted:
+            return text[last[0].start : word.start] + word.text
     return None
 
 
 def normalise(text: str) -> str:
     """For ids and vectors only: every source keeps its own text as it was sent."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _each_word(text: str) -> Iterator[Word]:
+    for m in _WORD.finditer(text):
+        yield Word(
+            word := m["unspaced"] or m["spaced"], _fold(word), *m.span(), bool(m["unspaced"])
+        )
 
 
 def _fold(word: str) -> str:
