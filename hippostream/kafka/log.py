@@ -1,13 +1,16 @@
 """Reads the log outside any consumer group."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
 
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import GroupCoordinatorNotAvailableError
+from aiokafka.errors import (
+    GroupCoordinatorNotAvailableError,
+)
 from aiokafka.structs import OffsetAndMetadata
 from pydantic import BaseModel
 
@@ -18,6 +21,8 @@ from hippostream.outages import answering_within
 from hippostream.schemas import Topics
 from hippostream.schemas.offsets import Partition
 from hippostream.settings import Settings
+
+T = TypeVar("T")
 
 _BATCH_SIZE = 64
 _CLOSING_TIME = 5
@@ -52,8 +57,7 @@ class Log:
         offsets: dict[TopicPartition, OffsetAndMetadata] = {}
         async with self._admin_client() as admin:
             for group in groups:
-                coordinator = await _coordinator(admin, group)
-                offsets |= await admin.list_consumer_group_offsets(group, coordinator)
+                offsets |= await _once_coordinated(admin.list_consumer_group_offsets, group)
         return {(p.topic, p.partition): at.offset for p, at in offsets.items() if at.offset > 0}
 
     async def extents(self, topics: Sequence[str], since: int = 0) -> dict[Partition, range]:
@@ -108,8 +112,7 @@ class Log:
 
     async def member_count(self, group: str) -> int:
         async with self._admin_client() as admin:
-            coordinator = await _coordinator(admin, group)
-            [described] = await admin.describe_consumer_groups([group], coordinator)
+            [described] = await _once_coordinated(admin.describe_consumer_groups, [group])
         return len(described.groups[0][5])
 
     async def read(
@@ -158,9 +161,9 @@ class Log:
                 await asyncio.wait_for(consumer.stop(), _CLOSING_TIME)
 
 
-async def _coordinator(admin: AIOKafkaAdminClient, group: str) -> int:
-    """A new cluster has none, and begins to make one when it is first asked."""
+async def _once_coordinated(ask: Callable[[T], Awaitable[Any]], about: T) -> Any:
+    """A new cluster has no coordinator of groups, and begins to make one when it is first asked."""
     async for _ in while_settling():
         with suppress(GroupCoordinatorNotAvailableError):
-            return int(await admin.find_coordinator(group))
-    return int(await admin.find_coordinator(group))
+            return await ask(about)
+    return await ask(about)

@@ -70,15 +70,11 @@ async def _create(
     """Returns the topics that were refused, each with the cause, once the others are listed."""
     wanted = [NewTopic(n, partitions, replicas, topic_configs=c) for n, c in configs.items()]
     results = (await admin.create_topics(wanted)).topic_errors if wanted else []
-    created = {name for name, code, *_ in results if code == 0}
+    made = {name for name, code, *_ in results if code in (0, TopicAlreadyExistsError.errno)}
     async for _ in while_settling():
-        if not created or created <= set(await admin.list_topics()):
+        if not made or made <= set(await admin.list_topics()):
             break
-    return {
-        name: for_code(code).__name__
-        for name, code, *_ in results
-        if code not in (0, TopicAlreadyExistsError.errno)
-    }
+    return {name: for_code(code).__name__ for name, code, *_ in results if name not in made}
 
 
 def _without(config: dict[str, str], name: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 from urllib.parse import urlsplit
@@ -12,9 +12,10 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from hippostream.database import Database
-from hippostream.errors import HippostreamError, Outage
+from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.topics import ensure_topics
+from hippostream.outages import outlast
 from hippostream.settings import Settings
 from hippostream.stack.ports import LOOPBACK, free_ports, require_free
 from hippostream.stack.processes import running
@@ -48,7 +49,8 @@ class LocalStack:
             self._watch(_watch_server(await self._exits.enter_async_context(server)))
         await (await Database.connect(settings.redis)).close()
         await ensure_topics(settings)
-        await self.while_healthy(_wait_for_groups(settings))
+        async with aclosing(Log(settings)) as kafka_log:  # a new broker serves groups last
+            await self.while_healthy(outlast(kafka_log.committed))
 
     async def start_workers(self, names: Sequence[str]) -> None:
         log.info("Starting the workers.")
@@ -136,16 +138,6 @@ def _local_port(url: str, setting: str) -> int:
             "for services elsewhere, run `stream-worker` and `query-worker` alone."
         )
     return parts.port
-
-
-async def _wait_for_groups(settings: Settings) -> None:
-    """A new broker makes its topic of offsets when a group is first asked for, and refuses that."""
-    async with aclosing(Log(settings)) as kafka_log:
-        while True:
-            with suppress(Outage):
-                await kafka_log.committed()
-                return
-            await asyncio.sleep(0.1)
 
 
 async def _watch_server(server: Server) -> HippostreamError:
