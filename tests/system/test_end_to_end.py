@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-import time
+import threading
+from itertools import count
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.servers.scripted_llm import question_of
 from tests.support.waiting import eventually
 
 CODECS = ["none", "gzip", "snappy", "lz4", "zstd"]
+ANSWERED_BEFORE = 20
 
 
 @pytest.mark.usefixtures("local_model")
@@ -53,9 +55,13 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
     ]
     problems = [{"id": f"p{n}", "problem": f"Problem {n}"} for n in range(200)]
 
-    def slowly(request):
-        time.sleep(0.5)
+    def until_the_kill(request):
+        if next(calls) >= ANSWERED_BEFORE:
+            killed.wait(500)
         return f"The answer is {question_of(request)}, call {len(llm.requests)}."
+
+    def have_both_calls_in_flight():
+        return answered() and len(llm.requests) - ANSWERED_BEFORE > settings.concurrency
 
     def receipted():
         return {(r["partition"], r["offset"]) for r in kafka.seen_events("receipts")}
@@ -74,7 +80,7 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
         worker.process.kill()
         send(topic, events[-10:])
 
-    llm.reply = slowly
+    llm.reply, calls, killed = until_the_kill, count(), threading.Event()
     topics = Topics(settings.namespace)
     groups = [topics.stream_group(topics.trajectories), topics.query_group]
     streams = [spawn(settings, "stream-worker") for _ in range(2)]
@@ -83,7 +89,8 @@ async def test_killing_a_worker_of_each_kind_loses_nothing(
     await eventually(lambda: all(kafka.members(group) == [1, 1] for group in groups))
 
     await kill_at_work(streams[0], "trajectories", trajectories, receipted)
-    await kill_at_work(queries[0], "problems", problems, answered)
+    await kill_at_work(queries[0], "problems", problems, have_both_calls_in_flight)
+    killed.set()
 
     await eventually(lambda: len(receipted()) == len(trajectories), 300)
     await eventually(lambda: len(answered()) == len(problems))
