@@ -9,6 +9,7 @@ import httpx2
 import hypothesis
 import pytest
 from filelock import FileLock
+from hypothesis.internal.conjecture import providers
 
 from hippostream import Client, Problem, Settings
 from hippostream.database import Database
@@ -34,6 +35,8 @@ from tests.support.workers import Workers
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+# It would draw literals from the modules that earlier tests happen to have imported.
+providers._get_local_constants = lambda: providers._local_constants
 
 # A developer's own settings must not lead a test to their services.
 for variable in [name for name in os.environ if name.startswith(ENV_PREFIX)]:

@@ -162,7 +162,8 @@ async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
     await commit_receipts(settings, kafka, {0: 0, 1: 0})
     trimmed, topics = await client.trim(tmp_path / "base.jsonl"), Topics(settings.namespace)
     assert trimmed.unread[topics.receipts] == [settings.namespace]
-    assert all([await remaining(settings, topic) for topic in (topics.receipts, topics.problems)])
+    assert await remaining(settings, topics.receipts)  # of which a redelivery may add one
+    assert len(await remaining(settings, topics.problems)) == 1
 
 
 async def test_an_erasure_fails_until_a_lagging_consumer_has_caught_up(

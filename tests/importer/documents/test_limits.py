@@ -12,6 +12,7 @@ from tests.support.samples.files import handbook_pdf, hostile_files
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)  # the reader runs at a low priority
 def test_a_hostile_file_is_refused_and_the_next_is_read(read):
     for name, (content, cause) in hostile_files().items():
         assert re.search(cause, read(content, name).cause), name
