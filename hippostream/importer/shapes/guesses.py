@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from hippostream.importer.shape import has
-from hippostream.text.runs.dialects.dialect import is_of_a_tool, type_of
+from hippostream.text.calls.vocabulary import name_words
+from hippostream.text.runs.dialects.dialect import type_of
 from hippostream.text.traces.fields import Fields
 
 _OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call")
@@ -15,8 +16,10 @@ _OF_A_SESSION = ("session_id", "run_id", "trace_id")
 _OF_A_TOOLS_USE = re.compile(
     r"(?:^|_)(?:args|arguments|params|input|output|result|response|error|call_id)$|^timestamp$"
 )
+# Of a whole word, so that neither "recall" is a call nor "blog" a log.
+_TYPE_OF_A_TOOLS_LINE = re.compile(r"(?:tool|function|call|result|output|observation|action)+s?")
 _TYPE_OF_A_LINE = re.compile(
-    r"user|human|assistant|agent|system|message|event|log|result|output|error|operation|^ai$", re.I
+    r"(?:user|human|assistant|agent|system|ai|message|event|log|error|operation)+s?"
 )
 _OF_ACTIONS = re.compile(r"action|command|tool|call|traj|history|event|messages|turns", re.I)
 _AN_ACTION = re.compile(
@@ -48,10 +51,14 @@ def _is_an_event(row: Fields) -> bool:
         has(row, _OF_A_TURN)
         or has(row, ("type",), ("session_id",))
         or has(row, _OF_EITHER, _OF_A_SESSION)
-        or is_of_a_tool(kind)
-        or ("timestamp" in row and bool(_TYPE_OF_A_LINE.search(kind)))
-        or (is_a_name and (is_of_a_tool(event) or bool(_TYPE_OF_A_LINE.search(event))))
+        or _has_a_word(kind, _TYPE_OF_A_TOOLS_LINE)
+        or ("timestamp" in row and _has_a_word(kind, _TYPE_OF_A_LINE))
+        or (is_a_name and _has_a_word(event, _TYPE_OF_A_TOOLS_LINE, _TYPE_OF_A_LINE))
     )
+
+
+def _has_a_word(name: str, *patterns: re.Pattern[str]) -> bool:
+    return any(pattern.fullmatch(word) for word in name_words(name) for pattern in patterns)
 
 
 def are_actions(paths: Iterable[str], given: object) -> bool:
