@@ -56,6 +56,12 @@ async def test_a_step_that_many_repeat_or_reword_is_listed_once_with_its_count(r
     assert "Patch the hull." in [item.text for item in found]
 
 
+async def test_the_same_text_is_listed_once_whichever_numbers_its_problems_gave(remember, items):
+    problems = ["Pack 4 crates with 5 jars each.", "Pack 4 crates of jars.", "Pack the crates."]
+    await remember(*({"problem": each, "steps": ["That is 4 * 5 = 20 jars."]} for each in problems))
+    assert [item.count for item in await items("How many jars are in the crates?")] == [3]
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -25,6 +25,10 @@ class Match(Item):
     def source_id(self) -> str:
         return self.source.id
 
+    @property
+    def text(self) -> str:
+        return self.source.steps[self.position]
+
     @cached_property
     def wording(self) -> str:
         return self.source.wording(self.position)

@@ -29,7 +29,7 @@ class _Alike:
     def takes(self, other: Self, cosine: float) -> bool:
         if not other.best.holds <= self.best.holds:
             return False
-        if other.best.gist == self.best.gist:
+        if other.best.gist == self.best.gist or other.best.text == self.best.text:
             return True
         if cosine < _WITH_MORE_WORDS:
             return False
@@ -68,7 +68,8 @@ def _cosines(matches: Sequence[Match]) -> NDArray[np.float64]:
     cosines = np.full((len(matches), len(matches)), _SAME_GIST)
     if embedded := {n: match.own for n, match in enumerate(matches) if match.own is not None}:
         vectors = np.stack(list(embedded.values()))
-        cosines[np.ix_(list(embedded), list(embedded))] = vectors @ vectors.T
+        # A product of matrices would wake BLAS's threads, which then spin for a tenth of a second.
+        cosines[np.ix_(list(embedded), list(embedded))] = np.vecdot(vectors[:, None], vectors)
     return cosines
 
 
