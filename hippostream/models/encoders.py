@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,16 @@ from hippostream.errors import HippostreamError
 from hippostream.models.hub import LOADING, has_torch, load_pretrained, model_file, require_torch
 from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER, Settings
 
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
+
 log = logging.getLogger(__name__)
 
 _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
 _ONNX_FILE = "onnx/model_quantized.onnx"
 _LARGEST_WINDOW = 8192
 _MOST_THREADS = 8
+_TEXTS_OF_A_QUERY = 2  # a state and a step
 _GPU = Path("/dev/nvidiactl")
 
 
@@ -37,34 +41,33 @@ class OnnxEncoder:
 
     Its rounding is scaled to the whole input, so in a batch a text's vector would depend on its
     neighbours, and a rebuilt memory would recall other steps. Each text therefore goes alone.
+
+    Two cores give the same vector in two thirds of the time, for a tenth more CPU. So a query
+    gets two, and the texts of a batch one each.
     """
 
     window = 256
     texts_a_call = 4
 
     def __init__(self, threads: int) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
         self.threads = threads
         self._tokenizer = Tokenizer.from_file(model_file(_ONNX_MODEL, "tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self.window)
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(
-            model_file(_ONNX_MODEL, _ONNX_FILE), options, ["CPUExecutionProvider"]
-        )
+        self._session = _onnx_session(cores=1)
+        self._query_session = _onnx_session(cores=2) if threads > 1 else self._session
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        sums = np.stack([self._token_vectors(text).sum(axis=0) for text in texts])
+        session = self._query_session if len(texts) <= _TEXTS_OF_A_QUERY else self._session
+        sums = np.stack([self._token_vectors(session, text).sum(axis=0) for text in texts])
         return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)
 
-    def _token_vectors(self, text: str) -> NDArray[np.float32]:
+    def _token_vectors(self, session: "InferenceSession", text: str) -> NDArray[np.float32]:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-        return np.asarray(self._session.run(None, inputs)[0][0])
+        return np.asarray(session.run(None, inputs)[0][0])
 
 
 class SentenceTransformersEncoder:
@@ -103,6 +106,18 @@ def open_encoder(name: str, settings: Settings) -> Encoder:
         except HippostreamError as error:
             log.warning("%s Trying sentence-transformers, which is slower.", error)
     return SentenceTransformersEncoder(name, settings.embedder_threads)
+
+
+def _onnx_session(cores: int) -> "InferenceSession":
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = cores
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(
+        model_file(_ONNX_MODEL, _ONNX_FILE), options, ["CPUExecutionProvider"]
+    )
 
 
 def _static_encoder() -> Encoder:
