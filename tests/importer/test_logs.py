@@ -184,6 +184,8 @@ def test_a_tools_span_of_no_known_convention_is_named(saved):
         [{"event": "tool_result", "content": "high 06:10"}],
         [{"event": "Tool call", "content": "tides"}],
         [{"type": "toolcall", "content": "tides"}],
+        [{"type": "TOOLUSE", "content": "tides"}],
+        [{"type": "functionresponse", "content": "high 06:10"}],
         [{"type": "AIMessage", "timestamp": "2026-01-05T09:00:00Z", "content": "It rains."}],
         [{"event": "start", "session_id": "s", "content": "The log begins."}],
         [*logs.OPENAI, {"tool_name": "tides", "text": "high 06:10"}],

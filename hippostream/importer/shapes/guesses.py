@@ -17,7 +17,10 @@ _OF_A_TOOLS_USE = re.compile(
     r"(?:^|_)(?:args|arguments|params|input|output|result|response|error|call_id)$|^timestamp$"
 )
 # Of a whole word, so that neither "recall" is a call nor "blog" a log.
-_TYPE_OF_A_TOOLS_LINE = re.compile(r"(?:tool|function|call|result|output|observation|action)+s?")
+_TYPE_OF_A_TOOLS_LINE = re.compile(
+    r"(?:tool|function|call|result|output|observation|action)+"
+    r"(?:use|request|response|invocation|message|event|error)?s?"
+)
 _TYPE_OF_A_LINE = re.compile(
     r"(?:user|human|assistant|agent|system|ai|message|event|log|error|operation)+s?"
 )
