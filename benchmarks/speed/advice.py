@@ -7,12 +7,11 @@ copy's task is a new one, whose vector has another real one added at half its le
 from pathlib import Path
 
 import numpy as np
-from redis.asyncio import Redis
 
 from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs_in
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.peers import ask_peer, pgvector
-from hippostream import Client, Trajectory
+from hippostream import Trajectory
 from hippostream.database.connections import Call
 from hippostream.memory import Recall
 from hippostream.memory.model.head import Head, Version
@@ -21,24 +20,18 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.vectors import packed, unit
 from hippostream.memory.write.precedents import PrecedentWriter
 from hippostream.models.embedder import Embeddings, Vector
-from hippostream.stack.ports import free_ports
-from hippostream.stack.servers import redis_server
 
 COPIES = {"small": 1, "large": 100}
 
 
 async def measure(bench: Bench) -> list[Figure]:
     runs, cases = _runs_and_cases(bench.data)
-    folder, [port] = bench.out / "advice", free_ports(1)
-    settings = bench.settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}"})
-    async with redis_server(folder, port, {"appendonly": "no"}), Client(settings) as client:
-        memory = await client.memory()
-        view = await memory.view((await memory.ensure_generations()).live)
-        if not (folder / "dump.rdb").exists():
-            for tenant in COPIES:
-                await fill(view, tenant, runs)
-            async with Redis.from_url(settings.redis, socket_timeout=None) as redis:
-                await redis.save()
+
+    async def fill_both(view: Recall) -> None:
+        for tenant in COPIES:
+            await fill(view, tenant, runs)
+
+    async with bench.kept_memory("advice", fill_both) as (client, _):
         advised = dict.fromkeys(COPIES, 0)
 
         def advice(tenant: str):

@@ -13,13 +13,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from redis.asyncio import Redis
 
 from benchmarks.splits import read_rows
 from hippostream import Client, Settings, Trajectory
 from hippostream.kafka.topics import ensure_topics
+from hippostream.memory import Recall
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.settings import DEFAULT_EMBEDDER
+from hippostream.stack.ports import free_ports
+from hippostream.stack.servers import redis_server
 from tests.support.commands import Command
 
 T = TypeVar("T")
@@ -105,6 +109,22 @@ class Bench:
             await ensure_topics(client.settings)
             yield client
             await (await client.memory()).database.delete_matching(f"{changes['namespace']}:*")
+
+    @asynccontextmanager
+    async def kept_memory(
+        self, name: str, fill: Callable[[Recall], Awaitable[None]]
+    ) -> AsyncIterator[tuple[Client, Recall]]:
+        """It has a Redis of its own, whose dump is kept for the next run, as filling is slow."""
+        folder, [port] = self.out / name, free_ports(1)
+        settings = self.settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}"})
+        async with redis_server(folder, port, {"appendonly": "no"}), Client(settings) as client:
+            memory = await client.memory()
+            view = await memory.view((await memory.ensure_generations()).live)
+            if not (folder / "dump.rdb").exists():
+                await fill(view)
+                async with Redis.from_url(settings.redis, socket_timeout=None) as redis:
+                    await redis.save()
+            yield client, view
 
 
 @asynccontextmanager

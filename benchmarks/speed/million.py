@@ -6,23 +6,18 @@ in which each text's vector has another real one added at half its length.
 
 import zlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import orjson
-from redis.asyncio import Redis
 
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.shards import BATCH, Prepared
-from hippostream import Client
 from hippostream.memory import Recall
 from hippostream.memory.model.changes import arrival_of
 from hippostream.memory.model.vectors import step_vector, unit
 from hippostream.memory.store.steps import StepFilter
 from hippostream.memory.write.writer import Writer
 from hippostream.models.embedder import Embedder, Vector
-from hippostream.stack.ports import free_ports
-from hippostream.stack.servers import redis_server
 from hippostream.text.words import normalise
 
 SIZES = {"small": 10_000, "large": 1_000_000}
@@ -69,13 +64,14 @@ async def fill(bench: Bench, view: Recall, tenant: str) -> list[list[str]]:
 
 
 async def measure(bench: Bench) -> list[Figure]:
-    """Filling takes most of an hour, so the dump is kept for the next run."""
-    folder, [port] = bench.out / "million", free_ports(1)
-    settings = bench.settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}"})
-    async with redis_server(folder, port, {"appendonly": "no"}), Client(settings) as client:
-        memory = await client.memory()
-        view = await memory.view((await memory.ensure_generations()).live)
-        exact = await _filled(bench, view, settings.redis, folder / "exact.json")
+    nearest = bench.out / "million" / "exact.json"
+
+    async def fill_both(view: Recall) -> None:
+        await fill(bench, view, "small")
+        nearest.write_bytes(orjson.dumps(await fill(bench, view, "large")))
+
+    async with bench.kept_memory("million", fill_both) as (client, view):
+        exact = orjson.loads(nearest.read_bytes())
 
         def recall(tenant: str):
             return lambda text: client.recall(text, tenant=tenant, kind="step", limit=NEAREST)
@@ -105,13 +101,3 @@ async def _from_the_index(view: Recall, text: str) -> set[str]:
         step_vector(vector, vector), NEAREST, StepFilter()
     )
     return {each.source.step_ids[each.position] for each in found[:NEAREST]}
-
-
-async def _filled(bench: Bench, view: Recall, url: str, path: Path) -> list[list[str]]:
-    if not path.exists():
-        await fill(bench, view, "small")
-        exact = await fill(bench, view, "large")
-        async with Redis.from_url(url, socket_timeout=None) as redis:
-            await redis.save()
-        path.write_bytes(orjson.dumps(exact))
-    return orjson.loads(path.read_bytes())
