@@ -1,13 +1,13 @@
 """The one way to the memory, whichever generation is live at the moment."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from hippostream.database import Database
 from hippostream.database.keys import api_keys_key
-from hippostream.errors import HippostreamError, Outage
+from hippostream.errors import HippostreamError, Outage, Refusal, Unexplained
 from hippostream.memory.embedders import Embedders
 from hippostream.memory.model.changes import Change
 from hippostream.memory.model.generation import Generation, Generations
@@ -92,7 +92,8 @@ class Memory:
                     if generation.name not in applied:
                         applied[generation.name] = []
                         writer = await self.writer(generation)
-                        applied[generation.name] = await writer.apply(changes)
+                        async with self.using(generation):
+                            applied[generation.name] = await writer.apply(changes)
                 if await self.generations.note_applied(current, stretches):
                     return next(iter(applied.values()))
                 current = await self.ensure_generations()
@@ -120,7 +121,8 @@ class Memory:
             live = current.live
             # A generation is deleted when it stops being live, so the read is then made again.
             try:
-                result = await read(self.store(live), *args, **kwargs)
+                async with self.using(live):
+                    result = await read(self.store(live), *args, **kwargs)
             except HippostreamError:
                 if (current := await self.generations.read()) and current.live.name == live.name:
                     raise
@@ -195,3 +197,18 @@ class Memory:
     async def writer(self, generation: Generation) -> Writer:
         embedder = await self.embedders.of(generation)
         return Writer(self.store(generation), embedder, self._extract, self._reread)
+
+    @asynccontextmanager
+    async def using(self, generation: Generation) -> AsyncIterator[None]:
+        """If its keys go meanwhile, the work meets half a record, and may fail in any way."""
+        try:
+            yield
+        except (HippostreamError, Refusal):
+            raise
+        except Exception as error:
+            if await self.generations.evictions.have_hit(generation.name):
+                raise Evicted from error
+            current = await self.generations.read()
+            if not current or generation.name not in current.names:
+                raise Unexplained("A generation was deleted while it was in use.") from error
+            raise

@@ -79,7 +79,7 @@ class Rebuilding:
     async def _replay(self, piece: Piece, writer: Writer) -> bool:
         """Whether all of it was taken in. An outage may be ours alone, so others go on a while."""
         try:
-            async with self.quarantine.in_company():
+            async with self.quarantine.in_company(), self.memory.using(writer.generation):
                 with impatiently():
                     return not await replay_piece(self.log, self.memory, writer, piece)
         except Outage as outage:

@@ -214,6 +214,28 @@ async def test_a_tombstone_from_before_a_removal_does_not_reach_what_came_after(
     assert await client.source("apples")
 
 
+async def test_a_read_that_fails_as_its_generation_is_deleted_is_made_again(client, history):
+    async def count_sources(store):
+        if store.generation == former:
+            await client.rebuild()
+            raise AttributeError("'NoneType' object has no attribute 'find'")
+        return await store.stats("default")
+
+    memory = await client.memory()
+    former, before = (await memory.ensure_generations()).live, await client.stats()
+    assert await memory.read(count_sources) == before
+
+
+async def test_a_read_that_fails_on_a_whole_generation_keeps_its_error(client):
+    async def divide(_):
+        return 1 / 0
+
+    memory = await client.memory()
+    await memory.ensure_generations()
+    with pytest.raises(ZeroDivisionError):
+        await memory.read(divide)
+
+
 async def test_a_worker_deletes_what_is_left_of_a_former_generation(workers, database, settings):
     async def is_gone():
         return not await database.redis.exists(left)

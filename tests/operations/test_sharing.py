@@ -119,6 +119,24 @@ async def test_a_worker_that_ends_its_piece_after_an_abort_leaves_nothing_of_it(
 
 
 @pytest.mark.usefixtures("stored")
+async def test_a_worker_outlives_a_piece_that_fails_as_an_abort_deletes_its_generation(
+    workers, client, replays, monkeypatch, caplog
+):
+    async def meet_half_a_record(*_):
+        await client.abort_rebuild()
+        raise AttributeError("'NoneType' object has no attribute 'find'")
+
+    monkeypatch.setattr(rebuilding, "replay_piece", meet_half_a_record)
+    running = asyncio.create_task(client.rebuild())
+    await eventually(lambda: "deleted while it was in use" in caplog.text)
+    replays.let("command")
+    with pytest.raises(HippostreamError, match="aborted"):
+        await running
+    assert (await client.remember(Trajectory(problem="Why?", solution="So."))).status == "indexed"
+    await workers.stop()
+
+
+@pytest.mark.usefixtures("stored")
 async def test_the_command_names_a_source_that_a_worker_has_left_out(
     client, replays, monkeypatch, caplog
 ):

@@ -9,6 +9,7 @@ from redis.asyncio import Redis
 
 from hippostream import Document, HippostreamError, Outage, Trajectory
 from hippostream.database.connections import command
+from hippostream.memory.store import evictions
 from hippostream.memory.write.indexer import Indexer
 from hippostream.memory.write.writer import Writer
 from hippostream.operations import rebuild, sharing
@@ -106,6 +107,41 @@ async def test_an_eviction_is_lost_data_until_a_rebuild(servers, workers, client
     await client.rebuild()
     assert (await again).status == "duplicate"
     assert await client.recall(LIKE_APPLES)
+    await workers.stop()
+
+
+@pytest.mark.parametrize("evicted", ["sources", "placements"])
+async def test_a_recall_that_meets_an_eviction_before_it_is_noticed_names_it(
+    servers, workers, client, monkeypatch, evicted
+):
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    await workers.stop()
+    monkeypatch.setattr(evictions, "_TRUSTED_FOR", 600)
+    assert await client.recall(LIKE_APPLES)
+    await servers[1].delete(*await servers[1].keys(f"*}}:{evicted}"))
+    await evict_a_key(servers[1])
+    with pytest.raises(Outage, match="hippostream rebuild"):
+        await client.recall(LIKE_APPLES)
+
+
+async def test_a_write_that_fails_on_an_unnoticed_eviction_waits_for_the_rebuild(
+    servers, workers, client, monkeypatch
+):
+    async def meet_half_a_record(*_):
+        monkeypatch.undo()
+        await evict_a_key(servers[1])
+        has_met_it.set()
+        raise AttributeError("'NoneType' object has no attribute 'find'")
+
+    has_met_it = asyncio.Event()
+    workers.stream()
+    await client.remember(Trajectory(**APPLES))
+    monkeypatch.setattr(Writer, "apply", meet_half_a_record)
+    receipt = asyncio.create_task(client.remember(Trajectory(**CIRCLE)))
+    await has_met_it.wait()
+    await client.rebuild()
+    assert await client.source((await receipt).event_id)
     await workers.stop()
 
 

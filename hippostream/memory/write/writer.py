@@ -48,6 +48,7 @@ class Writer:
         extract: Extract | None = None,
         reread: Reread | None = None,
     ) -> None:
+        self.generation = store.generation
         self._store = store
         self._reread = reread
         self._indexer = Indexer(store, embedder, extract)
