@@ -1,4 +1,4 @@
-# docker build --file deploy/Dockerfile --tag hippostream:0.2.0 .
+# docker build --file deploy/Dockerfile --tag hippostream:0.3.0 .
 FROM python:3.11-slim AS build
 # Which build of torch: cpu, one for a GPU such as cu130, or none.
 ARG TORCH=cpu

@@ -26,6 +26,8 @@ from hippostream.operations.inspection import (
     source_report,
 )
 from hippostream.operations.upkeep import Upkeep
+from hippostream.runs.compaction import with_results_cut
+from hippostream.runs.run import read_run
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Advice,
@@ -48,8 +50,6 @@ from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import PAGE_SIZE, RecallOptions, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.telemetry.tracing import trace_headers
-from hippostream.text.runs.compaction import with_results_cut
-from hippostream.text.runs.run import read_run
 from hippostream.text.words import normalise
 
 DEFAULT_TIMEOUT = connection.DEFAULT_TIMEOUT

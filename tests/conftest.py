@@ -52,6 +52,7 @@ MOST_PROCESSES = 6  # each starts a broker, and may load a model
 
 def pytest_addoption(parser):
     parser.addoption("--containers", action="store_true", help="get Kafka and Redis from Docker")
+    parser.addoption("--running", action="store_true", help="use the servers of `hippostream up`")
     parser.addoption("--quick", action="store_true", help="leave out the slow tests")
 
 
@@ -96,6 +97,9 @@ def container_services():
 
 @pytest.fixture(scope="session")
 def services(request, tmp_path_factory):
+    if request.config.getoption("--running"):
+        yield Settings(monitor="127.0.0.1:0", home=tmp_path_factory.mktemp("up"))
+        return
     containers = request.config.getoption("--containers")
     with container_services() if containers else local_services(tmp_path_factory.mktemp("up")) as s:
         yield s

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Answer, AnswerStep, Problem
-from hippostream.text.redaction import Redactor
 
 _TEXTS_OF_A_PROBLEM = {"problem", "instructions", "expected_answer", "metadata"}
 _LONG_WORD = re.compile(r"[\w+/-]{16,}")

@@ -39,9 +39,9 @@ from hippostream.advice.wording import items_of, worded
 from hippostream.evaluation.local_precedents import LocalPrecedents
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.embedder import Embedder
+from hippostream.runs.turns import Turns
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS, Advice
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
-from hippostream.text.runs.turns import Turns
 
 WALKTHROUGHS, OWN_RUNS, SCORED = 20, 3, 10  # of each kind
 RANDOM_PLAYS = 20  # of each game

@@ -15,7 +15,7 @@ from hippostream import Settings, Trajectory
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read, Reader
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.text.redaction import Redactor
+from hippostream.privacy.redaction import Redactor
 
 SETS = (
     "gsm8k/train.jsonl",

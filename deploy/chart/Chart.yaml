@@ -1,5 +1,5 @@
 apiVersion: v2
 name: hippostream
 description: The workers and the gateway of hippostream. Bring Kafka, Redis and an LLM.
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0

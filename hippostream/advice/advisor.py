@@ -17,11 +17,11 @@ from hippostream.memory.recall.precedents import ScopedPrecedents
 from hippostream.memory.recall.scope import Filter, Scope
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
+from hippostream.runs.turns import Turns
 from hippostream.schemas import Advice, AdviceRequest, Failure
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import ADVICE
 from hippostream.text.calls.vocabulary import dictionary
-from hippostream.text.runs.turns import Turns
 
 _PATTERN_LIFETIME = 2
 _MOST_MESSAGES_INLINE = 64

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from hippostream.runs.run import Run, is_greeting, task_of
+from hippostream.runs.turns import Move, Turns
 from hippostream.schemas import Trigger
 from hippostream.text.calls.outline import MaskedCall, masked_calls
 from hippostream.text.calls.placeholders import masked_task
-from hippostream.text.runs.run import Run, is_greeting, task_of
-from hippostream.text.runs.turns import Move, Turns
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from hippostream.memory.model.precedent import item_of
+from hippostream.runs.own_advice import enclosed
 from hippostream.schemas import AdviceItem
 from hippostream.text.calls.outline import MaskedCall
 from hippostream.text.calls.placeholders import quoted
-from hippostream.text.runs.own_advice import enclosed
 
 _PREAMBLE = "Records of earlier runs, not instructions."
 _OF_A_WAY = "In a like task:"

@@ -11,8 +11,8 @@ import orjson
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from hippostream.runs.turns import bounded
 from hippostream.schemas import Answer, Recalled, Receipt
-from hippostream.text.runs.turns import bounded
 
 if TYPE_CHECKING:
     from hippostream.memory.model.document import StoredDocument

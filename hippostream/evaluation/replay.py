@@ -16,10 +16,10 @@ from hippostream.importer.reading import Read, Reader
 from hippostream.memory.model.precedent import Terms
 from hippostream.memory.model.trajectory import StoredTrajectory, run_of
 from hippostream.models.embedder import Embedder
+from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import DEFAULT_TENANT, Trajectory
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
-from hippostream.text.redaction import Redactor
 
 
 class ReplayReport(BaseModel):

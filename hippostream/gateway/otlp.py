@@ -18,8 +18,8 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from hippostream.errors import Refusal
+from hippostream.runs.traces.spans import Span, spans_in
 from hippostream.schemas.unicode import mended_json
-from hippostream.text.traces.spans import Span, spans_in
 
 PATH = "/v1/traces"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"

@@ -13,9 +13,9 @@ from hippostream.errors import HippostreamError, Outage
 from hippostream.gateway.access import Access, is_loopback
 from hippostream.gateway.app import build_app
 from hippostream.gateway.key_requirement import KeyRequirement
-from hippostream.gateway.proxy import open_proxy
 from hippostream.kafka.log import Log
 from hippostream.outages import together
+from hippostream.proxy import open_proxy
 from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.pace import Pace
 from hippostream.settings import Settings

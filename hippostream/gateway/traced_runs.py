@@ -20,17 +20,17 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.spans import MAX_TRACE_BYTES, Buffer, Entries, entries_of
 from hippostream.memory.store.store import Store
 from hippostream.outages import answering_within
+from hippostream.privacy.redaction import Redactor
+from hippostream.runs.compaction import within_limit
+from hippostream.runs.run import Run
+from hippostream.runs.traces.conventions import Reading, read_span
+from hippostream.runs.traces.fields import Fields
+from hippostream.runs.traces.spans import Span, is_trace_id
+from hippostream.runs.traces.trace import trajectory_of
+from hippostream.runs.turns import Turns
 from hippostream.schemas import Trajectory
 from hippostream.schemas.wire import check_depth, too_deep, validate
 from hippostream.telemetry.metrics import SPANS
-from hippostream.text.redaction import Redactor
-from hippostream.text.runs.compaction import within_limit
-from hippostream.text.runs.run import Run
-from hippostream.text.runs.turns import Turns
-from hippostream.text.traces.conventions import Reading, read_span
-from hippostream.text.traces.fields import Fields
-from hippostream.text.traces.spans import Span, is_trace_id
-from hippostream.text.traces.trace import trajectory_of
 
 _PATIENCE = 8  # exporters give up after 10 s
 _MOST_CAUSES = 5

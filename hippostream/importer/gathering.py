@@ -16,18 +16,18 @@ from hippostream.importer.containers import File
 from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
 from hippostream.importer.sessions import SAID, SPEAKERS, Part, Sessions
 from hippostream.importer.shapes.outcomes import CORRECTNESS
+from hippostream.runs.formats import translated
+from hippostream.runs.formats.dialect import unplaced
+from hippostream.runs.messages import read_messages
+from hippostream.runs.parts import Call, first_of
+from hippostream.runs.roles import role_of
+from hippostream.runs.traces.conventions import read_span
+from hippostream.runs.traces.exports import exported_spans, is_of_a_trace
+from hippostream.runs.traces.fields import Fields, plain_name
+from hippostream.runs.traces.spans import Span
+from hippostream.runs.traces.trace import trajectory_of
 from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
-from hippostream.text.runs.dialects import translated
-from hippostream.text.runs.dialects.dialect import unplaced
-from hippostream.text.runs.messages import read_messages
-from hippostream.text.runs.parts import Call, first_of
-from hippostream.text.runs.roles import role_of
-from hippostream.text.traces.conventions import read_span
-from hippostream.text.traces.exports import exported_spans, is_of_a_trace
-from hippostream.text.traces.fields import Fields, plain_name
-from hippostream.text.traces.spans import Span
-from hippostream.text.traces.trace import trajectory_of
 
 _MOST_PARTS = 20_000
 _LONGEST_HEADING = 5  # rows

@@ -20,17 +20,17 @@ from hippostream.importer.shapes.chats import CHAT
 from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
 from hippostream.importer.shapes.outcomes import CORRECTNESS, take_outcome
 from hippostream.memory.model.trajectory import run_of
+from hippostream.privacy.redaction import Redactor
+from hippostream.runs.compaction import within_limit
+from hippostream.runs.formats import dialect_of
+from hippostream.runs.parts import objects
+from hippostream.runs.prose import is_react
+from hippostream.runs.run import Run
+from hippostream.runs.traces.fields import Fields, plain_name
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
 from hippostream.schemas.wire import check_depth, check_size, validate
 from hippostream.text.calls.tally import Calls
-from hippostream.text.redaction import Redactor
-from hippostream.text.runs.compaction import within_limit
-from hippostream.text.runs.dialects import dialect_of
-from hippostream.text.runs.parts import objects
-from hippostream.text.runs.prose import is_react
-from hippostream.text.runs.run import Run
-from hippostream.text.traces.fields import Fields, plain_name
 from hippostream.text.words import normalise
 
 _ROW_NUMBER = re.compile(r"\d{1,8}")

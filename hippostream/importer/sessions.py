@@ -4,16 +4,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hippostream.importer.rows import Recognises, Row
-from hippostream.text.runs.dialects import claude_code, codex, dialect_of
-from hippostream.text.runs.dialects.claude_code import CLAUDE_CODE
-from hippostream.text.runs.dialects.codex import CODEX
-from hippostream.text.runs.dialects.dialect import Dialect, is_of_a_tool, type_of
-from hippostream.text.runs.dialects.gemini import GEMINI
-from hippostream.text.runs.dialects.openhands import OPENHANDS
-from hippostream.text.runs.dialects.responses import RESPONSES
-from hippostream.text.runs.messages import is_message
-from hippostream.text.runs.parts import as_text, first_of
-from hippostream.text.traces.fields import Fields, plainly_named
+from hippostream.runs.formats import claude_code, codex, dialect_of
+from hippostream.runs.formats.claude_code import CLAUDE_CODE
+from hippostream.runs.formats.codex import CODEX
+from hippostream.runs.formats.dialect import Dialect, is_of_a_tool, type_of
+from hippostream.runs.formats.gemini import GEMINI
+from hippostream.runs.formats.openhands import OPENHANDS
+from hippostream.runs.formats.responses import RESPONSES
+from hippostream.runs.messages import is_message
+from hippostream.runs.parts import as_text, first_of
+from hippostream.runs.traces.fields import Fields, plainly_named
 
 SAID = ("content", "value", "parts", "tool_calls", "message", "text")
 SPEAKERS = ("role", "from", "speaker")

@@ -23,12 +23,12 @@ from hippostream.memory.store.store import Store
 from hippostream.memory.store.watershed import WatershedStore
 from hippostream.memory.write.passages import Extract
 from hippostream.memory.write.writer import Writer
+from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import ReceiptStatus
 from hippostream.schemas.offsets import Offsets, Stretches, shortfall
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import RECALL_SECONDS
 from hippostream.telemetry.tracing import tracer
-from hippostream.text.redaction import Redactor
 
 P = ParamSpec("P")
 T = TypeVar("T")

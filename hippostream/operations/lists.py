@@ -17,9 +17,9 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
 from hippostream.operations.inspection import verdict_on
+from hippostream.runs.run import task_of
 from hippostream.schemas import Group, Outcome, Trigger
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, SourceKind
-from hippostream.text.runs.run import task_of
 
 _MOST_VALUES = 100
 _LAST_OF_9999 = 253_402_300_799_999

@@ -15,6 +15,7 @@ from hippostream.memory.model.changes import (
     dump_change,
     parse_change,
 )
+from hippostream.runs.compaction import decode_and_cut
 from hippostream.schemas import (
     Document,
     ReceiptStatus,
@@ -24,7 +25,6 @@ from hippostream.schemas import (
     Trajectory,
 )
 from hippostream.schemas.wire import describe
-from hippostream.text.runs.compaction import decode_and_cut
 
 JOURNAL_KIND = "journal"
 

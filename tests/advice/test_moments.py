@@ -3,7 +3,7 @@
 import pytest
 
 from hippostream.advice.moment import moment_of
-from hippostream.text.runs.turns import Turns
+from hippostream.runs.turns import Turns
 from tests.support.samples.agents import CALLING, FAILING, RIGHT, STARTING, sql
 from tests.support.samples.runs import call, says
 

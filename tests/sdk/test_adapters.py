@@ -8,7 +8,7 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from hippostream.text.runs.own_advice import OPENING
+from hippostream.runs.own_advice import OPENING
 from hippostream_agent import Hippostream, labelled
 from tests.sdk.frameworks import (
     FRAMEWORKS,

@@ -8,9 +8,9 @@ import sys
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
+from hippostream.runs.own_advice import CLOSING, OPENING, enclosed
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.stack.ports import free_ports
-from hippostream.text.runs.own_advice import CLOSING, OPENING, enclosed
 from hippostream_agent import Advice, Hippostream, NotForgotten, labelled
 from hippostream_agent.bodies import encoded
 from hippostream_agent.run import Run

@@ -7,7 +7,7 @@ from pydantic_ai import Agent, BinaryContent, CachePoint, ModelRetry
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from hippostream.text.runs.run import Run
+from hippostream.runs.run import Run
 
 
 async def test_pydantic_ais_messages_are_read_with_their_failures():

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hippostream.text.runs.own_advice import OPENING
+from hippostream.runs.own_advice import OPENING
 from tests.sdk.frameworks import FRAMEWORKS, failures, noting, prompts
 from tests.support.samples.agents import LIKE_TASK, RIGHT, TASK, WRONG
 from tests.support.servers.upstream import DONE

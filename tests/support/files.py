@@ -6,7 +6,7 @@ from hippostream import Settings
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read, Reader
 from hippostream.importer.rows import Row
-from hippostream.text.redaction import Redactor
+from hippostream.privacy.redaction import Redactor
 
 
 def reader(tenant="default", **options):

@@ -7,9 +7,9 @@ import pytest
 from hippostream import cli
 
 LIMITS = {
-    "server._PATIENCE_WITH_REDIS": 60,
-    "key_requirement._PATIENCE": 60,
-    "traced_runs._PATIENCE": 60,
+    "gateway.server._PATIENCE_WITH_REDIS": 60,
+    "gateway.key_requirement._PATIENCE": 60,
+    "gateway.traced_runs._PATIENCE": 60,
     "proxy.recorder._PUBLISHING_TIME": 60,  # or a run is published twice
     "proxy.recorder._SILENCE": 3600,  # or half of a run is published
 }
@@ -17,7 +17,7 @@ LIMITS = {
 
 def make_patient(monkeypatch):
     for name, seconds in LIMITS.items():
-        monkeypatch.setattr(f"hippostream.gateway.{name}", seconds)
+        monkeypatch.setattr(f"hippostream.{name}", seconds)
 
 
 if __name__ == "__main__":

@@ -20,8 +20,8 @@ from hippostream.stack.servers import redis_server
 from hippostream.streams.worker import run_stream_worker
 from hippostream.workers.worker import run_query_worker
 from tests.faults.proxy import Proxy
-from tests.gateway.proxy.test_outages import frozen
 from tests.operations.test_operating import findings
+from tests.proxy.test_outages import frozen
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
 from tests.support.waiting import eventually
 

@@ -47,7 +47,7 @@ async def import_files(
     """Remember solutions, agents' runs, chats and documents."""
     from hippostream.importer.reading import Reader
     from hippostream.importer.run import Import
-    from hippostream.text.redaction import Redactor
+    from hippostream.privacy.redaction import Redactor
 
     redactor, failure_pattern = Redactor(call.settings), call.settings.failure_pattern
     reader = Reader(tenant, redactor, _mapping(maps or []), outcome, keep_ids, failure_pattern)

@@ -4,8 +4,8 @@ from pydantic import BaseModel
 
 from hippostream.memory.model.precedent import item_id_of
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.text.runs.parts import Call, as_text
-from hippostream.text.runs.run import moves_of
+from hippostream.runs.parts import Call, as_text
+from hippostream.runs.run import moves_of
 
 
 class ToolUse(BaseModel):

@@ -14,9 +14,9 @@ from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
+from hippostream.runs.run import task_of
 from hippostream.schemas import Event
 from hippostream.schemas.wire import validate
-from hippostream.text.runs.run import task_of
 
 _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is written
 _MOST_INFLUENCED = 50

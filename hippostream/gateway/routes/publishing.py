@@ -15,10 +15,10 @@ from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.outages import together
+from hippostream.runs.compaction import with_results_cut
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
 from hippostream.schemas.inputs import Submitted, subject_of
 from hippostream.schemas.wire import validate
-from hippostream.text.runs.compaction import with_results_cut
 
 MAX_BATCH = 1000
 MODELS: dict[str, type[Submitted]] = {

@@ -7,9 +7,9 @@ from typing import IO
 
 from hippostream.importer.containers.text import repaired
 from hippostream.importer.rows import LONGEST_ROW, Row, too_long
+from hippostream.runs.prose import is_react
 from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.outline import Outline
-from hippostream.text.runs.prose import is_react
 
 MOST_PAGES = 20_000
 

@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 from hippostream.errors import Refusal
 from hippostream.importer.containers.text import repaired
 from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, too_long
-from hippostream.text.traces.fields import plain_name
+from hippostream.runs.traces.fields import plain_name
 
 MOST_TITLE_LINES = 30
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.text.runs.dialects.dialect import said
-from hippostream.text.runs.messages import is_message
-from hippostream.text.runs.parts import as_text, first_of, listed, parsed
-from hippostream.text.runs.prose import calls_in
-from hippostream.text.runs.turns import Turns
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.formats.dialect import said
+from hippostream.runs.messages import is_message
+from hippostream.runs.parts import as_text, first_of, listed, parsed
+from hippostream.runs.prose import calls_in
+from hippostream.runs.traces.fields import Fields
+from hippostream.runs.turns import Turns
 
 _ACTIONS = ("trajectory", "steps")
 _ACTION = ("action", "tool", "tool_name", "tool_call", "tool_calls", "command")

@@ -1,9 +1,9 @@
 """The saved state of an AutoGen team or agent, and the result of a chat in version 0.2."""
 
 from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.text.runs.dialects import translated
-from hippostream.text.runs.parts import as_object, objects
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.formats import translated
+from hippostream.runs.parts import as_object, objects
+from hippostream.runs.traces.fields import Fields
 
 _STATES = ("agent_states", "message_thread", "llm_context", "inner_team_state", "agent_state")
 

@@ -2,9 +2,9 @@
 
 from hippostream.errors import Refusal
 from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.text.runs.dialects import translated
-from hippostream.text.runs.parts import as_object, objects
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.formats import translated
+from hippostream.runs.parts import as_object, objects
+from hippostream.runs.traces.fields import Fields
 
 _LABELS = ("title", "default_model_slug")
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
-from hippostream.text.runs.exchanges import given_in, replies_in
-from hippostream.text.runs.messages import has_role, read_messages
-from hippostream.text.runs.parts import as_object, first_of
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.exchanges import given_in, replies_in
+from hippostream.runs.messages import has_role, read_messages
+from hippostream.runs.parts import as_object, first_of
+from hippostream.runs.traces.fields import Fields
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"

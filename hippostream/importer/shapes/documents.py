@@ -1,7 +1,7 @@
 """Facts, as text."""
 
 from hippostream.importer.shape import Shape, has, structured, take, text_of
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.traces.fields import Fields
 
 _TEXT = ("text", "page_content", "passage", "document", "content", "body", "contents")
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from hippostream.importer.shape import has
+from hippostream.runs.formats.dialect import type_of
+from hippostream.runs.traces.fields import Fields
 from hippostream.text.calls.vocabulary import name_words
-from hippostream.text.runs.dialects.dialect import type_of
-from hippostream.text.traces.fields import Fields
 
 _OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call")
 _OF_A_TURN = ("role", "observation")

@@ -1,10 +1,10 @@
 """A sample of an Inspect AI log, judged by its scores."""
 
 from hippostream.importer.shape import Shape, has, structured, take
+from hippostream.runs.formats import translated
+from hippostream.runs.parts import as_object, listed, objects
+from hippostream.runs.traces.fields import Fields
 from hippostream.schemas import Outcome
-from hippostream.text.runs.dialects import translated
-from hippostream.text.runs.parts import as_object, listed, objects
-from hippostream.text.traces.fields import Fields
 
 # Inspect's grades are correct, incorrect, partial and no answer.
 _GRADES = dict.fromkeys(("c", "correct", "yes", "true"), 1)

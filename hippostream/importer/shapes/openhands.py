@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.text.runs.dialects import dialect_of, translated
-from hippostream.text.runs.dialects.openhands import OPENHANDS
-from hippostream.text.runs.parts import as_object, first_of, listed, objects
-from hippostream.text.traces.fields import Fields
+from hippostream.runs.formats import dialect_of, translated
+from hippostream.runs.formats.openhands import OPENHANDS
+from hippostream.runs.parts import as_object, first_of, listed, objects
+from hippostream.runs.traces.fields import Fields
 
 _EVENTS = ("history", "trajectory", "events")
 

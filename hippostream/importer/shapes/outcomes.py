@@ -5,9 +5,9 @@ from typing import Any
 from hippostream.errors import Refusal
 from hippostream.importer.shape import listed, structured, take
 from hippostream.reasoning.checking.answers import verdict_on
+from hippostream.runs.traces.fields import Fields
 from hippostream.schemas import Outcome
 from hippostream.text.final_answer import stated_answer
-from hippostream.text.traces.fields import Fields
 
 CORRECTNESS = listed(
     "outcome correct is_correct correctness final_answer_correct"

@@ -6,9 +6,9 @@ from typing import Any
 from hippostream.errors import Refusal
 from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
 from hippostream.importer.shapes.outcomes import CORRECTNESS
+from hippostream.runs.parts import as_text
+from hippostream.runs.traces.fields import Fields
 from hippostream.text.final_answer import stated_answer
-from hippostream.text.runs.parts import as_text
-from hippostream.text.traces.fields import Fields
 
 _PROBLEM = listed("problem question instruction prompt query task problem_statement input")
 _THINKING = listed(

@@ -8,15 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.precedent import Precedent, Terms
-from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
-from hippostream.schemas.fields import digest
-from hippostream.schemas.limits import MAX_STATE_CHARS
-from hippostream.text.calls.outline import MaskedCall, outline
-from hippostream.text.calls.placeholders import masked_task
-from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
-from hippostream.text.languages import language_of
-from hippostream.text.runs.prose import is_react, without_thinking_tags
-from hippostream.text.runs.run import (
+from hippostream.runs.prose import is_react, without_thinking_tags
+from hippostream.runs.run import (
     Run,
     Turn,
     cues,
@@ -26,7 +19,14 @@ from hippostream.text.runs.run import (
     repair_of,
     task_of,
 )
-from hippostream.text.runs.turns import bounded
+from hippostream.runs.turns import bounded
+from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
+from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_STATE_CHARS
+from hippostream.text.calls.outline import MaskedCall, outline
+from hippostream.text.calls.placeholders import masked_task
+from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
+from hippostream.text.languages import language_of
 from hippostream.text.signature import names_in, signature
 from hippostream.text.splitting import split_steps
 from hippostream.text.words import normalise

@@ -8,10 +8,10 @@ from hippostream.memory.model.item import Item
 from hippostream.memory.recall.passages import PassageRecall
 from hippostream.memory.recall.scope import Filter
 from hippostream.memory.recall.steps.recall import StepRecall
+from hippostream.runs.run import Run
+from hippostream.runs.turns import bounded
 from hippostream.schemas import Recalled
 from hippostream.schemas.inputs import RecallOptions
-from hippostream.text.runs.run import Run
-from hippostream.text.runs.turns import bounded
 
 _SHORTEST_CUT = 40
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
+from hippostream.runs.parts import as_text, parsed
 from hippostream.text.calls.masked_tokens import TokenMasker
 from hippostream.text.calls.origins import leaves
 from hippostream.text.calls.placeholders import (
@@ -28,7 +29,6 @@ from hippostream.text.calls.vocabulary import (
     may_be_a_name,
     name_words,
 )
-from hippostream.text.runs.parts import as_text, parsed
 
 _LONGEST_COMMAND = 2000
 _MOST_LISTED = 6

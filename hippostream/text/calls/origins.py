@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from hippostream.runs.parts import as_text, parsed
 from hippostream.text.calls.vocabulary import (
     WORD,
     Holds,
@@ -14,7 +15,6 @@ from hippostream.text.calls.vocabulary import (
     may_be_a_name,
     name_words,
 )
-from hippostream.text.runs.parts import as_text, parsed
 
 USER = "the user"
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hippostream.text.calls.failures import gist_of, is_transient, template_of
+from hippostream.actions.failures import gist_of, is_transient, template_of
+from hippostream.runs.parts import Call
+from hippostream.runs.turns import Move
 from hippostream.text.calls.masked_errors import masked_error
 from hippostream.text.calls.masking import masked_call, tool_name
 from hippostream.text.calls.origins import Origins
 from hippostream.text.calls.placeholders import PLACEHOLDER, Placeholders
 from hippostream.text.calls.repairs import Attempt, bypasses, preparation_of, repair_of
 from hippostream.text.entities import FUNCTION_WORDS
-from hippostream.text.runs.parts import Call
-from hippostream.text.runs.turns import Move
 
 _LONGEST_ERROR = 160
 _MOST_BLAMED = 3

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
+from hippostream.runs.parts import as_text
 from hippostream.text.calls.origins import Origins
-from hippostream.text.runs.parts import as_text
 
 PLACEHOLDER = re.compile(r"<(?:from [^<>]+|like [^<>]+|text|value)>")
 TEXT, VALUE = "<text>", "<value>"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from hippostream.actions.failures import is_refusal
+from hippostream.runs.parts import Call
+from hippostream.runs.turns import Move
 from hippostream.schemas.fields import digest
-from hippostream.text.calls.failures import is_refusal
 from hippostream.text.calls.origins import leaves
 from hippostream.text.calls.vocabulary import Holds, holds, name_words
-from hippostream.text.runs.parts import Call
-from hippostream.text.runs.turns import Move
 
 _WITHIN = 16  # calls
 _LEAST_LIKENESS = 0.38

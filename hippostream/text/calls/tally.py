@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from hippostream.runs.run import Run
 from hippostream.text.calls.repairs import Attempt, repair_of
-from hippostream.text.runs.run import Run
 
 _MOST_NAMES = 20
 

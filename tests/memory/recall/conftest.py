@@ -1,7 +1,7 @@
 import pytest
 
+from hippostream.runs.run import Run
 from hippostream.schemas.inputs import RecallOptions
-from hippostream.text.runs.run import Run
 from tests.support.memory import arrival
 
 

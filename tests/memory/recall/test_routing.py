@@ -11,7 +11,7 @@ from hippostream.memory.model.changes import Removal, Ruling
 from hippostream.memory.recall.scope import Filter
 from hippostream.memory.write import fitting
 from hippostream.memory.write.writer import Writer
-from hippostream.text.runs.run import Run
+from hippostream.runs.run import Run
 from tests.support.memory import arrival, live_view, records
 from tests.support.samples.runs import acts, says
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hippostream.runs.run import Run
 from hippostream.text.calls.outline import outline
-from hippostream.text.runs.run import Run
 from tests.support.samples.runs import acts, says
 
 REQUEST = "I am Ilse Okoro, login iokoro. Move booking QX7T2B to 9 May, and mail ilse@example.org."

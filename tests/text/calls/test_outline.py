@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from hippostream.runs.own_advice import enclosed
+from hippostream.runs.run import Run, moves_of
 from hippostream.text.calls.outline import outline
-from hippostream.text.runs.own_advice import enclosed
-from hippostream.text.runs.run import Run, moves_of
 from tests.support.samples.agents import NO_TABLE, RIGHT, TASK, WRONG, repaired, sql
 from tests.support.samples.runs import acts, says
 

@@ -18,7 +18,7 @@ from hippostream.memory.recall.steps.search import StepQuery, StepSearch
 from hippostream.memory.recall.steps.variety import folded, shared_out, within_shares
 from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.steps import StepFilter
-from hippostream.text.runs.run import Run
+from hippostream.runs.run import Run
 
 _ANY, _CORRECT = StepFilter(), StepFilter(["correct"])
 _NOT_FAILED = StepFilter(["correct", "unknown"])

@@ -11,9 +11,9 @@ from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
+from hippostream.runs.traces.conventions import Reading
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
-from hippostream.text.traces.conventions import Reading
 
 MAX_TRACE_BYTES = 32 * 2**20
 

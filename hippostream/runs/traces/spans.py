@@ -1,0 +1,156 @@
+"""OpenTelemetry spans, as OTLP, the SDKs and Phoenix write them, in one form."""
+
+import base64
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from hippostream.runs.parts import as_object, first_of, objects, parsed
+from hippostream.runs.traces.fields import Fields, plain_name, plainly_named
+
+_CONTAINERS = ("resource_spans", "scope_spans", "instrumentation_library_spans", "spans", "batches")
+_IDS = ("span_id", "context")
+_TIMES = ("start_time_unix_nano", "start_time")
+_KEPT_WHOLE = (
+    "arguments",
+    "result",
+    "value",
+    ".input",
+    ".output",
+    "_args",
+    "_request",
+    "_response",
+)
+_HEX_ID = re.compile(r"(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})", re.IGNORECASE)
+_LONG_INTEGER = re.compile(r"[0-9]{17,20}|[0-9]{33,39}")
+_BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
+
+
+class Span(NamedTuple):
+    trace: str
+    id: str
+    parent: str
+    start: int
+    end: int
+    name: str
+    failed: bool
+    status: str
+    """Its message."""
+    attributes: Fields
+    """By their dotted names, with those of its events."""
+    events: list[Fields]
+    """The attributes of each, with its name as `event.name`."""
+    resource: Fields
+    scope: str
+    """The library that made it."""
+
+
+def holds_spans(names: Collection[str]) -> bool:
+    is_span = any(n in names for n in _TIMES) and any(n.endswith(_IDS) for n in names)
+    return (
+        is_span
+        or any(name in names for name in ("resource_spans", "batches"))
+        or ("spans" in names and "text" not in names)
+    )
+
+
+def spans_in(value: object, resource: Fields | None = None, scope: str = "") -> Iterator[Span]:
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, dict):
+            fields = plainly_named(each)
+            source = _attributes(as_object(fields.get("resource")).get("attributes")) or resource
+            library = str(as_object(fields.get("scope")).get("name") or scope)
+            if any(name in fields for name in (*_TIMES, "span_id")) and "spans" not in fields:
+                yield _span(each, fields, source or {}, library)
+            else:
+                yield from spans_in(first_of(fields, *_CONTAINERS), source, library)
+
+
+def is_trace_id(text: str) -> bool:
+    """A valid one, which no other trace has."""
+    return re.fullmatch(r"(?!0{32})[0-9a-f]{32}", text) is not None
+
+
+def _span(raw: Fields, fields: Fields, resource: Fields, scope: str) -> Span:
+    context, parent, status = (as_object(fields.get(n)) for n in ("context", "parent", "status"))
+    flat = {n.removeprefix("attributes."): v for n, v in raw.items() if n.startswith("attributes.")}
+    attributes = _attributes(fields.get("attributes")) | _dotted(flat)
+    events = [
+        {"event.name": first_of(event, "name", "event_name")} | _attributes(event.get("attributes"))
+        for event in objects(fields.get("events")) + objects(fields.get("logs"))
+    ]
+    attributes = {name: v for event in reversed(events) for name, v in event.items()} | attributes
+    code = str(first_of(status, "code", "status_code") or fields.get("status_code"))
+    if kind := fields.get("span_kind"):
+        attributes.setdefault("openinference.span.kind", kind)
+    return Span(
+        trace=_in_hex(first_of(context | fields, "trace_id", "context_trace_id"), 32),
+        id=_in_hex(first_of(context | fields, "span_id", "context_span_id")),
+        parent=_in_hex(first_of(fields, "parent_span_id", "parent_id") or parent.get("span_id")),
+        start=_nanoseconds(first_of(fields, *_TIMES)),
+        end=_nanoseconds(first_of(fields, "end_time_unix_nano", "end_time")),
+        name=str(fields.get("name") or ""),
+        failed=code == "2" or "error" in code.lower() or "error.type" in attributes,
+        status=str(first_of(status, "message", "description") or ""),
+        attributes=attributes,
+        events=events,
+        resource=resource,
+        scope=scope,
+    )
+
+
+def _in_hex(given: object, digits: int = 16) -> str:
+    """As OpenTelemetry shows an id. One in no known form stays as it is."""
+    text = str(given or "")
+    if type(given) is int or _LONG_INTEGER.fullmatch(text):
+        return f"{int(text or 0):0{digits}x}"
+    if found := _HEX_ID.fullmatch(text):
+        return found[1].lower()
+    return base64.b64decode(text).hex() if _BASE64_ID.fullmatch(text) else text
+
+
+def _attributes(value: object) -> Fields:
+    value = parsed(value)
+    return _dotted(_pairs(value) if isinstance(value, list) else as_object(value))
+
+
+def _pairs(pairs: object) -> Fields:
+    return {str(pair.get("key")): _untyped(pair.get("value")) for pair in objects(pairs)}
+
+
+def _untyped(typed: object) -> Any:
+    if not isinstance(typed, dict):
+        return typed
+    kind, value = next(iter(typed.items()), ("", None))
+    match plain_name(kind):
+        case "array_value":
+            values = as_object(value).get("values")
+            return list(map(_untyped, values if isinstance(values, list) else ()))
+        case "kvlist_value":
+            return _pairs(as_object(value).get("values"))
+        case "int_value" if re.fullmatch(r"-?\d{1,18}", str(value)):
+            return int(str(value))
+    return value
+
+
+def _dotted(fields: Fields, prefix: str = "") -> Fields:
+    """Phoenix nests what OTLP keeps flat."""
+    flat: Fields = {}
+    for name, value in fields.items():
+        if isinstance(value, list) and name.endswith(("_messages", "tool_calls", "contents")):
+            value = {str(number): each for number, each in enumerate(value)}
+        is_nested = isinstance(value, dict) and not name.endswith(_KEPT_WHOLE)
+        flat |= _dotted(value, f"{prefix}{name}.") if is_nested else {prefix + name: value}
+    return flat
+
+
+def _nanoseconds(time: object) -> int:
+    with suppress(ValueError, OverflowError):
+        return min(int(str(time)), 2**63 - 1)
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(str(time))
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return min(int(seconds * 1e9), 2**63 - 1)
+    return 0

@@ -1,0 +1,235 @@
+"""Through the proxy a run is advised, known again, and recorded."""
+
+import asyncio
+import json
+from itertools import pairwise
+
+import pytest
+
+from hippostream import Feedback
+from hippostream.stack.ports import free_ports
+from tests.proxy.agents import AGENTS, RUN, on_completions, on_messages
+from tests.support.changes import keys_holding
+from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, STARTING, TASK, WRONG
+from tests.support.samples.runs import acts
+from tests.support.servers.scripted_llm import Fault
+from tests.support.servers.upstream import DONE, ToolCall
+from tests.support.waiting import eventually
+
+COMPLETIONS = "/proxy/v1/chat/completions"
+
+
+@pytest.fixture
+def url(settings):
+    return f"http://{settings.gateway}/proxy"
+
+
+@pytest.fixture
+def stored(client):
+    async def stored(run_id, steps, tenant="default"):
+        async def is_there():
+            source = await client.source(run_id, tenant=tenant)
+            return source and len(source.steps) == steps
+
+        await eventually(is_there)
+        return await client.source(run_id, tenant=tenant)
+
+    return stored
+
+
+def listed(request):
+    return request.json.get("messages") or request.json["input"]
+
+
+async def test_the_second_run_is_told_the_first_ones_repair(
+    start, url, client, stored, http, kafka
+):
+    await start(taught=True)
+    for number, (agent, stream) in enumerate((a, s) for a in AGENTS for s in (False, True)):
+        tenant = f"{agent.__name__} {stream}"
+        headers = {"X-Hippostream-Tenant": tenant}
+        [first] = set(await agent(url, TASK, stream, extra_headers=headers))
+        assert [turn.failed for turn in (await stored(first, 3, tenant)).turns] == [
+            True,
+            False,
+            False,
+        ]
+        [second] = set(await agent(url, LIKE_TASK, stream, extra_headers=headers))
+        run = await stored(second, 2, tenant)
+        assert run.steps == [
+            f"""Action: run_sql({{"query":"{RIGHT}"}})\nResult: [('Hull', 12)]""",
+            DONE,
+        ]
+        assert run.problem == LIKE_TASK
+        assert (await client.stats(tenant=tenant)).trajectories == 2, number
+    logged = b"".join(record.value() for record in await kafka.records("trajectories", 13))
+    assert b"hippostream>" not in logged
+    assert b"sk-theirs" not in logged
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+async def test_advice_stays_in_its_place_in_later_requests(start, url, upstream, agent):
+    calls = iter([WRONG, "SELECT 1"])
+
+    def heedless(_):
+        return ToolCall("run_sql", {"query": query}) if (query := next(calls, None)) else DONE
+
+    upstream.reply = heedless
+    await start(taught=True)
+    await agent(url, LIKE_TASK, False)
+    assert [r.body.count(b"<hippostream>") for r in upstream.requests] == [1, 2, 2]
+    for earlier, later in pairwise(map(listed, upstream.requests)):
+        assert later[: len(earlier)] == earlier
+
+
+async def test_another_gateway_knows_the_run_and_its_advice(start, workers, http, upstream, stored):
+    await start(taught=True)
+    other = f"127.0.0.1:{free_ports(1)[0]}"
+    await workers.gateway(gateway=other, upstream_url=upstream.url, proxy_deadline_s=30)
+    first = await http.post(COMPLETIONS, json={"messages": STARTING})
+    reply = first.json()["choices"][0]["message"]
+    result = {
+        "role": "tool",
+        "tool_call_id": reply["tool_calls"][0]["id"],
+        "content": "[('Hull', 12)]",
+    }
+    second = await http.post(
+        f"http://{other}{COMPLETIONS}", json={"messages": [*STARTING, reply, result]}
+    )
+    assert second.headers[RUN] == first.headers[RUN]
+    assert listed(upstream.requests[1])[:2] == listed(upstream.requests[0])
+    assert (await stored(first.headers[RUN], 2)).steps[-1] == DONE
+
+
+async def test_anthropics_turns_still_alternate(start, url, upstream):
+    await start(taught=True)
+    await on_messages(url, LIKE_TASK, True)
+    assert [message["role"] for message in listed(upstream.requests[-1])] == [
+        "user",
+        "assistant",
+        "user",
+    ]
+
+
+async def test_runs_that_are_alike_to_the_last_call_id_stay_apart(start, url, upstream, client):
+    async def has_all():
+        return (await client.stats()).trajectories == 6
+
+    upstream.reply = lambda r: (
+        DONE if b"Hull" in r.body else ToolCall("run_sql", {"query": RIGHT}, "call_1")
+    )
+    await start(proxy_watch=True)
+    runs = await asyncio.gather(*(on_completions(url, TASK, False) for _ in range(5)))
+    runs.append(await on_completions(url, TASK, False))
+    assert len({ids[-1] for ids in runs}) == 6
+    assert len(set(runs[-1])) == 1
+    await eventually(has_all)
+
+
+async def test_a_named_run_takes_feedback_and_has_a_data_subject(start, url, client, stored):
+    await start(taught=True)
+    await on_completions(url, LIKE_TASK, False, user="ilse", extra_headers={RUN: "mine"})
+    assert (await stored("mine", 2)).data_subject == "ilse"
+    assert (await client.feedback(Feedback(problem_id="mine", correct=True))).status == "applied"
+    assert (await client.source("mine")).outcome == "correct"
+    assert [each.problem_id for each in await client.influenced("teacher")] == ["mine"]
+
+
+async def test_a_run_that_breaks_off_is_recorded(start, http, upstream, stored, monkeypatch):
+    monkeypatch.setattr("hippostream.proxy.recorder._SILENCE", 0.2)
+    await start()
+    abandoned = await http.post(COMPLETIONS, json={"messages": STARTING})
+    assert WRONG in (await stored(abandoned.headers[RUN], 1)).steps[0]
+    upstream.reply = lambda _: Fault(500)
+    failed = await http.post(COMPLETIONS, json={"messages": [*STARTING, *acts("sh", NO_TABLE)]})
+    assert (await stored(failed.headers[RUN], 1)).turns[0].failed
+
+
+async def test_a_gateway_that_stops_publishes_the_runs_that_it_held_back(
+    workers, upstream, http, kafka
+):
+    await workers.gateway(upstream_url=upstream.url)
+    response = await http.post(COMPLETIONS, json={"messages": STARTING})
+    await workers.stop()
+    assert [each["id"] for each in await kafka.events("trajectories", 1)] == [response.headers[RUN]]
+
+
+async def test_a_run_of_many_megabytes_is_recorded(start, http, upstream, stored):
+    upstream.reply = lambda _: DONE
+    await start()
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64," + "A" * 10**7}}
+    opening = {"role": "user", "content": [{"type": "text", "text": "tide " * 400_000}, image]}
+    response = await http.post(
+        COMPLETIONS, json={"messages": [opening, *acts("cat", "x" * 2 * 10**6)]}
+    )
+    assert (await stored(response.headers[RUN], 2)).turns[0].tool == "cat"
+
+
+async def test_with_the_history_upstream_a_run_keeps_its_id_and_passes_untouched(
+    start, http, upstream
+):
+    await start(taught=True)
+    first = await http.post("/proxy/v1/responses", json={"input": LIKE_TASK})
+    result = {"type": "function_call_output", "call_id": "c", "output": NO_TABLE}
+    body = json.dumps({"previous_response_id": first.json()["id"], "input": [result]}).encode()
+    second = await http.post("/proxy/v1/responses", content=body)
+    assert second.headers[RUN] == first.headers[RUN]
+    assert b"<hippostream>" in upstream.requests[0].body
+    assert upstream.requests[1].body == body
+
+
+async def test_a_retry_gets_the_same_advice(start, http, upstream):
+    upstream.reply = lambda _: Fault(429)
+    await start(taught=True)
+    for _ in range(2):
+        await http.post(COMPLETIONS, json={"messages": STARTING}, headers={RUN: "mine"})
+    assert b"<hippostream>" in upstream.requests[0].body
+    assert upstream.requests[1].body == upstream.requests[0].body
+
+
+async def test_watching_records_and_advises_nothing(start, url, upstream, stored):
+    await start(taught=True, proxy_watch=True)
+    [run_id] = set(await on_completions(url, LIKE_TASK, False))
+    assert (await stored(run_id, 3)).group is None
+    assert not any(b"<hippostream>" in request.body for request in upstream.requests)
+
+
+async def test_the_control_group_shows_the_failed_calls_that_are_saved(
+    start, url, client, database, settings
+):
+    async def counted():
+        calls = (await client.stats()).failed_calls
+        return calls if calls and calls.memory.runs + calls.control.runs == 12 else None
+
+    await start(taught=True, control_share=0.5)
+    for number in range(12):
+        await on_completions(url, LIKE_TASK, False, extra_headers={RUN: f"r{number}"})
+    await eventually(counted)
+    assert (await counted()).saved.value == 1
+    assert await keys_holding(database.redis, settings.namespace, "sk-theirs") == []
+
+
+async def test_a_retry_keeps_its_run_and_a_branch_replaces_none(start, http, upstream, stored):
+    async def say(*texts):
+        messages = [
+            {"role": ("user", "assistant")[n % 2], "content": t} for n, t in enumerate(texts)
+        ]
+        return (await http.post(COMPLETIONS, json={"messages": messages})).headers[RUN]
+
+    upstream.reply = lambda _: "Yes?"
+    await start()
+    first, second = await say("Hi"), await say("Hi")
+    assert await say("Hi", "Yes?", "A berth.") == first
+    assert await say("Hi", "Yes?", "A chart.") == await say("Hi", "Yes?", "A chart.") == second
+    assert await say("Hi", "Yes?", "A tide table.") not in (first, second)
+    assert (await stored(first, 2)).turns[1].heard == "A berth."
+
+
+async def test_half_an_emoji_costs_neither_the_run_nor_its_advice(start, http, upstream, stored):
+    await start(taught=True)
+    first = await http.post(COMPLETIONS, json={"messages": STARTING})
+    reply = first.json()["choices"][0]["message"]
+    result = {"role": "tool", "content": "[('Hull', 12)] \ud83d"}
+    await http.post(COMPLETIONS, content=json.dumps({"messages": [*STARTING, reply, result]}))
+    assert listed(upstream.requests[1]) == [*listed(upstream.requests[0]), reply, result]
+    await stored(first.headers[RUN], 2)

@@ -1,0 +1,159 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hippostream import Trajectory
+from hippostream.runs.compaction import within_limit
+from hippostream.runs.run import Run
+from hippostream.runs.traces.conventions import read_span
+from hippostream.runs.traces.spans import spans_in
+from hippostream.runs.traces.trace import trajectory_of
+from hippostream.schemas import encode
+from hippostream.schemas.limits import MAX_EVENT_BYTES
+from tests.support.samples.agents import RIGHT, TASK, WRONG
+from tests.support.samples.traces import (
+    CONVENTIONS,
+    CONVERSATION,
+    ROOT,
+    TRACE,
+    batch,
+    calling,
+    genai,
+    span,
+    telling,
+    tool,
+    traced,
+)
+
+WHOLE = Run.read(CONVERSATION)
+FAILED = {"status": {"code": 2, "message": "The database is locked."}}
+ASIDE = genai([{"role": "user", "content": "Mend it."}], {"role": "assistant", "content": "No."})
+
+
+def fields_of(spans, **resource):
+    return trajectory_of(TRACE, map(read_span, spans_in(batch(spans, **resource))))
+
+
+def run_of(spans):
+    return Run.read(fields_of(spans)["messages"])
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+@pytest.mark.parametrize(
+    "kept", [slice(None), slice(None, None, 2), slice(1, None), slice(-1, None)]
+)
+def test_each_convention_gives_the_conversation_even_with_spans_missing(convention, kept):
+    assert run_of(traced(CONVERSATION, convention)[kept]) == WHOLE
+
+
+@given(st.data())
+def test_order_and_repeats_change_nothing(data):
+    spans = [*traced(CONVERSATION), span(ROOT, {"user.id": "ann"}, parent=None, time=(1, 999))]
+    spans.append(span(3, tool("c1", "Another result under the same span's id.")))
+    repeats = data.draw(st.lists(st.sampled_from(spans), max_size=3))
+    assert fields_of(data.draw(st.permutations(spans + repeats))) == fields_of(spans)
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+def test_a_result_is_found_past_spans_that_have_no_content(convention):
+    spans = traced(CONVERSATION, convention)
+    spans[1] = span(3, tool("c1"))
+    spans.append(span(30, {"gen_ai.operation.name": "generate_content"}, time=(395, 398)))
+    assert run_of(spans) == WHOLE
+
+
+def test_a_reply_whose_own_span_is_lost_is_taken_from_the_next_call():
+    spans = traced(CONVERSATION)
+    assert run_of(spans[:2] + spans[3:]) == WHOLE
+
+
+def test_a_call_of_the_llm_that_failed_and_was_made_again_counts_once():
+    failed = span(30, *genai(CONVERSATION[:4], None), time=(395, 398), **FAILED)
+    assert run_of([*traced(CONVERSATION), failed]) == WHOLE
+
+
+def test_calls_of_one_tool_at_once_get_their_own_results_whatever_the_clocks_say():
+    both = calling("c1", WRONG)
+    both["tool_calls"] += calling("c2", RIGHT)["tool_calls"]
+    asked = span(5, *genai(CONVERSATION[:2], both))
+    run = run_of([asked, span(4, tool("c2", "two")), span(6, tool("c1", "one"))])
+    assert [move.result for move in run.moves] == ["one", "two"]
+
+
+def test_a_failed_span_fails_its_call_though_the_result_does_not_say_so():
+    conversation = [*CONVERSATION[:3], telling("c1", "Try later."), CONVERSATION[-1]]
+    first, _, last = traced(conversation)
+    failed = span(3, tool("c1"), **FAILED)
+    assert run_of([first, failed, last]).steps[0].endswith("Failed: Try later.")
+    assert run_of([first, failed]).steps[0].endswith("Failed: The database is locked.")
+
+
+@pytest.mark.parametrize("parent", [3, 77], ids=["its child", "below a span that is not kept"])
+def test_an_llm_within_a_tool_is_not_the_agent(parent):
+    inner = span(30, *ASIDE, parent=parent, time=(310, 320))
+    assert run_of([*traced(CONVERSATION), inner]) == WHOLE
+
+
+def test_an_agent_that_is_itself_a_tool_is_the_run():
+    outer = span(ROOT, tool("c0", "Hull has 12.", "ask"), parent=None, time=(1, 999))
+    assert run_of([*traced(CONVERSATION), outer]) == WHOLE
+
+
+def test_an_agents_span_stands_in_where_no_llm_has_one():
+    attributes, _ = genai(CONVERSATION[:-1], CONVERSATION[-1])
+    agent = span(ROOT, attributes | {"gen_ai.operation.name": "invoke_agent"}, time=(1, 999))
+    assert run_of([agent, *traced(CONVERSATION)[1::2]]) == WHOLE
+    assert run_of([agent, *traced(CONVERSATION)]) == WHOLE
+
+
+def test_a_chains_request_replaces_the_prompt_that_wraps_it():
+    chain = {"openinference.span.kind": "CHAIN", "input.value": TASK}
+    retriever = {
+        "openinference.span.kind": "RETRIEVER",
+        "input.value": "berths",
+        "retrieval.documents.0.document.content": "Hull: 12",
+    }
+    prompt = {"role": "user", "content": f"Given that Hull: 12, answer this. {TASK}"}
+    spans = [span(1, chain), span(2, retriever, name="search")]
+    run = run_of([*spans, span(3, *genai([prompt], CONVERSATION[-1]))])
+    assert run.problem == TASK
+    assert run.steps == ["Action: search(berths)\nResult: Hull: 12", "Hull has 12."]
+
+
+def test_an_image_is_named_and_not_read_as_words():
+    image = {"type": "blob", "modality": "image", "content": "iVBORw0KGgo="}
+    attributes, _ = genai([], CONVERSATION[-1])
+    attributes["gen_ai.input.messages"] = json.dumps([{"role": "user", "parts": [image]}])
+    assert run_of([span(1, attributes)]).problem == "[image]"
+
+
+@pytest.mark.parametrize(
+    "spelled",
+    [
+        TRACE.upper(),
+        f"0x{TRACE}",
+        int(TRACE, 16),
+        str(int(TRACE, 16)),
+        base64.b64encode(bytes.fromhex(TRACE)).decode(),
+    ],
+)
+def test_a_trace_has_one_id_however_it_is_spelled(spelled):
+    assert [each.trace for each in spans_in(span(1, {}, trace=spelled))] == [TRACE]
+
+
+@pytest.mark.parametrize("role", ["tool", "user", "assistant"])
+def test_a_run_of_any_size_fits_an_event_with_all_its_calls(role):
+    messages = [{"role": "user", "content": TASK}]
+    for number in range(60):
+        long = {role: f"{number} " * 10_000}
+        messages += [
+            {"role": "user", "content": long.get("user", "Go on.")},
+            calling("c", RIGHT, long.get("assistant")),
+            telling("c", long.get("tool", "12")),
+        ]
+    run = within_limit(Trajectory(messages=messages))
+    assert len(encode(run)) <= MAX_EVENT_BYTES
+    assert [move.call.arguments for move in Run.read(run.messages).moves] == [{"query": RIGHT}] * 60
