@@ -66,6 +66,7 @@ def is_slow(item):
     return bool(SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("slow"))
 
 
+@pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
     """Slow tests wait much, so they get one process more than there are cores."""
     spare = 0 if config.getoption("--quick") else 1
