@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import urlsplit
@@ -10,6 +11,8 @@ from urllib.parse import urlsplit
 import platformdirs
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from hippostream.timings import Timings
 
 ENV_PREFIX = "HIPPOSTREAM_"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -143,6 +146,8 @@ class Settings(BaseSettings):
     reply_topics: str = ""
     """Topics that a problem may name for its answer, with commas between; * is a wildcard."""
 
+    _timings: Timings = Timings()  # private, so that it is neither a flag nor a variable
+
     @field_validator("kafka")
     @classmethod
     def _check_servers(cls, servers: str) -> str:
@@ -234,6 +239,15 @@ class Settings(BaseSettings):
         """`max_tokens`, with the default that fits the LLM."""
         is_set = "max_tokens" in self.model_fields_set
         return self.max_tokens if is_set or not self.llm_url else _TOKENS_ON_A_SERVER
+
+    @property
+    def timings(self) -> Timings:
+        return self._timings
+
+    def with_timings(self, **seconds: float) -> Self:
+        changed = self.model_copy()
+        changed._timings = replace(self._timings, **seconds)
+        return changed
 
     def as_environment(self) -> dict[str, str]:
         """The variables that give a child process these settings."""

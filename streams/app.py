@@ -12,14 +12,8 @@ from faust.contrib.asgi import faust_app_running
 from faust.types import StreamT
 from faust.types.auth import CredentialsT
 
-from hippostream.kafka.brokers import METADATA_AGE_MS, Brokers
-from hippostream.kafka.consumer import (
-    COMMIT_INTERVAL,
-    DRAIN_TIME,
-    HEARTBEAT_INTERVAL,
-    REBALANCE_TIMEOUT,
-    SESSION_TIMEOUT,
-)
+from hippostream.kafka.brokers import Brokers
+from hippostream.kafka.consumer import REBALANCE_TIMEOUT, SESSION_TIMEOUT
 from hippostream.outages import together
 from hippostream.runtime.quarantine import Handler
 from hippostream.runtime.turns.backlog import Backlog
@@ -33,9 +27,9 @@ from hippostream.streams.driver import LedgerConsumer
 class BatchAgent:
     """Reads one topic into its backlog, and has it served a batch at a time."""
 
-    def __init__(self, backlog: Backlog, handle: Handler) -> None:
+    def __init__(self, backlog: Backlog, handle: Handler, drain_time: float) -> None:
         """The handler closes a batch in the ledger."""
-        self.serving = Serving(backlog, next_batch, self._serve)
+        self.serving = Serving(backlog, next_batch, self._serve, drain_time)
         self.failure: asyncio.Future[None] = asyncio.Future()
         self._backlog = backlog
         self._handle = handle
@@ -71,7 +65,7 @@ class Reader:
         """Until cancelled, or until the handler or faust fails."""
         async with AsyncExitStack() as stack:
             app = self._build(stack.enter_context(TemporaryDirectory(prefix="hippostream-faust-")))
-            running = faust_app_running(app, stop_timeout=2 * DRAIN_TIME)
+            running = faust_app_running(app, stop_timeout=2 * self._agent.serving.drain_time)
             starting = asyncio.create_task(stack.enter_async_context(running))
             try:
                 await asyncio.shield(starting)
@@ -108,10 +102,10 @@ def _build_app(
         topic_disable_leader=True,
         table_standby_replicas=0,
         consumer_auto_offset_reset="earliest",
-        consumer_metadata_max_age_ms=METADATA_AGE_MS,
+        consumer_metadata_max_age_ms=brokers.options["metadata_max_age_ms"],
         broker_commit_every=None,
-        broker_commit_interval=COMMIT_INTERVAL,
-        broker_heartbeat_interval=HEARTBEAT_INTERVAL,
+        broker_commit_interval=brokers.timings.commit_interval,
+        broker_heartbeat_interval=brokers.timings.heartbeat_interval,
         broker_session_timeout=SESSION_TIMEOUT,
         broker_rebalance_timeout=REBALANCE_TIMEOUT,
         broker_max_poll_records=BATCH_SIZE,

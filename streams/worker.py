@@ -74,12 +74,12 @@ async def run_stream_worker(settings: Settings) -> None:
                 with processing(records):
                     await services.quarantine.guard(records, intake.handle, intake.refuse)
 
-            agent = BatchAgent(backlog, handle)
+            agent = BatchAgent(backlog, handle, settings.timings.drain)
             return Reader(log.brokers, topics.stream_group(topic), topic, agent)
 
         # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = list(map(reader_of, topics.streamed))
-        watch, pace = Watch(log), Pace()
+        watch, pace = Watch(log), Pace(settings.timings)
         await watch.begin(memory)
         async with together() as tasks:
             for reader in readers:

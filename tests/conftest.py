@@ -3,6 +3,7 @@
 import asyncio
 import os
 import uuid
+from collections import ChainMap
 from contextlib import closing, contextmanager
 
 import httpx2
@@ -28,7 +29,7 @@ from hippostream.stack.ports import free_ports
 from tests.support.commands import Command
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES, live_view
-from tests.support.patience import make_patient
+from tests.support.patience import PATIENT
 from tests.support.servers.scripted_llm import ScriptedLLM
 from tests.support.servers.upstream import ScriptedUpstream
 from tests.support.workers import Workers
@@ -115,9 +116,13 @@ def local_model():
     return DEFAULT_LOCAL_MODEL
 
 
-@pytest.fixture(autouse=True)
-def patient_gateway(monkeypatch):
-    make_patient(monkeypatch)
+@pytest.fixture
+def timings(request):
+    """How the test's timings differ from the real ones. The nearest `timings` mark decides."""
+    if request.node.get_closest_marker("real_timings"):
+        return {}
+    marks = request.node.iter_markers("timings")
+    return ChainMap(*(mark.kwargs for mark in marks), PATIENT)
 
 
 @pytest.fixture
@@ -133,10 +138,10 @@ def upstream():
 
 
 @pytest.fixture
-def settings(services, llm):
+def settings(services, llm, timings):
     changes = {"namespace": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "llm_url": llm.url}
     changes["gateway"] = f"127.0.0.1:{free_ports(1)[0]}"
-    return services.model_copy(update=changes)
+    return services.model_copy(update=changes).with_timings(**timings)
 
 
 @pytest.fixture

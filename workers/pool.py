@@ -7,14 +7,7 @@ from contextlib import suppress
 
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 
-from hippostream.kafka.consumer import (
-    COMMIT_INTERVAL,
-    FETCH_WAIT_MS,
-    HEARTBEAT_INTERVAL,
-    REBALANCE_TIMEOUT,
-    SESSION_TIMEOUT,
-    Consumer,
-)
+from hippostream.kafka.consumer import REBALANCE_TIMEOUT, SESSION_TIMEOUT, Consumer
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates, Record
 from hippostream.outages import together
@@ -38,7 +31,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
         self._handle = handle
         self._backlog = Backlog(log)
         self._ledger = self._backlog.ledger
-        self.serving = Serving(self._backlog, self._next, self._work)
+        self.serving = Serving(self._backlog, self._next, self._work, log.timings.drain)
         self._tries: dict[Coordinates, Tries] = {}
         """Of the records that are postponed."""
         self._new_from: dict[TopicPartition, float] = {}
@@ -48,8 +41,8 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            fetch_max_wait_ms=FETCH_WAIT_MS,
-            heartbeat_interval_ms=int(HEARTBEAT_INTERVAL * 1000),
+            fetch_max_wait_ms=int(log.timings.fetch_wait * 1000),
+            heartbeat_interval_ms=int(log.timings.heartbeat_interval * 1000),
             session_timeout_ms=int(SESSION_TIMEOUT * 1000),
             rebalance_timeout_ms=int(REBALANCE_TIMEOUT * 1000),
         )
@@ -128,7 +121,7 @@ class ConsumerPool(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def _keep_committing(self) -> None:
         while True:
-            await asyncio.sleep(COMMIT_INTERVAL)
+            await asyncio.sleep(self._brokers.timings.commit_interval)
             await self._commit()
 
     async def _commit(self) -> None:

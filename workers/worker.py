@@ -55,7 +55,7 @@ async def run_query_worker(settings: Settings) -> None:
                     is_new=is_new,
                 )
 
-        watch, pace = Watch(log), Pace()
+        watch, pace = Watch(log), Pace(settings.timings)
         await watch.begin(memory)
         pool = ConsumerPool(log, topics.query_group, settings.concurrency, handle)
         stack.push_async_callback(pool.stop)

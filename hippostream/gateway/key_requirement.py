@@ -12,8 +12,6 @@ from hippostream.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_PATIENCE = 10
-
 
 class KeyRequirement:
     def __init__(self, memory: Memory, log: Log, settings: Settings) -> None:
@@ -52,7 +50,8 @@ class KeyRequirement:
         return self.is_known_to_hold or await self._memory.bookkeeping.is_noted_as_keyless()
 
     async def _ask_kafka(self) -> None:
-        async with answering_within(_PATIENCE, "Kafka", self._log.brokers.address):
+        patience = self._settings.timings.kafka_patience
+        async with answering_within(patience, "Kafka", self._log.brokers.address):
             has_marker = await self._log.has_topic(self._log.topics.keys_required)
         self.is_known_to_hold |= has_marker
         if has_marker or not await self._memory.bookkeeping.is_noted_as_keyless():

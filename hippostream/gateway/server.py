@@ -30,7 +30,6 @@ _BACKLOG = 2048
 # A request that meets the closing of its connection is lost, so the caller must close first.
 # httpx does after 5 s, as uvicorn would, and load balancers commonly after 60 s.
 _KEEP_ALIVE = 75
-_PATIENCE_WITH_REDIS = 4  # somebody is waiting
 _RECONCILING_INTERVAL = 15
 
 
@@ -62,7 +61,7 @@ async def _serve(settings: Settings, health: Health) -> None:
         client = await stack.enter_async_context(Client(settings))
         kafka_log = await stack.enter_async_context(aclosing(Log(settings)))
         memory = await client.memory()
-        memory.database.patience = _PATIENCE_WITH_REDIS
+        memory.database.patience = settings.timings.redis_patience
         requirement = KeyRequirement(memory, kafka_log, settings)
         if not is_loopback(address.hostname) and not await requirement.holds():
             raise HippostreamError(
@@ -85,7 +84,7 @@ async def _serve(settings: Settings, health: Health) -> None:
             timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_DRAIN_TIME,
         )
-        server, pace = _Server(config), Pace()
+        server, pace = _Server(config), Pace(settings.timings)
         checks = HealthChecks(kafka_log, memory, pace, lambda: server.server_state.total_requests)
         with _listener(address.hostname or "", address.port or 0) as listener:
             serving = asyncio.create_task(server.serve([listener]))

@@ -32,7 +32,6 @@ from hippostream.schemas import Trajectory
 from hippostream.schemas.wire import check_depth, too_deep, validate
 from hippostream.telemetry.metrics import SPANS
 
-_PATIENCE = 8  # exporters give up after 10 s
 _MOST_CAUSES = 5
 _CONTENT = ("metadata", "request", "tool", "arguments", "result")
 _NO_CONTENT = "an LLM's span has no messages: have the instrumentation record their content"
@@ -66,7 +65,7 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
     memory, settings, tally = await client.memory(), client.settings, Tally()
     traces = await asyncio.to_thread(_by_trace, spans, memory.redactor, tally)
     if traces:
-        async with answering_within(_PATIENCE, "Redis"):
+        async with answering_within(settings.timings.trace_patience, "Redis"):
             await memory.require_whole()
             limits = settings.span_ttl_s, settings.span_buffer_bytes
             added = await memory.spans.add(tenant, traces, *limits)
@@ -77,7 +76,7 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
         for trace in buffers.keys() - former.keys():
             tally.reject_trace(trace, "a trace's run has been retracted")
         runs = await asyncio.to_thread(_runs, tenant, buffers, former, tally)
-        async with answering_within(_PATIENCE, "Kafka"):
+        async with answering_within(settings.timings.trace_patience, "Kafka"):
             await client.publish_at(runs)
         if "tenant" in added.values():
             raise HttpError(429, "busy", "the tenant's recent spans fill its buffer")

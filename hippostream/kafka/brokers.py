@@ -14,8 +14,6 @@ from hippostream.errors import HippostreamError, Outage, one_line
 from hippostream.kafka.tokens import token_provider
 from hippostream.settings import Settings
 
-METADATA_AGE_MS = 8000  # how long added partitions may go unnoticed
-
 _TIMEOUT_MS = 15_000
 _SETTLING_TRIES = 160
 _SETTLING_PAUSE = 0.05
@@ -30,10 +28,11 @@ class _Admin(AIOKafkaAdminClient):  # type: ignore[misc]
 class Brokers:
     def __init__(self, settings: Settings) -> None:
         self.address = settings.kafka
+        self.timings = settings.timings
         self.security = _security(settings)
         self.options = {
             "bootstrap_servers": self.address,
-            "metadata_max_age_ms": METADATA_AGE_MS,
+            "metadata_max_age_ms": round(1000 * self.timings.metadata_age),
             **self.security,
         }
         """For aiokafka's producers and consumers."""

@@ -14,12 +14,8 @@ from aiokafka.consumer import fetcher
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords
 
-COMMIT_INTERVAL = 1.0
-HEARTBEAT_INTERVAL = 2.5
 SESSION_TIMEOUT = 10.0  # how long a killed worker's partitions stand still
 REBALANCE_TIMEOUT = 30.0
-FETCH_WAIT_MS = 1500  # as in faust. A record ends the wait at once
-DRAIN_TIME = 10.0  # for work in flight to finish, before it is handed back
 
 _LENGTH = slice(8, 12)  # of a batch's bytes, those that say how many follow
 
@@ -75,5 +71,5 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, fetcher.Fetcher):  # which `start` makes, and sets going at once
             value._proc_fetch_request = MethodType(_process_fetch, value)
-            value._fetcher_timeout = FETCH_WAIT_MS / 1000  # it would look for work every 0.2 s
+            value._fetcher_timeout = self._fetch_max_wait_ms / 1000  # or it looks every 0.2 s
         super().__setattr__(name, value)

@@ -10,7 +10,7 @@ from aiokafka import TopicPartition
 
 from hippostream.errors import Outage, one_line
 from hippostream.kafka.brokers import Brokers
-from hippostream.kafka.consumer import FETCH_WAIT_MS, Consumer
+from hippostream.kafka.consumer import Consumer
 from hippostream.kafka.records import CORRELATION_HEADER, SENDER_HEADER, Headers, Record
 
 _CLOSING_TIME = 5
@@ -56,7 +56,7 @@ class Inbox:
             **brokers.options,
             enable_auto_commit=False,
             auto_offset_reset="earliest",
-            fetch_max_wait_ms=FETCH_WAIT_MS,
+            fetch_max_wait_ms=round(1000 * brokers.timings.fetch_wait),
         )
         try:
             with brokers.faults_as_outages():

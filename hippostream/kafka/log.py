@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 _BATCH_SIZE = 64
 _CLOSING_TIME = 5
-_PATIENCE = 30
 
 
 class Activity(BaseModel):
@@ -37,6 +36,7 @@ class Log:
     def __init__(self, settings: Settings) -> None:
         self.topics = Topics(settings.namespace)
         self.brokers = Brokers(settings)
+        self.timings = settings.timings
         self._admin: AIOKafkaAdminClient | None = None
         self._connecting = asyncio.Lock()
 
@@ -124,7 +124,8 @@ class Log:
             while position < wanted.stop:
                 start, records = position, list[Record]()
                 # Without its brokers, a consumer only finds nothing.
-                async with answering_within(_PATIENCE, "Kafka", self.brokers.address):
+                patience = self.timings.log_read_patience
+                async with answering_within(patience, "Kafka", self.brokers.address):
                     while position == start:
                         fetched = await consumer.getmany(timeout_ms=1000, max_records=_BATCH_SIZE)
                         records += map(Record.of, fetched.get(assigned, ()))

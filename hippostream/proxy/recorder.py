@@ -21,8 +21,6 @@ from hippostream.telemetry.metrics import PROXY_RUNS
 
 log = logging.getLogger(__name__)
 
-_SILENCE = 10  # after which a run is taken to have broken off
-_PUBLISHING_TIME = 10
 _RETRY_AFTER = 2
 _MOST_BYTES = 128 * 2**20
 _MOST_AT_ONCE = 256
@@ -51,6 +49,7 @@ class _Waiting(NamedTuple):
 class Recorder:
     def __init__(self, client: Client) -> None:
         self._client = client
+        self._timings = client.settings.timings
         self._redactor = Redactor(client.settings)
         self._waiting: dict[tuple[str, str], _Waiting] = {}
         self._bytes = 0
@@ -63,7 +62,7 @@ class Recorder:
         seen_at = max(now_ms(), earlier.seen_at + 1 if earlier else 0)
         is_held = goes_on and self._bytes < _MOST_BYTES // 2
         self._waiting[identity] = _Waiting(
-            run, size, seen_at, time.monotonic() + _SILENCE * is_held
+            run, size, seen_at, time.monotonic() + self._timings.run_silence * is_held
         )
         self._bytes += size
         while self._bytes > _MOST_BYTES:
@@ -92,7 +91,7 @@ class Recorder:
         try:
             event = await asyncio.to_thread(self._prepared, waiting.run)
             await asyncio.wait_for(
-                self._client.publish(event, at=waiting.seen_at), _PUBLISHING_TIME
+                self._client.publish(event, at=waiting.seen_at), self._timings.kafka_patience
             )
         except Refusal as refusal:
             PROXY_RUNS.labels("lost").inc()

@@ -11,7 +11,6 @@ from hippostream.schemas.offsets import Offsets
 
 _REFRESH_AFTER = 2
 _TOO_OLD = 10
-_LONGEST_WAIT = 2
 
 
 class Acknowledged:
@@ -27,7 +26,8 @@ class Acknowledged:
     async def offsets(self) -> Offsets:
         now = time.monotonic()
         if now - self._asked_at > _REFRESH_AFTER and (not self._asking or self._asking.done()):
-            self._deadline = now + _LONGEST_WAIT * (now - self._asked_at > _TOO_OLD)
+            is_too_old = now - self._asked_at > _TOO_OLD
+            self._deadline = now + self._log.timings.acknowledged_wait * is_too_old
             self._asked_at, self._asking = now, asyncio.create_task(self._ask())
         if self._asking and not self._asking.done() and now < self._deadline:
             await asyncio.wait([self._asking], timeout=self._deadline - now)

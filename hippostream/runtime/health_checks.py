@@ -1,6 +1,7 @@
 """Asks the services how they are, so that readiness is true of an idle process too."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -11,8 +12,6 @@ from hippostream.runtime.pace import Pace
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.metrics import LAG
 
-_PATIENCE_WITH_KAFKA = 10
-_PATIENCE_WITH_REDIS = 4
 _LAG_INTERVAL = 5
 
 
@@ -36,18 +35,23 @@ class HealthChecks:
     async def look_for_news(self) -> None:
         """One cheap read shows an outage of Redis, an emptied one, and a rebuild."""
         before, self._seen = self._seen, None
-        async with answering_within(_PATIENCE_WITH_REDIS, "Redis", self.memory.database.address):
+        async with self._redis_answering():
             generations = await self.memory.generations.read()
         self._seen = generations, self.work_done()
         if self._seen != before or (generations and generations.next):
             self.pace.stir()
 
     async def _check_redis(self) -> None:
-        async with answering_within(_PATIENCE_WITH_REDIS, "Redis", self.memory.database.address):
+        async with self._redis_answering():
             await self.memory.database.ping()
             await self.memory.require_whole()
 
+    def _redis_answering(self) -> AbstractAsyncContextManager[None]:
+        patience = self.pace.timings.redis_patience
+        return answering_within(patience, "Redis", self.memory.database.address)
+
     async def _measure_lag(self) -> None:
-        async with answering_within(_PATIENCE_WITH_KAFKA, "Kafka", self.log.brokers.address):
+        patience = self.pace.timings.kafka_patience
+        async with answering_within(patience, "Kafka", self.log.brokers.address):
             for topic, each in (await self.log.activity()).items():
                 LAG.labels(topic).set(each.lag)

@@ -7,13 +7,12 @@ from contextlib import suppress
 from typing import NoReturn
 
 from hippostream.outages import outlast
-
-_IDLE_AFTER = 60
-_IDLE_INTERVAL = 30
+from hippostream.timings import Timings
 
 
 class Pace:
-    def __init__(self) -> None:
+    def __init__(self, timings: Timings) -> None:
+        self.timings = timings
         self._stirred_at = time.monotonic()
         self._stirring = asyncio.Event()
 
@@ -24,8 +23,13 @@ class Pace:
         self._stirring.clear()
 
     async def repeat(
-        self, chore: Callable[[], Awaitable[object]], every: float = 2, *, slackens: bool = True
+        self,
+        chore: Callable[[], Awaitable[object]],
+        every: float | None = None,
+        *,
+        slackens: bool = True,
     ) -> NoReturn:
+        every = self.timings.chore_interval if every is None else every
         while True:
             running = asyncio.create_task(outlast(chore))
             try:
@@ -35,7 +39,7 @@ class Pace:
                     await asyncio.wait([running], timeout=1)
             running.result()
             await asyncio.sleep(every)
-            if slackens and time.monotonic() - self._stirred_at > _IDLE_AFTER:
+            if slackens and time.monotonic() - self._stirred_at > self.timings.idle_after:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_IDLE_INTERVAL - every):
+                    async with asyncio.timeout(self.timings.idle_interval - every):
                         await self._stirring.wait()

@@ -13,7 +13,7 @@ from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generation
-from hippostream.memory.store.pieces import LEASE_S, Piece, PieceStore
+from hippostream.memory.store.pieces import Piece, PieceStore
 from hippostream.memory.write.writer import Writer
 from hippostream.outages import impatiently, together
 from hippostream.runtime.quarantine import Quarantine
@@ -39,6 +39,10 @@ class Rebuilding:
     _written_to: str | None = None
     _resting_until: float = 0
 
+    @property
+    def _lease(self) -> float:
+        return self.settings.timings.piece_lease
+
     async def run(self) -> None:
         """A chore. After a piece it looks often for the next, as the command then counts on it."""
         counted_on_until = 0.0
@@ -48,7 +52,7 @@ class Rebuilding:
             if self._has_time() and (piece := await pieces.take()):
                 self._written_to = generation.name
                 await self._holding(pieces, piece, writer)
-                counted_on_until = time.monotonic() + LEASE_S
+                counted_on_until = time.monotonic() + self._lease
             elif time.monotonic() < counted_on_until:
                 await asyncio.sleep(_PAUSE)
             else:
@@ -71,7 +75,7 @@ class Rebuilding:
     async def _holding(self, pieces: PieceStore, piece: Piece, writer: Writer) -> None:
         async with together() as tasks:
             replaying = tasks.create_task(self._replay(piece, writer))
-            while not (await asyncio.wait([replaying], timeout=LEASE_S / 4))[0]:
+            while not (await asyncio.wait([replaying], timeout=self._lease / 4))[0]:
                 await pieces.hold(piece)
         # The command does a dropped piece itself, and so can tell its user what is left out.
         await (pieces.finish if replaying.result() else pieces.drop)(piece)
@@ -84,5 +88,5 @@ class Rebuilding:
                     return not await replay_piece(self.log, self.memory, writer, piece)
         except Outage as outage:
             logger.warning("%s Leaving the rebuild to the others for a while.", outage)
-            self._resting_until = time.monotonic() + _LEASES_OF_REST * LEASE_S
+            self._resting_until = time.monotonic() + _LEASES_OF_REST * self._lease
             return False

@@ -19,10 +19,6 @@ from hippostream.schemas.offsets import Offsets, Partition, Stretches, furthest,
 
 logger = logging.getLogger(__name__)
 
-_INTERVAL = 3
-_PATIENCE_WITH_KAFKA = 10
-_PATIENCE_WHEN_UNREAD = 30  # longer than a rebalance
-_PATIENCE_WITH_WORK = 300  # longer than the largest document takes
 _NOT_REBUILDABLE = (
     "The memory can no longer be rebuilt from this log. "
     "Run `hippostream export`, and `hippostream restore` the file into a new namespace."
@@ -62,7 +58,7 @@ class Watch:
 
     async def run(self, readings: Sequence[Reading], pace: Pace) -> NoReturn:
         """A deleted topic ends it. A standstill is an outage, so the worker is not ready."""
-        await pace.repeat(partial(self._check, readings), _INTERVAL)
+        await pace.repeat(partial(self._check, readings), self._log.timings.watch_interval)
 
     async def _check(self, readings: Sequence[Reading]) -> None:
         if self._deleted(extents := await self._extents()):
@@ -79,7 +75,7 @@ class Watch:
 
     async def _extents(self) -> Stretches:
         log = self._log
-        async with answering_within(_PATIENCE_WITH_KAFKA, "Kafka", log.brokers.address):
+        async with answering_within(log.timings.kafka_patience, "Kafka", log.brokers.address):
             missing = await log.missing_topics()  # asking about one of those may create it
             present = [topic for topic in log.topics.all if topic not in missing]
             return await log.extents(present) if present else {}
@@ -100,7 +96,7 @@ class Watch:
         self, reading: Reading, extents: Stretches, committed: Offsets
     ) -> None:
         backlog, own = reading.serving.backlog, set(reading.assignment())
-        work = reading.serving.ended, reading.signs_of_life()
+        work, timings = (reading.serving.ended, reading.signs_of_life()), self._log.timings
         for partition, extent in extents.items():
             if partition[0] != reading.topic:
                 continue
@@ -110,7 +106,7 @@ class Watch:
                 continue
             # A worker with no partition may be a spare one, and the records in another's hand.
             is_in_work = not own or backlog.is_full or partition in backlog.ledger.partitions
-            patience = _PATIENCE_WITH_WORK if is_in_work else _PATIENCE_WHEN_UNREAD
+            patience = timings.work_patience if is_in_work else timings.unread_patience
             if self._unchanged_for(partition, (lag.start, is_in_work and work)) > patience:
                 await self._require_no_record(partition, lag, patience)
 

@@ -10,7 +10,6 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 
 from hippostream import Document, Feedback, Problem, Trajectory
 from hippostream.cli.app import parse
-from hippostream.operations.erasure import trimming
 from hippostream.operations.erasure.remains import Sought
 from hippostream.schemas import Topics
 from tests.support.changes import facts, keys_holding
@@ -23,12 +22,6 @@ from tests.support.samples.traces import ROOT, batch, span
 from tests.support.waiting import eventually
 
 ILSE, EMAIL, STREET = PERSONAL = "ilse_okoro_5531", "i.okoro@example.org", "7 Færøvej"
-
-
-@pytest.fixture(autouse=True)
-def patience(monkeypatch):
-    """A trim in this process waits for the commits, however busy the machine is."""
-    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 120)
 
 
 def customer_run(name, email, street):
@@ -152,10 +145,10 @@ async def test_erasing_a_numbered_person_leaves_the_dead_letters_of_others(
     assert left == {"of another", "at the offset one"}
 
 
+@pytest.mark.timings(trim_wait=0)
 async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
-    workers, client, kafka, settings, tmp_path, monkeypatch
+    workers, client, kafka, settings, tmp_path
 ):
-    monkeypatch.setattr(trimming, "_COMMITTING_TIME", 0)
     workers.stream()
     await client.remember(Trajectory(**APPLES))
     await client.publish(Problem(problem="Nobody answers this."))
@@ -167,15 +160,13 @@ async def test_a_trim_keeps_what_a_worker_or_another_consumer_has_yet_to_read(
 
 
 async def test_an_erasure_fails_until_a_lagging_consumer_has_caught_up(
-    workers, client, kafka, settings, tmp_path, monkeypatch, capsys
+    workers, client, kafka, settings, tmp_path, capsys
 ):
     erasure = ["forget", "--data-subject", ILSE, "--trim", str(tmp_path / "base.jsonl")]
     workers.stream()
     await client.remember(customer_run(*PERSONAL))
     await commit_receipts(settings, kafka, {0: 0, 1: 0})
-    with monkeypatch.context() as hurried:
-        hurried.setattr(trimming, "_COMMITTING_TIME", 0)
-        assert await parse(erasure).run(settings) == 1
+    assert await parse(erasure).run(settings.with_timings(trim_wait=0)) == 1
     assert "The erasure is not finished" in capsys.readouterr().err
     assert "receipts" in await in_kafka(settings)
 

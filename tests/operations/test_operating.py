@@ -49,11 +49,9 @@ async def test_dead_letters_are_listed_and_published_again_with_their_times(
     assert [letter.code for letter in await client.dead_letters()] == ["invalid_json"]
 
 
-async def test_a_redis_that_has_lost_data_is_not_served_as_if_whole(
-    workers, client, settings, monkeypatch
-):
-    # A reader that Kafka keeps waiting goes on without knowing what was acknowledged.
-    monkeypatch.setattr("hippostream.runtime.acknowledged._LONGEST_WAIT", 600)
+# A reader that Kafka keeps waiting goes on without knowing what was acknowledged.
+@pytest.mark.timings(acknowledged_wait=600)
+async def test_a_redis_that_has_lost_data_is_not_served_as_if_whole(workers, client, settings):
     workers.stream()
     await client.remember(Trajectory(**APPLES))
     await workers.stop()

@@ -20,6 +20,11 @@ from tests.support.waiting import eventually
 
 SOURCES = 12
 
+# No stall of the machine then makes the command step in, or passes for an outage.
+pytestmark = pytest.mark.timings(
+    piece_lease=600, redis_patience=600, kafka_patience=600, unread_patience=600
+)
+
 
 class Replays:
     """Counts the records that the command and the workers replay, and can hold up either."""
@@ -49,17 +54,6 @@ class Replays:
 def replays(monkeypatch):
     monkeypatch.setattr(sharing, "_FEWEST_RECORDS", 1)
     return Replays(monkeypatch)
-
-
-@pytest.fixture(autouse=True)
-def long_leases(monkeypatch):
-    """No stall of the machine then makes the command step in, or passes for an outage."""
-    for module in ("memory.store.pieces", "runtime.rebuilding"):
-        monkeypatch.setattr(f"hippostream.{module}.LEASE_S", 600)
-    for name in ("health_checks._PATIENCE_WITH_REDIS", "health_checks._PATIENCE_WITH_KAFKA"):
-        monkeypatch.setattr(f"hippostream.runtime.{name}", 600)
-    for name in ("_PATIENCE_WITH_KAFKA", "_PATIENCE_WHEN_UNREAD"):
-        monkeypatch.setattr(f"hippostream.runtime.watch.{name}", 600)
 
 
 @pytest.fixture
@@ -168,8 +162,8 @@ async def test_a_worker_with_an_outage_of_its_own_leaves_the_rest_to_the_command
     assert await everything(client) == stored
 
 
-async def test_a_read_of_the_log_that_gets_nowhere_is_an_outage(settings, kafka, monkeypatch):
-    monkeypatch.setattr("hippostream.kafka.log._PATIENCE", 0.5)
+@pytest.mark.timings(log_read_patience=0.5)
+async def test_a_read_of_the_log_that_gets_nowhere_is_an_outage(settings, kafka):
     async with aclosing(Log(settings)) as log:
         with pytest.raises(Outage, match="has not answered"):
             await anext(log.read((log.topics.documents, 0), range(1)))
@@ -198,6 +192,7 @@ async def assert_is_left_to_the_command(running, replays, looks):
 
 
 @pytest.mark.usefixtures("stored")
+@pytest.mark.timings(drain=0.1)
 async def test_a_worker_takes_no_piece_while_its_own_records_wait(
     client, kafka, replays, looks, monkeypatch
 ):
@@ -207,7 +202,6 @@ async def test_a_worker_takes_no_piece_while_its_own_records_wait(
         held_up.append(backlog)
         await asyncio.Future()
 
-    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
     monkeypatch.setattr(Backlog, "records", never)
     kafka.send("documents", *[{"text": "Bees hum."}] * 2000, partition=0)
     await eventually(lambda: held_up and any(held_up[0].lines.in_turn()))

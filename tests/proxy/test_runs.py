@@ -135,8 +135,8 @@ async def test_a_named_run_takes_feedback_and_has_a_data_subject(start, url, cli
     assert [each.problem_id for each in await client.influenced("teacher")] == ["mine"]
 
 
-async def test_a_run_that_breaks_off_is_recorded(start, http, upstream, stored, monkeypatch):
-    monkeypatch.setattr("hippostream.proxy.recorder._SILENCE", 0.2)
+@pytest.mark.timings(run_silence=0.2)
+async def test_a_run_that_breaks_off_is_recorded(start, http, upstream, stored):
     await start()
     abandoned = await http.post(COMPLETIONS, json={"messages": STARTING})
     assert WRONG in (await stored(abandoned.headers[RUN], 1)).steps[0]

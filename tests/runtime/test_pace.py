@@ -2,9 +2,9 @@ import asyncio
 from contextlib import suppress
 
 from hippostream.errors import Outage
-from hippostream.runtime import health_checks, pace
 from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.pace import Pace
+from hippostream.timings import Timings
 
 
 async def test_a_chore_that_swallows_its_cancellation_is_stopped_all_the_same():
@@ -17,20 +17,16 @@ async def test_a_chore_that_swallows_its_cancellation_is_stopped_all_the_same():
                 await asyncio.Future()
         raise Outage("It is away.")
 
-    repeating = asyncio.create_task(Pace().repeat(chore))
+    repeating = asyncio.create_task(Pace(Timings()).repeat(chore))
     await begun.wait()
     repeating.cancel()
     await asyncio.wait([repeating])
     assert repeating.cancelled()
 
 
-async def test_an_idle_process_leaves_its_chores_until_it_has_work_or_redis_is_emptied(
-    memory, monkeypatch
-):
-    monkeypatch.setattr(pace, "_IDLE_AFTER", -1)
-    monkeypatch.setattr(pace, "_IDLE_INTERVAL", 3600)
-    monkeypatch.setattr(health_checks, "_PATIENCE_WITH_REDIS", 600)
-    done, work, idle = [], [], Pace()
+async def test_an_idle_process_leaves_its_chores_until_it_has_work_or_redis_is_emptied(memory):
+    timings = Timings(idle_after=-1, idle_interval=3600, redis_patience=600)
+    done, work, idle = [], [], Pace(timings)
     checks = HealthChecks(None, memory, idle, lambda: len(work))
 
     async def chores_after_a_look():

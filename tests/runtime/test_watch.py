@@ -15,10 +15,7 @@ from hippostream.workers.worker import run_query_worker
 from tests.support.memory import APPLES, CIRCLE
 from tests.support.waiting import eventually
 
-
-@pytest.fixture(autouse=True)
-def watchful(monkeypatch):
-    monkeypatch.setattr(watch, "_INTERVAL", 0.2)
+pytestmark = pytest.mark.timings(watch_interval=0.2)
 
 
 @pytest.fixture
@@ -77,16 +74,16 @@ async def test_partitions_that_are_added_are_read(workers, kafka, client):
     await eventually(lambda: "apples" in [a["problem_id"] for a in kafka.seen_events("answers")])
 
 
+@pytest.mark.timings(unread_patience=1)
 async def test_a_worker_that_does_not_read_its_records_says_so(workers, kafka, caplog, monkeypatch):
-    monkeypatch.setattr(watch, "_PATIENCE_WHEN_UNREAD", 1)
     monkeypatch.setattr("hippostream.streams.driver.LedgerConsumer._getmany", _nothing)
     kafka.send("documents", {"text": "Ann keeps bees."}, partition=1)
     workers.stream()
     await eventually(lambda: "documents:1, and this worker has made no progress" in caplog.text)
 
 
+@pytest.mark.timings(work_patience=1)
 async def test_a_worker_whose_work_hangs_says_so(workers, kafka, caplog, monkeypatch):
-    monkeypatch.setattr(watch, "_PATIENCE_WITH_WORK", 1)
     released = asyncio.Event()
     monkeypatch.setattr(ProblemHandler, "handle", lambda *_: released.wait())
     kafka.send("problems", APPLES)
@@ -95,6 +92,7 @@ async def test_a_worker_whose_work_hangs_says_so(workers, kafka, caplog, monkeyp
     released.set()
 
 
+@pytest.mark.timings(unread_patience=0)
 async def test_a_transactions_marker_is_no_standstill(workers, kafka, caplog, monkeypatch):
     producer = kafka.producer(**{"transactional.id": kafka.topic("writer")})
     producer.init_transactions()
@@ -108,7 +106,6 @@ async def test_a_transactions_marker_is_no_standstill(workers, kafka, caplog, mo
         await look(*arguments)
         looks.append(1)
 
-    monkeypatch.setattr(watch, "_PATIENCE_WHEN_UNREAD", 0)
     monkeypatch.setattr(watch.Watch, "_require_no_record", counted)
     workers.query()
     await eventually(lambda: looks)

@@ -255,8 +255,8 @@ async def test_a_redis_that_wants_more_replicas_is_an_outage(servers, database):
         await outlast(database.run, [command("text", "SET", "a")])
 
 
-async def test_the_gateway_says_that_redis_hangs(servers, workers, http, monkeypatch):
-    monkeypatch.undo()  # for the gateway's real patience
+@pytest.mark.real_timings
+async def test_the_gateway_says_that_redis_hangs(servers, workers, http):
     await workers.gateway()
     with frozen((await servers[1].info())["process_id"]):
         response = await http.get("/v1/stats")

@@ -18,7 +18,6 @@ from hippostream.schemas.fields import digest
 from hippostream.schemas.offsets import Partition, partition_name
 from hippostream.settings import Settings
 
-LEASE_S = 10.0
 """How long a piece stays with a worker that gives no sign of life."""
 
 
@@ -53,7 +52,7 @@ class PieceStore:
         terms = digest(generation.name, intake_of(settings), llm)
         self._database = database
         self._keys = self._waiting, self._taken = piece_keys(settings.namespace, terms)
-        self._lease_ms = round(1000 * LEASE_S)
+        self._lease_ms = round(1000 * settings.timings.piece_lease)
 
     async def offer(self, pieces: Sequence[Piece]) -> None:
         words = [word for piece in pieces for word in (piece.name, piece.model_dump_json())]

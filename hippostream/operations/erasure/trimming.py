@@ -25,7 +25,6 @@ from hippostream.operations.erasure.remains import Sought
 from hippostream.operations.export_file import ExportFile
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, shortfall
 
-_COMMITTING_TIME = 15
 _PAUSE = 0.25
 
 
@@ -54,7 +53,7 @@ class Trimming:
         extents = await self.log.extents(wanted)
         below, unread = await self._read_by_all(extents)
         # The newest records are the person's too, and a group that keeps up commits them soon.
-        deadline = time.monotonic() + _COMMITTING_TIME
+        deadline = time.monotonic() + self.log.timings.trim_wait
         while erasing and unread and time.monotonic() < deadline:
             await asyncio.sleep(_PAUSE)
             below, unread = await self._read_by_all(extents)
@@ -81,7 +80,7 @@ class Trimming:
         extents = await self.log.extents([*topics.inputs, topics.journal])
         ends = {partition: extent.stop for partition, extent in extents.items() if extent}
         with suppress(TimeoutError):
-            async with asyncio.timeout(_COMMITTING_TIME):
+            async with asyncio.timeout(self.log.timings.trim_wait):
                 while shortfall(await self.log.committed_by(topics.groups), ends):
                     await asyncio.sleep(_PAUSE)
 

@@ -6,7 +6,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from hippostream.kafka.consumer import DRAIN_TIME
 from hippostream.runtime.turns.backlog import Backlog
 from hippostream.runtime.turns.lines import Lines, Ticket
 
@@ -21,6 +20,7 @@ class Serving:
     backlog: Backlog
     choose: Choice
     work: Work
+    drain_time: float
     in_hand: dict[asyncio.Task[float | None], list[Ticket]] = field(default_factory=dict)
     ended: int = 0
     """How many pieces of work have come to an end."""
@@ -45,7 +45,7 @@ class Serving:
         self._pauses += 1
         try:
             if self.in_hand:
-                _, unfinished = await asyncio.wait(self.in_hand, timeout=DRAIN_TIME)
+                _, unfinished = await asyncio.wait(self.in_hand, timeout=self.drain_time)
                 for task in unfinished:
                     task.cancel()
             yield

@@ -100,10 +100,10 @@ async def test_a_write_that_went_ahead_reaches_a_rebuilt_memory(client):
 
 
 @pytest.mark.usefixtures("ahead")
+@pytest.mark.timings(drain=0.1)
 async def test_a_rebuild_keeps_a_write_that_went_ahead_although_its_worker_has_gone(
-    workers, client, monkeypatch
+    workers, client
 ):
-    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
     await workers.stop()
     await client.rebuild()
     assert await client.source("apples")
@@ -142,13 +142,13 @@ async def test_a_write_whose_reply_is_slow_reaches_a_memory_that_is_rebuilt_mean
     assert await client.source("same", tenant="bulk")
 
 
+@pytest.mark.timings(drain=0.1)
 async def test_a_backlog_is_served_whole_when_a_second_worker_joins(
-    ahead, workers, kafka, gate, settings, committed, monkeypatch
+    ahead, workers, kafka, gate, settings, committed
 ):
     async def has_committed_all():
         return await committed() == 21
 
-    monkeypatch.setattr("hippostream.runtime.turns.serving.DRAIN_TIME", 0.1)
     workers.stream()
     group = Topics(settings.namespace).stream_group(kafka.topic("trajectories"))
     await eventually(lambda: kafka.members(group) == [1, 1])
