@@ -1,0 +1,152 @@
+"""Parses a script into simple commands. Nothing past this file sees the syntax tree."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+MASK = re.compile(r"\[masked [A-Za-z -]{1,20}\]")
+
+_BASH = Language(tree_sitter_bash.language())
+_COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignments"}
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_QUOTING = re.compile(r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\\n|\\(.)|([^'"\\$]+|.)""", re.DOTALL)
+_IN_DOUBLE_QUOTES = re.compile(r'\\\n|\\(["\\$`])|([^\\]+|.)', re.DOTALL)
+
+
+class Word(NamedTuple):
+    written: str
+    text: str
+    """What the program receives: the word without its quotes and escapes."""
+    start: int = 0
+
+    @classmethod
+    def read(cls, written: str, start: int = 0) -> "Word":
+        return cls(written, "".join(written[i:j] for i, j in _unquoted(written)), start)
+
+    def positions(self) -> list[int]:
+        """Says where in the script each character of the text stands."""
+        if self.written == self.text:
+            return list(range(self.start, self.start + len(self.text)))
+        return [self.start + k for i, j in _unquoted(self.written) for k in range(i, j)]
+
+    def after(self, prefix: str) -> "Word":
+        """Gives the rest of a word whose text begins with the prefix."""
+        if self.written.startswith(prefix) and self.written != self.text:
+            return Word.read(self.written[len(prefix) :], self.start + len(prefix))
+        rest = self.text[len(prefix) :]
+        written = rest if self.written == self.text else self.written.replace(prefix, "", 1)
+        return Word(written, rest, self.start + len(prefix))
+
+
+class Redirection(NamedTuple):
+    operator: str
+    target: Word
+
+    @property
+    def is_plumbing(self) -> bool:
+        """It joins two streams or silences one, and names no file."""
+        joins = self.operator.endswith("&") and self.target.text.isdigit()
+        return joins or self.target.text in ("", "/dev/null", "/dev/stdout", "/dev/stderr")
+
+
+@dataclass(eq=False)
+class Command:
+    words: list[Word] = field(default_factory=list)
+    """These begin with the command's variable assignments, if it has any."""
+    redirections: list[Redirection] = field(default_factory=list)
+    input: Word | None = None
+    """The body of a here-document or a here-string."""
+    piped_from: "Command | None" = None
+    substitutions: list["Command"] = field(default_factory=list)
+    """The commands inside its `$(…)` and `<(…)`."""
+
+
+class Script:
+    """Holds the simple commands of a text, in the order in which they would run."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self.commands: list[Command] = []
+        # With one byte for each character, the tree's offsets are those of the text.
+        source = MASK.sub(lambda mask: "_" * len(mask[0]), text).encode("ascii", "replace")
+        root = Parser(_BASH).parse(source + b"\n").root_node
+        self.is_valid = not root.has_error
+        self._visit(root)
+
+    def _visit(self, node: Node, piped_from: Command | None = None) -> Command | None:
+        """Collects the commands under a node, and returns the last one."""
+        if node.type in _COMMANDS or node.type == "variable_assignment":
+            command = Command(piped_from=piped_from)
+            for child in [node] if node.type == "variable_assignment" else node.children:
+                self._add(command, child)
+            self.commands.append(command)
+            return command
+        last = None
+        for child in node.children:
+            if child.type.endswith("_redirect"):
+                if last is None:
+                    self.commands.append(last := Command())
+                self._add(last, child)
+            elif child.type in ("|", "|&"):
+                piped_from = last or piped_from
+            elif child.child_count:
+                last = self._visit(child, piped_from) or last
+        return last
+
+    def _add(self, command: Command, node: Node) -> None:
+        if node.type == "heredoc_redirect":
+            self._add_here_document(command, node)
+        elif node.type == "herestring_redirect":
+            command.input = self._word(command, node.children[-1])
+        elif node.type == "file_redirect":
+            # The grammar takes the arguments that follow a redirection for more targets.
+            targets = node.children_by_field_name("destination")
+            end = targets[0].start_byte if targets else node.end_byte
+            target, *arguments = [self._word(command, each) for each in targets] or [Word("", "")]
+            command.redirections.append(
+                Redirection(self._text[node.start_byte : end].strip(), target)
+            )
+            command.words += arguments
+        elif node.type != "comment" and node.end_byte > node.start_byte:
+            command.words.append(self._word(command, node))
+
+    def _add_here_document(self, command: Command, node: Node) -> None:
+        # The grammar drops a lone dash before `<<`, and puts the rest of the line under this node.
+        before = self._text[max(node.start_byte - 3, 0) : node.start_byte]
+        if before == " - " and command.words and command.words[-1].text != "-":
+            command.words.append(Word("-", "-", node.start_byte - 2))
+        for index, child in enumerate(node.children):
+            if child.type == "heredoc_body":
+                body = self._text[child.start_byte : child.end_byte].removesuffix("\n")
+                command.input = Word(body, body, child.start_byte)
+                self._substitute(command, child)
+            elif node.field_name_for_child(index) in ("argument", "redirect"):
+                self._add(command, child)
+            elif child.child_count:
+                self._visit(child, command if child.type == "pipeline" else None)
+
+    def _word(self, command: Command, node: Node) -> Word:
+        written = self._text[node.start_byte : node.end_byte]
+        if "(" in written or "`" in written:
+            self._substitute(command, node)
+        return Word.read(written, node.start_byte)
+
+    def _substitute(self, command: Command, node: Node) -> None:
+        if node.type in _SUBSTITUTIONS:
+            known = len(self.commands)
+            self._visit(node)
+            command.substitutions += self.commands[known:]
+        else:
+            for child in node.named_children:
+                self._substitute(command, child)
+
+
+def _unquoted(written: str) -> Iterator[tuple[int, int]]:
+    """Yields the spans of a word that are neither quotes nor escaping backslashes."""
+    for part in _QUOTING.finditer(written):
+        inner = _IN_DOUBLE_QUOTES.finditer(written, *part.span(2)) if part[2] else [part]
+        yield from (each.span(each.lastindex) for each in inner if each.lastindex)
