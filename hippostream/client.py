@@ -13,6 +13,7 @@ from hippostream.kafka.results import identity_key, tenant_prefix
 from hippostream.memory import Recall
 from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Muting, Pardon, Source
+from hippostream.memory.recall.scope import OptionsWithReader, Reader
 from hippostream.memory.store.store import Stats, Store
 from hippostream.operations import connection, lists
 from hippostream.operations.inspection import (
@@ -47,7 +48,7 @@ from hippostream.schemas import (
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms
-from hippostream.schemas.inputs import PAGE_SIZE, RecallOptions, SourceKind, Submitted, subject_of
+from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.telemetry.tracing import trace_headers
 from hippostream.text.words import normalise
@@ -166,13 +167,16 @@ class Client(Upkeep):
         until: datetime | str | int | None = None,
         min_relevance: float = 0,
         max_chars: int | None = None,
+        reader: Reader | None = None,
     ) -> list[Recalled]:
         """Steps and passages, or one `kind` of them, the most relevant first.
 
         For a run so far, given as `messages` or as `problem` and `steps`, the steps are those that
-        came next in a like state. The first call loads the embedder.
+        came next in a like state. The first call loads the embedder. `reader` is for the project's
+        own tools: the items then hold nobody else's data, and may be put before a model.
         """
-        options = RecallOptions(
+        options = OptionsWithReader(
+            reader=reader,
             tenant=tenant,
             kind=kind,
             limit=limit,

@@ -23,6 +23,8 @@ class Caller:
     has_key: bool
     may_write: bool
     key: ApiKey | None = None
+    data_subject: str | None = None
+    """The person for whom an MCP host says that its model works."""
 
     @property
     def tenant(self) -> str:

@@ -1,4 +1,7 @@
-"""The memory as MCP tools, each call for its caller's tenant."""
+"""The memory as MCP tools, each call for its caller's tenant and data subject.
+
+A model can be talked into any argument, so both come from the connection, which its host sets up.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +16,7 @@ from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.own_runs import Recollection, as_own_run, recall_for
+from hippostream.memory.recall.scope import Reader
 from hippostream.schemas import (
     Advice,
     AdviceRequest,
@@ -30,6 +34,10 @@ from hippostream.settings import Settings
 
 _TIMEOUT = 50  # hosts commonly give up after a minute
 _NO_RECEIPT = "It is queued, but no receipt came. Is a stream worker running?"
+_ANOTHER_SUBJECT = (
+    "data_subject must be the person that this connection is for, whom its host names with "
+    "/mcp?data_subject=ID or `hippostream mcp --data-subject ID`"
+)
 _INSTRUCTIONS = (
     "A memory of past work and of facts. Call advise when you begin a task with tools, and when a "
     "call fails. Call recall for facts, or before a hard step. "
@@ -38,9 +46,9 @@ _INSTRUCTIONS = (
 )
 
 
-async def run_mcp_server(settings: Settings, tenant: str) -> None:
+async def run_mcp_server(settings: Settings, tenant: str, data_subject: str | None) -> None:
     async with Client(settings) as client:
-        caller = Caller(tenant, has_key=False, may_write=True)
+        caller = Caller(tenant, has_key=False, may_write=True, data_subject=data_subject)
         await build_mcp_server(client, lambda _: caller, str).run_stdio_async()
 
 
@@ -55,13 +63,13 @@ def build_mcp_server(
     )
 
     @contextmanager
-    def serving(context: Context, *, writes: bool = False) -> Iterator[str]:
-        """Yields the tenant. The SDK hides the message of any exception but a `ToolError`."""
+    def serving(context: Context, *, writes: bool = False) -> Iterator[dict[str, Any]]:
+        """Yields whose events they are. The SDK shows the message of a `ToolError` alone."""
         caller = caller_of(context)
         if writes and not caller.may_write:
             raise ToolError("this key is for reading")
         try:
-            yield caller.tenant
+            yield {"tenant": caller.tenant, "data_subject": caller.data_subject}
         except Refusal as refusal:
             raise ToolError(str(refusal)) from refusal
         except HippostreamError as error:
@@ -95,17 +103,20 @@ def build_mcp_server(
     ) -> Recollection:
         """Find past steps and facts for a text or an error; or what came next, for your work so far
         as a problem with its steps, or as messages. problem_id is your own name for this task.
-        where keeps to sources with these metadata values, data_subject to one person's, and since
-        and until to a span of dates. A min_relevance of 0.3 leaves out what is unrelated."""
+        where keeps to sources with these metadata values, data_subject to those of the person you
+        work for, and since and until to a span of dates. A min_relevance of 0.3 leaves out what is
+        unrelated. Other people's runs are never given: advise has what they teach."""
         query = {"text": text, "problem": problem, "steps": steps, "messages": messages}
         options: dict[str, Any] = {"kind": kind, "limit": limit, "correct_only": correct_only}
         options |= {"min_relevance": min_relevance, "max_chars": max_chars}
         only = {"where": where, "data_subject": data_subject, "since": since, "until": until}
-        with serving(context) as tenant:
-            own = {"tenant": tenant, "problem_id": problem_id}
-            return await recall_for(
-                client, validate(RecallRequest, {**query, **options, **only, **own})
+        with serving(context) as own:
+            if data_subject and data_subject != own["data_subject"]:
+                raise ToolError(_ANOTHER_SUBJECT)
+            request = validate(
+                RecallRequest, own | query | options | only | {"problem_id": problem_id}
             )
+            return await recall_for(client, request, reader=Reader(own["data_subject"]))
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True))
     async def advise(
@@ -119,8 +130,8 @@ def build_mcp_server(
         ending with the user's request, a call that you are about to make, or a failed result.
         run_id is your own name for this task, and the problem_id of your feedback on it."""
         fields = {"messages": messages, "run_id": run_id, "max_chars": max_chars, "where": where}
-        with serving(context) as tenant:
-            request = validate(AdviceRequest, {"tenant": tenant, **fields})
+        with serving(context) as own:
+            request = validate(AdviceRequest, own | fields)
             return await (await client.advisor()).advise(request)
 
     @server.tool()
@@ -138,8 +149,8 @@ def build_mcp_server(
         """Store a problem with its solution or steps, or a run as messages, with its outcome; or
         else facts, as a text with a title. The same id replaces what was stored under it."""
         work = {"problem": problem, "solution": solution, "steps": steps, "messages": messages}
-        with serving(context, writes=True) as tenant:
-            own = {"tenant": tenant, "id": id}
+        with serving(context, writes=True) as own:
+            own["id"] = id
             if (text or title) and (outcome or any(work.values())):
                 raise ToolError("give a text and its title, or else work and its outcome")
             if text:
@@ -162,8 +173,8 @@ def build_mcp_server(
             "used": used,
             "source_id": source_id,
         }
-        with serving(context, writes=True) as tenant:
-            verdict = validate(Feedback, {"tenant": tenant, **fields})
+        with serving(context, writes=True) as own:
+            verdict = validate(Feedback, own | fields)
             share = client.settings.control_share
             return await submit(verdict if used is None else as_own_run(verdict, share))
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from hippostream.client import Client
 from hippostream.memory.model.utility import group_of
+from hippostream.memory.recall.scope import Reader
 from hippostream.schemas import Feedback, Group, Recalled
 from hippostream.schemas.inputs import RecallOptions, RecallRequest
 
@@ -21,7 +22,10 @@ class Recollection(BaseModel):
 
 
 async def recall_for(
-    client: Client, request: RecallRequest, warnings: Sequence[str] = ()
+    client: Client,
+    request: RecallRequest,
+    warnings: Sequence[str] = (),
+    reader: Reader | None = None,
 ) -> Recollection:
     share = client.settings.control_share if request.problem_id else 0
     group = group_of(request.tenant, request.problem_id or "", share)
@@ -32,6 +36,7 @@ async def recall_for(
         messages=request.messages,
         problem=request.problem,
         steps=request.steps or (),
+        reader=reader,
         **request.model_dump(include=_OPTIONS, by_alias=True),
     )
     if request.problem_id:

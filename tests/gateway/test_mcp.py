@@ -7,10 +7,12 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from hippostream import Trajectory
+from hippostream import Document, Trajectory
 from hippostream.gateway.guard import MAX_BODY_BYTES
+from hippostream.schemas.inputs import pseudonym_of
 from tests.support.memory import APPLES, LIKE_APPLES
 from tests.support.samples.documents import FILM
+from tests.support.samples.runs import acts, says
 
 SOLVED = {name: APPLES[name] for name in ("id", "problem", "solution")}
 ACCEPTING = {"Accept": "application/json, text/event-stream"}
@@ -115,3 +117,49 @@ async def test_the_guard_stands_before_mcp(workers, http, client):
     assert await status(calling("remember", text="x" * MAX_BODY_BYTES)) == 413
     await (await client.memory()).api_keys.create("her", "write")
     assert await status(call) == 401
+
+
+async def test_a_model_is_shown_nobody_elses_data(workers, client, http, llm):
+    def run(id_, subject):
+        messages = [*says("user", "Where is my parcel?"), *acts("track", f"It is at {id_}.")]
+        return Trajectory(id=id_, messages=messages, data_subject=subject)
+
+    async def recall(host_says, **arguments):
+        call = calling("recall", text="Where is my parcel?", limit=20, **arguments)
+        response = await http.post("/mcp", params=host_says, json=call, headers=ACCEPTING)
+        return response.json()["result"]
+
+    async def shown(**host_says):
+        return {
+            each["source_id"] for each in (await recall(host_says))["structuredContent"]["items"]
+        }
+
+    async def prompt_for(user):
+        body = {"messages": says("user", "Where is my parcel?"), "user": user}
+        assert (await http.post("/v1/chat/completions", json=body)).status_code == 200
+        return str(llm.requests[-1])
+
+    await workers.everything()
+    solved = {"problem": "Where is my parcel?", "solution": "It is at Birchway."}
+    learned_from = {"problem_id": "p", "asked_at": 1, "sources": {pseudonym_of("default", "bo"): 1}}
+    for source in (
+        run("anns-run", "ann"),
+        run("bos-run", "bo"),
+        run("anybodys-run", None),
+        Trajectory(id="bos-solution", data_subject="bo", **solved),
+        Trajectory(id="bos-answer", learned_from=learned_from, **solved),
+        Trajectory(id="solution", problem="Where is a parcel sent?", solution="To the depot."),
+        Document(id="bos-letter", data_subject="bo", text="My parcel is at Birchway."),
+        Document(id="policy", text="Where a parcel is, the tracking page says."),
+    ):
+        await client.remember(source)
+
+    assert await shown() == {"solution", "policy"}
+    assert await shown(data_subject="ann") == {"solution", "policy", "anns-run"}
+    assert {"bos-run", "bos-letter"} < await shown(data_subject="bo")
+    assert (await recall({"data_subject": "ann"}, data_subject="bo"))["isError"]
+    assert "Birchway" not in await prompt_for("ann")
+    assert "Birchway" in await prompt_for("bo")
+
+    await http.post("/mcp?data_subject=ann", json=calling("remember", **SOLVED), headers=ACCEPTING)
+    assert (await client.source(SOLVED["id"])).data_subject == "ann"

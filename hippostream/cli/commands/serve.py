@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from hippostream.cli.app import Call, Command, command
-from hippostream.cli.flags import Tenant
+from hippostream.cli.flags import Name, Tenant
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.settings import without_credentials
 
@@ -63,8 +63,12 @@ async def gateway(call: Call) -> None:
 
 
 @command(cls=Server)
-async def mcp(call: Call, tenant: Tenant = DEFAULT_TENANT) -> None:
+async def mcp(
+    call: Call,
+    tenant: Tenant = DEFAULT_TENANT,
+    data_subject: Annotated[Name | None, Option(help="the person that the model works for")] = None,
+) -> None:
     """Serve MCP on standard input and output."""
     from hippostream.gateway.mcp_server import run_mcp_server
 
-    await run_mcp_server(call.settings, tenant)
+    await run_mcp_server(call.settings, tenant, data_subject)

@@ -1,6 +1,7 @@
 """MCP's streamable HTTP. It has no sessions, so any gateway can serve any request."""
 
 import asyncio
+from dataclasses import replace
 
 from mcp.server.mcpserver import Context
 from mcp.server.transport_security import TransportSecuritySettings
@@ -39,4 +40,6 @@ class McpRoute:
 def _caller_of(context: Context) -> Caller:
     request: Request = context.request_context.request  # type: ignore[assignment]
     caller: Caller = request.state.caller
-    return caller
+    name = "x-hippostream-subject"
+    subject = request.headers.get(name) or request.query_params.get("data_subject")
+    return replace(caller, data_subject=subject or None)

@@ -59,6 +59,10 @@ class Label(NamedTuple):
         standing: Standing = source.outcome if isinstance(source, StoredTrajectory) else "document"
         return cls(standing, source.data_subject and _name(source.data_subject))
 
+    def is_open_to(self, data_subject: str | None) -> bool:
+        """Whether the source is this person's, or nobody's."""
+        return self.data_subject in (None, data_subject and _name(data_subject))
+
     def lists(self, metadata: dict[str, Any] | None) -> list[str]:
         listed = sorted((metadata or {}).items())[:MAX_LISTED_KEYS]
         facets = [(), *((key, text) for key, value in listed for text in _texts(value))]

@@ -64,7 +64,18 @@ class PassageRecall(View):
     async def graph(
         self, tenant: str, text: str, limit: int, only: Filter = EVERYTHING
     ) -> list[Found]:
-        reader = ScopedGraph(self.store, scope := Scope(self.store, tenant, only))
+        """A filtered walk is slow, so a reader gets one only if the plain one will not do."""
+        found = await self._within(
+            Scope(self.store, tenant, replace(only, reader=None)), text, limit
+        )
+        met = {passage.source_id for each in found for passage in (each.passage, *each.before)}
+        scope = Scope(self.store, tenant, only)
+        if only.reader and met - (await scope.versions(met)).keys():
+            return await self._within(scope, text, limit)
+        return found
+
+    async def _within(self, scope: Scope, text: str, limit: int) -> list[Found]:
+        tenant, reader = scope.tenant, ScopedGraph(self.store, scope)
         passages, triples = await reader.sizes()
         if not passages:
             return []

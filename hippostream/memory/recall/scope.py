@@ -11,10 +11,11 @@ from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.item import Item
 from hippostream.memory.model.listing import Position, SourceFilter
+from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.store import Store
 from hippostream.schemas.fields import epoch_ms
-from hippostream.schemas.inputs import RecallOptions, SourceKind
+from hippostream.schemas.inputs import RecallOptions, SourceKind, is_pseudonym, pseudonym_of
 from hippostream.schemas.limits import MAX_RECALLED
 
 T = TypeVar("T", bound=Item)
@@ -27,17 +28,40 @@ _WIDENING = 4
 
 
 @dataclass(frozen=True)
+class Reader:
+    """A model that works for one data subject, or for nobody known. It sees no one else's data."""
+
+    data_subject: str | None = None
+
+    def may_see(self, tenant: str, source: StoredTrajectory) -> bool:
+        """A run with no data subject is hidden too, as its results may hold anybody's data."""
+        if source.data_subject:
+            return source.data_subject == self.data_subject
+        drawn_on = source.learned_from.sources if source.learned_from else ()
+        own = self.data_subject and pseudonym_of(tenant, self.data_subject)
+        return not source.turns and all(name == own for name in filter(is_pseudonym, drawn_on))
+
+
+class OptionsWithReader(RecallOptions):
+    """The reader is set by our own code, so it is no part of what a request may say."""
+
+    reader: Reader | None = None
+
+
+@dataclass(frozen=True)
 class Filter:
     where: dict[str, Any] = field(default_factory=dict)
     data_subject: str | None = None
     since: int = 0
     until: int = END_OF_TIME
+    reader: Reader | None = None
 
     @classmethod
     def of(cls, options: RecallOptions) -> Self:
         since = epoch_ms(options.since) if options.since else 0
         until = epoch_ms(options.until) if options.until else END_OF_TIME
-        return cls(options.where or {}, options.data_subject, since, until)
+        reader = options.reader if isinstance(options, OptionsWithReader) else None
+        return cls(options.where or {}, options.data_subject, since, until, reader)
 
     def __bool__(self) -> bool:
         return self != EVERYTHING
@@ -83,6 +107,10 @@ class Scope:
         versions = await self.versions(item.source_id for item in items)
         return [replace(i, version=versions[i.source_id]) for i in items if i.source_id in versions]
 
+    def shows(self, source: StoredTrajectory) -> bool:
+        """Checks what a head cannot tell: whether a trajectory may be put before the reader."""
+        return not self._only.reader or self._only.reader.may_see(self.tenant, source)
+
     def widened(self, count: int) -> int:
         """How many to ask an index for, of which most may fail the filter."""
         return min(count * _WIDENING, MAX_RECALLED) if self.is_filtered else count
@@ -90,7 +118,12 @@ class Scope:
     async def newest(self, kind: SourceKind) -> Newest:
         """The sources that pass the filter."""
         if kind not in self._newest:
-            self._newest[kind] = await self._read_newest(replace(self._listed, kind=kind))
+            listed, reader = replace(self._listed, kind=kind), self._only.reader
+            newest = await self._read_newest(listed)
+            if reader and reader.data_subject and not newest.are_all:  # theirs may be older
+                own = await self._read_newest(replace(listed, data_subject=reader.data_subject))
+                newest = Newest(sorted({*newest.positions, *own.positions}, reverse=True), False)
+            self._newest[kind] = newest
         return self._newest[kind]
 
     async def _read_newest(self, listed: SourceFilter) -> Newest:
@@ -109,6 +142,9 @@ class Scope:
     def _admits(self, head: Head) -> bool:
         if not head.live or not self.is_filtered:
             return True
+        reader = self._only.reader
+        if reader and head.label and not head.label.is_open_to(reader.data_subject):
+            return False
         return (
             self._only.since <= head.live.time <= self._only.until
             and self._listed.admits_owner(head.label)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
-from hippostream.memory.recall.scope import Filter
+from hippostream.memory.recall.scope import Filter, Reader
 from hippostream.memory.recall.steps.match import Match
 from hippostream.reasoning.context.gate import is_same_kind
 from hippostream.schemas import Problem
@@ -105,9 +105,8 @@ class ExperienceChooser:
 
     def _is_private(self, match: Match) -> bool:
         """A model takes an example for its own past, and would repeat its calls and its data."""
-        source = match.source
-        is_anothers = source.data_subject not in (None, self.problem.data_subject)
-        return bool(source.turns) or (source.from_messages and is_anothers)
+        source, reader = match.source, Reader(self.problem.data_subject)
+        return bool(source.turns) or not reader.may_see(self.problem.tenant, source)
 
     def _preference(self, candidate: Experience) -> float:
         wanted = self.problem.problem_type

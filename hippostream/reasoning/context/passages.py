@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
 from hippostream.memory.recall.passages import Found
-from hippostream.memory.recall.scope import Filter
+from hippostream.memory.recall.scope import Filter, Reader
 from hippostream.reasoning.context.gate import holds_what_is_asked
 from hippostream.schemas import Problem, Recalled
 
@@ -39,8 +39,8 @@ class PassageChooser:
         return self._give([f for f in found if f.id not in self._given and self._is_relevant(f)])
 
     async def _recall(self, text: str, limit: int) -> list[Found]:
-        tenant, only = self.problem.tenant, Filter(self.problem.where or {})
-        return await self.memory.recall(Recall.graph, tenant, text, limit, only) or []
+        only = Filter(self.problem.where or {}, reader=Reader(self.problem.data_subject))
+        return await self.memory.recall(Recall.graph, self.problem.tenant, text, limit, only) or []
 
     def _bears_on_problem(self, found: Found) -> bool:
         text = f"{found.passage.title or ''}\n{found.passage.text}"

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from hippostream.memory.model.centroids import Centroids
-from hippostream.memory.model.trajectory import OUTCOME_RANKS
+from hippostream.memory.model.trajectory import OUTCOME_RANKS, HeldTrajectory
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
 from hippostream.memory.recall.relevance import Asked, relevance_of
 from hippostream.memory.recall.scope import Scope
@@ -80,7 +80,8 @@ class StepSearch:
     async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""
         near = await self._near(count, past_the_crowd)
-        found = {(each.source.id, each.position): each for each in (*self.by_keyword, *near)}
+        shown = (each for each in (*self.by_keyword, *near) if self.scope.shows(each.source))
+        found = {(each.source.id, each.position): each for each in shown}
         new = {place: each for place, each in found.items() if place not in self._matches}
         apart = await self._cosines_set_apart(list(new.values()))
         for place, each in new.items():
@@ -104,7 +105,9 @@ class StepSearch:
         if not self.scope.is_filtered:
             return nearest
         admitted = await self.scope.versions(each.source.id for each in nearest)
-        found = [each for each in nearest if each.source.id in admitted]
+        found = [
+            each for each in nearest if each.source.id in admitted and self.scope.shows(each.source)
+        ]
         return found if len(found) >= count else found + await self._nearest_in_scope(vector, count)
 
     def _is_near(self, found: StoredStep) -> bool:
@@ -117,13 +120,18 @@ class StepSearch:
         if not self._in_scope:
             source_ids = (await self.scope.newest("trajectory")).ids
             self._in_scope.extend(await reader.nearest_among(source_ids, vector, self.query.only))
-        places = self._in_scope[:count]
-        sources = await reader.sources(list({id_ for id_, _ in places}))
-        return await reader.at(
-            (sources[id_], position)
-            for id_, position in places
-            if id_ in sources and position < len(sources[id_].steps)  # it may have changed since
-        )
+        places: list[tuple[HeldTrajectory, int]] = []
+        for start in range(0, len(self._in_scope), count):
+            page = self._in_scope[start : start + count]
+            sources = await reader.sources(list({id_ for id_, _ in page}))
+            shown = {id_: source for id_, source in sources.items() if self.scope.shows(source)}
+            # A source may have changed since it was searched.
+            places += [
+                (shown[id_], n) for id_, n in page if id_ in shown and n < len(shown[id_].steps)
+            ]
+            if len(places) >= count:
+                break
+        return await reader.at(places[:count])
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
         """For the sources whose problems share most of their text with the query's."""
