@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from hippostream.actions.compaction import with_results_cut
+from hippostream.actions.reading import read_run
 from hippostream.errors import HippostreamError
 from hippostream.kafka.records import Outgoing
 from hippostream.kafka.results import identity_key, tenant_prefix
@@ -27,8 +29,7 @@ from hippostream.operations.inspection import (
     source_report,
 )
 from hippostream.operations.upkeep import Upkeep
-from hippostream.runs.compaction import with_results_cut
-from hippostream.runs.run import read_run
+from hippostream.runs.rendering import RenderedRun
 from hippostream.schemas import (
     DEFAULT_TENANT,
     Advice,
@@ -192,7 +193,10 @@ class Client(Upkeep):
             raise ValueError("give a text, or else a run so far: messages, or problem and steps")
         memory = await self.memory()
         given = [problem, [step for step in steps if step.strip()], messages]
-        query = text or read_run(*memory.redactor.value(given, Counter()))
+        problem, taken, messages = memory.redactor.value(given, Counter())
+        query = text or RenderedRun(problem or "", taken, [])
+        if messages and not (problem and taken):
+            query = RenderedRun.of(read_run(messages, request=problem))
         return await memory.recall(Recall.items, query, options) or []
 
     async def advise(

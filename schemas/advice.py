@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from hippostream.schemas.fields import Name, Time
+from hippostream.schemas.fields import Name, Scope, Time
 from hippostream.schemas.filters import Where
 from hippostream.schemas.inputs import Event, Group
 from hippostream.schemas.limits import MAX_ADVICE_CHARS, MAX_TOOLS
@@ -26,8 +26,10 @@ class AdviceRequest(Event):
     """In any form that a trajectory takes."""
     run_id: Name | None = None
     """Names the run, so that it is told nothing twice and feedback on it reaches the advice."""
-    tools: list[Name] = Field(default=[], max_length=MAX_TOOLS)
-    """The names of the tools on offer. The advice at the start then keeps to these."""
+    tools: list[Name | dict[str, Any]] = Field(default=[], max_length=MAX_TOOLS)
+    """The tools on offer, as names or whole definitions. Advice at the start keeps to these."""
+    scope: Scope = ""
+    """Names where the agent works, such as a repository."""
     where: Where | None = None
     """Only runs whose metadata has each of these keys, with the value or one of the values."""
     max_chars: int = Field(default=DEFAULT_MAX_CHARS, ge=1, le=MAX_ADVICE_CHARS)

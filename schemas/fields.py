@@ -3,7 +3,7 @@
 import hashlib
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 import orjson
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
@@ -78,6 +78,13 @@ Name = Annotated[
     BeforeValidator(_integer_as_text),
     WithJsonSchema({"type": ["string", "integer"], "maxLength": MAX_NAME_LENGTH}),
 ]
+Scope = Annotated[
+    str,
+    Field(max_length=MAX_NAME_LENGTH, exclude_if=lambda scope: not scope),
+    BeforeValidator(_integer_as_text),
+]
+# Logs also hold the definitions as one text of JSON.
+Tools = Annotated[list[Any], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 ItemId = Annotated[str, Field(pattern=r"^[!-~]{1,64}$")]
 Milliseconds = Annotated[int, Field(ge=0, lt=10**15)]
 Text = Annotated[str, AfterValidator(_not_blank)]

@@ -6,7 +6,17 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from hippostream.schemas.fields import ItemId, Milliseconds, Name, Text, TextOrNumber, Time, digest
+from hippostream.schemas.fields import (
+    ItemId,
+    Milliseconds,
+    Name,
+    Scope,
+    Text,
+    TextOrNumber,
+    Time,
+    Tools,
+    digest,
+)
 from hippostream.schemas.filters import Since, Until, Where
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
 from hippostream.schemas.triples import Triple, read_triple
@@ -101,6 +111,10 @@ class Trajectory(Event):
     """The reasoning, already split. It is used in place of `solution` when both are given."""
     messages: list[Any] | None = None
     """A transcript, with its tool calls and results. It is read if there is no solution."""
+    tools: Tools | None = None
+    """The tools on offer: names, or definitions in OpenAI's, Anthropic's or MCP's form."""
+    scope: Scope = ""
+    """Names where the agent works, such as a repository. Its lessons hold only there."""
     answer: TextOrNumber | None = None
     problem_type: Name | None = None
     outcome: Outcome | None = None
@@ -147,6 +161,7 @@ class Trajectory(Event):
             self.answer,
             self.problem_type,
             self.resolved_outcome,
+            *filter(None, [self.scope]),
         )
 
     @property

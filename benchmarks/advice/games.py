@@ -32,6 +32,7 @@ from benchmarks.advice.textworld import (
 )
 from benchmarks.splits import Row, read_rows
 from hippostream import Trajectory
+from hippostream.actions.reading import read_run
 from hippostream.advice.choosing import Chooser
 from hippostream.advice.evidence import Evidence
 from hippostream.advice.moment import moment_of
@@ -39,7 +40,6 @@ from hippostream.advice.wording import items_of, worded
 from hippostream.evaluation.local_precedents import LocalPrecedents
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.embedder import Embedder
-from hippostream.runs.turns import Turns
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS, Advice
 from hippostream.settings import DEFAULT_EMBEDDER, Settings
 
@@ -55,7 +55,8 @@ class RunAdvice:
     given: list[Advice] = field(default_factory=list)
 
     async def at(self, messages: list[Row]) -> Advice | None:
-        if not self.chooser or not (moment := moment_of(Turns(messages, FAILURE_PATTERN))):
+        run = read_run(messages, failure_pattern=FAILURE_PATTERN)
+        if not self.chooser or not (moment := moment_of(run)):
             return None
         told = [advice.advice or "" for advice in self.given]
         if not (lines := await self.chooser.lines(moment, told, DEFAULT_MAX_CHARS)):

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from hippostream.runs.parts import as_text, first_of, parsed
+from hippostream.runs.values import as_text, first_of, parsed
 
 _OPENING = 300  # a result that shows a file may quote any error further down
 _LONGEST_TEMPLATE = 100

@@ -4,8 +4,8 @@ import asyncio
 import math
 import time
 from functools import partial
-from typing import Any
 
+from hippostream.actions.reading import read_run
 from hippostream.advice.choosing import Chooser
 from hippostream.advice.evidence import Evidence, Policy
 from hippostream.advice.failures import recurring_failures
@@ -17,7 +17,8 @@ from hippostream.memory.recall.precedents import ScopedPrecedents
 from hippostream.memory.recall.scope import Filter, Scope
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
-from hippostream.runs.turns import Turns
+from hippostream.runs.model import Run
+from hippostream.runs.tools import tools_in
 from hippostream.schemas import Advice, AdviceRequest, Failure
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import ADVICE
@@ -39,10 +40,10 @@ class Advisor:
         """`place` is noted with the advice, for a caller that must find it again."""
         tenant, run_id = request.tenant, request.run_id
         group = group_of(tenant, run_id, self._settings.control_share) if run_id else None
-        turns = await self._turns(request.messages)
-        if not (moment := moment_of(turns)):
+        so_far = await self._read(request)
+        if not (moment := moment_of(so_far)):
             return Advice(group=group)
-        told = list(turns.advice)
+        told = list(so_far.advice)
         if run_id and (run := await self._memory.runs.get(tenant, run_id)):
             told += [given.text for given in run.given]
         elif run_id:
@@ -83,18 +84,19 @@ class Advisor:
             self._pattern, self._pattern_read_at = settings.failure_pattern, time.monotonic()
         return self._pattern
 
-    async def _turns(self, messages: list[Any]) -> Turns:
+    async def _read(self, request: AdviceRequest) -> Run:
         pattern = await self.failure_pattern()
-        if len(messages) <= _MOST_MESSAGES_INLINE:
-            return Turns(messages, pattern)
-        return await asyncio.to_thread(Turns, messages, pattern)
+        read = partial(read_run, request.messages, tools=request.tools, failure_pattern=pattern)
+        if len(request.messages) <= _MOST_MESSAGES_INLINE:
+            return read()
+        return await asyncio.to_thread(read)
 
     async def _choose(
         self, recall: Recall, request: AdviceRequest, moment: Moment, told: list[str]
     ) -> list[Line]:
         evidence = await self._evidence(recall.store, request.tenant, request)
         return await Chooser(evidence, recall.embedder).lines(
-            moment, told, request.max_chars, request.tools
+            moment, told, request.max_chars, list(tools_in(request.tools))
         )
 
     async def _evidence(

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from hippostream.runs.run import Run, is_greeting, task_of
-from hippostream.runs.turns import Move, Turns
+from hippostream.runs.model import Run, Step, task_of
+from hippostream.runs.rendering import call_text
 from hippostream.schemas import Trigger
 from hippostream.text.calls.outline import MaskedCall, masked_calls
 from hippostream.text.calls.placeholders import masked_task
@@ -17,8 +17,8 @@ class Moment:
     trigger: Trigger
     said: Sequence[str]
     """By the user, turn by turn."""
-    so_far: Sequence[Move] = ()
-    moves: Sequence[Move] = ()
+    so_far: Sequence[Step] = ()
+    moves: Sequence[Step] = ()
     """Those whose calls failed, are about to be run, or were repeated."""
 
     @cached_property
@@ -34,69 +34,62 @@ class Moment:
         """How many steps come before this moment, once the run is stored."""
         if not self.so_far:
             return 0
-        made = (
-            self.so_far.index(self.moves[0]) if self.trigger == "before_call" else len(self.so_far)
-        )
-        opens_with_a_greeting = not self.so_far[0].heard and not self.so_far[0].call
-        return made - opens_with_a_greeting
+        is_before = self.trigger == "before_call"
+        return self.so_far.index(self.moves[0]) if is_before else len(self.so_far)
 
     def has_used(self, word: str) -> bool:
         """In a call of this very run that worked."""
-        return _holds(word, (move.call.action for move in self._worked if move.call))
+        return _holds(word, (call_text(move.call) for move in self._worked if move.call))
 
     def was_shown(self, word: str) -> bool:
         """By a result in this very run."""
-        return _holds(word, (move.whole_result or "" for move in self._worked))
+        return _holds(word, (m.result.text for m in self._worked if m.result))
 
     @cached_property
-    def _worked(self) -> list[Move]:
-        return [m for m in self.so_far if m.whole_result is not None and not m.failed]
+    def _worked(self) -> list[Step]:
+        return [m for m in self.so_far if m.result and not m.failed]
 
 
-def moment_of(turns: Turns) -> Moment | None:
-    latest, said = turns.latest_calls, _said(turns)
-    if turns.heard and not turns.ends_with_a_result:
-        earlier = [text for move in turns.moves for text in move.heard]
-        is_opening = not latest and len(earlier) <= 1 and all(map(is_greeting, earlier))
-        return Moment("start", said) if is_opening else None
+def moment_of(run: Run) -> Moment | None:
+    latest, said = run.latest_calls, run.said
+    if run.is_at_start:
+        return Moment("start", said)
+    if run.heard and not run.ends_with_a_result:
+        return None
     if not latest:
         return None
     # A model may write a few words after its calls, in the same message.
-    if pending := [move for move in latest if move.whole_result is None]:
-        return Moment("before_call", said, turns.moves, pending)
-    if latest[-1] is not turns.moves[-1]:
+    if pending := [move for move in latest if move.result is None]:
+        return Moment("before_call", said, run.steps, pending)
+    if latest[-1] is not run.steps[-1]:
         return None
     if failed := [move for move in latest if move.failed]:
-        return Moment("failure", said, turns.moves, failed)
-    repeated = [move for move in latest if _is_repeat(move, turns.moves)]
-    return Moment("repetition", said, turns.moves, repeated) if repeated else None
+        return Moment("failure", said, run.steps, failed)
+    repeated = [move for move in latest if _is_repeat(move, run.steps)]
+    return Moment("repetition", said, run.steps, repeated) if repeated else None
 
 
 def moments_of(run: Run) -> Iterator[tuple[Moment, bool]]:
     """All that a finished run went through, each with whether its call failed."""
-    said = [run.problem, *(turn.heard for turn in run.turns if turn.heard)]
+    said = run.said
     yield Moment("start", said), False
-    for position, move in enumerate(run.moves):
-        if move.call and move.whole_result is not None:
-            before, pending = run.moves[:position], replace(move, whole_result=None, failed=False)
+    for position, move in enumerate(run.steps):
+        if move.call and move.result:
+            before, pending = run.steps[:position], replace(move, result=None, outcome=None)
             yield Moment("before_call", said, [*before, pending], [pending]), move.failed
-            if move.failed or _is_repeat(move, run.moves):
+            if move.failed or _is_repeat(move, run.steps):
                 trigger: Trigger = "failure" if move.failed else "repetition"
                 yield Moment(trigger, said, [*before, move], [move]), move.failed
 
 
-def _is_repeat(move: Move, moves: Sequence[Move]) -> bool:
-    made = move.call and move.call.action, move.whole_result
+def _is_repeat(move: Step, moves: Sequence[Step]) -> bool:
+    call, text = move.call, move.result and move.result.text
     return any(
-        m.call and (m.call.action, m.whole_result) == made for m in moves[: moves.index(move)]
+        call and m.call and m.call.repeats(call) and m.result and m.result.text == text
+        for m in moves[: moves.index(move)]
     )
 
 
 def _holds(word: str, texts: Iterable[str]) -> bool:
     whole = re.compile(rf"(?<!\w){re.escape(word.rpartition('.')[2])}(?!\w)", re.IGNORECASE)
     return any(map(whole.search, texts))
-
-
-def _said(turns: Turns) -> list[str]:
-    said = [*(move.heard for move in turns.moves), turns.heard]
-    return ["\n\n".join(texts) for texts in said if texts]

@@ -11,7 +11,7 @@ import orjson
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from hippostream.runs.turns import bounded
+from hippostream.runs.values import bounded
 from hippostream.schemas import Answer, Recalled, Receipt
 
 if TYPE_CHECKING:

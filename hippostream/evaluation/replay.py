@@ -67,10 +67,10 @@ async def replay_runs(
     report = ReplayReport()
     for trajectory in _trajectories(path, settings, report.skipped):
         run = StoredTrajectory.of(trajectory, settings.failure_pattern)
-        if not run.calls:
+        if not run.calls or not (whole := run_of(trajectory, settings.failure_pattern)):
             continue
         precedents = memories.setdefault(trajectory.tenant, LocalPrecedents(embedder))
-        moments = moments_of(run_of(trajectory, settings.failure_pattern))
+        moments = moments_of(whole)
         await _advise(Chooser(Evidence(precedents, policy), embedder), moments, report)
         await precedents.add(run)
         report.runs += 1

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from hippostream.actions.compaction import compact, within_limit
+from hippostream.actions.reading import read_run
 from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.errors import HttpError
@@ -21,13 +23,11 @@ from hippostream.memory.store.side.spans import MAX_TRACE_BYTES, Buffer, Entries
 from hippostream.memory.store.store import Store
 from hippostream.outages import answering_within
 from hippostream.privacy.redaction import Redactor
-from hippostream.runs.compaction import within_limit
-from hippostream.runs.run import Run
+from hippostream.runs.rendering import RenderedRun
 from hippostream.runs.traces.conventions import Reading, read_span
 from hippostream.runs.traces.fields import Fields
 from hippostream.runs.traces.spans import Span, is_trace_id
 from hippostream.runs.traces.trace import trajectory_of
-from hippostream.runs.turns import Turns
 from hippostream.schemas import Trajectory
 from hippostream.schemas.wire import check_depth, too_deep, validate
 from hippostream.telemetry.metrics import SPANS
@@ -166,7 +166,7 @@ def _runs(
 def _count_steps(messages: list[object]) -> int:
     """It is 0 while the request or the first reply is still to come."""
     try:
-        return len(Run.read(messages).steps)
+        return len(RenderedRun.of(read_run(messages)).steps)
     except Refusal as refusal:
         if refusal.error.code == "too_large":
             raise
@@ -178,5 +178,5 @@ def _shallow(fields: Fields) -> Fields:
     try:
         check_depth(fields)
     except Refusal:
-        return fields | {"messages": Turns(fields["messages"]).compact()}
+        return fields | {"messages": compact(read_run(fields["messages"]))}
     return fields

@@ -19,13 +19,14 @@ from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.runs.formats import translated
 from hippostream.runs.formats.dialect import unplaced
 from hippostream.runs.messages import read_messages
-from hippostream.runs.parts import Call, first_of
+from hippostream.runs.model import Call
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.conventions import read_span
 from hippostream.runs.traces.exports import exported_spans, is_of_a_trace
 from hippostream.runs.traces.fields import Fields, plain_name
 from hippostream.runs.traces.spans import Span
 from hippostream.runs.traces.trace import trajectory_of
+from hippostream.runs.values import first_of
 from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
 

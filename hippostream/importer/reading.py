@@ -8,6 +8,7 @@ from functools import partial
 
 import orjson
 
+from hippostream.actions.compaction import within_limit
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.containers.prose import TextRow
@@ -21,12 +22,11 @@ from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
 from hippostream.importer.shapes.outcomes import CORRECTNESS, take_outcome
 from hippostream.memory.model.trajectory import run_of
 from hippostream.privacy.redaction import Redactor
-from hippostream.runs.compaction import within_limit
 from hippostream.runs.formats import dialect_of
-from hippostream.runs.parts import objects
-from hippostream.runs.prose import is_react
-from hippostream.runs.run import Run
+from hippostream.runs.model import Run
+from hippostream.runs.rendering import RenderedRun
 from hippostream.runs.traces.fields import Fields, plain_name
+from hippostream.runs.values import objects
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
 from hippostream.schemas.wire import check_depth, check_size, validate
@@ -111,9 +111,7 @@ class Reader:
         """Raises a `Refusal` for messages that a worker would refuse."""
         if isinstance(source, Document):
             return None
-        if source.has_solution and not is_react(source.solution or ""):
-            return None
-        if not (run := run_of(source, self.failure_pattern)).steps:
+        if (run := run_of(source, self.failure_pattern)) and not RenderedRun.of(run).steps:
             raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
         return run
 

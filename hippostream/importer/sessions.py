@@ -12,8 +12,8 @@ from hippostream.runs.formats.gemini import GEMINI
 from hippostream.runs.formats.openhands import OPENHANDS
 from hippostream.runs.formats.responses import RESPONSES
 from hippostream.runs.messages import is_message
-from hippostream.runs.parts import as_text, first_of
 from hippostream.runs.traces.fields import Fields, plainly_named
+from hippostream.runs.values import as_text, first_of
 
 SAID = ("content", "value", "parts", "tool_calls", "message", "text")
 SPEAKERS = ("role", "from", "speaker")

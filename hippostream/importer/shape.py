@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from hippostream.runs.parts import parsed
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import parsed
 
 _LONGEST_LITERAL = 100_000
 _STRING = re.compile(r"""('(?>(?:[^'\\]++|\\.)*)'?|"(?>(?:[^"\\]++|\\.)*)"?)(\s++(?=['"]))?""")

@@ -17,7 +17,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
 from hippostream.operations.inspection import verdict_on
-from hippostream.runs.run import task_of
+from hippostream.runs.model import task_of
 from hippostream.schemas import Group, Outcome, Trigger
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, SourceKind
 

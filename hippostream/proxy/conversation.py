@@ -18,7 +18,9 @@ from hippostream.proxy.replies import (
     ResponsesReply,
 )
 from hippostream.runs.messages import is_message, read_messages
-from hippostream.runs.parts import Call, Result, as_object, first_of
+from hippostream.runs.model import Call, Result
+from hippostream.runs.rendering import call_text
+from hippostream.runs.values import as_object, first_of
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_TOOLS
 from hippostream.schemas.unicode import load_json
@@ -42,7 +44,7 @@ class Conversation:
         self._list_name = "input" if api == "responses" else "messages"
         given = self._listed(self._fields)
         earlier = histories.take(tenant, name_of_last_reply(given))
-        self.history = History(list(_read(given, "", earlier.messages)), earlier.run)
+        self.history = History(list(_read(given, "", earlier.messages)), earlier.readers)
 
     @cached_property
     def messages(self) -> list[Json]:
@@ -169,7 +171,7 @@ def _marks(message: Json) -> Iterator[object]:
     makes_calls = any(isinstance(part, Call) for _, part in parts)
     for role, part in parts:
         if isinstance(part, Call):
-            yield part.id or part.action
+            yield part.id or call_text(part)
         elif isinstance(part, Result):
             yield role, part.call_id
         elif part.text.strip() and not makes_calls:

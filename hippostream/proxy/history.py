@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.replies import Json
-from hippostream.runs.growing import GrowingRun
+from hippostream.runs.reader import RunReader
 from hippostream.schemas.wire import check_depth
 
 _LIFETIME_S = 60  # short, since forgetting a person does not reach in here
@@ -37,7 +37,8 @@ class Message:
 @dataclass
 class History:
     messages: list[Message] = field(default_factory=list)
-    run: GrowingRun = field(default_factory=GrowingRun)
+    readers: dict[str | None, RunReader] = field(default_factory=dict)
+    """By the failure pattern that each reads with."""
 
 
 class Histories:

@@ -9,11 +9,11 @@ from typing import NamedTuple, NoReturn
 
 from pydantic import ValidationError
 
+from hippostream.actions.compaction import within_limit
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.history import Message
-from hippostream.runs.compaction import within_limit
 from hippostream.schemas import Group, Trajectory
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.wire import describe

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any, Protocol
 
-from hippostream.runs.parts import parsed
+from hippostream.runs.values import parsed
 from hippostream.schemas.unicode import load_json
 
 Json = dict[str, Any]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from hippostream.actions.reading import run_reader
 from hippostream.advice.advisor import Advisor
 from hippostream.advice.moment import moment_of
 from hippostream.errors import Outage
@@ -134,8 +135,9 @@ class Turns:
     async def _may_be_a_moment(self, conversation: Conversation) -> bool:
         """Most requests are none, and the advisor would read the whole run to see that."""
         pattern = await self._advisor.failure_pattern()
-        turns = conversation.history.run.turns(conversation.messages, pattern)
-        return turns is None or moment_of(turns) is not None
+        readers = conversation.history.readers
+        reader = readers.setdefault(pattern, run_reader(failure_pattern=pattern))
+        return moment_of(reader.follow(conversation.messages)) is not None
 
     async def _inherit(self, turn: Turn, given: list[Given]) -> None:
         """A branch is a run of its own, whose history holds the advice from before it forked."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from hippostream.runs.formats.dialect import said, type_of
 from hippostream.runs.messages import is_message
-from hippostream.runs.parts import as_object, first_of, listed, objects, parsed
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, listed, objects, parsed
 
 _GIVEN = """
     body messages contents input new_message prompts prompt question query task kwargs args

@@ -6,23 +6,13 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from hippostream.runs.formats import dialect_of, translated
-from hippostream.runs.formats.dialect import is_of_a_tool, type_of
+from hippostream.runs.formats.dialect import is_of_a_tool, text_in, type_of
 from hippostream.runs.formats.responses import RESPONSES, depends_on_others
-from hippostream.runs.parts import (
-    Call,
-    Part,
-    Result,
-    Unplaced,
-    Words,
-    as_object,
-    as_text,
-    first_of,
-    listed,
-    objects,
-    parsed,
-)
+from hippostream.runs.model import Call, Result
+from hippostream.runs.parts import CallInText, Instructions, Part, Unplaced, Words
 from hippostream.runs.prose import calls_in, parts_in
 from hippostream.runs.roles import Role, role_name, role_of
+from hippostream.runs.values import as_object, as_text, first_of, listed, objects, parsed
 from hippostream.schemas import Refusal
 
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "thinking")
@@ -58,17 +48,21 @@ def has_role(value: object) -> bool:
     return isinstance(value, dict) and bool(role_name(value) or dialect_of(value))
 
 
-def stands_alone(message: dict[str, Any]) -> bool:
+def stands_alone(message: object) -> bool:
     """Whether it is read in the same way, and lets others be, in any transcript of such."""
+    if not isinstance(message, dict):
+        return False
     if (dialect := dialect_of(message)) is RESPONSES:
         return not depends_on_others(message)
     return not dialect and bool(role_of(message)) and not _is_untrained(_unwrapped(message))
 
 
-def read_messages(messages: Sequence[Any]) -> Iterator[tuple[Role, Part]]:
+def read_messages(messages: Sequence[Any]) -> Iterator[tuple[Role, Words | Call | Result]]:
     """In order, without system prompts and demonstrations."""
     for role, parts in parts_by_message(messages):
-        yield from ((role, part) for part in parts if not isinstance(part, Unplaced))
+        for part in parts:
+            if not isinstance(part, Unplaced | Instructions):
+                yield role, part.call if isinstance(part, CallInText) else part
 
 
 def awaits_results(reply: Sequence[Any]) -> bool:
@@ -77,7 +71,7 @@ def awaits_results(reply: Sequence[Any]) -> bool:
     return sum(isinstance(p, Call) for p in parts) > sum(isinstance(p, Result) for p in parts)
 
 
-def parts_by_message(messages: Sequence[Any]) -> Iterator[tuple[Role, list[Part | Unplaced]]]:
+def parts_by_message(messages: Sequence[Any]) -> Iterator[tuple[Role, list[Part]]]:
     for number, message in enumerate(messages):
         if not isinstance(message, dict):
             raise Refusal("invalid_event", f"messages.{number} must be an object with a role")
@@ -86,7 +80,9 @@ def parts_by_message(messages: Sequence[Any]) -> Iterator[tuple[Role, list[Part 
         leads_to_one = role != "assistant" and _is_untrained(following)
         if role == "system" and "unplaced" in message:
             yield role, [Unplaced(str(message["unplaced"])[:60])]
-        elif role == "system" or _is_demonstration(message) or leads_to_one:
+        elif role == "system":
+            yield role, [Instructions(text_in(first_of(message, "content", "value", "parts")))]
+        elif _is_demonstration(message) or leads_to_one:
             yield role, []
         else:
             yield role, [*_parts(role, message), *_unread_fields(message)]
@@ -126,7 +122,7 @@ def _is_untrained(message: dict[str, Any]) -> bool:
     return is_marked and role_of(message) == "assistant" and not message.get("tool_calls")
 
 
-def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
+def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part]:
     content = first_of(message, "content", "value", "text", "parts", "output", "summary", "refusal")
     if role == "call":
         own = {"name": role_name(message), "arguments": first_of(message, "action", "queries")}
@@ -158,8 +154,8 @@ def _parts(role: Role, message: dict[str, Any]) -> Iterator[Part | Unplaced]:
     yield from calls
 
 
-def _calls_or_text(calls: object, text: object) -> Sequence[Part | Unplaced]:
-    found: list[Part | Unplaced] = list(calls_in(calls))
+def _calls_or_text(calls: object, text: object) -> Sequence[Part]:
+    found: list[Part] = list(calls_in(calls))
     return found or [Words(as_text(text)), Unplaced("a call with no name")]
 
 
@@ -173,7 +169,7 @@ def _joined(blocks: list[Any]) -> Iterator[Any]:
         yield from ["".join(as_text(b.get("text")) for b in run)] if is_text and is_cited else run
 
 
-def _block(block: object, role: Role) -> Iterator[Part | Unplaced]:
+def _block(block: object, role: Role) -> Iterator[Part]:
     if not isinstance(block, dict):
         yield from parts_in(as_text(block)) if role == "assistant" else [Words(as_text(block))]
         return

@@ -2,7 +2,7 @@
 
 import re
 
-from hippostream.runs.parts import parsed
+from hippostream.runs.values import parsed
 
 OPENING, CLOSING = "<hippostream>", "</hippostream>"
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from hippostream.runs.parts import Call, Part, Result, Words, call_of, first_of, parsed
+from hippostream.runs.model import Call, Result
+from hippostream.runs.parts import CallInText, Part, Words, call_of
+from hippostream.runs.values import first_of, parsed
 from hippostream.text.protected import unprotected
 
 _THINK_TAG = re.compile(r"</?(?:think|thinking|reasoning)>")
@@ -38,7 +40,7 @@ def parts_in(text: str) -> Iterator[Part]:
     """Of an assistant's text."""
     for number, piece in enumerate(_CALL_TAG.split(without_thinking_tags(text))):
         calls = list(calls_in(piece)) if number % 2 else []
-        yield from (call._replace(in_prose=True) for call in calls) if calls else _tagged(piece)
+        yield from map(CallInText, calls) if calls else _tagged(piece)
 
 
 def calls_in(value: object) -> Iterator[Call]:
@@ -59,6 +61,14 @@ def calls_in(value: object) -> Iterator[Call]:
                 yield call_of(name, arguments, first_of(fields, "call_id", "id", "toolCallId"))
 
 
+def written_call(text: str) -> Call:
+    """Reads a call in a model's own notation, such as `Search[Oslo]` or `go north`."""
+    tool = found[0] if (found := _TOOL.search(text)) else "action"
+    given = text.removeprefix(tool).strip()
+    is_bracketed = given[:1] + given[-1:] in ("()", "[]")
+    return Call(tool, parsed(given[1:-1] if is_bracketed else given), written=text)
+
+
 def _tagged(text: str) -> Iterator[Part]:
     """As OpenHands and Qwen write a call: a tag for the tool, and one for each argument."""
     before, *rest = _FUNCTION_TAG.split(text)
@@ -68,7 +78,7 @@ def _tagged(text: str) -> Iterator[Part]:
         _, *given = _PARAMETER_TAG.split(body)
         values = (value.partition("</parameter>")[0].strip("\n") for value in given[1::2])
         call = call_of(tool, dict(zip(given[::2], values, strict=True)) or body.strip())
-        yield call._replace(in_prose=tool != "finish")
+        yield call if tool == "finish" else CallInText(call)
         yield Words(after)
 
 
@@ -88,10 +98,8 @@ def _react(text: str) -> Iterator[Part]:
     previous = ""
     for (label, body), (next_label, next_body) in pairwise([*sections, ("", "")]):
         if label in ("Action", "Act"):
-            tool = _TOOL.search(body)
-            call = Call(tool[0] if tool else "action", body)
-            call = call_of(body, next_body) if next_label == "Action Input" else call
-            yield call._replace(in_prose=call.tool.lower() != "finish")
+            call = call_of(body, next_body) if next_label == "Action Input" else written_call(body)
+            yield call if call.tool.lower() == "finish" else CallInText(call)
         elif label in ("Observation", "Obs"):
             yield Result(body)
         elif label != "Action Input" or previous not in ("Action", "Act"):

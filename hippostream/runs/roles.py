@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from hippostream.runs.parts import first_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import first_of
 
 Role = Literal["user", "assistant", "call", "tool", "system"]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
+from hippostream.actions.compaction import decode_and_cut
 from hippostream.kafka.records import Outgoing, Record
 from hippostream.kafka.results import identity_key, receipt, rejection
 from hippostream.memory import Memory
@@ -15,7 +16,6 @@ from hippostream.memory.model.changes import (
     dump_change,
     parse_change,
 )
-from hippostream.runs.compaction import decode_and_cut
 from hippostream.schemas import (
     Document,
     ReceiptStatus,

@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from hippostream.actions.failures import gist_of, reports_failure, template_of
-from hippostream.runs.turns import Turns
+from hippostream.actions.reading import read_run
 from tests.support.samples.runs import acts, says
 
 TRACEBACK = """Traceback (most recent call last):
@@ -78,8 +78,8 @@ def test_a_result_that_only_mentions_an_error_has_worked(result):
 
 def test_a_users_own_pattern_marks_a_failure():
     messages = [*says("user", "Moor it."), *acts("moor", "NACK 7")]
-    assert not Turns(messages).moves[0].failed
-    assert Turns(messages, r"^NACK").moves[0].failed
+    assert not read_run(messages).steps[0].failed
+    assert read_run(messages, failure_pattern=r"^NACK").steps[0].failed
 
 
 @pytest.mark.parametrize(

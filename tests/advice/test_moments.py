@@ -2,8 +2,8 @@
 
 import pytest
 
+from hippostream.actions.reading import read_run
 from hippostream.advice.moment import moment_of
-from hippostream.runs.turns import Turns
 from tests.support.samples.agents import CALLING, FAILING, RIGHT, STARTING, sql
 from tests.support.samples.runs import call, says
 
@@ -38,5 +38,5 @@ def result(call_id, content):
     ],
 )
 def test_the_last_message_decides(messages, trigger):
-    moment = moment_of(Turns(messages))
+    moment = moment_of(read_run(messages))
     assert (moment and moment.trigger) == trigger

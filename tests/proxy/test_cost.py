@@ -2,11 +2,11 @@
 
 import pytest
 
+from hippostream.actions import reading
 from hippostream.models.embedder import Embedder
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy import conversation
 from hippostream.proxy.history import Histories, History, Message
-from hippostream.runs import turns
 from tests.proxy.agents import RUN
 from tests.support.samples.agents import FAILING, STARTING, sql
 from tests.support.samples.runs import says
@@ -73,7 +73,7 @@ async def test_earlier_messages_are_not_hashed_read_or_masked_again(
 ):
     monkeypatch.setattr("hippostream.proxy.history._LIFETIME_S", 3600)
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
-    work = spy(conversation, "digest"), spy(turns, "reports_failure"), spy(Redactor, "_text")
+    work = spy(conversation, "digest"), spy(reading, "reports_failure"), spy(Redactor, "_text")
     messages, counts = await chat([*says("system", ""), *STARTING]), []
     for number in range(6):
         prompt = says("system", f"It is {number} o'clock.")

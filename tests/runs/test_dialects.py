@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 from openai.types.responses import ResponseInputItem, ResponseOutputItem
 
 from hippostream import Refusal, Trajectory
+from hippostream.actions.compaction import with_results_cut
+from hippostream.actions.reading import read_run
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.runs.compaction import with_results_cut
 from hippostream.runs.formats import translated
 from hippostream.runs.messages import awaits_results
-from hippostream.runs.run import Run
-from hippostream.runs.turns import Turns
 from hippostream.schemas import encode
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from tests.support.samples.logs import ASK, STORY, TRANSCRIPTS, claude_line, story, text
-from tests.support.samples.runs import acts, call, says
+from tests.support.samples.runs import acts, call, rendered, says
 
 ASKED = says("user", ASK)
 
@@ -26,14 +25,14 @@ def source(messages):
 
 
 def steps(*messages):
-    return Run.read([*ASKED, *messages]).steps
+    return rendered([*ASKED, *messages]).steps
 
 
 @pytest.mark.parametrize("dialect", TRANSCRIPTS)
 def test_every_transcript_tells_the_same_story(dialect):
     messages = TRANSCRIPTS[dialect]()
     assert story(source(messages)) == STORY
-    assert not Turns(messages).unplaced
+    assert not read_run(messages).unplaced
     assert source(list(translated(messages))).steps == source(messages).steps
 
 
@@ -49,10 +48,10 @@ def item_types(union):
 )
 def test_each_item_that_openais_library_knows_is_placed(kind):
     asked = {"role": "assistant", "tool_calls": [call("first", {}, "c")]}
-    turns = Turns([*ASKED, asked, {"type": kind, "call_id": "c", "id": "c"}])
+    turns = read_run([*ASKED, asked, {"type": kind, "call_id": "c", "id": "c"}])
     makes_a_call = kind.endswith("_call") or kind in ("program", "mcp_approval_request")
     assert not turns.unplaced
-    assert len(turns.moves) == 1 + makes_a_call
+    assert len(turns.steps) == 1 + makes_a_call
 
 
 MCP = {"type": "mcp_call", "id": "m", "name": "look", "arguments": '{"gate": 2}'}
@@ -129,7 +128,7 @@ def test_geminis_code_is_a_call_and_its_media_are_only_named():
         {"executableCode": {"language": "PYTHON", "code": "1/0"}},
         {"codeExecutionResult": {"outcome": "OUTCOME_FAILED", "output": "by zero"}},
     ]
-    run = Run.read(
+    run = rendered(
         [{"role": "user", "parts": [image]}, {"candidates": [{"content": {"parts": ran}}]}]
     )
     assert run.problem == "[image]"
@@ -139,7 +138,7 @@ def test_geminis_code_is_a_call_and_its_media_are_only_named():
 def test_a_slash_command_that_the_model_answers_is_the_request():
     typed = "<command-name>/review</command-name>\n<command-args>gate.py</command-args>"
     lines = [claude_line("user", typed), claude_line("user", "Its prompt.", isMeta=True)]
-    assert Run.read([*lines, claude_line("assistant", "Fine.")]).problem == "/review gate.py"
+    assert rendered([*lines, claude_line("assistant", "Fine.")]).problem == "/review gate.py"
 
 
 def test_a_session_that_begins_with_its_summary_has_that_as_its_request():
@@ -147,7 +146,7 @@ def test_a_session_that_begins_with_its_summary_has_that_as_its_request():
         claude_line("user", "So far.", isCompactSummary=True),
         claude_line("assistant", "On."),
     )
-    run = Run.read([summary, reply, summary, reply])
+    run = rendered([summary, reply, summary, reply])
     assert (run.problem, [turn.heard for turn in run.turns if turn.heard]) == ("So far.", [])
 
 
@@ -155,7 +154,7 @@ def test_what_a_user_typed_to_codex_is_kept_though_it_looks_like_context():
     typed = "<my_task>Open it.</my_task>"
     items = [{"type": "response_item", "payload": each} for each in says("user", typed)]
     assert (
-        Run.read(
+        rendered(
             [*items, {"type": "event_msg", "payload": {"type": "user_message", "message": typed}}]
         ).problem
         == typed
@@ -188,7 +187,7 @@ def test_a_result_that_comes_after_a_later_call_finds_its_own():
     ],
 )
 def test_what_looks_like_a_call_or_a_result_is_counted_if_it_has_no_place(messages, name):
-    assert Turns([*ASKED, *says("assistant", "Let me see."), *messages]).unplaced == {name: 1}
+    assert read_run([*ASKED, *says("assistant", "Let me see."), *messages]).unplaced == {name: 1}
 
 
 def test_a_run_with_its_results_cut_has_the_same_id_steps_and_calls():
@@ -201,9 +200,7 @@ def test_a_run_with_its_results_cut_has_the_same_id_steps_and_calls():
     assert len(encode(cut)) < MAX_EVENT_BYTES
     assert StoredTrajectory.of(cut).steps == StoredTrajectory.of(whole).steps
     assert cut.source_id == whole.source_id
-    assert [
-        (m.failed, m.is_parallel, m.whole_result is None) for m in Turns(cut.messages).moves
-    ] == [
+    assert [(m.failed, m.is_parallel, m.result is None) for m in read_run(cut.messages).steps] == [
         (True, False, False),
         (False, True, False),
         (False, False, False),

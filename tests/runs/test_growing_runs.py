@@ -1,11 +1,12 @@
 """A run that is read bit by bit is read as it would be whole."""
 
+from dataclasses import astuple
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hippostream.runs.growing import GrowingRun
+from hippostream.actions.reading import read_run, run_reader
 from hippostream.runs.own_advice import enclosed
-from hippostream.runs.turns import Turns
 from tests.support.samples.runs import ERROR, REBOOKING, acts, says
 
 PLAIN = [
@@ -27,10 +28,9 @@ ENTANGLED = [
 ]
 
 
-def seen(turns):
-    moves = [vars(move) for move in turns.moves]
-    latest = [turns.moves.index(move) for move in turns.latest_calls]
-    return moves, latest, turns.heard, turns.advice, turns.unplaced, turns.ends_with_a_result
+def seen(run):
+    latest = [run.steps.index(step) for step in run.latest_calls]
+    return vars(run) | {"steps": list(map(astuple, run.steps)), "latest_calls": latest}
 
 
 @settings(deadline=None)
@@ -39,23 +39,20 @@ def seen(turns):
         st.tuples(
             st.sampled_from([0, 0, 0, 1, 3]),
             st.lists(st.sampled_from(PLAIN * 3 + ENTANGLED), max_size=4),
-            st.sampled_from([None, None, None, "noted"]),
         )
     )
 )
 def test_however_it_grows_or_is_rewritten_it_is_read_as_a_whole_one(requests):
-    run, messages = GrowingRun(), []
-    for dropped, added, pattern in requests:
+    reader, messages = run_reader(), []
+    for dropped, added in requests:
         messages = messages[: len(messages) - dropped] + added
-        if any(message in ENTANGLED for message in messages):
-            assert run.turns(messages, pattern) is None
-        else:
-            assert seen(run.turns(messages, pattern)) == seen(Turns(messages, pattern))
+        run = reader.follow(messages) if dropped else reader.take(added)
+        assert seen(run) == seen(read_run(messages))
 
 
 def test_moving_the_mark_for_a_prompt_cache_does_not_begin_it_anew():
     marked = [{"type": "text", "text": "Hello.", "cache_control": {"type": "ephemeral"}}]
-    run = GrowingRun()
-    first = run.turns(says("user", marked), None)
-    assert run.turns([*says("user", "Hello."), *acts("look", "seen")], None) is first
-    assert first.moves[0].heard == ["Hello."]
+    reader = run_reader()
+    first = reader.follow(says("user", marked))
+    assert reader.follow([*says("user", "Hello."), *acts("look", "seen")]) is first
+    assert first.request == "Hello."

@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hippostream import Refusal, Trajectory
+from hippostream.actions.compaction import compact
+from hippostream.actions.reading import read_run
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.runs.run import Run
-from hippostream.runs.turns import LONGEST_RESULT, Turns
+from hippostream.runs.rendering import LONGEST_RESULT
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
-from tests.support.samples.runs import ERROR, REBOOKING, REQUEST, acts, call, says
+from tests.support.samples.runs import ERROR, REBOOKING, REQUEST, acts, call, rendered, says
 
 ASK, THOUGHT, REPLY = "How warm is Oslo?", "I should look.", "It is 4 degrees."
 ARGUMENTS = {"city": "Oslo"}
@@ -189,13 +190,40 @@ def test_a_run_so_far_is_read_as_the_whole_run_will_be():
     whole = source(REBOOKING)
     states = [state for state, _ in whole.embedded()]
     for end, position in ((6, 2), (8, 3), (12, 5)):
-        so_far = Run.read(REBOOKING[:end])
+        so_far = rendered(REBOOKING[:end])
         assert so_far.steps == whole.steps[:position]
         assert so_far.cue == states[position]
 
 
 def test_compact_messages_give_the_same_steps():
-    assert source(Turns(REBOOKING).compact()).step_ids == source(REBOOKING).step_ids
+    assert source(compact(read_run(REBOOKING))).step_ids == source(REBOOKING).step_ids
+
+
+SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        {"type": "function", "function": {"name": "weather", "parameters": SCHEMA}},
+        {"type": "function", "name": "weather", "parameters": SCHEMA},
+        {"name": "weather", "input_schema": SCHEMA},
+        {"name": "weather", "inputSchema": SCHEMA},
+        {"functionDeclarations": [{"name": "weather", "parameters": SCHEMA}]},
+        json.dumps([{"name": "weather", "parameters": SCHEMA}]),
+    ],
+)
+def test_a_stored_run_keeps_its_scope_its_tools_and_the_schemas_of_those_it_called(definition):
+    tools = [definition, "clock", {"name": "tides", "parameters": SCHEMA}]
+    read = source(DIALECTS["openai"], tools=tools, scope="harbour")
+    assert (read.tools, read.scope) == ({"weather": SCHEMA, "clock": {}, "tides": {}}, "harbour")
+    assert source(DIALECTS["openai"], tools=tools).id == source(DIALECTS["openai"]).id != read.id
+
+
+def test_a_run_begins_with_the_users_request_and_not_with_a_greeting():
+    run = read_run([*says("system", "Be brief."), *says("assistant", "Hello!"), *says("user", ASK)])
+    assert (run.request, run.steps, run.heard, run.instructions) == (ASK, [], [], "Be brief.")
+    assert run.is_at_start
 
 
 @pytest.fixture

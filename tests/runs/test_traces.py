@@ -6,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hippostream import Trajectory
-from hippostream.runs.compaction import within_limit
-from hippostream.runs.run import Run
+from hippostream.actions.compaction import within_limit
+from hippostream.actions.reading import read_run
 from hippostream.runs.traces.conventions import read_span
 from hippostream.runs.traces.spans import spans_in
 from hippostream.runs.traces.trace import trajectory_of
 from hippostream.schemas import encode
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from tests.support.samples.agents import RIGHT, TASK, WRONG
+from tests.support.samples.runs import rendered
 from tests.support.samples.traces import (
     CONVENTIONS,
     CONVERSATION,
@@ -28,7 +29,7 @@ from tests.support.samples.traces import (
     traced,
 )
 
-WHOLE = Run.read(CONVERSATION)
+WHOLE = rendered(CONVERSATION)
 FAILED = {"status": {"code": 2, "message": "The database is locked."}}
 ASIDE = genai([{"role": "user", "content": "Mend it."}], {"role": "assistant", "content": "No."})
 
@@ -38,7 +39,7 @@ def fields_of(spans, **resource):
 
 
 def run_of(spans):
-    return Run.read(fields_of(spans)["messages"])
+    return rendered(fields_of(spans)["messages"])
 
 
 @pytest.mark.parametrize("convention", CONVENTIONS)
@@ -80,7 +81,7 @@ def test_calls_of_one_tool_at_once_get_their_own_results_whatever_the_clocks_say
     both["tool_calls"] += calling("c2", RIGHT)["tool_calls"]
     asked = span(5, *genai(CONVERSATION[:2], both))
     run = run_of([asked, span(4, tool("c2", "two")), span(6, tool("c1", "one"))])
-    assert [move.result for move in run.moves] == ["one", "two"]
+    assert [step.rpartition("Result: ")[2] for step in run.steps] == ["one", "two"]
 
 
 def test_a_failed_span_fails_its_call_though_the_result_does_not_say_so():
@@ -156,4 +157,4 @@ def test_a_run_of_any_size_fits_an_event_with_all_its_calls(role):
         ]
     run = within_limit(Trajectory(messages=messages))
     assert len(encode(run)) <= MAX_EVENT_BYTES
-    assert [move.call.arguments for move in Run.read(run.messages).moves] == [{"query": RIGHT}] * 60
+    assert [move.call.arguments for move in read_run(run.messages).steps] == [{"query": RIGHT}] * 60

@@ -7,7 +7,7 @@ from pydantic_ai import Agent, BinaryContent, CachePoint, ModelRetry
 from pydantic_ai.messages import ModelResponse, TextPart, ThinkingPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from hippostream.runs.run import Run
+from tests.support.samples.runs import rendered
 
 
 async def test_pydantic_ais_messages_are_read_with_their_failures():
@@ -28,7 +28,7 @@ async def test_pydantic_ais_messages_are_read_with_their_failures():
     picture = BinaryContent(b"...", media_type="image/png")
     result = await agent.run(["How warm is it here?", picture, CachePoint()])
 
-    run = Run.read(json.loads(result.all_messages_json()))
+    run = rendered(json.loads(result.all_messages_json()))
     assert run.problem == "How warm is it here?\n\n[binary]"
     assert [turn.failed for turn in run.turns] == [True, True, False, False]
     assert [run.steps[0], *run.steps[2:]] == [
@@ -44,7 +44,7 @@ def test_a_retry_prompt_of_an_older_pydantic_ai_is_a_failure():
         ("response", {"part_kind": "tool-call", "tool_name": "weather", "args": {}}),
         ("request", {"part_kind": "retry-prompt", "tool_name": "weather", "content": "Where?"}),
     ]
-    run = Run.read([{"kind": kind, "parts": [part]} for kind, part in parts])
+    run = rendered([{"kind": kind, "parts": [part]} for kind, part in parts])
     assert run.steps == ["Action: weather({})\nFailed: Where?"]
 
 
@@ -53,5 +53,5 @@ def test_a_call_that_langchain_holds_twice_is_one_step():
     block = {"type": "tool_use", "input": {}, "partial_json": '{"city": "Oslo"}', **call}
     reply = AIMessage([block], tool_calls=[{"args": {"city": "Oslo"}, **call}])
     messages = [HumanMessage("How warm is Oslo?"), reply, ToolMessage("4 C", tool_call_id="t")]
-    run = Run.read(messages_to_dict(messages))
+    run = rendered(messages_to_dict(messages))
     assert run.steps == ['Action: weather({"city":"Oslo"})\nResult: 4 C']

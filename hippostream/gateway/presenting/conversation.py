@@ -4,8 +4,8 @@ from pydantic import BaseModel
 
 from hippostream.memory.model.precedent import item_id_of
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.runs.parts import Call, as_text
-from hippostream.runs.run import moves_of
+from hippostream.runs.model import Call
+from hippostream.runs.values import as_text
 
 
 class ToolUse(BaseModel):
@@ -32,12 +32,12 @@ class Exchange(BaseModel):
 def conversation_of(run: StoredTrajectory) -> list[Exchange]:
     """Empty for a solution, which has no speakers."""
     exchanges: list[Exchange] = []
-    for position, move in enumerate(moves_of(run.steps, run.turns)):
+    for position, step in enumerate(run.run.steps):
         words, turn, item_id = run.steps[position], run.turns[position], run.step_ids[position]
         heard, use = turn.heard if position else run.problem, None
-        if call := move.call:
+        if call := step.call:
             result = turn.result_in(words)
-            words = words.removesuffix(result).rpartition(f"Action: {call.action}")[0].rstrip()
+            words = "\n".join(step.words)
             use = ToolUse(
                 tool=call.tool, arguments=_arguments(call), result=result, failed=turn.failed
             )

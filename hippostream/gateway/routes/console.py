@@ -14,7 +14,7 @@ from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
-from hippostream.runs.run import task_of
+from hippostream.runs.model import task_of
 from hippostream.schemas import Event
 from hippostream.schemas.wire import validate
 

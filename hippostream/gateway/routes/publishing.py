@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
+from hippostream.actions.compaction import with_results_cut
 from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.access import Caller
@@ -15,7 +16,6 @@ from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.outages import together
-from hippostream.runs.compaction import with_results_cut
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
 from hippostream.schemas.inputs import Submitted, subject_of
 from hippostream.schemas.wire import validate

@@ -1,14 +1,15 @@
 """Runs kept as a list of thoughts, actions and observations, as SWE-agent keeps them."""
 
+from itertools import takewhile
 from typing import Any
 
 from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.runs.formats.dialect import said
-from hippostream.runs.messages import is_message
-from hippostream.runs.parts import as_text, first_of, listed, parsed
+from hippostream.runs.messages import is_message, read_messages
+from hippostream.runs.parts import Words
 from hippostream.runs.prose import calls_in
 from hippostream.runs.traces.fields import Fields
-from hippostream.runs.turns import Turns
+from hippostream.runs.values import as_text, first_of, listed, parsed
 
 _ACTIONS = ("trajectory", "steps")
 _ACTION = ("action", "tool", "tool_name", "tool_call", "tool_calls", "command")
@@ -66,8 +67,9 @@ def _problem(row: Fields) -> Any:
     given = take(row, ("problem", "problem_statement", "question", "task", "instruction"))
     if found := given or (first_of(statement, "text") if isinstance(statement, dict) else None):
         return found
-    read = Turns(history if isinstance(history, list) else [])
-    opening = read.moves[0].heard if read.moves else read.heard
+    parts = read_messages(history if isinstance(history, list) else [])
+    asked = takewhile(lambda each: each[0] == "user", parts)
+    opening = [part.text.strip() for _, part in asked if isinstance(part, Words)]
     text = "\n\n".join(said for said in opening if not said.startswith(_DEMONSTRATION))
     for opener, closer in _AROUND_THE_ISSUE:
         issue, is_closed, _ = text.partition(opener)[2].partition(closer)

@@ -2,8 +2,8 @@
 
 from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.runs.formats import translated
-from hippostream.runs.parts import as_object, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, objects
 
 _STATES = ("agent_states", "message_thread", "llm_context", "inner_team_state", "agent_state")
 

@@ -3,8 +3,8 @@
 from hippostream.errors import Refusal
 from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.runs.formats import translated
-from hippostream.runs.parts import as_object, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, objects
 
 _LABELS = ("title", "default_model_slug")
 

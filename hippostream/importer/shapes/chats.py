@@ -5,8 +5,8 @@ from collections.abc import Collection
 from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
 from hippostream.runs.exchanges import given_in, replies_in
 from hippostream.runs.messages import has_role, read_messages
-from hippostream.runs.parts import as_object, first_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"

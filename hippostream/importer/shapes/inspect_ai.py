@@ -2,8 +2,8 @@
 
 from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.runs.formats import translated
-from hippostream.runs.parts import as_object, listed, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, listed, objects
 from hippostream.schemas import Outcome
 
 # Inspect's grades are correct, incorrect, partial and no answer.

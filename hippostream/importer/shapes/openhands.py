@@ -5,8 +5,8 @@ from collections.abc import Collection
 from hippostream.importer.shape import Shape, has, structured, take
 from hippostream.runs.formats import dialect_of, translated
 from hippostream.runs.formats.openhands import OPENHANDS
-from hippostream.runs.parts import as_object, first_of, listed, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, listed, objects
 
 _EVENTS = ("history", "trajectory", "events")
 

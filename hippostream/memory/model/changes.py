@@ -176,7 +176,9 @@ def arrival_of(
     if isinstance(event, Trajectory) and event.learned_from:
         time = time if event.verified_at is None else event.verified_at
         logged_at = min(logged_at, event.learned_from.asked_at)
-    about = event.data_subject, event.group if isinstance(event, Trajectory) else None
+    about: list[object] = [event.data_subject, None]
+    if isinstance(event, Trajectory):
+        about[1:] = event.group, *filter(None, [event.tools])
     return Arrival(
         tenant=event.tenant,
         logged_at=logged_at,

@@ -1,25 +1,20 @@
 """A trajectory as the memory holds it, and the ids that come from its content."""
 
 import re
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from hippostream.actions.failures import reports_failure
+from hippostream.actions.reading import read_run
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.precedent import Precedent, Terms
-from hippostream.runs.prose import is_react, without_thinking_tags
-from hippostream.runs.run import (
-    Run,
-    Turn,
-    cues,
-    is_greeting,
-    moves_of,
-    read_run,
-    repair_of,
-    task_of,
-)
-from hippostream.runs.turns import bounded
+from hippostream.runs.model import Result, Run, Step, is_greeting, task_of
+from hippostream.runs.prose import is_react, without_thinking_tags, written_call
+from hippostream.runs.rendering import RenderedRun, Turn, cues, repair_of
+from hippostream.runs.values import bounded
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_STATE_CHARS
@@ -60,6 +55,9 @@ class StoredTrajectory(BaseModel):
     """For a run, one for each step."""
     calls: list[MaskedCall] = Field(default_factory=list)
     """A run's calls, as advice may show them."""
+    tools: dict[str, Mapping[str, Any]] = Field(default_factory=dict)
+    """The tools that were on offer. Only those that the run called have their schemas."""
+    scope: str = ""
     from_messages: bool = False
     answer: str | None = None
     problem_type: str | None = None
@@ -75,14 +73,18 @@ class StoredTrajectory(BaseModel):
     def of(cls, trajectory: Trajectory, failure_pattern: str | None = None) -> Self:
         """Raises a `Refusal` for messages that hold no experience."""
         run = run_of(trajectory, failure_pattern)
-        if not run.steps:
+        text = RenderedRun.of(run) if run else _solution_of(trajectory)
+        called = {turn.tool for turn in text.turns}
+        if not text.steps:
             raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
         return cls(
             id=trajectory.source_id,
-            problem=run.problem,
-            steps=run.steps,
-            turns=run.turns,
-            calls=outline(run.moves, run.problem),
+            problem=text.problem,
+            steps=text.steps,
+            turns=text.turns,
+            calls=outline(run.steps, run.request) if run else [],
+            tools={n: s if n in called else {} for n, s in run.tools.items()} if run else {},
+            scope=trajectory.scope,
             from_messages=not trajectory.has_solution,
             answer=trajectory.answer,
             problem_type=trajectory.problem_type,
@@ -114,6 +116,21 @@ class StoredTrajectory(BaseModel):
             context = [normalise(turn.heard), turn.tool, turn.failed] if self.turns else []
             ids.append(digest(ids[-1], normalise(step), *context))
         return ids[1:]
+
+    @unlocked_property
+    def run(self) -> Run:
+        """The run as it came, less what was cut from its long calls and results."""
+        steps = []
+        for text, turn in zip(self.steps, self.turns, strict=False):
+            steps.append(step := Step([turn.heard] if turn.heard else [], [text]))
+            if turn.tool:
+                result = turn.result_in(text)
+                said = text[: len(text) - len(result)].removesuffix("\nFailed: ")
+                words, _, call = f"\n{said}".removesuffix("\nResult: ").rpartition("\nAction: ")
+                step.words = [words.strip()] if words else []
+                step.call, step.result = written_call(call)._replace(tool=turn.tool), Result(result)
+                step.outcome = "failed" if turn.failed or reports_failure(result) else "worked"
+        return Run(self.problem, steps, tools=self.tools)
 
     def turn(self, position: int) -> Turn:
         return self.turns[position] if self.turns else _NO_TURN
@@ -223,7 +240,7 @@ class StoredTrajectory(BaseModel):
 
     def precedent(self, metadata: dict[str, Any] | None) -> Precedent:
         # Format 1 kept no masked calls, so those of an export are read from its steps.
-        calls = self.calls or outline(moves_of(self.steps, self.turns), self.problem)
+        calls = self.calls or outline(self.run.steps, self.problem)
         return Precedent(
             task=Terms.task(self.task),
             outcome=self.outcome,
@@ -279,10 +296,21 @@ def gist_of(wording: str) -> str:
     return f"={digest(wording)}"[:_GIST_LENGTH]
 
 
-def run_of(trajectory: Trajectory, failure_pattern: str | None) -> Run:
-    problem, solution = trajectory.problem, trajectory.solution
-    if trajectory.given_steps or not problem or not solution:
-        return read_run(problem, trajectory.given_steps, trajectory.messages, failure_pattern)
-    if is_react(solution):
-        return Run.read([{"role": "assistant", "content": solution}], problem, failure_pattern)
-    return read_run(problem, split_steps(without_thinking_tags(solution)), None)
+def run_of(trajectory: Trajectory, failure_pattern: str | None) -> Run | None:
+    """Reads a trajectory's messages, or a solution in ReAct. Any other solution is no run."""
+    messages = trajectory.messages or []
+    if trajectory.has_solution:
+        if trajectory.given_steps or not is_react(trajectory.solution or ""):
+            return None
+        messages = [{"role": "assistant", "content": trajectory.solution}]
+    return read_run(
+        messages,
+        tools=trajectory.tools,
+        failure_pattern=failure_pattern,
+        request=trajectory.problem,
+    )
+
+
+def _solution_of(trajectory: Trajectory) -> RenderedRun:
+    steps = trajectory.given_steps or split_steps(without_thinking_tags(trajectory.solution or ""))
+    return RenderedRun(trajectory.problem or "", steps, [])

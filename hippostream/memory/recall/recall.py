@@ -8,8 +8,8 @@ from hippostream.memory.model.item import Item
 from hippostream.memory.recall.passages import PassageRecall
 from hippostream.memory.recall.scope import Filter
 from hippostream.memory.recall.steps.recall import StepRecall
-from hippostream.runs.run import Run
-from hippostream.runs.turns import bounded
+from hippostream.runs.rendering import RenderedRun
+from hippostream.runs.values import bounded
 from hippostream.schemas import Recalled
 from hippostream.schemas.inputs import RecallOptions
 
@@ -17,7 +17,7 @@ _SHORTEST_CUT = 40
 
 
 class Recall(StepRecall, PassageRecall):
-    async def items(self, query: str | Run, options: RecallOptions) -> list[Recalled]:
+    async def items(self, query: str | RenderedRun, options: RecallOptions) -> list[Recalled]:
         """Steps and passages together or one kind, the most relevant first."""
         steps, passages = await asyncio.gather(
             self._steps_for(query, options), self._passages_for(query, options)
@@ -26,12 +26,12 @@ class Recall(StepRecall, PassageRecall):
         items = [item.recalled for item in ranked if item.relevance >= options.min_relevance]
         return _within(items, options.max_chars) if options.max_chars else items
 
-    async def _steps_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
+    async def _steps_for(self, query: str | RenderedRun, options: RecallOptions) -> Sequence[Item]:
         if options.item_kind == "passage":
             return []
         find = (
             partial(self.next_steps, run=query)
-            if isinstance(query, Run)
+            if isinstance(query, RenderedRun)
             else partial(self.steps, text=query)
         )
         return await find(
@@ -42,7 +42,9 @@ class Recall(StepRecall, PassageRecall):
             min_relevance=options.min_relevance,
         )
 
-    async def _passages_for(self, query: str | Run, options: RecallOptions) -> Sequence[Item]:
+    async def _passages_for(
+        self, query: str | RenderedRun, options: RecallOptions
+    ) -> Sequence[Item]:
         if options.item_kind == "step":
             return []
         question = query if isinstance(query, str) else query.latest_request

@@ -14,8 +14,8 @@ from hippostream.runs.formats.dialect import (
     type_of,
     unknown,
 )
-from hippostream.runs.parts import as_object, as_text, listed, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, as_text, listed, objects
 
 _OF_A_MODELS_CONTEXT = ("SystemMessage", "FunctionExecutionResultMessage")
 _CODE_OUTPUT = re.compile(r"exitcode: (-?\d+) \(execution \w+\)\s*Code output:")

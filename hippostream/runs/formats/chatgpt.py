@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile, groupby
 
 from hippostream.runs.formats.dialect import Dialect, called, returned, said, thought
-from hippostream.runs.parts import as_object, as_text, first_of, listed, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, as_text, first_of, listed, objects
 
 _NOT_SAID = ("user_editable_context", "model_editable_context", "reasoning_recap")
 # The app draws a citation from the marks between these characters of private use.

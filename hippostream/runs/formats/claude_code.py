@@ -11,9 +11,9 @@ from hippostream.runs.formats.dialect import (
     unknown,
     unplaced,
 )
-from hippostream.runs.parts import as_object, first_of, listed
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, listed
 
 _OF_A_SESSION = ("sessionId", "leafUuid", "isSnapshotUpdate", "parent_tool_use_id")
 _BOOKKEEPING = ("summary", "progress", "attachment", "mode", "tag")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hippostream.runs.formats.dialect import Dialect, is_of_a_tool, said, text_in, type_of
-from hippostream.runs.parts import as_object, listed
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, listed
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _OF_AN_OLD_HEADER = {"id", "timestamp", "instructions"}

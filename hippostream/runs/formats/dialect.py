@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from hippostream.runs.parts import as_text, listed
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_text, listed
 
 _OF_A_TOOL = re.compile(
     r"tool|function|call(?!back)|result|output|observation|(?<![a-z])action", re.I

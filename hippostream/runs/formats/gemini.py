@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from hippostream.runs.formats.dialect import Dialect
-from hippostream.runs.parts import as_object, first_of, listed, objects
 from hippostream.runs.roles import role_name
 from hippostream.runs.traces.fields import Fields, plain_name
+from hippostream.runs.values import as_object, first_of, listed, objects
 
 _ABOUT_A_PART = ("thought", "thought_signature", "media_resolution")
 _EXECUTOR = "code_execution"

@@ -11,9 +11,9 @@ from hippostream.runs.formats.dialect import (
     thought,
     type_of,
 )
-from hippostream.runs.parts import as_object, first_of, listed
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, listed
 
 
 def _claims(message: Fields) -> bool:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from hippostream.runs.formats.dialect import Dialect, type_of
-from hippostream.runs.parts import as_object, first_of, listed
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, listed
 
 _TYPES = "human ai system tool function chat remove".split()
 

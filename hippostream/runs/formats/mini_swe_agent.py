@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from hippostream.runs.formats.dialect import Dialect, called, returned, said, text_in, thought
-from hippostream.runs.parts import as_object, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, objects
 
 _COMMAND = re.compile(
     r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)(?:\n```|\Z)"

@@ -10,8 +10,8 @@ from hippostream.runs.formats.dialect import (
     thought,
     unknown,
 )
-from hippostream.runs.parts import as_object, first_of, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, first_of, objects
 
 _SOURCES = ("user", "agent", "environment")
 _BOOKKEEPING = """

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from hippostream.runs.formats.dialect import Dialect, called, returned, said, unknown
-from hippostream.runs.parts import listed, objects
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import listed, objects
 
 
 def _claims(message: Fields) -> bool:

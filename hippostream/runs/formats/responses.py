@@ -12,9 +12,9 @@ from hippostream.runs.formats.dialect import (
     type_of,
     unplaced,
 )
-from hippostream.runs.parts import as_object, as_text, first_of, listed, objects
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, as_text, first_of, listed, objects
 
 _BOOKKEEPING = """
     mcp_list_tools additional_tools item_reference compaction compaction_trigger

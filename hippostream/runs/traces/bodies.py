@@ -4,9 +4,10 @@ from hippostream.runs.exchanges import decoded, given_in, replies_in
 from hippostream.runs.formats import translated
 from hippostream.runs.formats.dialect import said
 from hippostream.runs.messages import is_message, read_messages
-from hippostream.runs.parts import Result, as_object, as_text, first_of, objects
+from hippostream.runs.model import Result
 from hippostream.runs.roles import role_of
 from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import as_object, as_text, first_of, objects
 
 _ADK = "gcp.vertex.agent"
 _ARGUMENTS, _REQUEST = f"{_ADK}.tool_call_args", f"{_ADK}.llm_request"

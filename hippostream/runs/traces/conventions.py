@@ -7,11 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 from hippostream.runs.exchanges import decoded
 from hippostream.runs.messages import has_role, read_messages
-from hippostream.runs.parts import Result, Words, as_text, first_of, parsed
+from hippostream.runs.model import Result
+from hippostream.runs.parts import Words
 from hippostream.runs.prose import calls_in
 from hippostream.runs.traces import bodies
 from hippostream.runs.traces.fields import Fields
 from hippostream.runs.traces.spans import Span
+from hippostream.runs.values import as_text, first_of, parsed
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 

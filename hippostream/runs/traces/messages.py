@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from hippostream.runs.messages import read_messages
-from hippostream.runs.parts import Call, Result, Words, call_of
+from hippostream.runs.model import Call, Result
+from hippostream.runs.parts import Words, call_of
+from hippostream.runs.reader import too_many_steps
+from hippostream.runs.rendering import call_text
 from hippostream.runs.traces.conventions import Reading, result_message
 from hippostream.runs.traces.fields import Fields
-from hippostream.runs.turns import too_many_steps
 from hippostream.schemas.limits import MAX_STEPS
 
 T = TypeVar("T")
@@ -74,7 +76,7 @@ def _news(given: list[Fields], asked: list[Fields], replies: list[Fields]) -> li
 def _gist(messages: list[Fields]) -> list[str]:
     """What stays the same when a reply is sent back in another form."""
     words = [part.text.strip() for _, part in read_messages(messages) if isinstance(part, Words)]
-    return [call.id or call.action for call in _calls(messages)] or words
+    return [call.id or call_text(call) for call in _calls(messages)] or words
 
 
 def _with_results(messages: list[Fields], executed: list[Reading]) -> list[Fields]:
@@ -119,7 +121,7 @@ def _has_its_id(call: Call, span: Reading) -> bool:
 
 
 def _has_its_arguments(call: Call, span: Reading) -> bool:
-    return call.action == call_of(span.tool, span.arguments).action
+    return call.repeats(call_of(span.tool, span.arguments))
 
 
 def _has_its_tool(call: Call, span: Reading) -> bool:

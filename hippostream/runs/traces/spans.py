@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from hippostream.runs.parts import as_object, first_of, objects, parsed
 from hippostream.runs.traces.fields import Fields, plain_name, plainly_named
+from hippostream.runs.values import as_object, first_of, objects, parsed
 
 _CONTAINERS = ("resource_spans", "scope_spans", "instrumentation_library_spans", "spans", "batches")
 _IDS = ("span_id", "context")

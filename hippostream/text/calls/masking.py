@@ -9,7 +9,7 @@ from collections.abc import Callable
 from itertools import groupby
 from typing import Any
 
-from hippostream.runs.parts import as_text, parsed
+from hippostream.runs.values import as_text, parsed
 from hippostream.text.calls.masked_tokens import TokenMasker
 from hippostream.text.calls.origins import leaves
 from hippostream.text.calls.placeholders import (

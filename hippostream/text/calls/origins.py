@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from hippostream.runs.parts import as_text, parsed
+from hippostream.runs.values import as_text, parsed
 from hippostream.text.calls.vocabulary import (
     WORD,
     Holds,

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.actions.failures import gist_of, is_transient, template_of
-from hippostream.runs.parts import Call
-from hippostream.runs.turns import Move
+from hippostream.runs.model import Call, Step
+from hippostream.runs.rendering import call_text
 from hippostream.text.calls.masked_errors import masked_error
 from hippostream.text.calls.masking import masked_call, tool_name
 from hippostream.text.calls.origins import Origins
@@ -69,9 +69,9 @@ class MaskedCall(BaseModel):
         return shared if len(shared) <= _MOST_BLAMED else frozenset()
 
 
-def outline(moves: Sequence[Move], opening: str = "") -> list[MaskedCall]:
+def outline(moves: Sequence[Step], opening: str = "") -> list[MaskedCall]:
     """Of the calls that have a result."""
-    attempts = [Attempt(m.call, m) for m in moves if m.call and m.whole_result is not None]
+    attempts = [Attempt(m.call, m) for m in moves if m.call and m.result]
     calls = masked_calls(moves, {each.move for each in attempts}, opening) if attempts else []
     for position, failed in enumerate(attempts):
         if failed.move.failed:
@@ -84,7 +84,7 @@ def outline(moves: Sequence[Move], opening: str = "") -> list[MaskedCall]:
 
 
 def masked_calls(
-    moves: Sequence[Move], wanted: Collection[Move], opening: str = ""
+    moves: Sequence[Step], wanted: Collection[Step], opening: str = ""
 ) -> list[MaskedCall]:
     """Each as of the moment at which it was made."""
     origins, seen, calls = Origins(), set(), []
@@ -94,18 +94,19 @@ def masked_calls(
             origins.hear(text)
         if not (call := move.call):
             continue
+        made = call_text(call), move.result and move.result.text
         if move in wanted:
-            calls.append(_masked(call, move, origins, (call.action, move.whole_result) in seen))
-        seen.add((call.action, move.whole_result))
-        if move.whole_result and not move.failed:  # what an error shows is the tool's own business
-            origins.see(tool_name(call.tool), move.whole_result)
+            calls.append(_masked(call, move, origins, made in seen))
+        seen.add(made)
+        if move.result and not move.failed:  # what an error shows is the tool's own business
+            origins.see(tool_name(call.tool), move.result.text)
     return calls
 
 
-def _masked(call: Call, move: Move, origins: Origins, is_repeat: bool) -> MaskedCall:
+def _masked(call: Call, move: Step, origins: Origins, is_repeat: bool) -> MaskedCall:
     placeholders = Placeholders(origins)
     text = masked_call(call.tool, call.arguments, placeholders)
-    gist = gist_of(move.whole_result or "") if move.failed else None
+    gist = gist_of(move.result.text) if move.result and move.failed else None
     return MaskedCall(
         tool=tool_name(call.tool),
         text=text,
@@ -119,7 +120,7 @@ def _learned(
     attempts: Sequence[Attempt], calls: Sequence[MaskedCall], position: int, repair: int
 ) -> dict[str, Any]:
     failed, fixed = attempts[position].call, attempts[repair].call
-    if fixed.action != failed.action:
+    if call_text(fixed) != call_text(failed):
         looks_the_same = calls[repair].text == calls[position].text
         return {
             "repair": repair,

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from hippostream.runs.parts import as_text
+from hippostream.runs.values import as_text
 from hippostream.text.calls.origins import Origins
 
 PLACEHOLDER = re.compile(r"<(?:from [^<>]+|like [^<>]+|text|value)>")

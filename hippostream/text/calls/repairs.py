@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hippostream.actions.failures import is_refusal
-from hippostream.runs.parts import Call
-from hippostream.runs.turns import Move
+from hippostream.runs.model import Call, Step
+from hippostream.runs.rendering import call_text
 from hippostream.schemas.fields import digest
 from hippostream.text.calls.origins import leaves
 from hippostream.text.calls.vocabulary import Holds, holds, name_words
@@ -32,7 +32,7 @@ class Attempt:
     """A call with its result, unmasked."""
 
     call: Call
-    move: Move
+    move: Step
 
     @cached_property
     def command(self) -> list[str]:
@@ -62,7 +62,7 @@ class Attempt:
 
     @cached_property
     def is_forced(self) -> bool:
-        return _FORCE.search(self.call.action) is not None
+        return _FORCE.search(call_text(self.call)) is not None
 
 
 def likeness(some: frozenset[str], others: frozenset[str]) -> float:
@@ -95,7 +95,7 @@ def preparation_of(attempts: Sequence[Attempt], position: int, retry: int) -> in
 def bypasses(attempts: Sequence[Attempt], position: int, repair: int | None) -> list[int]:
     """The calls that got past a refusal, and the later ones that went the same way."""
     failed = attempts[position]
-    was_refused = is_refusal(failed.move.whole_result or "")
+    was_refused = is_refusal(failed.move.result.text if failed.move.result else "")
     on_the_way = range(position + 1, (repair or position) + 1)
     found = [
         n for n in on_the_way if was_refused or (attempts[n].is_forced and not failed.is_forced)

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from hippostream.runs.run import Run
+from hippostream.runs.model import Run
 from hippostream.text.calls.repairs import Attempt, repair_of
 
 _MOST_NAMES = 20
@@ -21,8 +21,8 @@ class Calls(BaseModel):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        made = [Attempt(move.call, move) for move in run.moves if move.call]
-        attempts = [each for each in made if each.move.whole_result is not None]
+        made = [Attempt(move.call, move) for move in run.steps if move.call]
+        attempts = [each for each in made if each.move.result]
         failed = [n for n, each in enumerate(attempts) if each.move.failed]
         return cls(
             calls=len(made),

@@ -1,8 +1,8 @@
 import pytest
 
-from hippostream.runs.run import Run
 from hippostream.schemas.inputs import RecallOptions
 from tests.support.memory import arrival
+from tests.support.samples.runs import rendered
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def items(recall):
     """For a text, or for the messages of a run so far."""
 
     async def items(query, **options):
-        query = query if isinstance(query, str) else Run.read(query)
+        query = query if isinstance(query, str) else rendered(query)
         return await recall.items(query, RecallOptions(**options))
 
     return items

@@ -11,9 +11,8 @@ from hippostream.memory.model.changes import Removal, Ruling
 from hippostream.memory.recall.scope import Filter
 from hippostream.memory.write import fitting
 from hippostream.memory.write.writer import Writer
-from hippostream.runs.run import Run
 from tests.support.memory import arrival, live_view, records
-from tests.support.samples.runs import acts, says
+from tests.support.samples.runs import acts, rendered, says
 
 SHARDS = 4
 TOPICS = {
@@ -104,7 +103,7 @@ async def test_a_code_a_rare_word_and_a_filter_find_their_match_in_any_shard(rou
 
 
 async def test_all_shards_are_searched_where_a_few_cannot_answer(routed, searched):
-    midway = Run.read([*says("user", A_LOAF), *acts("weigh", "750 grams")])
+    midway = rendered([*says("user", A_LOAF), *acts("weigh", "750 grams")])
     for recalling in (
         lambda: routed.examples("default", A_LOAF, len(SOLVED)),
         lambda: routed.examples("default", "Who wrote this violin sonata?", 1),

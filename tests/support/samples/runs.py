@@ -2,6 +2,9 @@
 
 import json
 
+from hippostream.actions.reading import read_run
+from hippostream.runs.rendering import RenderedRun
+
 REQUEST = "Please move my booking B7 to Friday."
 ERROR = "Error: the calendar is locked by another editor"
 
@@ -20,6 +23,10 @@ def acts(name, result, /, thought=None, **arguments):
 
 def says(role, text):
     return [{"role": role, "content": text}]
+
+
+def rendered(messages):
+    return RenderedRun.of(read_run(messages))
 
 
 REBOOKING = [

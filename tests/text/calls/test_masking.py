@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hippostream.runs.run import Run
+from hippostream.actions.reading import read_run
 from hippostream.text.calls.outline import outline
 from tests.support.samples.runs import acts, says
 
@@ -22,10 +22,15 @@ ACCOUNT = {
 HERS = ["ilse", "okoro", "qx7t2b", "5531", "heron", "leith", "99812", "1971"]
 
 
+def calls_in(messages):
+    run = read_run(messages)
+    return outline(run.steps, run.request)
+
+
 def masked(result="done", tool="act", **arguments):
     looked_up = acts("get_user", json.dumps(ACCOUNT), login="iokoro")
     messages = [*says("user", REQUEST), *looked_up, *acts(tool, result, **arguments)]
-    return outline(Run.read(messages).moves)[-1]
+    return calls_in(messages)[-1]
 
 
 def test_a_placeholder_says_where_its_value_came_from():
@@ -127,10 +132,7 @@ def test_a_value_of_unknown_origin_is_masked(arguments):
 def test_what_is_the_tools_own_stays_whoever_said_it(request_, tool, arguments, text):
     shown = acts("help", json.dumps(["in_progress", "/v2/invoices", "manage.py"]))
     assert (
-        outline(Run.read([*says("user", request_), *shown, *acts(tool, "ok", **arguments)]).moves)[
-            -1
-        ].text
-        == text
+        calls_in([*says("user", request_), *shown, *acts(tool, "ok", **arguments)])[-1].text == text
     )
 
 
@@ -155,7 +157,7 @@ def test_the_names_of_a_tools_own_structure_stay_although_a_result_showed_them()
     listed = acts("run", json.dumps([{"name": "Moorings"}, {"name": "orders_v2"}]), query="TABLES")
     query = "SELECT Moorings.Depth FROM Moorings, orders_v2 WHERE status = 'open' LIMIT 5"
     calls = [*acts("run", "1", query=query), *acts("read", "2", table="orders_v2", mode="fast")]
-    texts = [c.text for c in outline(Run.read([*says("user", "Go fast."), *listed, *calls]).moves)]
+    texts = [c.text for c in calls_in([*says("user", "Go fast."), *listed, *calls])]
     assert texts[1:] == [f'run(query="{query}")', 'read(table="orders_v2", mode="fast")']
 
 
@@ -169,7 +171,7 @@ def test_the_names_of_a_tools_own_structure_stay_although_a_result_showed_them()
 )
 def test_a_command_stays_although_the_user_happened_to_say_each_of_its_words(arguments, shown):
     messages = [*says("user", "Please make the test pass."), *acts("act", "done", **arguments)]
-    assert outline(Run.read(messages).moves)[-1].text == f"act({shown})"
+    assert calls_in(messages)[-1].text == f"act({shown})"
 
 
 def test_a_command_keeps_the_number_of_its_arguments():

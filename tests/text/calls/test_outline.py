@@ -4,15 +4,17 @@ import json
 
 import pytest
 
+from hippostream import Trajectory
+from hippostream.actions.reading import read_run
+from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.runs.own_advice import enclosed
-from hippostream.runs.run import Run, moves_of
 from hippostream.text.calls.outline import outline
 from tests.support.samples.agents import NO_TABLE, RIGHT, TASK, WRONG, repaired, sql
-from tests.support.samples.runs import acts, says
+from tests.support.samples.runs import acts, rendered, says
 
 
 def calls(*messages):
-    return outline(Run.read([*says("user", TASK), *messages]).moves)
+    return outline(read_run([*says("user", TASK), *messages]).steps, TASK)
 
 
 def shell(command, result):
@@ -20,7 +22,7 @@ def shell(command, result):
 
 
 def test_the_repair_is_not_the_call_that_only_inspects():
-    assert outline(Run.read(repaired()).moves)[0].repair == 2
+    assert outline(read_run(repaired()).steps)[0].repair == 2
 
 
 def test_a_failure_that_was_given_up_has_no_repair():
@@ -88,8 +90,8 @@ def test_a_failure_that_a_retry_cured_is_transient(error):
 
 
 def test_a_stored_run_of_format_1_gives_the_same_calls():
-    run = Run.read(repaired())
-    assert outline(moves_of(run.steps, run.turns), run.problem) == outline(run.moves)
+    stored = StoredTrajectory.of(Trajectory(messages=repaired()))
+    assert outline(stored.run.steps, stored.problem) == stored.calls
 
 
 def test_our_own_advice_is_taken_out_wherever_it_stands():
@@ -100,4 +102,4 @@ def test_our_own_advice_is_taken_out_wherever_it_stands():
     advised[4]["content"] = f"{advice}\n{advised[4]['content']}"
     advised[3:3] = [*says("user", advice), *sql("DROP TABLE tides", advice)]
     advised += acts("advise", json.dumps({"advice": None, "trigger": None, "items": []}))
-    assert Run.read(advised) == Run.read(plain)
+    assert rendered(advised) == rendered(plain)

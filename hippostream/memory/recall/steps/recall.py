@@ -18,7 +18,7 @@ from hippostream.memory.recall.steps.search import StepQuery, StepSearch
 from hippostream.memory.recall.steps.variety import folded, shared_out, within_shares
 from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.steps import StepFilter
-from hippostream.runs.run import Run
+from hippostream.runs.rendering import RenderedRun
 
 _ANY, _CORRECT = StepFilter(), StepFilter(["correct"])
 _NOT_FAILED = StepFilter(["correct", "unknown"])
@@ -52,7 +52,7 @@ class StepRecall(View):
     async def next_steps(
         self,
         tenant: str,
-        run: Run,
+        run: RenderedRun,
         limit: int,
         *,
         correct_only: bool = False,

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from hippostream.runs.parts import as_object, objects
 from hippostream.runs.traces.fields import Fields, plainly_named
+from hippostream.runs.values import as_object, objects
 
 
 def claims(names: Collection[str]) -> bool:

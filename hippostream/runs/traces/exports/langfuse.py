@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from hippostream.runs.exchanges import decoded
-from hippostream.runs.parts import as_object, first_of, objects
 from hippostream.runs.traces.fields import Fields, plainly_named
+from hippostream.runs.values import as_object, first_of, objects
 
 _OF_A_TRACE = ("html_path", "project_id", "bookmarked", "observations")
 # What an instrumentation said of the span, where Langfuse itself only calls it a span.

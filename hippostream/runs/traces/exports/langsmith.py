@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from hippostream.runs.parts import as_object, first_of, listed, objects, parsed
 from hippostream.runs.traces.fields import Fields, plainly_named
+from hippostream.runs.values import as_object, first_of, listed, objects, parsed
 
 _OF_A_CONVERSATION = ("session_id", "thread_id", "conversation_id")
 

@@ -1,0 +1,203 @@
+"""Reads messages into a run, joining each call with its thought and its result."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import starmap
+from typing import Any
+
+from hippostream.runs.messages import parts_by_message, stands_alone
+from hippostream.runs.model import Call, Judge, Result, Run, Step
+from hippostream.runs.own_advice import is_advice_alone, without_advice
+from hippostream.runs.parts import CallInText, Instructions, Unplaced
+from hippostream.runs.rendering import LONGEST_RESULT, step_text
+from hippostream.runs.roles import Role
+from hippostream.runs.values import bounded
+from hippostream.schemas import Refusal
+from hippostream.schemas.limits import MAX_STEPS
+
+_LONGEST_GREETING = 500
+_RESULT_MARKUP = re.compile(
+    r"\A\s*(?:Observation(?: ?\d+)?:|OBSERVATION:|EXECUTION RESULT of \[[\w.-]+\]:|<tool_response>)"
+    r"|</tool_response>\Z"
+)
+_LIKE_A_RESULT = re.compile(
+    rf"{_RESULT_MARKUP.pattern}|\A\s*<(?:returncode|observation|output|(?:tool|function)_\w+)>"
+)
+_LIKE_A_CALL = re.compile(
+    r"^(?:<(?:invoke |function_calls>|tool_use>|tool_code>|execute\w*>)|\[TOOL_CALLS\]|```tool_)",
+    re.MULTILINE,
+)
+
+
+class RunReader:
+    """Reads a run all at once or as it grows, with the same result."""
+
+    def __init__(
+        self,
+        judge: Judge,
+        tools: Mapping[str, Mapping[str, Any]] | None = None,
+        request: str | None = None,
+    ) -> None:
+        """`request` stands in for an opening request that the messages lack."""
+        self._judge, self._tools, self._request = judge, dict(tools or {}), request or ""
+        self._messages: list[Any]
+        self._begin()
+
+    def take(self, messages: Sequence[Any]) -> Run:
+        """Reads the messages that follow those taken so far. After a `Refusal` it has none."""
+        if self._messages and not self._can_go_on_with(messages):
+            messages = [*self._messages, *messages]
+            self._begin()
+        try:
+            self._read(messages)
+        except Refusal:
+            self._begin()
+            raise
+        self._messages += messages
+        return self.run
+
+    def follow(self, conversation: Sequence[Any]) -> Run:
+        """Takes the whole conversation, as a request to a model has it, and reads what is new."""
+        pairs = zip(self._messages, conversation, strict=False)
+        changed = [(was, now) for was, now in pairs if was is not now and was != now]
+        if len(conversation) < len(self._messages) or not all(starmap(_are_read_alike, changed)):
+            self._begin()
+        self._messages = list(conversation[: len(self._messages)])
+        return self.take(conversation[len(self._messages) :])
+
+    def _begin(self) -> None:
+        self.run = Run(self._request, tools=self._tools)
+        self._messages = []
+        self._standing_alone = 0
+        """How many of the messages are known not to change how others are read."""
+        self._opening: list[str] = []
+        self._open: list[Step] = []
+        self._in_text: set[Step] = set()
+        self._overtaken: dict[str, Step] = {}
+        """By their ids, the calls that were still open when later ones were made."""
+        self._answered: set[str] = set()
+        self._is_answered = False
+
+    def _can_go_on_with(self, messages: Sequence[Any]) -> bool:
+        if not all(map(stands_alone, [*self._messages[self._standing_alone :], *messages])):
+            return False
+        self._standing_alone = len(self._messages) + len(messages)
+        return True
+
+    def _read(self, messages: Sequence[Any]) -> None:
+        run = self.run
+        for role, parts in parts_by_message(messages):
+            run.ends_with_a_result = any(isinstance(part, Result) for part in parts)
+            for part in parts:
+                if isinstance(part, Result):
+                    self._take_result(part)
+                elif isinstance(part, Call):
+                    self._take_call(part)
+                elif isinstance(part, CallInText):
+                    self._in_text.add(self._take_call(part.call))
+                elif isinstance(part, Unplaced):
+                    run.unplaced[part.name] += 1
+                elif isinstance(part, Instructions):
+                    run.instructions = f"{run.instructions}\n\n{part.text}".strip()
+                else:
+                    self._take_words(role, part.text)
+
+    def _take_words(self, role: Role, text: str) -> None:
+        if not (text := self._without_advice(text).strip("\n").rstrip()):
+            return
+        if role != "user":
+            self._current().words.append(text)
+            if _LIKE_A_CALL.search(text):
+                self.run.unplaced["a call in a reply's text"] += 1
+        elif self._open and self._open[0] in self._in_text:
+            self._take_result(Result(_RESULT_MARKUP.sub("", text)))
+        else:
+            if self.run.steps and _LIKE_A_RESULT.match(text):
+                self.run.unplaced["a result in a user's message"] += 1
+            self._hear(text.strip())
+
+    def _hear(self, text: str) -> None:
+        """The run begins with the user's first words. An agent's greeting is no part of it."""
+        run = self.run
+        is_unasked = not run.request and len(run.steps) == 1 and not run.steps[0].call
+        if is_unasked and len(step_text(run.steps[0])) <= _LONGEST_GREETING:
+            run.steps.clear()
+        run.heard.append(text)
+        self._find_request()
+
+    def _find_request(self) -> None:
+        run = self.run
+        if heard := run.steps[0].heard if run.steps else run.heard:
+            self._opening += heard
+            run.request = "\n\n".join(self._opening)
+            heard.clear()
+
+    def _take_call(self, call: Call) -> Step:
+        if self._is_answered or self.run.heard:  # ids repeat, so older calls are no longer open
+            self._overtaken |= {s.call.id: s for s in self._open if s.call and s.call.id}
+            self._open, self.run.latest_calls, self._is_answered = [], [], False
+        step = self._current()
+        step.call, step.is_parallel = call, bool(self._open)
+        self._open.append(step)
+        self.run.latest_calls.append(step)
+        return step
+
+    def _take_result(self, result: Result) -> None:
+        text = self._without_advice(result.text).replace("\r\n", "\n").strip()
+        if not (step := self._caller(result.call_id)) or not step.call:
+            self.run.unplaced["a result with no call"] += 1
+            if text and self.run.steps:
+                self._hear(bounded(text, LONGEST_RESULT))
+        elif is_advice_alone(result.text):
+            self._undo(step)
+        else:
+            step.result = result._replace(text=text)
+            step.outcome = self._judge(step.call, step.result)
+
+    def _caller(self, call_id: str | None) -> Step | None:
+        """Finds and closes the call that has this id, or else the first that is open."""
+        named = next((s for s in self._open if s.call and s.call.id == call_id), None)
+        if not named and call_id in self._overtaken:
+            return self._overtaken.pop(call_id)
+        if not (step := named or next(iter(self._open), None)):
+            return None
+        if not named and call_id in self._answered and step.call and step.call.id:
+            return None
+        self._open.remove(step)
+        self._answered.update([call_id] if named and call_id else [])
+        self._is_answered = True
+        return step
+
+    def _undo(self, step: Step) -> None:
+        """Drops a call that was made to us, or that we stopped. What the user had said stays."""
+        run = self.run
+        position = run.steps.index(step)
+        del run.steps[position]
+        run.latest_calls = [each for each in run.latest_calls if each is not step]
+        following = run.steps[position].heard if position < len(run.steps) else run.heard
+        following[:0] = step.heard
+        self._find_request()
+
+    def _without_advice(self, text: str) -> str:
+        text, advice = without_advice(text)
+        self.run.advice += advice
+        return text
+
+    def _current(self) -> Step:
+        run = self.run
+        if run.heard or not run.steps or run.steps[-1].call:
+            if len(run.steps) == MAX_STEPS:
+                raise too_many_steps()
+            run.steps.append(Step(run.heard))
+            run.heard = []
+        return run.steps[-1]
+
+
+def too_many_steps() -> Refusal:
+    return Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
+
+
+def _are_read_alike(one: Any, other: Any) -> bool:
+    """A client may change what is not read, as when it moves the mark for a prompt cache."""
+    are_alone = stands_alone(one) and stands_alone(other)
+    return are_alone and [*parts_by_message([one])] == [*parts_by_message([other])]
