@@ -21,7 +21,7 @@ from hippostream.runtime.turns.lines import Ticket
 from hippostream.runtime.turns.serving import Serving
 from hippostream.runtime.watch import Reading
 from hippostream.streams.batches import BATCH_SIZE, next_batch
-from hippostream.streams.driver import LedgerConsumer
+from hippostream.streams.driver import LedgerConsumer, NoTables
 
 
 class BatchAgent:
@@ -111,6 +111,7 @@ def _build_app(
         broker_max_poll_records=BATCH_SIZE,
         stream_buffer_maxsize=BATCH_SIZE,
         stream_recovery_delay=0,
+        TableManager=NoTables,
     )
     # We publish and measure for ourselves, and these would only poll.
     app.boot_strategy = app.BootStrategy(app, enable_kafka_producer=False, enable_sensors=False)

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from faust.tables import TableManager
 from faust.transport.consumer import RecordMap
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -23,6 +24,16 @@ from hippostream.runtime.turns.serving import Serving
 
 # Without a logger that it has not seen before, faust logs a subclass's chatter under our name.
 _FAUST_LOG = logging.getLogger("faust.transport.ledger")
+
+
+class NoTables(TableManager):
+    """faust's own sleeps for a second before the consumer may start, in case a table is to come."""
+
+    logger = _FAUST_LOG
+
+    async def on_start(self) -> None:
+        await self._update_channels()
+        await self.recovery.start()
 
 
 class LedgerConsumer(driver.Consumer):
@@ -75,6 +86,10 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer._isolation_level = "read_committed"  # or aborted events would be remembered
         return consumer
 
+    async def _fetch_records(self, *args: Any, **kwargs: Any) -> RecordMap:
+        """A stop ends the wait for records, which faust would sit out."""
+        return (await self.wait(super()._fetch_records(*args, **kwargs))).result or {}
+
     async def seek_to_committed(self) -> Mapping[TP, int]:
         committed: Mapping[TP, int] = await self.call_thread(self._rewind)
         return committed
@@ -84,6 +99,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         # for partitions that have a commit.
         consumer = self._ensure_consumer()
         committed: Mapping[TP, int] = await consumer.seek_to_committed()
-        if untouched := [partition for partition, offset in committed.items() if not offset]:
-            await consumer.seek_to_beginning(*untouched)
+        for partition, offset in committed.items():
+            if not offset:  # asking for a trimmed partition's start would wait behind a fetch
+                consumer.seek(partition, 0)  # from where the consumer moves on to the earliest
         return committed

@@ -71,5 +71,7 @@ def monitored(role: str, address: str) -> Iterator[Health]:
         yield health
     finally:
         outages.waits.reset(token)
+        with suppress(OSError):  # on Linux it wakes the thread, which looks only twice a second
+            server.socket.shutdown(socket.SHUT_RDWR)
         server.shutdown()
         server.server_close()
