@@ -5,7 +5,7 @@ fetcher. Nobody could then refuse the record, or read past it. Its batch is read
 U+FFFD for the bytes at fault.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -73,3 +73,7 @@ class Consumer(AIOKafkaConsumer):  # type: ignore[misc]
             value._proc_fetch_request = MethodType(_process_fetch, value)
             value._fetcher_timeout = self._fetch_max_wait_ms / 1000  # or it looks every 0.2 s
         super().__setattr__(name, value)
+
+    async def find_leaders(self, topics: Iterable[str]) -> None:
+        """Asked for offsets, aiokafka would find one topic at a time, and sleep after each."""
+        await self._client.set_topics(list(topics))

@@ -61,6 +61,7 @@ class Inbox:
         try:
             with brokers.faults_as_outages():
                 await consumer.start()
+                await consumer.find_leaders([topic])
                 ends = await consumer.end_offsets([TopicPartition(topic, n) for n in numbers])
         except BaseException:
             await consumer.stop()

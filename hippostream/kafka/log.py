@@ -68,6 +68,7 @@ class Log:
             for partition in topic["partitions"]
         ]
         async with self._consumer() as consumer:
+            await consumer.find_leaders({partition.topic for partition in partitions})
             starts = await consumer.beginning_offsets(partitions)
             ends = await consumer.end_offsets(partitions)
             if since:
