@@ -1,14 +1,17 @@
 """A real broker and a real Redis for each process of the run, and a namespace for each test."""
 
-import asyncio
 import os
 import uuid
 from collections import ChainMap
-from contextlib import closing, contextmanager
+from concurrent.futures import wait
+from contextlib import closing, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx2
 import hypothesis
 import pytest
+from confluent_kafka.admin import AdminClient
 from filelock import FileLock
 from hypothesis.internal.conjecture import providers
 
@@ -23,15 +26,17 @@ from hippostream.models import open_llm
 from hippostream.models.chat_format import ChatFormat
 from hippostream.models.conversion import convert
 from hippostream.reasoning.solver import Solver
+from hippostream.schemas import Topics
 from hippostream.settings import DEFAULT_LOCAL_MODEL, ENV_PREFIX, cache_folder
-from hippostream.stack.local import on_free_ports
 from hippostream.stack.ports import free_ports
 from tests.support.commands import Command
+from tests.support.encoders import open_shared_encoder
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES, live_view
-from tests.support.patience import PATIENT
+from tests.support.patience import BRISK, PATIENT
 from tests.support.servers.scripted_llm import ScriptedLLM
 from tests.support.servers.upstream import ScriptedUpstream
+from tests.support.services import SharedBroker, container_services, local_services
 from tests.support.workers import Workers
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -48,7 +53,8 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # A test that uses one of these is slow, also if it does so through another fixture.
 SLOW_FIXTURES = {"services", "spawn", "rig", "local_model"}
-MOST_PROCESSES = 6  # each starts a broker, and may load a model
+MOST_PROCESSES = 6  # each may load a model
+BROKER_FOLDER = "TESTS_BROKER_FOLDER"
 
 
 def pytest_addoption(parser):
@@ -69,42 +75,49 @@ def is_slow(item):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
-    """Slow tests wait much, so they get one process more than there are cores."""
-    spare = 0 if config.getoption("--quick") else 1
+    """Slow tests wait much, so they get more processes than there are cores."""
+    spare = 0 if config.getoption("--quick") else 2
     return min((os.cpu_count() or 1) + spare, MOST_PROCESSES)
 
 
-@contextmanager
-def local_services(home):
-    settings = on_free_ports(Settings(), home)
-    with closing(Command(settings, "up", "--services-only")) as up:
-        asyncio.run(up.ready("Ready:"))
-        yield settings
-
-
-@contextmanager
-def container_services():
-    from testcontainers.community.kafka import KafkaContainer
-    from testcontainers.community.redis import RedisContainer
-
-    kafka = KafkaContainer().with_kraft()
-    for name in ("REPLICATION_FACTOR", "MIN_ISR"):
-        kafka.with_env(f"KAFKA_TRANSACTION_STATE_LOG_{name}", "1")
-    redis = RedisContainer("redis:8.8.2")
-    redis.with_command("redis-server --appendonly yes --appendfsync always")
-    with kafka, redis:
-        address = f"{redis.get_container_host_ip()}:{redis.get_exposed_port(6379)}"
-        yield Settings(kafka=kafka.get_bootstrap_server(), redis=f"redis://{address}")
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):  # the main process, whose variables the others inherit
+        folder = TemporaryDirectory(prefix="hippostream-tests-")
+        os.environ[BROKER_FOLDER] = folder.name
+        config.add_cleanup(folder.cleanup)
+        config.add_cleanup(SharedBroker(Path(folder.name)).stop)
 
 
 @pytest.fixture(scope="session")
 def services(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("up")
     if request.config.getoption("--running"):
-        yield Settings(monitor="127.0.0.1:0", home=tmp_path_factory.mktemp("up"))
-        return
-    containers = request.config.getoption("--containers")
-    with container_services() if containers else local_services(tmp_path_factory.mktemp("up")) as s:
-        yield s
+        serving = nullcontext(Settings(home=home))
+    elif request.config.getoption("--containers"):
+        serving = container_services()
+    else:
+        serving = local_services(SharedBroker(Path(os.environ[BROKER_FOLDER])), home)
+    with serving as settings:
+        yield settings
+
+
+@pytest.fixture(scope="session")
+def delete_topics(services):
+    """Every client lists all topics, so each test would be slower than the one before."""
+    admin = AdminClient({"bootstrap.servers": services.kafka, "log_level": 0})
+
+    def delete_topics(namespace):
+        names = Topics(namespace)
+        wait(admin.delete_topics([*names.all, names.keys_required]).values())
+
+    return delete_topics
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_encoders():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hippostream.models.embedder.open_encoder", open_shared_encoder)
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -122,7 +135,7 @@ def timings(request):
     if request.node.get_closest_marker("real_timings"):
         return {}
     marks = request.node.iter_markers("timings")
-    return ChainMap(*(mark.kwargs for mark in marks), PATIENT)
+    return ChainMap(*(mark.kwargs for mark in marks), PATIENT, BRISK)
 
 
 @pytest.fixture
@@ -138,10 +151,11 @@ def upstream():
 
 
 @pytest.fixture
-def settings(services, llm, timings):
+def settings(services, llm, timings, delete_topics):
     changes = {"namespace": f"test-{uuid.uuid4().hex[:8]}", "partitions": 2, "llm_url": llm.url}
     changes["gateway"] = f"127.0.0.1:{free_ports(1)[0]}"
-    return services.model_copy(update=changes).with_timings(**timings)
+    yield services.model_copy(update=changes).with_timings(**timings)
+    delete_topics(changes["namespace"])
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ PATIENT = {
     "trim_wait": 120,
     "run_silence": 3600,  # or half of a run is published
 }
+# Intervals that tests would otherwise sit out.
+BRISK = {"commit_interval": 0.2, "heartbeat_interval": 0.5, "chore_interval": 0.5}
 
 if __name__ == "__main__":
     read_settings = Call.read_settings
