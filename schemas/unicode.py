@@ -1,4 +1,4 @@
-"""Half an emoji, which a cut of a JavaScript string leaves, costs one character and no more."""
+"""From bytes to text. Half an emoji, which a cut of a JavaScript string leaves, becomes U+FFFD."""
 
 import re
 from typing import Any, TypeVar, cast
@@ -12,6 +12,25 @@ _REPLACEMENT = "\ufffd".encode()
 _HALF_OR_NUL = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}|\x00+", re.IGNORECASE
 )
+_TELLING = re.compile(rb"[\0\x80-\xff]|<meta [^>]{0,200}charset")
+
+
+def encoding_of(content: bytes) -> str:
+    """The encoding of a file, judged by a part of it."""
+    import chardet
+
+    # The library knows no damaged UTF-8: for one cut character, it would garble all the others.
+    as_utf8 = content.decode(errors="ignore")
+    if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > len(content) - len(as_utf8.encode()):
+        return "utf-8-sig"
+    found = chardet.detect(
+        # Lines of plain ASCII would outweigh the few that tell encodings apart.
+        b"".join(filter(_TELLING.search, content.splitlines(keepends=True))),
+        encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
+        exclude_encodings=["utf-7"],
+        prefer_superset=True,
+    )
+    return found["encoding"] or "utf-8"
 
 
 def load_json(text: bytes | bytearray | str) -> Any:

@@ -10,6 +10,7 @@ import orjson
 
 from hippostream.actions.compaction import within_limit
 from hippostream.errors import Refusal
+from hippostream.importer.cells import formula_errors, read_time
 from hippostream.importer.containers import File
 from hippostream.importer.containers.prose import TextRow
 from hippostream.importer.gathering import gathered, is_part
@@ -34,7 +35,6 @@ from hippostream.text.calls.tally import Calls
 from hippostream.text.words import normalise
 
 _ROW_NUMBER = re.compile(r"\d{1,8}")
-_LOCAL_TIME = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)?")
 _TYPE = ("problem_type", "subject", "category", "topic", "domain", "type")
 # Several rows may share one of these, so it is kept and is not the source's id.
 _REFERENCES = ("task_id", "instance_id", "qid", "question_id", "trial", "url", "source")
@@ -84,12 +84,15 @@ class Reader:
         paths = self.mapping if is_mapped else FieldMap(self.mapping).labels
         mapped = FieldMap(paths).apply(row, given.first_part)
         is_stray = is_a_stray_line(row := mapped.row, is_among_parts=given.is_among_parts)
+        errors = formula_errors(row)
         shape, event = _shaped(row)
         if "text" not in event:
             event |= _judged(row, event, paths)
         elif is_stray and not paths.get("text"):
             raise _stray(fields)
         event |= self._envelope(row, mapped.metadata)
+        if used := [name for name in errors if name not in row]:
+            raise errors[used[0]]
         try:
             source = validate(Document, event) if "text" in event else validate(Trajectory, event)
             run = self._run_in(source)
@@ -125,7 +128,7 @@ class Reader:
             "id": take(row, ("id", "uuid")),
             "tenant": row.pop("tenant", self.tenant),
             "data_subject": row.pop("data_subject", None),
-            "updated_at": _in_utc(row.pop("updated_at", None)),
+            "updated_at": read_time("updated_at", row.pop("updated_at", None)),
             "metadata": references
             | (metadata if isinstance(metadata, dict) else {"value": metadata})
             | mapped,
@@ -162,12 +165,6 @@ def _recognises(mapping: Mapping[str, str], names: Collection[str]) -> bool:
     """Not a method: it is pickled for the process that reads a workbook."""
     names = {*names, *FieldMap(mapping).names_given(names)}
     return is_part(names) or any(shape.matches(names) for shape in SHAPES)
-
-
-def _in_utc(time: object) -> object:
-    """Spreadsheets and databases write times with no offset. It only has to order versions."""
-    found = _LOCAL_TIME.fullmatch(time) if isinstance(time, str) else None
-    return f"{found[1]}T{found[2] or '00:00'}{found[3] or ':00'}Z" if found else time
 
 
 def _about(source: Trajectory | Document) -> str:

@@ -1,6 +1,5 @@
 """An export: JSON Lines of a header, the changes that make the memory, and a closing checksum."""
 
-import codecs
 import gzip
 import hashlib
 import io
@@ -18,6 +17,7 @@ from hippostream.memory.model.changes import Change, dump_change, parse_change
 from hippostream.memory.model.generation import Generation
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 from hippostream.schemas.offsets import Offsets, parse_partition
+from hippostream.schemas.unicode import encoding_of
 from hippostream.schemas.wire import describe
 
 VERSION = 2
@@ -113,8 +113,7 @@ class ExportFile:
         with self.path.open("rb") as raw:
             is_packed = raw.peek(2).startswith(b"\x1f\x8b")
             file = cast(io.BufferedReader, gzip.GzipFile(fileobj=raw)) if is_packed else raw
-            is_wide = file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            yield io.TextIOWrapper(file, "utf-16" if is_wide else "utf-8-sig")
+            yield io.TextIOWrapper(file, encoding_of(file.peek(8)[:8]))  # a shell may add a BOM
 
     def _refusal(self, fault: str) -> HippostreamError:
         return HippostreamError(f"{self.path} {fault}.")

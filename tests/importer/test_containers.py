@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from hippostream import Trajectory
-from hippostream.importer.containers import find_files, json_values
+from hippostream.importer.containers import File, find_files, json_values
 from hippostream.importer.rows import LONGEST_ROW
 from tests.support.files import json_lines, read_file
 from tests.support.samples.runs import REBOOKING
@@ -76,9 +76,42 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
         assert read(save(TEXTS[text])) == SOURCES, way
 
 
+IN_OTHER_ENCODINGS = [
+    ("Książka kosztuje 25 zł. Ile kosztują trzy?", "cp1250"),
+    ("Pociąg jedzie z Łodzi do Gdańska.", "iso8859-2"),
+    ("Kolik stojí tři knihy?", "cp1250"),
+    ("Müller zahlt 5 € für größere Äpfel.", "cp1252"),
+    ("Сколько стоят три книги?", "cp1251"),
+    ("東京から大阪まで電車で何時間かかりますか。", "cp932"),
+    ("Сколько стоят три книги?", "utf-16-le"),
+]
+
+
+@pytest.mark.parametrize(("problem", "encoding"), IN_OTHER_ENCODINGS)
+@pytest.mark.parametrize(("before", "times"), [(0, 1), (0, 60), (60, 1)])
+def test_text_is_read_in_its_encoding_however_late_that_shows(
+    read, monkeypatch, problem, encoding, before, times
+):
+    monkeypatch.setattr("hippostream.importer.containers.text._BLOCK", 1000)
+    problems = ["How many eggs are left in the box?"] * before + [problem] * times
+    content = "problem,solution\n" + "".join(f"{each},4\n" for each in problems)
+    assert [source.problem for source in read(content.encode(encoding))] == problems
+
+
+def test_a_guessed_encoding_is_named(tmp_path):
+    (path := tmp_path / "notes.txt").write_text(IN_OTHER_ENCODINGS[0][0], "cp1250")
+    list((file := File(path)).rows(lambda _: False))
+    assert "read as Windows-1250" in file.warnings[0]
+
+
+def test_a_log_with_colours_and_a_stray_nul_is_utf_8(read):
+    log = "\x1b[31mFAIL\x1b[0m 1 +AGE- 2 ~{ab~}\n" * 50
+    assert read(log + "\0 and so on, to the end.", "a.log")[0].text.startswith(log)
+
+
 def test_parquet_and_joined_files_read_the_same(read):
     assert read(parquet(), "misnamed.csv") == SOURCES
-    assert read(LINES.encode("utf-8-sig") + LINES.encode("cp1252")) == SOURCES * 2
+    assert read(LINES.encode("utf-8-sig") * 2) == SOURCES * 2
     assert read(table().encode("utf-8-sig") * 2) == SOURCES * 2
 
 
@@ -137,8 +170,8 @@ def test_a_unicode_line_separator_does_not_end_a_line(read):
         (b'{"problem": "a", "solution": "' + b"x " * 600_000 + b'"}', "limit is 1,000,000"),
         (b'{"problem": ' + b"[" * 100_000, "levels deep"),
         (b'{"a": ' + b"[" * 40 + b"]" * 40 + b"}", "levels deep"),
-        (b'{"text": "\xc3\xa9\xff"}', "neither UTF-8"),
-        ('{"text": "Привет, мир"}'.encode("cp1251"), "neither UTF-8"),
+        (b'{"text": "\xc3\xa9\xff"}', "another encoding"),
+        ('{"text": "Мир"}'.encode("cp1251"), "another encoding"),
         (b'{"messages": [{"role": "user", "content": "\\ud800"}, {"role": "ai"}]}', "step|JSON"),
         (b'{"problem": "cut", "steps": [', "not valid JSON"),
         (b"7", "must be a JSON object"),

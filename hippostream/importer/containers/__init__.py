@@ -113,11 +113,12 @@ class File:
         elif start.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in start):
             yield from self._confined(documents.read_pdf, on_disk)
         else:
-            text, beginning = decoded(content)
+            text, beginning = decoded(content, self.warnings.append)
             if suffix in _WEB_PAGES or (
                 _HTML_START.match(beginning) and suffix not in (*_PROSE, ".pdf")
             ):
-                yield from self._confined(documents.read_html, on_disk)
+                in_utf8 = self._on_disk(text.buffer, is_as_read=False)
+                yield from self._confined(documents.read_html, in_utf8)
             else:
                 yield from self._text_rows(text, beginning, recognises)
 

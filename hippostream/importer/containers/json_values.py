@@ -5,7 +5,7 @@ import re
 from typing import IO, Any
 
 from hippostream.errors import Refusal
-from hippostream.importer.containers.text import repaired
+from hippostream.importer.containers.text import intact
 from hippostream.importer.rows import LONGEST_ROW, too_long
 from hippostream.schemas.wire import too_deep
 
@@ -65,11 +65,11 @@ class JsonValues:
                     return value, length
 
     def pass_over(self, value: Any, length: int) -> Any:
-        """Returns what `look` found, in its true encoding. It is passed even if that is refused."""
+        """Returns what `look` found. It is passed even if it is refused for its encoding."""
         text = self._buffer[self._position : self._position + length]
         self._advance(self._position + length)
-        mended = repaired(text)
-        return value if mended is text else _DECODER.decode(mended)
+        intact(text)
+        return value
 
     def skip_to(self, pattern: re.Pattern[str]) -> None:
         """Past the next line break that the pattern matches, or to the end."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, pairwise
 from typing import IO
 
-from hippostream.importer.containers.text import repaired
+from hippostream.importer.containers.text import intact
 from hippostream.importer.rows import LONGEST_ROW, Row, too_long
 from hippostream.runs.prose import is_react
 from hippostream.text.documents.front_matter import front_matter_of
@@ -89,11 +89,11 @@ def _parts(text: IO[str]) -> Iterator[str]:
     while part := rest + text.read(_LONGEST_PART - len(rest)):
         cut = _last_boundary(part) if len(part) == _LONGEST_PART else len(part)
         rest = part[cut:]
-        yield repaired(part[:cut])
+        yield intact(part[:cut])
 
 
 def _react_row(line: int, lines: list[str], length: int) -> Iterator[Row]:
-    run = _QUESTION.sub("", repaired("".join(lines)), count=1)
+    run = _QUESTION.sub("", intact("".join(lines)), count=1)
     if length >= LONGEST_ROW:
         yield Row(line, too_long())
     elif run and not run.startswith(_TEMPLATE):

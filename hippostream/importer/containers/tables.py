@@ -8,7 +8,7 @@ from itertools import islice
 from typing import IO, NamedTuple
 
 from hippostream.errors import Refusal
-from hippostream.importer.containers.text import repaired
+from hippostream.importer.containers.text import intact
 from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, too_long
 from hippostream.runs.traces.fields import plain_name
 
@@ -69,7 +69,7 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
     lines = _Lines(text)
     for _ in range(header.line - 1):
         next(lines)
-    names = _cells(repaired(next(lines)), header.delimiter)
+    names = _cells(intact(next(lines)), header.delimiter)
     check_names(names)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
     while True:
@@ -161,7 +161,7 @@ def _fields(names: list[str], cells: list[str], delimiter: str) -> dict[str, str
             f"put quotes around a cell that holds {delimiter!r}",
         )
     try:
-        return {name: repaired(cell) for name, cell in zip(names, cells, strict=False) if name}
+        return {name: intact(cell) for name, cell in zip(names, cells, strict=False) if name}
     except Refusal as refusal:
         return refusal
 

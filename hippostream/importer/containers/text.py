@@ -5,18 +5,20 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
 from typing import IO, Any, cast
 
 from hippostream.errors import Refusal, one_line
+from hippostream.schemas.unicode import encoding_of
 
 MOST_EXPANSION = 300
 _EXPANSION_UNCHECKED = 2**25
 _BUFFER = 2**16
-_ESCAPED = re.compile("[\udc80-\udcff]")
-_BEYOND_ASCII = re.compile("[^\x00-\x7f\udc80-\udcff\ufeff]")
+_BLOCK = 2**20
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _CONTROL = re.compile("[\x01-\x06\x0e-\x19\x1c\x1d\x7f]")  # without those that terminals use
-_OTHER_SCRIPT = re.compile("[\udcc0-\udcff]{5}|(?:[\udc81-\udc9f][\x40-\x7e\udc80-\udcff]){5}")
 
 
 class Unreadable(Exception):
@@ -50,21 +52,22 @@ class _Stream(io.RawIOBase):
         return len(data)
 
 
-class _Text(io.TextIOWrapper):
-    """Leaves out NULs, which databases and crashes put into text."""
+class _Joined(io.RawIOBase):
+    """Texts as one stream of UTF-8, without the NULs that databases and crashes leave."""
 
-    def read(self, size: int | None = -1, /) -> str:
-        return _without_nuls(super().read, size)
+    def __init__(self, texts: Iterator[str]) -> None:
+        self._texts = texts
+        self._current = io.BytesIO()
 
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        return _without_nuls(super().readline, size)
+    def readable(self) -> bool:
+        return True
 
-
-def _without_nuls(read: Callable[[Any], str], size: int | None) -> str:
-    while text := read(size):
-        if kept := text.replace("\0", ""):
-            return kept
-    return ""
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._current.readinto(buffer)):
+            if (text := next(self._texts, None)) is None:
+                break
+            self._current = io.BytesIO(text.replace("\0", "").encode(errors="surrogatepass"))
+        return size
 
 
 def expands_too_far(packed: int, expanded: int) -> bool:
@@ -81,40 +84,37 @@ def unpacked(file: IO[bytes]) -> tuple[io.BufferedReader, bool]:
     return io.BufferedReader(_Stream(inflated, counted), _BUFFER), True
 
 
-def decoded(content: io.BufferedReader) -> tuple[IO[str], str]:
+def decoded(content: IO[bytes], warn: Callable[[str], None]) -> tuple[io.TextIOWrapper, str]:
     """The text, and a look at its beginning. Only CR and LF end a line: U+2028 is text."""
-    start = content.peek(_BUFFER)
-    encoding = _encoding(start)
-    errors = "surrogateescape" if encoding == "utf-8-sig" else "strict"
-    beginning = re.sub("\r\n?", "\n", start.decode(encoding, "replace"))
-    if _is_binary(beginning[:1024]):
+    texts = _decoded_blocks(content, warn)
+    first = next(texts, "")
+    if _is_binary(first[:1024]):
         raise Refusal("unknown_container", "it is not text, nor another kind of file that is read")
-    return _Text(content, encoding, errors), beginning.replace("\0", "")
+    joined = io.BufferedReader(_Joined(chain([first], texts)), _BUFFER)
+    beginning = re.sub("\r\n?", "\n", first[:_BUFFER]).replace("\0", "")
+    return io.TextIOWrapper(joined, "utf-8", "surrogatepass"), beginning
 
 
-def repaired(text: str) -> str:
-    """A row that is not UTF-8 is Windows-1252. Each row is judged alone, as files get joined."""
-    if text.isascii() or not _ESCAPED.search(text):
-        return text
-    try:
-        escaped = len(_ESCAPED.findall(text))
-        if len(_BEYOND_ASCII.findall(text)) < escaped and not _OTHER_SCRIPT.search(text):
-            return text.encode(errors="surrogateescape").decode("cp1252")
-    except UnicodeError:
-        pass
-    raise Refusal("invalid_encoding", "it is neither UTF-8 nor Windows-1252; save it as UTF-8")
+def _decoded_blocks(content: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
+    """Plain ASCII says nothing of the encoding, so that is judged where other bytes begin."""
+    blocks = iter(partial(content.read, _BLOCK), b"")
+    while (block := next(blocks, b"")) and block.isascii() and b"\0" not in block:
+        yield block.decode()
+    if block := block + next(blocks, b""):
+        encoding = encoding_of(block)
+        if not block.isascii() and not encoding.lower().startswith("utf"):
+            warn(f"it was read as {encoding}; if its letters are wrong, save it as UTF-8")
+        yield from codecs.iterdecode(chain([block], blocks), encoding, "surrogateescape")
+
+
+def intact(text: str) -> str:
+    """Refuses a part of a file that holds bytes which the file's encoding does not have."""
+    if not text.isascii() and _UNDECODED.search(text):
+        fault = "it is damaged, or in another encoding than the rest of the file; save it as UTF-8"
+        raise Refusal("invalid_encoding", fault)
+    return text
 
 
 def _is_binary(start: str) -> bool:
     nuls = start.count("\0")
     return nuls > len(start) / 4 or (nuls > 0 and len(_CONTROL.findall(start)) > len(start) / 100)
-
-
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if re.match(rb"(?:[\t-~]\0){3}", start):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(?:\0[\t-~]){3}", start) else "utf-8-sig"

@@ -42,7 +42,8 @@ def test_a_page_is_known_by_its_content_but_markdown_may_show_html(read):
     ("text", "declared", "encoding"),
     [
         ("Café – 2 €", "", "utf-8"),
-        ("Café – 2 €", "", "cp1252"),
+        ("The café’s tea – 2 €", "", "cp1252"),
+        ("Książka kosztuje 25 zł", "", "cp1250"),
         ("Café – 2 €", "iso-8859-1", "cp1252"),
         ("Café – 2 €", "windows-1252", "utf-8"),
         ("Café – 2 €", "utf-8", "utf-16"),

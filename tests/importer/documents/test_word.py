@@ -3,7 +3,6 @@ from docx.enum.style import WD_STYLE_TYPE
 
 from tests.support.samples.files import saved, word_with_body
 
-TURN = "<w:lastRenderedPageBreak/>"
 BREAK = '<w:br w:type="page"/>'
 
 
@@ -15,13 +14,7 @@ def paragraph(*runs, properties=""):
     return f"<w:p><w:pPr>{properties}</w:pPr>{''.join(runs)}</w:p>"
 
 
-def row(*texts, before=""):
-    return (
-        f"<w:tr>{''.join(f'<w:tc>{paragraph(run(text, before))}</w:tc>' for text in texts)}</w:tr>"
-    )
-
-
-def test_headings_lists_tables_and_page_breaks_are_kept(read):
+def test_headings_lists_and_tables_are_kept(read):
     word = docx.Document()
     word.styles.add_style("Kapitel", WD_STYLE_TYPE.PARAGRAPH).base_style = word.styles["Heading 2"]
     word.add_heading("Handbook", 0)
@@ -37,33 +30,21 @@ def test_headings_lists_tables_and_page_breaks_are_kept(read):
     result = read(saved(word.save))
     assert result.container == "DOCX"
     assert result.document.title == "Handbook"
-    assert result.pages == [
-        "# Handbook\n\n## Offices\n\n- Bring a badge",
-        "### Leave\n\n| City | Days |\n| --- | --- |\n| Oslo | 5 \\| 6 |\n| Oslo | 7 |",
-    ]
+    assert result.document.text == (
+        "# Handbook\n\n## Offices\n\n- Bring a badge\n\n"
+        "### Leave\n\n| City | Days |\n| --- | --- |\n| Oslo | 5 \\| 6 |\n| Oslo | 7 |"
+    )
 
 
-def test_pages_end_where_word_turned_them(read):
+def test_a_page_break_parts_words_and_makes_no_page_or_heading(read):
     heading = '<w:pStyle w:val="Heading1"/>'
     body = [
-        paragraph(run("One"), run("two", TURN), run("", BREAK).partition("<w:t ")[0] + "</w:r>"),
-        paragraph(run("Three", TURN), properties=heading),
-        f"<w:tbl>{row('A', 'B')}{row('1', '2')}{row('3', '4', before=TURN)}</w:tbl>",
-        paragraph(run("Five"), properties=f"{heading}<w:pageBreakBefore/>"),
+        paragraph(run("One"), run("two", BREAK)),
+        paragraph(run("", BREAK), properties=heading),
+        paragraph(run("Three", BREAK), properties=heading),
     ]
-    header = "| A | B |\n| --- | --- |\n"
-    assert read(word_with_body("".join(body))).pages == [
-        "One",
-        "two",
-        f"# Three\n\n{header}| 1 | 2 |",
-        f"{header}| 3 | 4 |",
-        "# Five",
-    ]
-
-
-def test_there_are_no_pages_where_the_file_knows_only_some(read):
-    body = paragraph(run("Cover.")) + paragraph(run("On.", BREAK)) + paragraph(run("More.")) * 100
-    assert len(read(word_with_body(body)).pages) == 1
+    [page] = read(word_with_body("".join(body))).pages
+    assert page.split() == ["One", "two", "#", "Three"]
 
 
 def test_the_text_is_what_a_reader_would_see(read):

@@ -42,6 +42,9 @@ def parse_html(text: str) -> HtmlElement:
 def as_markdown(root: HtmlElement) -> str:
     for element in root.iter(*_PLAIN_BLOCKS):
         element.tag = "div"
+    for heading in root.iter("h1", "h2", "h3", "h4", "h5", "h6"):
+        if not heading.text_content().strip() and heading.find(".//img[@alt]") is None:
+            heading.tag = "div"
     for numbered in root.iter("ol"):
         if len(numbered) > _LONGEST_NUMBERED:  # the library counts anew for each item
             numbered.tag = "ul"

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from bs4.dammit import EncodingDetector, UnicodeDammit
 from lxml.html import HtmlElement
 
 from hippostream.errors import Refusal
@@ -28,17 +27,10 @@ _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECAS
 def web_page(path: Path) -> Markdown:
     if path.stat().st_size > _MOST_BYTES:
         raise Refusal("too_large", f"it is over the limit of {_MOST_BYTES:,} bytes for HTML")
-    page = parse_html(_decoded(path.read_bytes()))
+    page = parse_html(path.read_text("utf-8", "replace"))
     title = " ".join(page.findtext("head/title", "").split())[:_LONGEST_TITLE]
     _drop_surroundings(page)
     return Markdown(as_markdown(_main_part(page)), title or None)
-
-
-def _decoded(content: bytes) -> str:
-    """What is valid UTF-8 is that, whatever it declares. Browsers read Latin-1 as Windows-1252."""
-    declared = EncodingDetector.find_declared_encoding(content, is_html=True)
-    encodings = ["utf-8", *([declared] if declared not in (None, "iso-8859-1") else []), "cp1252"]
-    return UnicodeDammit(content, user_encodings=encodings).unicode_markup or ""
 
 
 def _drop_surroundings(page: HtmlElement) -> None:

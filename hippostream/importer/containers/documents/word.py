@@ -12,12 +12,6 @@ from lxml.etree import _Element as Element
 from hippostream.errors import Refusal
 from hippostream.importer.containers.documents.findings import Markdown
 from hippostream.importer.containers.documents.markup import as_markdown, parse_html
-from hippostream.importer.containers.documents.word_pages import (
-    mark_page_ends,
-    may_be_whole_pages,
-    with_page_ends,
-)
-from hippostream.importer.containers.documents.word_xml import added, is_on, name_of, value_of
 
 _MOST_ELEMENTS = 1_000_000
 _LONGEST_BOLD_HEADING = 80
@@ -40,13 +34,9 @@ def word_document(archive: ZipFile, body_name: str) -> Markdown:
     _drop_what_is_not_read(body, styles)
     _spell_out_equations(body)
     _name_headings(body, styles)
-    is_laid_out = body.find(".//{*}lastRenderedPageBreak") is not None
-    mark_page_ends(body)
-
-    text = _as_markdown(archive, body_name, body)
-    pages = _parsed(archive, "docProps/app.xml").findtext("{*}Pages", "")
-    is_paged = is_laid_out or may_be_whole_pages(text, int(pages) if pages.isdecimal() else 0)
-    return Markdown(with_page_ends(text, is_paged=is_paged))
+    for line_break in body.iter("{*}br"):
+        line_break.attrib.clear()  # mammoth would join the words on both sides of a page's end
+    return Markdown(_as_markdown(archive, body_name, body))
 
 
 def _as_markdown(archive: ZipFile, body_name: str, body: Element) -> str:
@@ -78,34 +68,34 @@ def _parsed(archive: ZipFile, name: str) -> Element:
 
 class _Styles:
     def __init__(self, styles: Element) -> None:
-        self._by_id = {value_of(s, ".", "styleId"): s for s in styles.iter("{*}style")}
+        self._by_id = {_value_of(s, ".", "styleId"): s for s in styles.iter("{*}style")}
 
     def name(self, paragraph: Element) -> str:
-        return next((value_of(style, "{*}name").lower() for style in self._of(paragraph)), "")
+        return next((_value_of(style, "{*}name").lower() for style in self._of(paragraph)), "")
 
     def level(self, paragraph: Element) -> int | None:
         """Of a heading. The title's is 0."""
         for holder in (paragraph, *self._of(paragraph)):
-            name = value_of(holder, "{*}name").lower()
+            name = _value_of(holder, "{*}name").lower()
             if name == "title":
                 return 0
             if named := _HEADING.fullmatch(name):
                 return int(named[1])
-            if (level := value_of(holder, "{*}pPr/{*}outlineLvl")).isdecimal():
+            if (level := _value_of(holder, "{*}pPr/{*}outlineLvl")).isdecimal():
                 return int(level) + 1 if int(level) < 9 else None  # 9 stands for body text
         return None
 
     def _of(self, paragraph: Element) -> Iterator[Element]:
         """Its style, and those that this is based on."""
-        style_id, seen = value_of(paragraph, "{*}pPr/{*}pStyle"), set()
+        style_id, seen = _value_of(paragraph, "{*}pPr/{*}pStyle"), set()
         while style_id in self._by_id and style_id not in seen:
             seen.add(style_id)
             yield (style := self._by_id[style_id])
-            style_id = value_of(style, "{*}basedOn")
+            style_id = _value_of(style, "{*}basedOn")
 
 
 def _drop_what_is_not_read(body: Element, styles: _Styles) -> None:
-    hidden = [run for run in body.iter("{*}r") if is_on(run, "{*}rPr/{*}vanish")]
+    hidden = [run for run in body.iter("{*}r") if _is_on(run, "{*}rPr/{*}vanish")]
     contents = [each for each in body.iter("{*}p") if _CONTENTS.fullmatch(styles.name(each))]
     for element in (*hidden, *contents):
         etree.strip_elements(element, "{*}t")
@@ -118,13 +108,13 @@ def _spell_out_equations(body: Element) -> None:
         text = _spelled(equation)
         equation.clear()
         equation.tag = etree.QName(body, "r").text
-        added(equation, "t").text = text
+        _child(equation, "t").text = text
 
 
 def _spelled(math: Element) -> str:
-    if name_of(math) in ("t", "chr"):
-        return math.text or value_of(math, ".")
-    before, after = _AROUND_MATH.get(name_of(math), ("", ""))
+    if _name_of(math) in ("t", "chr"):
+        return math.text or _value_of(math, ".")
+    before, after = _AROUND_MATH.get(_name_of(math), ("", ""))
     inner = "".join(map(_spelled, math))
     return inner and f"{before}{inner}{after}"
 
@@ -137,8 +127,7 @@ def _name_headings(body: Element, styles: _Styles) -> None:
         levels = dict.fromkeys(filter(_is_a_bold_line, paragraphs), 1) | levels
     below_title = int(0 in levels.values())
     for paragraph, level in levels.items():
-        properties = added(paragraph, "pPr", unless_there=True)
-        style = added(properties, "pStyle", unless_there=True)
+        style = _child(_child(paragraph, "pPr"), "pStyle")
         style.set(etree.QName(body, "val").text, f"Heading{min(level + below_title, 6)}")
 
 
@@ -148,6 +137,26 @@ def _is_a_bold_line(paragraph: Element) -> bool:
     return (
         0 < len(text) <= _LONGEST_BOLD_HEADING
         and not text.endswith((".", "!", ","))
-        and all(is_on(run, "{*}rPr/{*}b") for run in runs)
+        and all(_is_on(run, "{*}rPr/{*}b") for run in runs)
         and next(paragraph.iterancestors("{*}tc"), None) is None
     )
+
+
+def _name_of(element: Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _value_of(element: Element, path: str, attribute: str = "val") -> str:
+    found = element.find(path)
+    return "" if found is None else found.get(etree.QName(found, attribute).text, "")
+
+
+def _is_on(element: Element, path: str) -> bool:
+    return element.find(path) is not None and _value_of(element, path) not in ("0", "false", "off")
+
+
+def _child(parent: Element, name: str) -> Element:
+    """Adds it if it is missing, in whichever of Word's two namespaces the file is."""
+    tag = etree.QName(parent, name).text
+    found = parent.find(tag)
+    return etree.SubElement(parent, tag) if found is None else found
