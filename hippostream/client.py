@@ -1,16 +1,18 @@
 """The typed async client. Writes go through Kafka; reads come straight from Redis."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from hippostream.actions.compaction import with_results_cut
 from hippostream.actions.reading import read_run
-from hippostream.errors import HippostreamError
+from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.records import Outgoing
+from hippostream.kafka.remarks import Remarks
 from hippostream.kafka.results import identity_key, tenant_prefix
 from hippostream.memory import Recall
 from hippostream.memory.memory import Evicted
@@ -29,6 +31,9 @@ from hippostream.operations.inspection import (
     source_report,
 )
 from hippostream.operations.upkeep import Upkeep
+from hippostream.outages import answering_within, together
+from hippostream.privacy.events import masked
+from hippostream.privacy.redaction import Redactor
 from hippostream.runs.rendering import RenderedRun
 from hippostream.schemas import (
     DEFAULT_TENANT,
@@ -56,22 +61,38 @@ from hippostream.text.words import normalise
 
 DEFAULT_TIMEOUT = connection.DEFAULT_TIMEOUT
 
+_Published = Submitted | Problem
+
 
 class Client(Upkeep):
     """Use it with `async with`. It connects on first use, and many tasks may share one."""
 
     async def publish(self, *events: Submitted | Problem, at: int | None = None) -> None:
         """Returns once Kafka has them all. `at` is their records' time, in epoch milliseconds."""
-        await self._exchange.publish([self._record(event, at) for event in events])
+        await self._exchange.publish(await self._records([(event, at) for event in events]))
 
-    async def publish_at(self, versions: Sequence[tuple[Trajectory, int]]) -> None:
-        """For the project's own tools: each with the time that orders it among its id's."""
-        records = [replace(self._record(run), timestamp_ms=time) for run, time in versions]
-        await self._exchange.publish(records)
+    async def publish_at(
+        self, versions: Sequence[tuple[Trajectory, int]], *, are_masked: bool = False
+    ) -> None:
+        """For the project's own tools: publishes each version with the time that orders it.
+
+        The proxy masks each message once, as it comes, and says so with `are_masked`.
+        """
+        await self._exchange.publish(await self._records(versions, are_masked=are_masked))
 
     async def submit(self, event: Submitted, *, timeout: float | None = DEFAULT_TIMEOUT) -> Receipt:
         """Publish an event, and wait for its receipt."""
-        return await self._receipt_for(self._record(event), timeout)
+        [record] = await self._records([(event, None)])
+        return await self._receipt_for(record, timeout)
+
+    async def submit_all(
+        self, events: Sequence[Submitted], *, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> list[Receipt]:
+        """Publish events, and wait for their receipts. If one is refused here, none is sent."""
+        records = await self._records([(event, None) for event in events])
+        async with together() as tasks:
+            waiting = [tasks.create_task(self._receipt_for(each, timeout)) for each in records]
+        return [task.result() for task in waiting]
 
     async def remember(
         self, source: Trajectory | Document, *, timeout: float | None = DEFAULT_TIMEOUT
@@ -131,8 +152,10 @@ class Client(Upkeep):
             problem = Problem(problem=problem)
         if problem.reply_to:
             raise ValueError("ask() reads the answers topic, so a problem cannot set reply_to")
-        result = await self._exchange.request(self._record(problem), self._topics.answers, timeout)
-        return Answer.model_validate_json(result)
+        [record] = await self._records([(problem, None)])
+        result = await self._exchange.request(record, self._topics.answers, timeout)
+        # The metadata may have been masked on its way, and the caller gets its own back.
+        return Answer.model_validate_json(result).model_copy(update={"metadata": problem.metadata})
 
     async def answer(self, problem_id: str, *, tenant: str = DEFAULT_TENANT) -> Answered | None:
         """A stored answer, with its problem. None until it is there, and once it has gone."""
@@ -314,13 +337,38 @@ class Client(Upkeep):
         """The items that kept failing, and are no longer recalled."""
         return await (await self.memory()).read(retired_items, tenant) or []
 
-    def _record(self, event: Submitted | Problem, at: int | None = None) -> Outgoing:
-        value = encode(with_results_cut(event))
-        key = identity_key(event.tenant, subject_of(event))
-        return Outgoing(
-            self._topics.of(event),
-            value,
-            key,
-            trace_headers(),
-            timestamp_ms=at or self._clock.time_for(key),
-        )
+    async def _records(
+        self, timed: Sequence[tuple[_Published, int | None]], *, are_masked: bool = False
+    ) -> list[Outgoing]:
+        """Every event that we publish comes through here, so that no secret reaches the log."""
+        events = [event for event, _ in timed]
+        keys = [identity_key(event.tenant, subject_of(event)) for event in events]
+        # The times are taken before anything is awaited, so that they follow the order of calls.
+        times = [at or self._clock.time_for(k) for (_, at), k in zip(timed, keys, strict=True)]
+        events = await asyncio.gather(*map(self._with_its_run, events))
+
+        def record(event: _Published, key: bytes | None, time: int) -> Outgoing:
+            safe, counts = (event, Counter()) if are_masked else masked(event, self._redactor)
+            value = encode(with_results_cut(safe))
+            headers = [*trace_headers(), *Remarks(masked=counts).headers]
+            return Outgoing(self._topics.of(event), value, key, headers, timestamp_ms=time)
+
+        return await asyncio.to_thread(list, map(record, events, keys, times))
+
+    async def _with_its_run(self, event: _Published) -> _Published:
+        """Gives a run that asked for advice what was noted of it then, so that the log holds it.
+
+        A client that has never used Redis does not begin to, and no outage of Redis stops an event.
+        """
+        if not (self._memory and isinstance(event, Trajectory) and event.id and event.messages):
+            return event
+        with suppress(Outage):
+            async with answering_within(self.settings.timings.run_lookup_patience, "Redis"):
+                run = await self._memory.runs.get(event.tenant, event.id)
+            if run:
+                return event.model_copy(update={"group": event.group or run.group})
+        return event
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self.settings)

@@ -12,6 +12,7 @@ class Timings:
     kafka_patience: float = 10
     trace_patience: float = 8  # exporters of traces give up after 10 s
     log_read_patience: float = 30
+    run_lookup_patience: float = 1  # a run is then published without what Redis noted of it
 
     # A worker that makes no progress for this long is not ready.
     unread_patience: float = 30  # longer than a rebalance

@@ -81,7 +81,7 @@ class Answering:
             if problem.caller
             else solving()
         )
-        answer = self.masking.answer(answer, of_masked_problem=masked != problem)
+        answer = self.masking.answer(answer)
         skipped = [] if with_memory else ["what was recalled was being retracted, and was left out"]
         changes = {"group": group, "warnings": answer.warnings + skipped}
         return Solved(answer.model_copy(update=changes), examples)

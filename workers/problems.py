@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 from hippostream.kafka.publisher import Publisher
 from hippostream.kafka.records import CORRELATION_HEADER, Ending, Outgoing, Record
+from hippostream.kafka.remarks import Remarks
 from hippostream.kafka.reporting import identify, report
 from hippostream.kafka.results import identity_key, rejection
 from hippostream.memory.store.side.answers import StoredAnswer
@@ -18,6 +19,8 @@ from hippostream.text.final_answer import stated_answer
 from hippostream.workers.answering import Answering
 from hippostream.workers.replies import Replies
 from hippostream.workers.tries import Tries
+
+_MASKED = "a part of the problem was masked before the LLM read it"
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class ProblemHandler:
             report(Ending(record, *identity, answer.status, answer.error))
 
     async def refuse(self, record: Record, refusal: Refusal) -> None:
-        results = rejection(self.topics, record, Problem.kind, refusal.error)
+        redactor = self.answering.memory.redactor
+        results = rejection(self.topics, record, Problem.kind, refusal.error, redactor)
         await outlast(self.publisher.publish, results)
         envelope = read_envelope(record.value)
         # Without an id or a correlation header, nobody could tell which problem had failed.
@@ -76,6 +80,8 @@ class ProblemHandler:
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
         warnings = stored.answer.warnings + unknown_fields(Problem, parse_object(record.value))
+        if Remarks.on(record).masked or self.answering.masking.problem(problem) != problem:
+            warnings = list(dict.fromkeys([*warnings, _MASKED]))
         answer = stored.answer.model_copy(
             update={"metadata": problem.metadata, "warnings": warnings}
         )
@@ -90,7 +96,7 @@ class ProblemHandler:
         return answer.model_copy(update={"correct": correct})
 
     async def _verdict(self, answer: Answer, expected: str, question: str) -> bool | None:
-        if self.answering.masking.text(expected) != expected:  # one mask is like another
+        if "[masked " in self.answering.masking.text(expected):  # one mask is like another
             return None
         correct = await self.checker.check(answer.answer, expected, question)
         # A reply that was cut off may end on the right number by chance.

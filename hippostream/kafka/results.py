@@ -6,6 +6,8 @@ from dataclasses import replace
 import orjson
 
 from hippostream.kafka.records import Ending, Outgoing, Record
+from hippostream.privacy.events import masked_value
+from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Error, Receipt, ReceiptStatus, Topics, encode
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 from hippostream.schemas.wire import read_envelope
@@ -51,7 +53,9 @@ def receipt(
     return Outgoing(topics.receipts, encode(event), key, record.carried_headers, ending=ending)
 
 
-def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[Outgoing]:
+def rejection(
+    topics: Topics, record: Record, kind: str, error: Error, redactor: Redactor
+) -> list[Outgoing]:
     """The dead letter and the receipt of a refused record."""
     reason = {
         "hippostream.code": error.code,
@@ -61,11 +65,13 @@ def rejection(topics: Topics, record: Record, kind: str, error: Error) -> list[O
         "hippostream.offset": record.offset,
         "hippostream.timestamp": record.timestamp_ms,
     }
-    if record.size > _LARGEST_DEAD_LETTER:  # compressed, it fitted its topic; the log still has it
+    letter = record
+    # Masking may be the very work that the workers died of.
+    if record.value and record.size <= _LARGEST_DEAD_LETTER and error.code != "kills_worker":
+        letter = replace(record, value=masked_value(record.value, kind, redactor))
+    if letter.size > _LARGEST_DEAD_LETTER:  # compressed, it fitted its topic; the log still has it
         reason["hippostream.omitted_bytes"] = record.size
         letter = replace(record, key=None, value=None, headers=())
-    else:
-        letter = record
     headers = [(name, value) for name, value in letter.headers if name not in reason]
     headers += [(name, str(value).encode()) for name, value in reason.items()]
     envelope = read_envelope(record.value)

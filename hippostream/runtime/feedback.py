@@ -61,9 +61,11 @@ class FeedbackIntake:
         self.ledger.close(*records)
 
     async def refuse(self, record: Record, refusal: Refusal) -> None:
-        results = rejection(self.topics, record, Feedback.kind, refusal.error)
-        await outlast(self.publisher.publish, results)
+        await outlast(self.publisher.publish, self._rejection(record, refusal))
         self.ledger.close(record)
+
+    def _rejection(self, record: Record, refusal: Refusal) -> list[Outgoing]:
+        return rejection(self.topics, record, Feedback.kind, refusal.error, self.memory.redactor)
 
     async def _apply(self, records: Sequence[Record]) -> tuple[list[Outgoing], list[Outgoing]]:
         await self.catch_up.run()  # or an earlier verdict may be missing
@@ -104,7 +106,7 @@ class FeedbackIntake:
             try:
                 yield
             except Refusal as refusal:
-                rejections.extend(rejection(self.topics, record, Feedback.kind, refusal.error))
+                rejections.extend(self._rejection(record, refusal))
 
         async def take_subjects() -> None:
             for of_subject in subjects:

@@ -64,7 +64,7 @@ class Intake:
             await self.applied.note(before, [record], [])
 
         await outlast(pass_over)
-        await outlast(self.publisher.publish, refused.results(self.topics))
+        await outlast(self.publisher.publish, refused.results(self.topics, self.memory))
         self.ledger.close(record)
 
     async def _exclude(self, refused: list[Refused]) -> None:
@@ -81,8 +81,12 @@ class Intake:
         results = []
         for each, status in zip(admitted, statuses, strict=True):
             if status == "rejected":
-                results += Refused(each.record, each.kind, Unembeddable()).results(self.topics)
+                results += Refused(each.record, each.kind, Unembeddable()).results(
+                    self.topics, self.memory
+                )
             # Of the journal, only a restore or a command waits for an entry.
             elif each.kind != JOURNAL_KIND or each.record.header(CORRELATION_HEADER):
                 results.append(each.receipt(self.topics, status))
-        return results + [result for each in refused for result in each.results(self.topics)]
+        return results + [
+            result for each in refused for result in each.results(self.topics, self.memory)
+        ]

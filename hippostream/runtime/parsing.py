@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from hippostream.actions.compaction import decode_and_cut
 from hippostream.kafka.records import Outgoing, Record
+from hippostream.kafka.remarks import Remarks
 from hippostream.kafka.results import identity_key, receipt, rejection
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import (
@@ -49,8 +50,8 @@ class Refused:
     kind: str
     refusal: Refusal
 
-    def results(self, topics: Topics) -> list[Outgoing]:
-        return rejection(topics, self.record, self.kind, self.refusal.error)
+    def results(self, topics: Topics, memory: Memory) -> list[Outgoing]:
+        return rejection(topics, self.record, self.kind, self.refusal.error, memory.redactor)
 
 
 def parse_all(
@@ -90,6 +91,7 @@ def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused
     warnings = event.warnings if isinstance(event, Document) else []
     if current := memory.generations.last:
         warnings += filter(None, [current.live.warning_about(arrival.source.language)])
+    counts.update(Remarks.on(record).masked)
     return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)
 
 

@@ -10,12 +10,12 @@ from mcp.client.streamable_http import streamable_http_client
 from hippostream import Document, Trajectory
 from hippostream.gateway.guard import MAX_BODY_BYTES
 from hippostream.schemas.inputs import pseudonym_of
+from tests.support.mcp import ACCEPTING, calling
 from tests.support.memory import APPLES, LIKE_APPLES
 from tests.support.samples.documents import FILM
 from tests.support.samples.runs import acts, says
 
 SOLVED = {name: APPLES[name] for name in ("id", "problem", "solution")}
-ACCEPTING = {"Accept": "application/json, text/event-stream"}
 
 
 async def test_the_official_client_remembers_recalls_and_gives_feedback(workers, settings, client):
@@ -61,11 +61,6 @@ def connect(settings, client):
 async def recalled(session):
     result = await session.call_tool("recall", {"problem": LIKE_APPLES, "limit": 1})
     return [item["source_id"] for item in result.structured_content["items"]]
-
-
-def calling(tool, **arguments):
-    params = {"name": tool, "arguments": arguments}
-    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

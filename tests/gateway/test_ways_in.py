@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from hippostream import Trajectory
+from hippostream import Document, Trajectory
 from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.schemas import Topics
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.schemas.unicode import load_json
+from tests.support.mcp import ACCEPTING, calling
 from tests.support.samples.logs import CLAUDE_CODE, STORY, story
 from tests.support.samples.runs import acts, says
 
@@ -50,3 +52,65 @@ async def test_every_way_in_mends_half_an_emoji_and_cuts_a_long_result(
 )
 def test_only_the_character_at_fault_is_replaced(written, read):
     assert load_json(written) == read
+
+
+KEY = "sk-" + "a1B2" * 8
+
+
+def everything_in(kafka, settings):
+    for topic in Topics(settings.namespace).all:
+        name = topic.rpartition(".")[2]
+        while len(kafka.seen(name)) < kafka.size(name):
+            pass
+        yield from (f"{each.key()} {each.value()} {each.headers()}" for each in kafka.seen(name))
+
+
+async def test_no_way_in_lets_a_secret_reach_kafka(workers, kafka, client, http, settings):
+    async def post(path, **options):
+        return (await http.post(path, params={"wait": True, "name": "a.md"}, **options)).json()
+
+    await workers.everything()
+    run = {"messages": [*says("user", "Deploy it."), *acts("env", f"The key is {KEY}.")]}
+    receipt = await post("/v1/trajectories", json=run)
+    assert receipt["masked"] == {"API key": 1}
+    assert receipt["event_id"] == Trajectory(**run).source_id
+    assert (await client.remember(Document(text=KEY))).masked == {"API key": 1}
+    assert (await post("/v1/files", content=f"Use {KEY}."))["receipts"][0]["status"] == "indexed"
+    answer = await post("/v1/problems", json={"id": "p", "problem": KEY, "metadata": {"a": KEY}})
+    assert answer["metadata"] == {"a": KEY}
+    assert "was masked" in answer["warnings"][0]
+    assert "choices" in await post("/v1/chat/completions", json={"messages": says("user", KEY)})
+    for problem_id, status in (("p", "applied"), ("never asked", "rejected")):
+        verdict = {"problem_id": problem_id, "correct": True, "metadata": {"a": KEY}}
+        assert (await post("/v1/feedback", json=verdict))["status"] == status
+    called = await post("/mcp", json=calling("remember", text=f"Or {KEY}."), headers=ACCEPTING)
+    assert called["result"]["structuredContent"]["masked"] == {"API key": 1}
+
+    records = list(everything_in(kafka, settings))
+    assert len(records) > 15
+    assert [record for record in records if KEY in record] == []
+
+
+async def test_a_dead_letter_is_masked_and_keeps_the_id_of_its_content(workers, kafka, client):
+    workers.stream(max_sources=1)
+    await client.remember(Document(text="It fills the tenant."))
+    kafka.send("documents", {"text": KEY}, {"title": KEY}, f'{{"text": "{KEY}'.encode())
+    letters = [each.value().decode() for each in await kafka.records("dead-letters", 3)]
+    assert all("[masked API key]" in each and KEY not in each for each in letters)
+    assert Document(text=KEY).source_id in str(letters)
+
+
+async def test_an_advised_run_counts_for_its_group_though_its_publisher_names_none(
+    workers, client, http
+):
+    workers.stream()
+    await workers.gateway(control_share=0.5)
+    groups = {}
+    for run_id in "abcdef":
+        asked = {"run_id": run_id, "messages": says("user", "Deploy it.")}
+        groups[run_id] = (await http.post("/v1/advise", json=asked)).json()["group"]
+    messages = [*says("user", "Deploy it."), *acts("deploy", "Done.")]
+    runs = [{"id": run_id, "messages": messages} for run_id in groups]
+    await http.post("/v1/trajectories?wait=true", json=runs)
+    assert set(groups.values()) == {"memory", "control"}
+    assert {run_id: (await client.source(run_id)).group for run_id in groups} == groups

@@ -15,7 +15,6 @@ from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.outages import together
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
 from hippostream.schemas.inputs import Submitted, subject_of
 from hippostream.schemas.wire import validate
@@ -78,9 +77,10 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
         try:
             if not isinstance(fields, dict):
                 raise Refusal("invalid_event", "an event must be a JSON object")
-            event = with_results_cut(validate(model, caller.owning(fields)))
-            if isinstance(event, Trajectory):
-                StoredTrajectory.of(event)  # its messages are checked only as they are read
+            # The cut is only tried here. The client masks first, so that no secret is cut in two.
+            cut = with_results_cut(event := validate(model, caller.owning(fields)))
+            if isinstance(cut, Trajectory):
+                StoredTrajectory.of(cut)  # its messages are checked only as they are read
         except Refusal as refusal:
             place = f"event {number}: " if listed is body else ""
             raise Refusal(refusal.error.code, f"{place}{refusal}") from None
@@ -91,13 +91,11 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
 
 async def receipts_for(client: Client, events: list[Submitted], timeout: float) -> list[Receipt]:
     try:
-        async with together() as tasks:
-            waiting = [tasks.create_task(client.submit(each, timeout=timeout)) for each in events]
+        return await client.submit_all(events, timeout=timeout)
     except TimeoutError:
         raise HttpError(
             504, "timeout", "no receipt came in time; sending the events again does no harm"
         ) from None
-    return [task.result() for task in waiting]
 
 
 for name, event_model in MODELS.items():

@@ -1,0 +1,49 @@
+"""Masks whole events, as every way into Kafka does before it publishes one."""
+
+from collections import Counter
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import orjson
+
+from hippostream.privacy.redaction import Redactor
+from hippostream.schemas import Document, Problem, Refusal, Trajectory
+from hippostream.schemas.inputs import Event
+from hippostream.schemas.wire import check_depth, parse_object, validate
+
+E = TypeVar("E", bound=Event)
+
+_TEXTS = {"metadata", "problem", "instructions", "expected_answer", "conversation"}
+# These say whose an event is and what it is about, so they must stay as they are.
+_NAMES = {"id", "tenant", "data_subject", "problem_id", "source_id", "scope", "where"}
+_SOURCES = {model.kind: model for model in (Trajectory, Document)}
+
+
+def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
+    """Gives the event with its texts masked, and how many secrets of each kind they held."""
+    if isinstance(event, Trajectory | Document):
+        source, counts = redactor.source(event)
+        # An id that comes from the content is that of the content as it came.
+        return (source.model_copy(update={"id": event.source_id}) if counts else event), counts
+    counts = Counter()
+    texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
+    if isinstance(event, Problem) and event.conversation:
+        pairs = zip(event.conversation, texts["conversation"], strict=True)
+        texts["conversation"] = [said.model_copy(update=fields) for said, fields in pairs]
+    return (event.model_copy(update=texts) if counts else event), counts
+
+
+def masked_value(value: bytes, kind: str, redactor: Redactor) -> bytes:
+    """Masks a refused record's value, which may be anything. One with no secret stays as it is."""
+    counts = Counter[str]()
+    try:
+        check_depth(fields := parse_object(value))
+    except Refusal:
+        text: str = redactor.value(value.decode(errors="replace"), counts)
+        return text.encode() if counts else value
+    names = {name: fields[name] for name in _NAMES & fields.keys()}
+    texts = redactor.value({name: fields[name] for name in fields if name not in names}, counts)
+    if counts and kind in _SOURCES:
+        with suppress(Refusal):  # so that it has the same id if it is published again
+            names["id"] = validate(_SOURCES[kind], fields).source_id
+    return orjson.dumps(names | texts) if counts else value
