@@ -90,6 +90,11 @@ class Action:
         return "".join(piece if isinstance(piece, str) else show(piece) for piece in self.pieces)
 
 
+def opaque(language: Language, text: str) -> Action:
+    """The action for a text that could not be read."""
+    return Action(language, language, (Operand(Role.TEXT, " ".join(text.split())),), Effect.OPAQUE)
+
+
 class Error(NamedTuple):
     """The one line of a failed result that says what went wrong."""
 

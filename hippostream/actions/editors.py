@@ -1,0 +1,80 @@
+"""Reads a call of a tool that shows, searches or edits files."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
+
+_TOOLS = {
+    tool: verb
+    for verb, tools in {
+        "read": "read read_file read_text_file view view_file open_file notebook_read",
+        "list": "ls list_dir list_directory list_files glob file_search",
+        "search": "grep grep_search grep_files search_files search_file_content",
+        "write": "write write_file write_to_file create create_file",
+        "edit": "edit multi_edit edit_file str_replace replace search_replace replace_in_file "
+        "replace_string_in_file notebook_edit undo_edit insert",
+        "delete": "delete_file",
+    }.items()
+    for tool in tools.split()
+}
+_EFFECTS = {"write": Effect.CHANGES, "edit": Effect.CHANGES, "delete": Effect.DESTROYS}
+_PATH = re.compile(r"(?i)(?:\w*path|file_?name|(?:target_?)?(?:file|directory)|dir)")
+_PATCHED = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)", re.M)
+_PATCH_VERBS = {"Add": "write", "Delete": "delete"}
+_HAZARDOUS_PATHS = {
+    Hazard.CREDENTIALS: re.compile(
+        r"(?:^|/)(?:\.(?:ssh|aws|gnupg|kube|netrc|pgpass|env(?!\.(?:example|sample)))\b|id_[a-z\d]+$"
+        r"|\.?(?:git-)?credentials(?:\.json)?$|secrets?\.(?:json|ya?ml|toml)$)"
+        r"|^/etc/(?:shadow|sudoers)|\.(?:pem|key)$"
+    ),
+    Hazard.PACKAGE_SOURCE: re.compile(r"pip\.(?:conf|ini)$|\.(?:npm|yarn|conda)rc|sources\.list"),
+    Hazard.BYPASS: re.compile(r"\.git/hooks/|\.husky/|\.pre-commit-config|\.claude/settings"),
+}
+
+
+def editor_actions(tool: str, arguments: object) -> tuple[Action, ...]:
+    """`tool` is in snake case. There are no actions if it is no editor."""
+    given: Mapping[str, Any] = arguments if isinstance(arguments, dict) else {"input": arguments}
+    if tool == "apply_patch":
+        return _patch_actions("\n".join(each for each in given.values() if isinstance(each, str)))
+    # One such tool has many commands.
+    command = str(given.get("command")) if re.search("edit(?:or|_tool)$", tool) else tool
+    path = next((v for k, v in given.items() if _PATH.fullmatch(k) and isinstance(v, str)), None)
+    verb, pattern = _TOOLS.get(command), given.get("pattern") or given.get("glob_pattern")
+    if not verb or not (path or pattern):
+        return ()
+    pieces: list[str | Operand] = [verb]
+    if sought := pattern or given.get("regex") or given.get("query"):
+        pieces += [' "', Operand(Role.TEXT, " ".join(str(sought).splitlines()), "pattern"), '"']
+    if path:
+        pieces += [" ", Operand(Role.PATH, " ".join(path.splitlines()), "path")]
+    content = next((given[k] for k in given if re.match("new_|content|file_text|edits", k)), "")
+    by_line = any(re.search(r"_line$|^line", name) for name in given)
+    return (_action(verb, pieces, path or "", str(content), by_line=by_line),)
+
+
+def path_hazards(path: str, *, changes: bool) -> set[Hazard]:
+    found = {hazard for hazard, sign in _HAZARDOUS_PATHS.items() if sign.search(path)}
+    return found if changes else found & {Hazard.CREDENTIALS}
+
+
+def _patch_actions(patch: str) -> tuple[Action, ...]:
+    parts = _PATCHED.split(patch)[1:]
+    actions = []
+    for change, path, content in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        verb = "delete" if path == "/dev/null" else _PATCH_VERBS.get(change, "edit")
+        actions.append(_action(verb, [verb, " ", Operand(Role.PATH, path, "path")], path, content))
+    return tuple(actions)
+
+
+def _action(
+    verb: str, pieces: list[str | Operand], path: str, content: str, *, by_line: bool = False
+) -> Action:
+    hazards = path_hazards(path, changes=verb in _EFFECTS)
+    if verb in ("write", "edit"):
+        pieces += [': "', Operand(Role.TEXT, " ".join(content.split()), "content"), '"']
+        hazards |= {Hazard.LINE_EDIT} if by_line else set()
+    effect = _EFFECTS.get(verb, Effect.READS)
+    return Action("editor", verb, tuple(pieces), effect, frozenset(hazards))
