@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
+import regex
+
 from hippostream.text.words import Word, key_of, words_in
 
 LONGEST_NAME = 14  # words
@@ -29,6 +31,26 @@ _SHORT_FORMS = frozenset("mr mrs ms dr st mt jr sr".split())
 _NICKNAME = re.compile(r"""\s*["“”`']+\s*""")
 _END_OF_OPENING = re.compile(r"[(（\[;:\n]|\s(?:is|was|are|were|ist|war|sind|est|es)\s|[是は]")
 _QUALIFIER = re.compile(r"\s*[(（][^()（）]*[)）]\s*$")
+
+_CALENDAR = re.compile(
+    "(?:mon|tues|wednes|thurs|fri|satur|sun)days?|january|february|march|april|may|june|july|august"
+    "|september|october|november|december"
+)
+_IN_TITLE_CASE = regex.compile(
+    r"""
+      ^\#.*                                    # a heading
+    | ^.*(?=\n[-=|:\ ]{3,}$)                   # an underlined one, or a table's header
+    | ^\W*(?:\p{Lu}\w*+\ ){0,3}\w+\W{0,2}(?=:) # a label
+    | ^\**(?:\p{Lu}\w*+[\ ,*]*+)+$             # a line of its own
+    """,
+    regex.MULTILINE | regex.VERBOSE,
+)
+_WITHIN_A_SENTENCE = regex.compile(
+    r"""(?<=\p{L}[-'’]|(?:[\w,;)&]|\b\p{Lu}\w?\.) [\[("“'‘*_]{0,2})\p{Lu}\w*"""
+)
+_AFTER_A_NOUN = regex.compile(r"(?<=\w \p{Lu}\w* )\p{Lu}\w*")
+_GERMAN = re.compile(r"\b(?:der|die|das|und|eine?|ist|im)\b", re.IGNORECASE)
+_ENGLISH = re.compile(r"\b(?:the|of|and|is|to)\b", re.IGNORECASE)
 
 
 class Role(IntEnum):
@@ -60,6 +82,15 @@ def subject_of(text: str, title: str | None) -> str | None:
 def names_in(text: str) -> list[str]:
     """The keys of a text's whole names."""
     return list(dict.fromkeys(key for key, role in _mentions(text) if role == Role.NAME))
+
+
+def proper_words_in(text: str) -> set[str]:
+    """The keys of the words that are capitalised because they belong to a name."""
+    has_capitalised_nouns = len(_GERMAN.findall(text)) > len(_ENGLISH.findall(text))
+    pattern = _AFTER_A_NOUN if has_capitalised_nouns else _WITHIN_A_SENTENCE
+    prose = _IN_TITLE_CASE.sub("", "\n".join(text.splitlines()))
+    keys = key_of(" ".join(pattern.findall(prose))).split()
+    return {key for key in keys if not _CALENDAR.fullmatch(key)} - FUNCTION_WORDS
 
 
 def _subjects(text: str, title: str | None) -> Iterator[tuple[str, Role]]:

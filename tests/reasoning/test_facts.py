@@ -39,8 +39,17 @@ async def test_auto_uses_steps_and_facts_together_and_other_modes_no_facts(solve
         assert {item.kind for item in (await solve(QUESTION, memory=memory)).recalled} == kinds
 
 
-async def test_auto_leaves_unrelated_documents_out(solve, llm):
-    assert (await solve()).recalled == []
+@pytest.mark.parametrize("mode", ["facts", "auto"])
+async def test_unrelated_passages_fill_no_places(solve, llm, mode):
+    answer = await solve("Which fish live in the Olvenbrook?", memory=mode)
+    assert [(item.source_id, item.citation) for item in answer.recalled] == [("river", 1)]
+    assert "[2]" not in question_of(llm.requests[0])
+
+
+@pytest.mark.parametrize(("mode", "warnings"), [("facts", 1), ("auto", 0)])
+async def test_with_no_related_passage_the_prompt_is_that_of_off(solve, llm, mode, warnings):
+    answer = await solve(memory=mode)
+    assert (answer.recalled, len(answer.warnings)) == ([], warnings)
     await solve(memory="off")
     assert llm.requests[0] == llm.requests[1]
 

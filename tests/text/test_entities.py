@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from hippostream.text.entities import Role, entities_in
+from hippostream.text.entities import Role, entities_in, proper_words_in
 from hippostream.text.words import key_of, spelling_in
 
 
@@ -51,3 +51,18 @@ def test_a_passage_is_about_its_title_or_else_its_opening():
 def test_a_key_leads_back_to_its_spelling():
     assert spelling_in("Ask Käthe Größel's son.", key_of("KÄTHE GRÖSSEL")) == "Käthe Größel"
     assert spelling_in("Ask nobody.", "käthe") is None
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Ask Ines in Oslo. Keep it until Friday, or May.", "ines oslo"),
+        ("# Next Steps\r\n**Due Date:** Ask Bo\r\nBest Regards,\r\n", "bo"),
+        ("| Due Date | Owner |\n|---|---|\n| Soon | Ines Varga |", "varga"),
+        ("Das Büro leitet die Ingenieurin Ahlmann.", "ahlmann"),
+        ("A" * 1500 + ".", ""),
+    ],
+    ids=["prose", "title case", "table", "german", "capitals"],
+)
+def test_a_capital_shows_a_name_only_where_nothing_else_explains_it(text, words):
+    assert proper_words_in(text) == set(words.split())

@@ -13,6 +13,9 @@ from hippostream.text.languages import language_of
 RELATED = 0.3
 """The relevance below which an item has nothing to do with the query."""
 
+NEARLY_RELATED = 0.2
+"""The relevance that a loose paraphrase still reaches, but also the nearest of many other texts."""
+
 _AT_EACH_END = 1024  # characters of a long query, whose keywords are looked up
 _CODE_WEIGHT = 4
 _IMAGINED_TEXTS = 10  # in a small memory, a word that all its texts hold may yet be rare

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
 from hippostream.memory.recall.passages import Found
+from hippostream.memory.recall.relevance import NEARLY_RELATED, RELATED
 from hippostream.memory.recall.scope import Filter, Reader
 from hippostream.reasoning.context.gate import holds_what_is_asked
 from hippostream.schemas import Problem, Recalled
@@ -23,30 +24,35 @@ class PassageChooser:
     _given: set[str] = field(default_factory=set)
 
     async def for_problem(self) -> list[Recalled]:
-        """All or none: the passage of a second hop need not resemble the question."""
+        """One must bear on the problem. That of a second hop is related through the first."""
         found = await self._recall(self.problem.problem, _AT_START)
+        related = [f for f in found if f.relevance >= RELATED or self._holds_what_is_asked(f)]
         if self.problem.memory != "facts":
-            return self._give(found) if any(map(self._bears_on_problem, found)) else []
-        if not found:
-            self.warnings.append("the memory holds no documents, so no facts were recalled")
-        return self._give(found)
+            bears = any(self._is_similar(f) or self._holds_what_is_asked(f) for f in related)
+            return self._give(related) if bears else []
+        related = related or [each for each in found[:1] if each.relevance >= NEARLY_RELATED]
+        if not related:
+            lacking = "related passage" if found else "documents"
+            self.warnings.append(f"the memory holds no {lacking}, so no facts were recalled")
+        return self._give(related)
 
     async def for_thought(self, thought: str) -> list[Recalled]:
         """Those of the best passages for a step that the model has not seen."""
         if not self._given and not self.problem.interleave:
             return []
         found = await self._recall(thought, _FOR_A_THOUGHT)
-        return self._give([f for f in found if f.id not in self._given and self._is_relevant(f)])
+        new = (each for each in found if each.id not in self._given)
+        return self._give([f for f in new if f.relevance >= RELATED and self._is_similar(f)])
 
     async def _recall(self, text: str, limit: int) -> list[Found]:
         only = Filter(self.problem.where or {}, reader=Reader(self.problem.data_subject))
         return await self.memory.recall(Recall.graph, self.problem.tenant, text, limit, only) or []
 
-    def _bears_on_problem(self, found: Found) -> bool:
+    def _holds_what_is_asked(self, found: Found) -> bool:
         text = f"{found.passage.title or ''}\n{found.passage.text}"
-        return self._is_relevant(found) or holds_what_is_asked(text, self.problem.problem)
+        return holds_what_is_asked(text, self.problem.problem)
 
-    def _is_relevant(self, found: Found) -> bool:
+    def _is_similar(self, found: Found) -> bool:
         return found.similarity + _NAMED_SUBJECT_BONUS * found.is_named >= self.min_similarity
 
     def _give(self, found: list[Found]) -> list[Recalled]:

@@ -81,7 +81,9 @@ async def test_no_path_leads_through_a_document_that_fails_the_filter(remember, 
 
 async def test_a_problem_is_shown_only_what_passes(remember, solve, llm):
     await remember(APPLES, FILM, {**DIRECTOR, "metadata": {"public": True}})
-    answer = await solve(QUESTION, memory="facts", where={"public": True})
+    answer = await solve(
+        "Where did Mirela Dovance grow up?", memory="facts", where={"public": True}
+    )
     assert [item.source_id for item in answer.recalled] == ["director"]
     assert "Tarnwick, where her parents kept bees. (as of 1970-01-01)" in str(llm.requests[0])
     assert (await solve(memory="task", where={"public": True})).recalled == []

@@ -52,6 +52,55 @@ async def test_two_documents_are_both_found_whichever_came_first(remember, paths
         assert found["second"][-1] == bridge
 
 
+def notes(**texts):
+    return [
+        {"id": title, "title": title, "text": f"# {title}\n\n{text}"}
+        for title, text in texts.items()
+    ]
+
+
+NOTES = notes(
+    Loans="Check the small print. Books go back by Friday, with the slip. Fines are 2 euros.",
+    Boiler="Check the gauge each Friday. A small leak is normal.\n\n## Next Steps\n\nBleed it.",
+    Choir="Check your part. We post the songs in Teams.\n\n## Next Steps\n\nLearn the descant.",
+    Slip="Wet stairs are a danger. Post a photo in Teams.",
+    Scanner="It sends its pages to scand. Check the glass.",
+    scand="Ines Varga looks after it.",
+    Piano="It is tuned by Ottoline Marsh.",
+    Suppliers="The phone number of Ottoline Marsh is 555 0199.",
+    Schlüssel="Der Schlüssel liegt drei Tage im Büro.",
+    Kantine="Die Kantine neben dem Büro ist fünf Tage offen.",
+)
+
+
+async def test_relevance_passes_by_a_name_that_both_mention_and_by_no_common_word(remember, items):
+    await remember(*NOTES)
+    for question, expected in {
+        "book fines": {"Loans": []},
+        "How high are the fines on library loans?": {"Loans": ["Loans"]},
+        "Is a leak of the boiler bad?": {"Boiler": ["Boiler"]},
+        "Where does the choir publish its songs?": {"Choir": ["Choir"]},
+        "Wo liegt der Schlüssel?": {"Schlüssel": ["Schlüssel"]},
+        "Who looks after the server that gets the scanner's pages?": {
+            "Scanner": ["Scanner"],
+            "scand": ["Scanner", "scand"],
+        },
+        "What is the number of the piano's tuner?": {
+            "Piano": ["Piano"],
+            "Suppliers": ["Piano", "Ottoline Marsh"],
+        },
+    }.items():
+        found = await items(question, min_relevance=0.3)
+        assert {item.source_id: item.path for item in found} == expected
+
+
+async def test_a_path_of_several_hops_is_shown_whole(remember, paths):
+    town = {"id": "town", "title": "Tarnwick", "text": "It lies on the Olven."}
+    await remember(FILM, DIRECTOR, town)
+    found = await paths("Which river flows through the home town of The Salt Orchard's director?")
+    assert found["town"] == ["The Salt Orchard", "Mirela Dovance", "Tarnwick"]
+
+
 async def test_similarity_alone_misses_the_second_hop(remember, passages):
     await remember(FILM, DIRECTOR, *DECOYS)
     found = await passages.dense("default", QUESTION, 5)
@@ -71,7 +120,8 @@ async def test_a_synonym_links_and_a_name_with_another_digit_does_not(remember, 
         {"id": "yard", "title": "Kellermann Shipyard", "text": "It lies on a cold estuary."},
         *DECOYS,
     )
-    assert (await paths("Where is the employer of Bram Oost?"))["yard"][-1] == "Kellermann Shipyard"
+    path = (await paths("Where is the employer of Bram Oost?"))["yard"]
+    assert path == ["Bram Oost", "Kellerman Shipyards", "Kellermann Shipyard"]
     for path in (await paths("Which ship did Anouk Verhel sail on?", 20)).values():
         assert "Stormrider 12" not in path
 
@@ -91,13 +141,13 @@ async def test_given_triples_link_what_has_no_name(remember, paths):
     await remember(
         {
             "id": "cause",
-            "text": "it is set off by the first.",
+            "text": "this damage is set off by the first.",
             "triples": [["rust", "causes", "zq"]],
         },
         {"id": "cure", "text": "oiling helps there.", "triples": [["zq", "is cured by", "oil"]]},
         *DECOYS,
     )
-    assert (await paths("what mends the harm of rust?"))["cure"][-1] == "zq"
+    assert (await paths("what mends the damage of rust?"))["cure"][-1] == "zq"
 
 
 async def test_with_no_entity_to_start_from_recall_is_plain_similarity(remember, passages):

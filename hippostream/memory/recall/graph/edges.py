@@ -39,6 +39,8 @@ class QuestionGraph:
         self._embedder = embedder
         self._question = question
         self._has_sought_synonyms = False
+        self.synonyms: dict[str, list[str]] = {}
+        """The other spellings that the walk has found for each name."""
 
     async def entity_seeds(self) -> Edges:
         question = self._question
@@ -144,6 +146,7 @@ class QuestionGraph:
 
     async def _synonyms(self, names: list[str]) -> dict[str, Counts]:
         found = await synonyms_of(names, self._graph, self._embedder)
+        self.synonyms |= found
         counts = await self._graph.counts([key for keys in found.values() for key in keys])
         return {key: each for key, each in counts.items() if each.passages}
 

@@ -23,7 +23,6 @@ _LEAST_PAGERANK = 0.001
 _FADING = 0.8  # of a tie, for each place that the earlier passage is below the leader
 _PARTNERS = 4
 _PARTNERS_THAT_COVER = 2
-_RARE_ENOUGH, _BY_THE_WALK_ALONE = 0.2, 0.8
 _AS_A_PART, _AS_AN_ALIAS = 0.4, 0.7
 
 
@@ -51,17 +50,6 @@ class Tie(NamedTuple):
     shares_a_name: float
     is_predecessor: bool
 
-    @property
-    def strength(self) -> float:
-        by_name = max(self.names_it, self.shares_a_name)
-        return max(min(by_name / _RARE_ENOUGH, 1), _BY_THE_WALK_ALONE * self.is_predecessor)
-
-
-class Ranked(NamedTuple):
-    id: str
-    ties: dict[str, Tie]
-    """By the ids of the first few passages before it."""
-
 
 def bridges(candidates: Mapping[str, Candidate]) -> set[str]:
     """The entities that may tie two of them."""
@@ -83,7 +71,6 @@ class Ranking:
         self._question = question
         self._counts = counts
         self._held = {id_: question.held_by(c.passage.terms) for id_, c in candidates.items()}
-        self._ties: dict[str, dict[str, Tie]] = {id_: {} for id_ in candidates}
         self._partners: list[str] = []
         self._covered: dict[str, float] = {}
         """What the first partners hold of the question."""
@@ -92,15 +79,14 @@ class Ranking:
         self._by_ties = dict.fromkeys(candidates, (0.0, 0.0, 0.0))
         """The most that any partner gives each candidate, for each kind of tie."""
 
-    def __iter__(self) -> Iterator[Ranked]:
+    def __iter__(self) -> Iterator[str]:
         rest = sorted(self._candidates)
         while rest and len(self._partners) < _PARTNERS:
             best = max(rest, key=self._merit if self._partners else self._merit_alone)
-            yield Ranked(best, self._ties[best])
+            yield best
             rest.remove(best)
             self._take_as_partner(best, rest)
-        for id_ in sorted(rest, key=self._merit, reverse=True):
-            yield Ranked(id_, self._ties[id_])
+        yield from sorted(rest, key=self._merit, reverse=True)
 
     def _take_as_partner(self, partner: str, rest: list[str]) -> None:
         held, fading = self._held[partner], _FADING ** len(self._partners)
@@ -109,7 +95,7 @@ class Ranking:
         self._unnamed -= self._candidates[partner].subjects
         self._partners.append(partner)
         for id_ in rest:
-            self._ties[id_][partner] = tie = self._tie(partner, id_)
+            tie = self._tie(partner, id_)
             if any(tie):
                 added, (named, sharing, following) = self._added(id_, held), self._by_ties[id_]
                 if_named = _NAMED_BY_AN_EARLIER + _ADDS_IF_NAMED * added
