@@ -25,6 +25,8 @@ class Topics:
     """Changes to the memory that no input states."""
     keys_required = _Topic()
     """Stays empty. Its existence says that an API key has been made, and outlives Redis."""
+    revoked_keys = _Topic()
+    """The ids of the API keys that have been revoked."""
 
     @property
     def inputs(self) -> tuple[str, ...]:

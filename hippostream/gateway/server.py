@@ -13,6 +13,7 @@ from hippostream.errors import HippostreamError, Outage
 from hippostream.gateway.access import Access, is_loopback
 from hippostream.gateway.app import build_app
 from hippostream.gateway.key_requirement import KeyRequirement
+from hippostream.gateway.revocations import Revocations
 from hippostream.kafka.log import Log
 from hippostream.outages import together
 from hippostream.proxy import open_proxy
@@ -70,8 +71,10 @@ async def _serve(settings: Settings, health: Health) -> None:
             )
         access = Access(memory, requirement)
         await access.read_keys()
+        revocations = Revocations(memory.api_keys, requirement, kafka_log, settings)
         with suppress(Outage):  # the proxy serves without Kafka
             await requirement.reconcile()
+            await revocations.read()
         proxy = await stack.enter_async_context(open_proxy(client, access))
         config = uvicorn.Config(
             proxy.before(build_app(client, access)),
@@ -93,6 +96,8 @@ async def _serve(settings: Settings, health: Health) -> None:
                     tasks.create_task(pace.repeat(memory.prepare))
                     tasks.create_task(pace.repeat(access.read_keys, slackens=False))
                     tasks.create_task(pace.repeat(requirement.reconcile, _RECONCILING_INTERVAL))
+                    tasks.create_task(pace.repeat(revocations.follow, slackens=False))
+                    tasks.create_task(pace.repeat(revocations.reconcile, _RECONCILING_INTERVAL))
                     tasks.create_task(checks.run(health))
                     ready = "Gateway ready: the console is at http://%s; health and metrics at %s."
                     log.info(ready, settings.gateway, health.url)

@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _BATCH_SIZE = 64
 _CLOSING_TIME = 5
+_FOLLOWING_MS = 1500  # a record ends the wait at once
 
 
 class Activity(BaseModel):
@@ -133,6 +134,17 @@ class Log:
                         position = min(await consumer.position(assigned), wanted.stop)
                 yield [each for each in records if each.offset in wanted], range(start, position)
 
+    async def follow(self, topic: str) -> AsyncGenerator[list[Record], None]:
+        """Yields all that a topic holds, and then what is added to it, without end."""
+        async with self._consumer(fetch_max_wait_ms=_FOLLOWING_MS) as consumer:
+            starts = await self.extents([topic])
+            consumer.assign([TopicPartition(*partition) for partition in starts])
+            for partition, extent in starts.items():
+                consumer.seek(TopicPartition(*partition), extent.start)
+            while True:
+                for fetched in (await consumer.getmany(timeout_ms=_FOLLOWING_MS)).values():
+                    yield list(map(Record.of, fetched))
+
     async def aclose(self) -> None:
         if self._admin:
             await self._admin.close()
@@ -145,9 +157,10 @@ class Log:
             yield self._admin
 
     @asynccontextmanager
-    async def _consumer(self) -> AsyncIterator[Consumer]:
+    async def _consumer(self, **options: int) -> AsyncIterator[Consumer]:
         consumer = Consumer(
             **self.brokers.options,
+            **options,
             enable_auto_commit=False,
             auto_offset_reset="none",  # a stretch that is trimmed meanwhile must not be skipped
             isolation_level="read_committed",

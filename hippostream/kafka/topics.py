@@ -8,6 +8,8 @@ from aiokafka.errors import TopicAlreadyExistsError, for_code
 
 from hippostream.errors import HippostreamError
 from hippostream.kafka.brokers import Brokers, while_settling
+from hippostream.kafka.publisher import Publisher
+from hippostream.kafka.records import Outgoing
 from hippostream.schemas import Topics
 from hippostream.schemas.limits import MAX_INPUT_RECORD_BYTES, MAX_OUTPUT_RECORD_BYTES
 from hippostream.settings import Settings
@@ -42,7 +44,24 @@ async def ensure_topics(settings: Settings) -> None:
 
 
 async def note_that_keys_are_required(settings: Settings) -> None:
-    await _ensure(settings, 1, lambda _: {Topics(settings.namespace).keys_required: {}})
+    topics = Topics(settings.namespace)
+
+    def configs(replicas: int) -> Configs:
+        kept = topic_configs(topics, replicas)[topics.journal]
+        return {topics.keys_required: {}, topics.revoked_keys: kept}
+
+    await _ensure(settings, 1, configs)
+
+
+async def note_revocation(settings: Settings, key_id: str) -> None:
+    await note_that_keys_are_required(settings)
+    publisher = Publisher(Brokers(settings))
+    try:
+        await publisher.publish(
+            [Outgoing(Topics(settings.namespace).revoked_keys, key_id.encode())]
+        )
+    finally:
+        await publisher.close()
 
 
 async def _ensure(

@@ -19,6 +19,7 @@ def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
     """`client` is the gateway and applications. `eraser` alone may take records out of Kafka."""
     t = Topics(settings.namespace)
     for_keys = [Acl("Create", "topic", t.keys_required), Acl("Describe", "topic", t.keys_required)]
+    for_keys += [Acl(each, "topic", t.revoked_keys) for each in ("Create", "Read", "Write")]
     for_upkeep = for_keys + [Acl("DescribeConfigs", "topic", name) for name in t.all]
     results = t.receipts, t.dead_letters
 

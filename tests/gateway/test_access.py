@@ -131,6 +131,35 @@ async def test_keys_are_made_and_revoked_from_the_cli_and_stored_hashed(
     assert (await http.get("/v1/whoami")).status_code == 401
 
 
+@pytest.mark.parametrize("revoker", ["the command", "a release that told only Redis"])
+async def test_a_failover_revives_no_revoked_key(
+    workers, http, run, client, bearer, database, settings, kafka, revoker
+):
+    async def is_refused():
+        return (await http.get("/v1/whoami", headers=headers)).status_code == 401
+
+    async def fail_over():
+        await database.redis.hset(api_keys_key(settings.namespace), mapping=replica)
+
+    headers, keys = await bearer("her"), (await client.memory()).api_keys
+    replica = await database.redis.hgetall(api_keys_key(settings.namespace))
+    [key] = await keys.all()
+    if revoker == "the command":
+        await workers.gateway()
+        assert not await is_refused()
+        await run("revoke-key", key.id)
+    else:
+        await keys.revoke(key.id)
+        await workers.gateway()
+    await kafka.records("revoked-keys", 1)
+    await fail_over()
+    await eventually(is_refused)
+    await workers.stop()
+    await fail_over()
+    await workers.gateway()
+    assert await is_refused()
+
+
 async def test_a_revoked_key_gets_no_further_answer(workers, client, http, bearer, llm):
     workers.query()
     await workers.gateway()

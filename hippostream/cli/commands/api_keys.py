@@ -49,7 +49,15 @@ async def keys(call: Call, tenant: AnyTenant = None) -> Result:
 @command()
 async def revoke_key(call: Call, key_id: Name) -> Result:
     """Make a key useless."""
+    from hippostream.kafka.topics import note_revocation
+
     key = await (await _keys(call)).revoke(key_id)
+    try:
+        await note_revocation(call.settings, key.id)
+    except HippostreamError as error:
+        raise HippostreamError(
+            f"The key is revoked, but only in Redis, where a failover could undo that. {error}"
+        ) from error
     return Result(key, _described(key))
 
 

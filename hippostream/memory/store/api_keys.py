@@ -33,6 +33,8 @@ class ApiKey(BaseModel):
 class ApiKeyStore:
     database: Database
     key: str
+    revoked_in_the_log: set[str] = field(default_factory=set)
+    """The ids of keys that are not valid, whatever Redis says of them."""
     _last_read: dict[str, ApiKey] = field(default_factory=dict)
 
     async def create(
@@ -68,7 +70,7 @@ class ApiKeyStore:
 
     def find_in_last_read(self, secret: str) -> ApiKey | None:
         key = self._last_read.get(_hash(secret))
-        return key if key and not key.revoked else None
+        return key if key and not key.revoked and key.id not in self.revoked_in_the_log else None
 
     async def exist(self) -> bool:
         return bool(await self.database.read("EXISTS", self.key))
