@@ -12,7 +12,6 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 import hippostream
-from hippostream.cli.spelling import spelled_out
 from hippostream.errors import HippostreamError
 from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
@@ -62,9 +61,6 @@ class Command(TyperCommand):
         for flag in self.params:
             flag.secondary_opts = []  # --dry-run needs no --no-dry-run
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, spelled_out(args, ctx))
-
     def invoke(self, ctx: Any) -> Any:
         return ctx  # to be run once there is an event loop
 
@@ -73,9 +69,6 @@ class _Root(TyperGroup):
     def __init__(self, **parts: Any) -> None:
         super().__init__(**parts)
         self.params = [flag for flag in _SHARED if flag.name != "json"]
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, spelled_out(args, ctx))
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         self.format_commands(ctx, formatter)  # the settings are listed under each command

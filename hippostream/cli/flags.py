@@ -22,6 +22,12 @@ def _not_blank(text: str) -> str:
     return _unicode(text)
 
 
+def _no_flag(text: str) -> str:
+    if text.startswith("--"):  # as in `--tenant $UNSET --json`
+        raise BadParameter("--tenant needs a value")
+    return text
+
+
 def require_one(choice: str, *given: object) -> None:
     if sum(map(bool, given)) != 1:
         raise BadParameter(f"give either {choice}")
@@ -39,8 +45,9 @@ def conditions_of(pairs: list[str] | None) -> dict[str, list[str]]:
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_unicode)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 File = Annotated[Path, Argument(parser=Path)]  # the command says why it cannot be read
-Tenant = Annotated[Name, Option(help="whose memory")]
-AnyTenant = Annotated[Name | None, Option(help="only this tenant; by default all")]
+_TenantName = Annotated[Name, AfterValidator(_no_flag)]
+Tenant = Annotated[_TenantName, Option(help="whose memory")]
+AnyTenant = Annotated[_TenantName | None, Option(help="only this tenant; by default all")]
 Where = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="in the metadata")]
 Timeout = Annotated[float, Option(help="give up after so many seconds with no answer or receipt")]
 TIMEOUT = 600

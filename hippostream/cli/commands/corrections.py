@@ -38,7 +38,10 @@ async def feedback(
     source_id: Annotated[Name | None, Option(help="judge this trajectory")] = None,
     correct: bool = False,
     incorrect: bool = False,
-    used: Annotated[list[str] | None, Option(metavar="ID...", help="what your run drew on")] = None,
+    used: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="an item that your run drew on; repeat it for each"),
+    ] = None,
     updated_at: UpdatedAt = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
