@@ -1,235 +1,156 @@
 """Masks secrets, and on request personal data. Masking what is masked changes nothing."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+from hippostream.actions.shell.secrets import secrets_among
+from hippostream.actions.shell.syntax import MASK
+from hippostream.privacy.secret_patterns import PERSONAL, SECRETS, Rule, kind_of_field
+from hippostream.privacy.secrets_in_commands import Found, secrets_in_text
 from hippostream.schemas import Document, Trajectory
 from hippostream.settings import Settings
 
 S = TypeVar("S", bound=Trajectory | Document)
+KnownSecrets = dict[str, str]
+"""The secrets that have been found so far, each with its kind."""
 
+_MOST_KNOWN = 1000
+# Most of a transcript's strings are keys and roles, which no rule can match.
+_SHORT_WORD = re.compile(r"\w{0,19}")
 _IDENTITY = {"id", "tenant", "updated_at", "outcome", "learned_from", "group", "data_subject"}
-# In a tool's JSON, a line break is the two characters \n, and the next word follows them directly.
-# So does one that a terminal shows in colour.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[\d\[]m))"
-_SECRET_NAME = (
-    r"(?:api|access|secret|private|subscription|account)[ _-]?key|(?:client|api|app)[_-]?secret"
-    r"|(?:api|access|auth|refresh|session)[_-]?token|(?<![\w-])token|[?&]key"
-    r"|(?-i:[A-Z]_(?:KEY|TOKEN|SECRET))"
-)
-_NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME})\Z", re.IGNORECASE)
-_PASSWORD_NAME = r"pass(?:word|wd|phrase)|(?<![a-z])pwd|(?-i:[A-Z]_PASS)|(?<=db_)pass"
-_PASSWORD_CLUE = "pass|pwd"
-_NAMES_A_PASSWORD = re.compile(rf"(?:{_PASSWORD_NAME})\Z", re.IGNORECASE)
-# What is written in place of a password: a variable, a template, stars, or a path, as in PWD.
-_NO_PASSWORD = re.compile(
-    r"\$[{(].*|\$[A-Z_]+|%s|%\(.*|<.*>|\{.*|\[masked.*|[*.\u2022\u2026?]+|(?:/[\w.-]+)+/?|\s*"
-    r"|(?i:none|null|nil|true|false|undefined)"
-)
-_CODE = re.compile(r"[A-Za-z_][\w.]*+[(\[].*|(?i:(?=.*?(?:pass|pw))[a-z_.]++)\d?|\$\w+")
-# Punctuation belongs to it only where more follows that is not the next name=value.
-_BARE_VALUE = (
-    r"(?P<secret>(?>(?:[^\s\"'`\\,;&)}]|[,;&)}](?![\s\"'`\\,;:&)}]|\w{1,40}+=|\Z)){1,1000}))"
-)
-_TOKEN = r"(?:\d{1,9}\|)?[\w.~+/-]{16,}+=*+"
-_ASSIGNS = r"(?:: str| is)?[\\\"'`*\]:=> \t]{1,12}+"
-_ATTRIBUTE = re.compile(r"[A-Za-z]++\d?(?>(?:[._]++[A-Za-z]++\d{0,2})+)")
-_KNOWN_KEYS = (
-    r"sk-[\w-]{20,}",
-    r"[sr]k_(?:live|test)_\w{16,}",
-    r"(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"AIza[\w-]{35}",
-    r"ya29\.[\w.-]{20,}",
-    r"gh[pousr]_[A-Za-z0-9]{30,}",
-    r"github_pat_\w{30,}",
-    r"glpat-[\w-]{20,}",
-    r"xox[abeprs]-[\w-]{10,}",
-    r"(?:hf|npm|gsk|hsk|whsec)_[A-Za-z0-9]{30,}",
-    r"(?:xai|pplx)-[A-Za-z0-9]{30,}",
-    r"SG\.[\w-]{16,100}\.[\w-]{30,}",
+# A secret that happens to equal one of these fields must not undo a transcript's structure.
+_STRUCTURE = {"role", "type", "id", "tool_call_id", "tool_use_id", "call_id"}
+# Where a text repeats one of these, it most likely does not mean the password.
+_COMMONPLACE = re.compile(
+    r".{0,3}|\d{4,5}|(?i:[a-z]{4,5}|pass(?:word|wd|phrase)|secret|example|default|testing|string"
+    r"|required|command|postgres(?:ql)?|mariadb|mongodb|rabbitmq|elastic|docker|django|ubuntu)"
 )
 
 
-class _Rule(NamedTuple):
-    kind: str
-    pattern: re.Pattern[str]
-    """Its group `secret` is masked, or else all of the match."""
-    confirms: Callable[[str], object] = bool
-    clue: re.Pattern[str] | None = None
-    """Is in the lowered text of every match, and is much quicker to look for."""
+@dataclass
+class _Findings:
+    counts: Counter[str]
+    known: KnownSecrets
 
-
-def _rule(kind: str, pattern: str, clue: str, confirms: Callable[[str], object] = bool) -> _Rule:
-    return _Rule(kind, re.compile(pattern, re.ASCII), confirms, re.compile(clue))
-
-
-def _looks_random(text: str) -> bool:
-    """Unlike a word, a variable's name or YOUR_API_KEY."""
-    humps = len(re.findall(r"[a-z][A-Z]", text))
-    has_digits = any(map(str.isdigit, text)) and not _ATTRIBUTE.fullmatch(text)
-    return has_digits or 4 * humps >= len(text)
-
-
-def _is_known_key(text: str) -> bool:
-    """Not a slug such as sk-learn-pipelines-in-practice."""
-    return not re.fullmatch(r"sk(?:-[a-z]{1,15})+-?", text)
-
-
-def _is_a_password(text: str) -> bool:
-    return not _NO_PASSWORD.fullmatch(text)
-
-
-def _is_no_code(text: str) -> bool:
-    return _is_a_password(text) and not _CODE.fullmatch(text)
-
-
-def _is_no_word(text: str) -> bool:
-    """Unlike what follows in "password: required" or `password: SecretStr`."""
-    return _is_no_code(text) and bool(re.search(r"\d|[!@#$%^&+]\w|\w[@#$%^&+]", text))
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * d, 10)) for d in digits[1::2])) % 10 == 0
-
-
-_SECRETS = (
-    _rule(
-        "private key",
-        # One that was cut off has no END line, and goes as far as its encoding does.
-        r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:(?>(?:[^-]|-(?!----)){0,20000})-----END [A-Z0-9 ]{0,50}-----"
-        r"|(?>(?:(?>(?:\s++|\\[nr])*)(?>(?:\d{1,6}[:\t|] *+)*)"
-        r"(?:(?:Proc-Type|DEK-Info): [\w,-]++|[A-Za-z0-9+/=]{16,}+))*))",
-        "private key",
-    ),
-    _rule("bearer token", rf"(?i:bearer)[ \t]+(?P<secret>{_TOKEN})", "bearer", _looks_random),
-    _rule(
-        "bearer token",
-        r"(?i:authorization[\\\"':= ]{1,8}(?:bearer|basic|token) +)(?P<secret>[\w.~+/-]{8,}+=*)",
-        "authorization",
-        lambda token: not token.isalpha() or _looks_random(token),
-    ),
-    _rule("bearer token", rf"{_START}eyJ[\w-]{{8,2000}}+\.eyJ[\w-]{{8,}}+\.[\w-]*", "eyj"),
-    _rule(
-        "API key",
-        rf"{_START}(?:{'|'.join(_KNOWN_KEYS)})",
-        r"[a-z]_|[kitxbeprsa]-|akia|asia|aiza|ya29|sg\.",
-        _is_known_key,
-    ),
-    _rule(
-        "API key",
-        rf"(?i:{_SECRET_NAME}){_ASSIGNS}(?P<secret>{_TOKEN})",
-        "key|secret|token",
-        _looks_random,
-    ),
-    _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/\[\"',]{1,200})@", "://"),
-    _rule(
-        "password",
-        # In quotes, which are escaped if this is JSON inside JSON.
-        rf"(?i:{_PASSWORD_NAME})(?:\\*+[\"']\]?)?(?:: str)?[ \t]*+(?:=>|[:=])[ \t]*+"
-        r"(?P<quote>\\{0,7}+[\"'])(?![,)\s])"
-        r"(?P<secret>(?>(?:(?!(?P=quote))(?:\\.|[^\\\n])){1,1000}))(?P=quote)",
-        _PASSWORD_CLUE,
-        _is_a_password,
-    ),
-    _rule(
-        "password",
-        # A variable of the environment, whose value may be any word.
-        rf"(?:PASS(?:WORD|WD|PHRASE)|[A-Z]_(?:PASS|PWD))(?:=|: ++)(?!=|[\w.]++[(\[]){_BARE_VALUE}",
-        _PASSWORD_CLUE,
-        _is_a_password,
-    ),
-    _rule("password", rf"(?i:{_PASSWORD_NAME})=(?!=){_BARE_VALUE}", _PASSWORD_CLUE, _is_no_code),
-    _rule(
-        "password",
-        rf"(?i:--password |(?:{_PASSWORD_NAME})(?:\\*+[\"'])?(?::| =| is:? ))"
-        rf"[ \t]*+(?!=){_BARE_VALUE}",
-        _PASSWORD_CLUE,
-        _is_no_word,
-    ),
-)
-_PERSONAL = {
-    "emails": _rule(
-        "e-mail address",
-        r"(?<![\w.+%-])[\w.+%-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}+){1,8}",
-        "@",
-        lambda address: address[-2:].isalpha(),
-    ),
-    "cards": _rule(
-        "card number", r"(?<![\w.])[2-6](?:[ -]?\d){12,18}(?![\w]|\.\d)", r"\d", _passes_luhn
-    ),
-    "phones": _rule(
-        "phone number",
-        r"(?<![\w.+)-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}"
-        r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[.-]\d{4}"
-        r"|\(\d{3}\) ?\d{3} \d{4}|0\d{1,4}[ /-]\d{3,4}[ -]?\d{3,5})(?![\w-]|\.\d)",
-        r"\d",
-    ),
-}
+    def mask(self, kind: str, secret: str = "") -> str:
+        self.counts[kind] += 1
+        # In prose, the punctuation after a command is read as part of its last word.
+        secret = secret.rstrip(".,")
+        if len(self.known) < _MOST_KNOWN and not _COMMONPLACE.fullmatch(secret):
+            self.known[secret] = self.known[json.dumps(secret)[1:-1]] = kind
+        return f"[masked {kind}]"
 
 
 class Redactor:
     def __init__(self, settings: Settings) -> None:
         wanted = settings.redact.split(",")
         self._masks_secrets = "none" not in wanted
-        self._rules = list(_SECRETS) if self._masks_secrets else []
-        self._rules += [rule for name, rule in _PERSONAL.items() if name in wanted]
+        self._personal = [rule for name, rule in PERSONAL.items() if name in wanted]
         if settings.redact_pattern:
-            self._rules.append(_Rule("pattern", re.compile(settings.redact_pattern)))
+            self._personal.append(Rule("pattern", re.compile(settings.redact_pattern)))
 
     def source(self, event: S) -> tuple[S, Counter[str]]:
-        """The event with its texts masked, and how many of each kind were."""
+        """Gives the event with its texts masked, and how many of each kind were."""
         counts: Counter[str] = Counter()
-        masked = {name: self.value(value, counts) for name, value in event if name not in _IDENTITY}
+        fields = {name: value for name, value in event if name not in _IDENTITY}
+        masked = dict(zip(fields, self.value([*fields.values()], counts), strict=True))
         return (event.model_copy(update=masked) if counts else event), counts  # type: ignore[return-value]
 
-    def value(self, value: Any, counts: Counter[str], name: str = "") -> Any:
+    def value(self, value: Any, counts: Counter[str], known: KnownSecrets | None = None) -> Any:
+        """Masks any JSON value. A secret that is found in it is masked wherever it recurs.
+
+        To mask a run piece by piece, give every call the same `known`, which each call adds to.
+        """
+        findings = _Findings(counts, {} if known is None else known)
+        masked = self._value(value, findings)
+        return _mask_repeats(masked, findings) if findings.known else masked
+
+    def _value(self, value: Any, findings: _Findings, name: str = "") -> Any:
         if isinstance(value, list):
-            return [self.value(each, counts) for each in value]
+            return [self._value(each, findings) for each in self._argv(value, findings)]
         if isinstance(value, dict):
+            program, arguments = value.get("command"), value.get("args")
+            if isinstance(program, str) and isinstance(arguments, list):
+                value = value | {"args": self._argv([program, *arguments], findings)[1:]}
             return {
-                self._text(key, counts): self.value(each, counts, key)
+                self._text(key, findings): self._value(each, findings, key)
                 for key, each in value.items()
             }
-        is_plain = type(value) in (str, int)
-        if (
-            self._masks_secrets
-            and is_plain
-            and _NAMES_A_PASSWORD.search(name)
-            and _is_a_password(str(value))
-        ):
-            counts["password"] += 1
-            return _mask("password")
-        if not isinstance(value, str):
-            return value
-        if self._masks_secrets and _NAMES_A_SECRET.search(name) and re.fullmatch(_TOKEN, value):
-            counts["API key"] += 1
-            return _mask("API key")
-        return self._text(value, counts)
+        if self._masks_secrets and name and (kind := kind_of_field(name, value)):
+            return findings.mask(kind, str(value))
+        return self._text(value, findings) if isinstance(value, str) else value
 
-    def _text(self, text: str, counts: Counter[str]) -> str:
-        lowered = text.lower()
-        for rule in self._rules:
-            if not rule.clue or rule.clue.search(lowered):
-                text = _apply(rule, text, counts)
+    def _argv(self, words: list[Any], findings: _Findings) -> list[Any]:
+        """Masks a list of strings as the words of a command, which it may be."""
+        is_argv = len(words) > 1 and all(isinstance(word, str) for word in words)
+        if not (is_argv and self._masks_secrets):
+            return words
+        found: dict[int, list[Found]] = {}
+        for kind, number, start, end in secrets_among(words):
+            secret = Found(kind, words[number][start:end], range(start, end))
+            found.setdefault(number, []).append(secret)
+        return [_cut(word, found.get(number, ()), findings) for number, word in enumerate(words)]
+
+    def _text(self, text: str, findings: _Findings) -> str:
+        if self._masks_secrets and not _SHORT_WORD.fullmatch(text):
+            text = _apply(SECRETS, text, findings)
+            text = _cut(text, secrets_in_text(text), findings)
+        if self._personal:
+            text = _apply(self._personal, text, _Findings(findings.counts, {}))
         return text
 
 
-def _mask(kind: str) -> str:
-    return f"[masked {kind}]"
-
-
-def _apply(rule: _Rule, text: str, counts: Counter[str]) -> str:
+def _apply(rules: Iterable[Rule], text: str, findings: _Findings) -> str:
     def replace(match: re.Match[str]) -> str:
         start, end = match.span("secret" if match.groupdict().get("secret") else 0)
         opened = text.rfind("[masked ", max(start - 24, 0), start + 8)
         is_in_a_mask = opened >= 0 and text.find("]", opened, opened + 24) + 1 >= end
         if is_in_a_mask or not rule.confirms(text[start:end]):
             return match[0]
-        counts[rule.kind] += 1
-        return text[match.start() : start] + _mask(rule.kind) + text[end : match.end()]
+        mask = findings.mask(rule.kind, text[start:end])
+        return text[match.start() : start] + mask + text[end : match.end()]
 
-    return rule.pattern.sub(replace, text)
+    lowered = text.lower()
+    for rule in rules:
+        if not rule.clue or rule.clue.search(lowered):
+            text = rule.pattern.sub(replace, text)
+    return text
+
+
+def _cut(text: str, secrets: Iterable[Found], findings: _Findings) -> str:
+    """Puts a mask in the place of each secret's first character, and drops its others."""
+    changes: dict[int, str] = {}
+    for kind, value, positions in sorted(secrets, key=lambda secret: secret.positions[0]):
+        mask = "" if positions[0] in changes else findings.mask(kind, value)
+        for position in positions:
+            changes.setdefault(position, mask)
+            mask = ""
+    return "".join(changes.get(i, each) for i, each in enumerate(text)) if changes else text
+
+
+def _mask_repeats(value: Any, findings: _Findings) -> Any:
+    if isinstance(value, list):
+        return [_mask_repeats(each, findings) for each in value]
+    if isinstance(value, dict):
+        return {k: v if k in _STRUCTURE else _mask_repeats(v, findings) for k, v in value.items()}
+    if not isinstance(value, str):
+        return value
+    repeated = sorted((each for each in findings.known if each in value), key=len, reverse=True)
+    if not repeated:
+        return value
+    # A short one counts only as a whole word, which may follow a line break that JSON has escaped.
+    patterns = [
+        rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(each)}(?![^\W_])"
+        if len(each) < 10
+        else re.escape(each)
+        for each in repeated
+    ]
+    return re.sub(
+        "|".join([MASK.pattern, *patterns]),
+        lambda m: m[0] if MASK.fullmatch(m[0]) else findings.mask(findings.known[m[0]]),
+        value,
+    )

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from hippostream.actions.shell import programs
+from hippostream.actions.shell.secrets import secrets_among
 from hippostream.actions.shell.syntax import Command, Word
 
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?=)")
@@ -38,6 +39,8 @@ class Invocation:
         self.is_dynamic = False
         """The program is whatever a variable or a substitution turns out to hold."""
         self._own = 0
+        secrets = secrets_among([word.text for word in command.words])
+        self._secret_starts = {command.words[each.word]: each.start for each in secrets}
         self._rest = deque(command.words)
         self._read_verb()
         while self._rest:
@@ -60,6 +63,11 @@ class Invocation:
 
     def values_of(self, *options: str) -> list[Word]:
         return [p.value for p in self.parts[self._own :] if p.name in options and p.value]
+
+    def is_secret(self, value: Word) -> bool:
+        return any(
+            0 <= value.start - word.start < len(word.written) for word in self._secret_starts
+        )
 
     def _read_verb(self) -> None:
         while self._read_variables():
@@ -140,21 +148,29 @@ class Invocation:
             self.parts.append(Part("variable", value, assignment[1], assignment[2]))
             return True
         option = _OPTION.match(word.text)
-        if not option:
+        secret_start = self._secret_starts.get(word)
+        if not option or secret_start == 0:
             return False
         self._rest.popleft()
-        name = option[1] or option[0]
-        if option[2] or option.end() < len(word.text):
-            name = name if option[2] or name.startswith("--") else name[:2]
-            joint = option[2] or ""
+        name, joint = option[1] or option[0], option[2] or ""
+        is_short = not name.startswith("--")
+        if is_short and (secret_start == 2 or (not joint and self._holds_its_value(word.text))):
+            name, joint = name[:2], ""
+        if name != word.text:
             self.parts.append(Part("option", word.after(name + joint), name, joint))
-        elif self._takes_value(name) and self._rest:
+        elif self._rest and (
+            self._takes_value(name) or self._secret_starts.get(self._rest[0]) == 0
+        ):
             self.parts.append(Part("option", self._rest.popleft(), name, " "))
-        elif len(name) > 2 and self._takes_value(name[:2]) and self.program != "find":
-            self.parts.append(Part("option", word.after(name[:2]), name[:2]))
         else:
             self.parts.append(Part("option", None, name))
         return True
+
+    def _holds_its_value(self, word: str) -> bool:
+        """Says whether a word is like `-n5` or `-I/usr/include`, and unlike `-rf` or `-name`."""
+        if not _OPTION.fullmatch(word):
+            return True
+        return self._takes_value(word[:2]) and not self._takes_value(word)
 
     def _takes_value(self, option: str) -> bool:
         known = programs.OPTIONS_WITH_VALUES

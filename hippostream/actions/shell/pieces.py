@@ -7,7 +7,6 @@ from hippostream.actions.model import Operand, Role
 from hippostream.actions.shell import programs
 from hippostream.actions.shell.effects import PACKAGE_MANAGER, lines
 from hippostream.actions.shell.invocation import Invocation, Part
-from hippostream.actions.shell.secrets import names_a_secret
 from hippostream.actions.shell.syntax import MASK, Word
 
 Pieces = Iterator[str | Operand]
@@ -90,15 +89,15 @@ def _part(invocation: Invocation, part: Part) -> Pieces:
     if part.name:
         yield from (Operand(Role.FLAG, part.name), part.joint)
     if part.value:
-        yield from operand(_role(invocation, part, part.value.text), part.value, part.name)
+        is_secret = invocation.is_secret(part.value)
+        role = Role.SECRET if is_secret else _role(invocation, part, part.value.text)
+        yield from operand(role, part.value, part.name)
 
 
 def _role(invocation: Invocation, part: Part, value: str) -> Role:
     if part.kind == "verb":
         is_a_file = "/" in value or re.search(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|R)\Z", value)
         return Role.TEXT if _PROSE.search(value) else Role.PATH if is_a_file else Role.VERB
-    if names_a_secret(part.name) or (part.name == "-p" and invocation.program == "mysql"):
-        return Role.SECRET
     is_text = part.name in _TEXT_OPTIONS or part.name in _TEXT_OPTIONS_OF.get(
         invocation.program, ()
     )

@@ -27,12 +27,6 @@ class Word(NamedTuple):
     def read(cls, written: str, start: int = 0) -> "Word":
         return cls(written, "".join(written[i:j] for i, j in _unquoted(written)), start)
 
-    def positions(self) -> list[int]:
-        """Says where in the script each character of the text stands."""
-        if self.written == self.text:
-            return list(range(self.start, self.start + len(self.text)))
-        return [self.start + k for i, j in _unquoted(self.written) for k in range(i, j)]
-
     def after(self, prefix: str) -> "Word":
         """Gives the rest of a word whose text begins with the prefix."""
         if self.written.startswith(prefix) and self.written != self.text:
