@@ -16,6 +16,7 @@ from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.own_runs import Recollection, as_own_run, recall_for
+from hippostream.memory.recall.relevance import RELATED
 from hippostream.memory.recall.scope import Reader
 from hippostream.schemas import (
     Advice,
@@ -98,13 +99,13 @@ def build_mcp_server(
         data_subject: str | None = None,
         since: str | None = None,
         until: str | None = None,
-        min_relevance: float = 0,
+        min_relevance: float = RELATED,
         max_chars: int | None = None,
     ) -> Recollection:
         """Find past steps and facts for a text or an error; or what came next, for your work so far
         as a problem with its steps, or as messages. problem_id is your own name for this task.
         where keeps to sources with these metadata values, data_subject to those of the person you
-        work for, and since and until to a span of dates. A min_relevance of 0.3 leaves out what is
+        work for, and since and until to a span of dates. A lower min_relevance also gives what is
         unrelated. Other people's runs are never given: advise has what they teach."""
         query = {"text": text, "problem": problem, "steps": steps, "messages": messages}
         options: dict[str, Any] = {"kind": kind, "limit": limit, "correct_only": correct_only}

@@ -36,6 +36,7 @@ async def test_the_official_client_remembers_recalls_and_gives_feedback(workers,
         assert (await call("remember", **FILM))["kind"] == "document"
         [item] = (await call("recall", problem=LIKE_APPLES, limit=1))["items"]
         assert item["text"] == "Tom gives Ann 5 apples."
+        assert (await call("recall", text="How do glaciers form?"))["items"] == []
         verdict = await call("feedback", problem_id="t", correct=True, used=[item["id"]])
         assert verdict["status"] == "applied"
         refused = await session.call_tool("remember", {"problem": "Unsolved."})
