@@ -46,6 +46,12 @@ class ResultLog:
             ) from error
 
     def add(self, result: Result) -> None:
+        earlier = next((r.answer.model for r in self.results.values() if r.answer.model), None)
+        if earlier and result.answer.model not in (None, earlier):
+            raise HippostreamError(
+                f"{self._path.parent} holds answers of {earlier}, and now {result.answer.model} "
+                "answers. Delete it, or choose another --out."
+            )
         with self._path.open("ab") as file:
             file.write(result.model_dump_json().encode() + b"\n")
         self.results[result.arm, result.case] = result

@@ -58,6 +58,9 @@ async def test_eval_compares_the_arms_resumes_and_leaves_the_memory_alone(
 
     with pytest.raises(HippostreamError, match="tenant default, and now it is other"):
         await run(path, "--tenant", "other")
+    results.write_text(results.read_text().replace('"model":"scripted"', '"model":"older"'))
+    with pytest.raises(HippostreamError, match="answers of older, and now scripted"):
+        await run(saved({"input": "What is 2 + 2?", "target": 4}), "--arms", "off")
 
 
 async def test_code_is_run_only_behind_its_flag(run, saved, workers, llm, indexer):
