@@ -65,9 +65,9 @@ class Label(NamedTuple):
 
     def lists(self, metadata: dict[str, Any] | None) -> list[str]:
         listed = sorted((metadata or {}).items())[:MAX_LISTED_KEYS]
-        facets = [(), *((key, text) for key, value in listed for text in _texts(value))]
+        values = [(key, text) for key, value in listed for text in _texts(value, _MOST_MEMBERS)]
         owner = [(self.data_subject,)] if self.data_subject else []
-        return [_name(self.standing, *facet) for facet in (*facets, *owner)]
+        return [_name(self.standing, *facet) for facet in ((), *values, *owner)]
 
 
 @dataclass(frozen=True)
@@ -115,9 +115,9 @@ def title_of(text: str) -> str:
     return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
 
 
-def _texts(held: object) -> set[str]:
+def _texts(held: object, most_members: int | None = None) -> set[str]:
     """A list, such as one of tags, is also matched by each of its members."""
-    return {_as_text(held), *map(_as_text, _values(held)[:_MOST_MEMBERS])}
+    return {_as_text(held), *map(_as_text, _values(held)[:most_members])}
 
 
 def _values(wanted: object) -> list[object]:

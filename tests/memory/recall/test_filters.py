@@ -89,6 +89,11 @@ async def test_a_problem_is_shown_only_what_passes(remember, solve, llm):
     assert (await solve(memory="task", where={"public": True})).recalled == []
 
 
+async def test_a_long_list_is_matched_by_its_last_member(remember, sources, said):
+    await remember(said("ferry", ASKED, metadata={"ports": list(range(40))}))
+    assert await sources(ASKED, where={"ports": 39}) == ["ferry"]
+
+
 def test_a_blank_data_subject_is_refused_and_not_taken_for_everybody():
     with pytest.raises(ValidationError, match="data_subject is blank"):
         RecallOptions(data_subject=" ")
