@@ -12,7 +12,7 @@ from itertools import groupby
 
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType  # type: ignore[attr-defined]
+from sqlglot import Token, TokenType
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, opaque
 
