@@ -39,6 +39,13 @@ def actions_of(
     `arguments` are parsed JSON or a bare string, and `schema` is the JSON schema of the tool's
     parameters, which may also hold MCP's `annotations`.
     """
+    try:
+        return _actions(tool, arguments, schema if isinstance(schema, Mapping) else {})
+    except RecursionError:
+        return (replace(opaque("json", ""), verb=tool),)
+
+
+def _actions(tool: str, arguments: object, schema: Mapping[str, Any]) -> tuple[Action, ...]:
     name = snake_case(_own_name(tool))
     if tool_family(tool) == "shell" and (actions := _shell_actions(arguments)):
         return actions
@@ -51,7 +58,7 @@ def actions_of(
         return sql_actions(query) if len(query) <= _LONGEST_QUERY else (opaque("sql", query),)
     if name == "apply_patch" or (isinstance(arguments, str) and arguments.lstrip()[:1] == "{"):
         return (replace(opaque("json", str(arguments)), verb=tool),)
-    return (json_action(tool, arguments, schema if isinstance(schema, Mapping) else {}),)
+    return (json_action(tool, arguments, schema),)
 
 
 @lru_cache(1024)

@@ -1,8 +1,6 @@
 """Reads a call of a tool that shows, searches or edits files."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
 
@@ -36,7 +34,8 @@ _HAZARDOUS_PATHS = {
 
 def editor_actions(tool: str, arguments: object) -> tuple[Action, ...]:
     """`tool` is in snake case. There are no actions if it is no editor."""
-    given: Mapping[str, Any] = arguments if isinstance(arguments, dict) else {"input": arguments}
+    named = arguments if isinstance(arguments, dict) else {"input": arguments}
+    given = {str(key): value for key, value in named.items()}
     if tool == "apply_patch":
         return _patch_actions("\n".join(each for each in given.values() if isinstance(each, str)))
     # One such tool has many commands.

@@ -26,7 +26,7 @@ _SUMMARY = re.compile(
 _HEADLINE = re.compile(
     r"\d+ validation errors?\b.*|(?:Error: )?HTTP\S* \d{3}[\w ]*|.{0,60}(?i:error|failed):"
 )
-_TROUBLE = re.compile(
+TROUBLE = re.compile(
     r"\b(?:errors?|exception|fatal|fail\w*|cannot|can't|could not|unable|denied|invalid|no such"
     r"|not found|unexpected|rejected)\b",
     re.IGNORECASE,
@@ -34,7 +34,7 @@ _TROUBLE = re.compile(
 _WRAPPING = re.compile(
     r"</?tool_use_error>|\s*Please fix (?:your mistakes|the error and try again)\.?"
     r"|^Error invoking tool .* with error:\s*|^(?:[a-z_]\w*\.)+(?=[A-Z]\w+:)|^(?:Output|Stderr): "
-    r"|^collecting \.\.\. |^[=!]+ | [=!]+$|(?<=Error):$"
+    r"|^collecting \.\.\. |^[=!]+ | [=!]+$|(?<=Error):$|^/\S*bin/(?=[\w.-]+: )"
 )
 
 # Errors that many programs pass on, each in its own way.
@@ -146,7 +146,7 @@ def _first_complaint(lines: Sequence[str]) -> str:
         recognisers.VERDICT,
     )
     plain = (n for n, line in enumerate(telling) if any(table.match(line) for table in tables))
-    likely = (n for n, line in enumerate(telling) if _TROUBLE.search(line))
+    likely = (n for n, line in enumerate(telling) if TROUBLE.search(line))
     if (n := next(plain, None)) is None and (n := next(likely, None)) is None:
         return next(filter(_SUMMARY.match, reversed(lines)), None) or next(
             iter(telling or lines), ""

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import islice
 from typing import Any
 
 from hippostream.actions.editors import path_hazards
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
-from hippostream.runs.values import listed
+from hippostream.runs.values import listed, objects
 
 Schema = Mapping[str, Any]
 
-_LONGEST_VALUE, _MOST_WORDS, _MOST_ITEMS, _DEEPEST = 80, 4, 200, 12
+_LONGEST_NAME, _LONGEST_VALUE, _MOST_WORDS = 128, 80, 4
+_MOST_VALUES, _DEEPEST, _MOST_OPTIONS = 1000, 12, 32
 
 _EFFECTS = {
     verb: effect
@@ -53,6 +55,7 @@ _ROLES = {
     Role.PATH: r"(?:file)?paths?|files?|file_?names?|dir|directory|folder|cwd",
     Role.PACKAGE: r"^(?:packages?|package_names?|dependency|dependencies)",
 }
+_WORD_BREAK = re.compile(r"(?<=[a-z\d])(?=[A-Z])|[\W_]+")
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z_]{0,39}\d?")
 _MAPS = re.compile(
     r"(?:^|_)(?:metadata|labels|tags|headers|env|properties|\w+_by_\w+|map|mapping)$"
@@ -65,13 +68,14 @@ def json_action(tool: str, arguments: object, schema: Schema) -> Action:
     body = () if arguments in (None, "") else tuple(inner(arguments, schema, "", 0))
     name = snake_case(tool.rpartition("__")[2])
     hazards = call.hazards | {h for h, sign in _HAZARDOUS_TOOLS.items() if _has(sign, name)}
-    effect = Effect.OPAQUE if call.is_cut else _effect(name, arguments, schema)
+    effect = Effect.OPAQUE if call.room < 0 else _effect(name, arguments, schema)
+    if effect is Effect.READS:  # `get_share_price` shares nothing
+        hazards -= {Hazard.SENDS_DATA}
     return Action("json", tool, (f"{tool}(", *body, ")"), effect, frozenset(hazards))
 
 
-@lru_cache(4096)
-def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z\d])(?=[A-Z])|[\W_]+", "_", name).lower().strip("_")
+def snake_case(name: object) -> str:
+    return _WORD_BREAK.sub("_", str(name)[:_LONGEST_NAME]).lower().strip("_")
 
 
 @lru_cache(8192)
@@ -89,7 +93,7 @@ def _effect(name: str, arguments: object, schema: Schema) -> Effect:
     """A tool that can do many things is told which in an argument such as `action` or `method`."""
     given = arguments if isinstance(arguments, dict) else {}
     chosen = [given.get(key) for key in ("action", "operation", "op", "method", "command")]
-    names = [*(snake_case(each[:40]) for each in chosen if isinstance(each, str)), name]
+    names = [*(snake_case(each) for each in chosen if isinstance(each, str)), name]
     effects = [_EFFECTS[word] for word in "_".join(names).split("_") if word in _EFFECTS]
     hints = {**schema, **_part(schema, "annotations")}
     if hints.get("readOnlyHint") is True:
@@ -108,7 +112,8 @@ class _Call:
     def __init__(self, schema: Schema) -> None:
         self.root = schema
         self.hazards: set[Hazard] = set()
-        self.is_cut = False
+        self.room = _MOST_VALUES
+        """It is negative once a part of the call has been left unread."""
 
     def fields(self, given: Any, schema: Schema, path: str, depth: int) -> Iterator[str | Operand]:
         options = self._options(schema)
@@ -125,8 +130,8 @@ class _Call:
                 yield Operand(Role.VALUE, " ".join(str(key).splitlines()), f"{path}{{}}")
                 inner = f"{path}.*" if path else "*"
             yield ": " if path else "="
-            name = snake_case(str(key)[:_LONGEST_VALUE])
-            if given[key] and str(given[key]).lower() not in ("false", "no", "none", "0"):
+            name = snake_case(key)
+            if given[key] and given[key] not in ("false", "False", "no", "none", "0"):
                 self.hazards |= {h for h, sign in _HAZARDOUS_ARGUMENTS.items() if _has(sign, name)}
             pieces = self.value(given[key], _part(declared, key) or others, inner, depth + 1, name)
             is_secret = _role_by_name(name) is Role.SECRET
@@ -138,7 +143,7 @@ class _Call:
         self, given: Any, schema: Schema, path: str, depth: int, name: str = ""
     ) -> Iterator[str | Operand]:
         if depth > _DEEPEST:
-            self.is_cut = True
+            self.room = -1
         elif isinstance(given, dict):
             yield from ("{", *self.fields(given, schema, path or "*", depth), "}")
         elif isinstance(given, list):
@@ -167,16 +172,17 @@ class _Call:
             return Role.TEXT
         return Role.PATH if any(str(each).endswith("path") for each in formats) else by_name
 
-    def _options(self, schema: Schema, depth: int = 0) -> list[Schema]:
+    def _options(self, schema: Schema) -> list[Schema]:
         """The schema, and those that it refers to or is a union of."""
-        parts = [part for key in ("anyOf", "oneOf", "allOf") for part in listed(schema.get(key))]
-        if isinstance(reference := schema.get("$ref"), str):
-            parts.append(self.root)
-            for key in reference.split("/")[1:]:
-                parts[-1] = _part(parts[-1], key)
-        inner = (part for part in parts if isinstance(part, Mapping) and depth < 3)
-        return [schema, *(option for part in inner for option in self._options(part, depth + 1))]
+        options = [schema]
+        for option in islice(options, _MOST_OPTIONS):
+            for key in ("anyOf", "oneOf", "allOf"):
+                options += objects(option.get(key))
+            if isinstance(reference := option.get("$ref"), str):
+                options.append(reduce(_part, reference.split("/")[1:], self.root))
+        return options[:_MOST_OPTIONS]
 
     def _limited(self, items: list[Any]) -> list[Any]:
-        self.is_cut |= len(items) > _MOST_ITEMS
-        return items[:_MOST_ITEMS]
+        kept = items[: max(self.room, 0)]
+        self.room -= len(items)
+        return kept

@@ -48,10 +48,11 @@ def output_of(text: str) -> Output:
     if isinstance(data, str):
         return _unframed(text)
     if isinstance(data, list):
-        fields = data[0] if len(data) == 1 and isinstance(data[0], dict) else {}
-        if fields.get("type") == "text":
-            return _unframed(str(fields.get("text")))
-        data = fields if "errorCode" in fields else {}
+        first = data[0] if len(data) == 1 and isinstance(data[0], dict) else {}
+        data = first if "errorCode" in first or first.get("type") == "text" else {}
+    if (enclosed := _enclosed(data)) is not None and not _report_failure(data):
+        inner = output_of(enclosed)
+        return inner._replace(is_error=inner.is_error or data.get("isError"))
     about = data | data["metadata"] if isinstance(data.get("metadata"), dict) else data
     codes = [str(about[name]) for name in _EXIT_FIELDS if name in about and not _is_a_record(data)]
     code = next((int(each) for each in codes if re.fullmatch(r"-?\d{1,10}", each)), None)
@@ -84,6 +85,16 @@ def _unframed(text: str) -> Output:
     return Output(tuple(line for line in lines if not _FRAME.match(line)), code)
 
 
+def _enclosed(fields: dict[str, Any]) -> str | None:
+    """The text in an envelope that says nothing of its own, as MCP's does."""
+    match fields:
+        case {"content": [{"text": str(text)}]} | {"type": "text", "text": str(text)}:
+            return text
+        case {"output": str(text)} | {"result": str(text)} if len(fields) == 1:
+            return text
+    return None
+
+
 def _is_a_record(fields: dict[str, Any]) -> bool:
     """A record that was fetched may have failed itself, as a payment or a job may."""
     has_an_id = any(key in ("id", "name", "job") or key.endswith("_id") for key in fields)
@@ -98,6 +109,7 @@ def _report_failure(fields: dict[str, Any]) -> bool:
         any(_is_set(fields.get(name)) for name in (*_ERROR_FIELDS, "isError", "is_error"))
         or any(fields.get(name) is False for name in ("success", "ok"))
         or _http_status(fields) is not None
+        or (fields.get("object") == "error" and "message" in fields)
         or (status in ("error", "failed", "failure") and not _is_a_record(fields))
         # As GraphQL, FastAPI, GitHub and FHIR report them.
         or (

@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
 
+from sqlglot import Token, TokenType
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import TokenError
-from sqlglot import Token, TokenType
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, opaque
 
@@ -193,8 +193,8 @@ class _Statement:
         return "" if is_a_value or n - 1 in names or before in ("@", ":", "TO", "BY") else "column"
 
     def _begins_a_table(self, n: int, clause: str, names: dict[int, str]) -> bool:
-        while self.words[n - 1] == "." and n > 1:  # back to its schema
-            n -= 2
+        for _ in ("schema", "catalogue"):
+            n -= 2 * (self.words[n - 1] == "." and n > 1)
         before = self.words[n - 1]
         return (
             (before in _BEFORE_A_TABLE and clause != "EXTRACT" and n - 1 not in names)

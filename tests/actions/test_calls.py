@@ -187,6 +187,14 @@ def test_a_question_is_no_sql(tool, query):
     assert only(tool, {"query": query}).language == "json"
 
 
+@pytest.mark.parametrize("tool", ["bash", "Edit", "book"])
+def test_a_call_that_is_too_deep_to_read_is_opaque(tool):
+    deep = {}
+    for _ in range(50_000):
+        deep = {"a": deep}
+    assert only(tool, {"path": "a", "command": [deep], "edits": deep}).effect is Effect.OPAQUE
+
+
 def test_any_call_has_actions_on_one_line():
     chance = random.Random(1)
     keys = "command path query sql pattern $ref anyOf enum properties items annotations 7".split()

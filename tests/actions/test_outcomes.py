@@ -48,6 +48,7 @@ def outcome(result, command=None, **said):
         json.dumps({"isError": True, "content": [{"type": "text", "text": "no such berth"}]}),
         json.dumps({"status_code": 422, "detail": "bad day"}),
         json.dumps({"data": None, "errors": [{"message": "unknown field"}]}),
+        json.dumps({"content": [{"text": '{"object": "error", "message": "no page"}'}]}),
         TRACEBACK,
     ],
 )
@@ -88,6 +89,8 @@ def test_a_users_own_pattern_marks_a_failure():
 
 def test_flags_and_exit_codes_are_believed_first():
     assert outcome("Error: in the log", is_error=False) == "worked"
+    assert outcome("built\nexit status 1", "cat a.log", is_error=False) == "worked"
+    assert outcome('{"error": "closed"}', "cat a.json", exit_code=0) == "worked"
     assert outcome("fine", is_error=True) == "failed"
     assert (
         outcome(TRACEBACK, "mkdir -p out && python shows_a_caught_one.py", exit_code=0) == "worked"
@@ -148,6 +151,12 @@ def test_a_failure_behind_a_pipe_is_one_and_a_file_that_quotes_it_is_not(said):
         ("python a.py && grep tide b", f"Exit code 1\n{TRACEBACK}", "failed"),
         ("cat a | head", "Exit code 0\ncat: a: No such file or directory", "failed"),
         ("cat a.log", TRACEBACK, "worked"),
+        ("git status && cat a.log", f"Exit code 0\n{TRACEBACK}", "worked"),
+        ("make > a.log; tail a.log", f"Exit code 0\n{TRACEBACK}", "failed"),
+        ("python a.py && git diff", "Exit code 1\nno luck", "failed"),
+        ("python a.py && grep tide b", "Exit code 1\nCould not patch b", "failed"),
+        ("git diff --quiet", "Exit code 1", "worked"),
+        ("make", json.dumps({"output": "Command: make\nExit Code: 2\nSignal: (none)"}), "failed"),
         ("cat a.log", "ERROR: disk full\nERROR: disk full", "worked"),
         ("git log", "fatal: not a git repository", "failed"),
         ("pytest | tail", "Exit code 0\n=== 3 passed, 2 warnings in 0.1s ===", "worked"),
