@@ -53,7 +53,7 @@ from hippostream.schemas import (
     encode,
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
-from hippostream.schemas.fields import now_ms
+from hippostream.schemas.fields import now_ms, time_at
 from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.telemetry.tracing import trace_headers
@@ -362,12 +362,16 @@ class Client(Upkeep):
         """
         if not (self._memory and isinstance(event, Trajectory) and event.id and event.messages):
             return event
+        runs, tenant, run_id = self._memory.runs, event.tenant, event.id
+        noted: dict[str, Any] = {}
         with suppress(Outage):
             async with answering_within(self.settings.timings.run_lookup_patience, "Redis"):
-                run = await self._memory.runs.get(event.tenant, event.id)
-            if run:
-                return event.model_copy(update={"group": event.group or run.group})
-        return event
+                if run := await runs.get(tenant, run_id):
+                    noted["group"] = event.group or run.group
+                if event.data_subject and event.existed_at is None:
+                    [begun_at] = await runs.beginnings.get(tenant, [run_id])
+                    noted["begun_at"] = begun_at and time_at(begun_at)
+        return event.model_copy(update=noted)
 
     @cached_property
     def _redactor(self) -> Redactor:

@@ -16,6 +16,7 @@ from hippostream.schemas.fields import (
     Time,
     Tools,
     digest,
+    epoch_ms,
 )
 from hippostream.schemas.filters import Since, Until, Where
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
@@ -90,7 +91,27 @@ class Origin(BaseModel):
     """What the answer drew on, each with its `updated_at` or 0. Their retraction reaches here."""
 
 
-class Trajectory(Event):
+class SourceEvent(Event):
+    """What a trajectory and a document have in common."""
+
+    begun_at: Time | None = None
+    """When the run or the text was begun. If its data subject was forgotten since, it stays out."""
+
+    @property
+    def content_hash(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def source_id(self) -> str:
+        return self.id or self.content_hash
+
+    @property
+    def existed_at(self) -> int | None:
+        """The earliest of the times that it states, in epoch milliseconds."""
+        return min(map(epoch_ms, filter(None, (self.begun_at, self.updated_at))), default=None)
+
+
+class Trajectory(SourceEvent):
     """A problem and how it was solved, or a chat, or an agent's run."""
 
     model_config = ConfigDict(
@@ -164,10 +185,6 @@ class Trajectory(Event):
             *filter(None, [self.scope]),
         )
 
-    @property
-    def source_id(self) -> str:
-        return self.id or self.content_hash
-
 
 class RecallOptions(Event):
     """What a recall may give."""
@@ -217,7 +234,7 @@ class RecallRequest(RecallOptions):
         return self
 
 
-class Document(Event):
+class Document(SourceEvent):
     """Facts, as text."""
 
     kind = "document"
@@ -245,10 +262,6 @@ class Document(Event):
     @property
     def content_hash(self) -> str:
         return digest(self.kind, self.text, self.title, self.given_triples)
-
-    @property
-    def source_id(self) -> str:
-        return self.id or self.content_hash
 
 
 class Said(BaseModel):

@@ -90,6 +90,12 @@ class SideKeys:
     def link(self, name: str | None = None) -> str:
         return self._key("link", name)
 
+    def beginning(self, name: str | None = None) -> str:
+        return self._key("beginning", name)
+
+    def forgotten_trace(self, name: str) -> str:
+        return self._key("forgotten-trace", name)
+
     def citing(self, source_id: str | None = None) -> str:
         return self._key("citing", source_id)
 

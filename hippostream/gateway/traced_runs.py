@@ -18,6 +18,7 @@ from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.errors import HttpError
 from hippostream.memory import Memory
+from hippostream.memory.model.changes import Descent
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.spans import MAX_TRACE_BYTES, Buffer, Entries, entries_of
 from hippostream.memory.store.store import Store
@@ -29,6 +30,8 @@ from hippostream.runs.traces.fields import Fields
 from hippostream.runs.traces.spans import Span, is_trace_id
 from hippostream.runs.traces.trace import trajectory_of
 from hippostream.schemas import Trajectory
+from hippostream.schemas.fields import now_ms
+from hippostream.schemas.inputs import pseudonym_of
 from hippostream.schemas.wire import check_depth, too_deep, validate
 from hippostream.telemetry.metrics import SPANS
 
@@ -71,13 +74,18 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
             added = await memory.spans.add(tenant, traces, *limits)
             buffers = {trace: each for trace, each in added.items() if isinstance(each, Buffer)}
             former = await _former_runs(memory, tenant, buffers)
+            forgotten = await _of_forgotten_people(memory, tenant, buffers)
         for trace in (trace for trace, each in added.items() if each == "trace"):
             tally.reject_trace(trace, f"a trace may hold up to {MAX_TRACE_BYTES:,} bytes")
+        former = {trace: run for trace, run in former.items() if trace not in forgotten}
         for trace in buffers.keys() - former.keys():
             tally.reject_trace(trace, "a trace's run has been retracted")
         runs = await asyncio.to_thread(_runs, tenant, buffers, former, tally)
         async with answering_within(settings.timings.trace_patience, "Kafka"):
             await client.publish_at(runs)
+            await client.publish_changes(list(forgotten.values()))
+            for trace, link in forgotten.items():
+                await memory.spans.forget(tenant, trace, link.parent)
         if "tenant" in added.values():
             raise HttpError(429, "busy", "the tenant's recent spans fill its buffer")
     SPANS.labels("taken").inc(tally.taken.total())
@@ -127,16 +135,40 @@ async def _former_runs(
     the buffer. So whichever comes second sees the other.
     """
     heads = await memory.read(lambda store: store.heads.get(tenant, buffers)) or {}
+    forgotten = await memory.spans.forgotten_among(tenant, buffers)
     former: dict[str, StoredTrajectory | None] = {}
     for trace, buffer in buffers.items():
         head = heads.get(trace)
-        if head and (head.retracted or buffer.begun_at < head.floor):
+        if trace in forgotten or (head and (head.retracted or buffer.begun_at < head.floor)):
             await memory.spans.drop(tenant, trace, buffer.begun_at + 1)
             continue
         is_older = head and head.live and head.live.time < buffer.begun_at
         source = await memory.read(Store.source, tenant, trace) if is_older else None
         former[trace] = source if isinstance(source, StoredTrajectory) else None
     return former
+
+
+async def _of_forgotten_people(
+    memory: Memory, tenant: str, buffers: dict[str, Buffer]
+) -> dict[str, Descent]:
+    """For each trace that began before its user was forgotten, the link that says whose it is.
+
+    The link retracts any run that was made of the trace before a span named that user.
+    """
+    owners = await asyncio.to_thread(
+        lambda: [(trace, user) for trace, buffer in buffers.items() for user in buffer.users]
+    )
+    return {
+        trace: Descent(
+            tenant=tenant,
+            logged_at=now_ms(),
+            parent=pseudonym_of(tenant, user),
+            child=trace,
+            dated_at=buffers[trace].run_begun_at,
+        )
+        for trace, user in owners
+        if await memory.read(Store.has_forgotten, tenant, user, buffers[trace].run_begun_at)
+    }
 
 
 def _runs(
@@ -148,12 +180,12 @@ def _runs(
     runs = []
     for trace, stored in former.items():
         try:
-            fields = trajectory_of(trace, buffers[trace].spans())
+            fields = trajectory_of(trace, buffers[trace].spans)
             steps = _count_steps(fields["messages"])
             if stored and steps <= len(stored.steps):
                 tally.causes.add(_CLOSED)
             elif steps:
-                fields["tenant"] = tenant
+                fields |= {"tenant": tenant, "begun_at": buffers[trace].run_begun_at}
                 fields["data_subject"] = fields["data_subject"] or (stored and stored.data_subject)
                 runs.append(
                     (within_limit(validate(Trajectory, _shallow(fields))), buffers[trace].time)

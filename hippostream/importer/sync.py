@@ -7,7 +7,7 @@ came from, and an id that ends in the folder's own, so that no other source is e
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -22,9 +22,10 @@ from hippostream.importer.containers import File, find_files
 from hippostream.importer.reading import Read, Reader
 from hippostream.importer.run import Import, Reading, in_a_thread
 from hippostream.importer.summary import Summary, name_of
+from hippostream.memory.store.store import Store
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Retraction, Trajectory, encode
-from hippostream.schemas.fields import digest, now_ms
+from hippostream.schemas.fields import digest, epoch_ms, now_ms
 from hippostream.schemas.inputs import MAX_PAGE_SIZE
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.schemas.wire import check_size
@@ -147,7 +148,8 @@ class Sync:
             name = self._plain(file.known_as)
             if isinstance(read, Read):
                 try:
-                    source = self._as_synced(read.source, here.model_copy(update={"file": name}))
+                    mark = here.model_copy(update={"file": name})
+                    source = _dated_by(file, self._as_synced(read.source, mark))
                 except Refusal as refusal:
                     read = read.line, refusal
                 else:
@@ -177,18 +179,36 @@ class Sync:
         held = self._held.get(source.source_id)
         if held and _says_the_same(held.mark, mark):
             return None
+        if source.data_subject and await self._is_forgotten(source):
+            return _kept_out(source)
         time = source.updated_at
         if held:  # the folder wins, whatever time a row states
             is_moved = held.mark.content == mark.content
             time = max(held.updated_at + _TICK, held.updated_at if is_moved else time or _now())
         receipt = await self._publish(source, time)
         if receipt.status in ("retracted", "superseded"):  # it was put back
+            if await self._is_forgotten(source):
+                return _kept_out(source)
             receipt = await self._publish(source, time := _now())
         if receipt.error:
             self._in_doubt.add(mark.file)
         else:
             self._held[source.source_id] = Held(mark, time or _now())
         return receipt
+
+    async def _is_forgotten(self, source: Trajectory | Document) -> bool:
+        """The folder overrules a retraction but not a forgetting, so such a row is not sent."""
+        tenant, person = source.tenant, source.data_subject
+        stated = epoch_ms(source.updated_at) if source.updated_at else 0
+
+        async def read(store: Store) -> bool:
+            [held] = await store.heads.read([(tenant, source.source_id)])
+            if held.head.forgotten and not held.head.live and stated <= held.head.forgotten.time:
+                return True
+            time = source.existed_at
+            return bool(person and time and await store.has_forgotten(tenant, person, time))
+
+        return bool(await (await self._client.memory()).read(read))
 
     async def _publish(self, source: Trajectory | Document, time: datetime | None) -> Receipt:
         dated = source.model_copy(update={"updated_at": time})
@@ -226,6 +246,30 @@ class Sync:
     def _plain(self, path: object) -> str:
         """As the memory would store it."""
         return str(self._reader.redactor.value(name_of(path), Counter()))
+
+
+def _dated_by(file: File, source: Trajectory | Document) -> Trajectory | Document:
+    """What a file holds existed when it was last written, whatever its rows' ids have become."""
+    if not source.data_subject or source.begun_at:
+        return source
+    with suppress(OSError):  # it has gone since it was read
+        written_at = datetime.fromtimestamp(max(file.path.stat().st_mtime, 1), UTC)
+        return source.model_copy(update={"begun_at": written_at})
+    return source
+
+
+def _kept_out(source: Trajectory | Document) -> Receipt:
+    """What a stream worker would have answered."""
+    return Receipt(
+        event_id=source.source_id,
+        tenant=source.tenant,
+        kind=source.kind,
+        status="retracted",
+        warnings=["its data subject was forgotten, so it stays out"],
+        topic="",
+        partition=0,
+        offset=0,
+    )
 
 
 def _content(source: Trajectory | Document) -> str:

@@ -1,6 +1,7 @@
 """What a client holds open: Kafka and Redis, each from its first use."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Self
 
@@ -61,6 +62,10 @@ class Connection:
         memory = await self.memory()
         self._advisor = self._advisor or Advisor(memory, self.settings)
         return self._advisor
+
+    async def publish_changes(self, changes: Sequence[Change]) -> None:
+        """For the project's own tools. It returns once the journal has them all."""
+        await self._exchange.publish([journal_entry(self._topics, each) for each in changes])
 
     async def _journal(self, change: Change, timeout: float | None) -> Receipt:
         return await self._receipt_for(journal_entry(self._topics, change), timeout)

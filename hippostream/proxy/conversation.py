@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, repeat
 from typing import Any
 
@@ -44,7 +44,7 @@ class Conversation:
         self._list_name = "input" if api == "responses" else "messages"
         given = self._listed(self._fields)
         earlier = histories.take(tenant, name_of_last_reply(given))
-        self.history = History(list(_read(given, "", earlier.messages)), earlier.readers)
+        self.history = History(list(_read(given, None, earlier.messages)), earlier.readers)
 
     @cached_property
     def messages(self) -> list[Json]:
@@ -97,7 +97,8 @@ class Conversation:
         return _REPLIES[self._api]()
 
     def with_reply(self, reply: Reply | None) -> list[Message]:
-        return [*self.history.messages, *_read(reply.messages if reply else [], self.end)]
+        given = self.history.messages
+        return [*given, *_read(reply.messages if reply else [], given[-1])]
 
     def with_advice(self, advice: Mapping[str | None, str]) -> bytes:
         """The body, with each text after the message that ends at its place."""
@@ -138,13 +139,21 @@ def name_of_last_reply(messages: Sequence[Any]) -> str:
     return next((_place_after("", each) for each in replies), "")
 
 
-def _read(messages: Sequence[Any], place: str, known: Sequence[Message] = ()) -> Iterator[Message]:
-    """From this place on. One that is known, and begins where it did, is not read again."""
+def exchanges_of(messages: Sequence[Message]) -> list[object]:
+    """Each reply with what it answered, which stays if an agent drops the messages before it."""
+    return [each.last_marks for each in messages if _is_reply(each.given) and each.last_marks[1:]]
+
+
+def _read(
+    messages: Sequence[Any], after: Message | None, known: Sequence[Message] = ()
+) -> Iterator[Message]:
+    """One that is known, and begins where it did, is not read again."""
+    place, marks = (after.end, after.last_marks) if after else ("", ())
     for given, message in zip(messages, chain(known, repeat(None)), strict=False):
         if not message or message.start != place or message.given != given:
-            end = _place_after(place, given)
-            message = Message(given, place, end, _is_spoken(given), len(str(given)))
-        place = message.end
+            end, marks = reduce(digest, own := list(_marks(given)), place), (*marks, *own)[-2:]
+            message = Message(given, place, end, _is_spoken(given), len(str(given)), marks)
+        place, marks = message.end, message.last_marks
         yield message
 
 

@@ -22,6 +22,8 @@ class Message:
     """A *place*, as `start` is: a hash of the conversation up to there."""
     is_spoken: bool
     size: int
+    last_marks: tuple[object, ...] = ()
+    """The last two of the conversation up to its end."""
     _masked: Json | None = None
 
     def masked(self, redactor: Redactor) -> Json:

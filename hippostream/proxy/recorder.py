@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from hippostream.actions.compaction import within_limit
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
+from hippostream.memory.store.store import Store
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.history import Message
 from hippostream.schemas import Group, Trajectory
@@ -35,6 +36,7 @@ class Recording(NamedTuple):
     data_subject: str | None
     group: Group | None
     model: str | None
+    begun_at: int
 
 
 class _Waiting(NamedTuple):
@@ -89,9 +91,13 @@ class Recorder:
     async def _publish(self, waiting: _Waiting) -> None:
         identity = waiting.run.tenant, waiting.run.run_id
         try:
+            if await self._is_forgotten(waiting.run):
+                self._take(identity)
+                return
             event = await asyncio.to_thread(self._prepared, waiting.run)
             await asyncio.wait_for(
-                self._client.publish(event, at=waiting.seen_at), self._timings.kafka_patience
+                self._client.publish_at([(event, waiting.seen_at)], are_masked=True),
+                self._timings.kafka_patience,
             )
         except Refusal as refusal:
             PROXY_RUNS.labels("lost").inc()
@@ -108,6 +114,15 @@ class Recorder:
         if self._waiting.get(identity) is waiting:
             self._take(identity)
 
+    async def _is_forgotten(self, run: Recording) -> bool:
+        """A stream worker would keep such a run out, but Kafka would hold it."""
+        if run.data_subject:
+            with suppress(HippostreamError, TimeoutError):
+                async with asyncio.timeout(self._client.settings.proxy_deadline_s):
+                    asked = Store.has_forgotten, run.tenant, run.data_subject, run.begun_at
+                    return bool(await (await self._client.memory()).read(*asked))
+        return False
+
     def _prepared(self, run: Recording) -> Trajectory:
         redactor = self._redactor
         try:
@@ -116,6 +131,7 @@ class Recorder:
                 tenant=run.tenant,
                 messages=[each.masked(redactor) for each in run.messages],
                 data_subject=run.data_subject,
+                begun_at=run.begun_at if run.data_subject else None,
                 group=run.group,
                 metadata=redactor.value({"model": run.model}, Counter()) if run.model else None,
             )

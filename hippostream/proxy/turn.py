@@ -14,14 +14,15 @@ from hippostream.errors import Outage
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.runs import Given, new_run_id
-from hippostream.proxy.conversation import Conversation, name_of_last_reply
+from hippostream.memory.store.store import Store
+from hippostream.proxy.conversation import Conversation, exchanges_of, name_of_last_reply
 from hippostream.proxy.deadline import Deadline
 from hippostream.proxy.history import Histories, Message
 from hippostream.proxy.recorder import Recorder, Recording
 from hippostream.proxy.replies import Reply
 from hippostream.runs.messages import awaits_results
 from hippostream.schemas import AdviceRequest
-from hippostream.schemas.fields import digest
+from hippostream.schemas.fields import digest, now_ms
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import PROXY_RUNS, PROXY_SKIPPED
 
@@ -40,6 +41,8 @@ class Turn:
     advice: dict[str | None, str] = field(default_factory=dict)
     """All that the run has had, by its place."""
     is_sent: bool = False
+    begun_at: int = 0
+    """While it is not known, the run counts as older than any forgetting."""
 
     def link(self, place: str) -> str:
         """What a run's next request is known by, if it names no run."""
@@ -56,21 +59,23 @@ class Turns:
         settings: Settings,
     ) -> None:
         self.histories = Histories()
+        self._memory = memory
         self._runs = memory.runs
         self._advisor = advisor
         self._recorder = recorder
         self._deadline = deadline
         self._settings = settings
         # For an outage of Redis, in which a run keeps its id and its advice on this gateway.
-        self._recent: OrderedDict[str, tuple[str, dict[str | None, str]]] = OrderedDict()
+        self._recent: OrderedDict[str, tuple[str, dict[str | None, str], int]] = OrderedDict()
 
     async def begin(self, turn: Turn, *, is_named: bool, until: float) -> bytes:
         """The body to send upstream. Unless the caller named the run, its id may change."""
         conversation = turn.conversation
         earlier = conversation.earlier_response or conversation.last_reply_end
         link = turn.link(earlier) if earlier else None
+        turn.begun_at = 0 if earlier else now_ms()
         if (recent := self._recent.get(link or "")) and (not is_named or recent[0] == turn.run_id):
-            turn.run_id, turn.advice = recent[0], dict(recent[1])
+            turn.run_id, turn.advice, turn.begun_at = recent[0], dict(recent[1]), recent[2]
         with failing_open("advice"):
             await self._deadline.wait(
                 partial(self._advise, turn, None if is_named else link), until
@@ -92,11 +97,45 @@ class Turns:
                 self.histories.keep(turn.tenant, name, history)
             links = [turn.link(messages[-1].end)] + [turn.link(digest(reply.id))] * bool(reply.id)
             for link in links:
-                self._recent[link] = turn.run_id, turn.advice
+                self._recent[link] = turn.run_id, turn.advice, turn.begun_at
             while len(self._recent) > _RECENT_TURNS:
                 self._recent.popitem(last=False)
-            linking = partial(self._runs.link, turn.tenant, links, turn.run_id, _LINK_LIFETIME_S)
+            linking = partial(self._link, turn, links, messages)
             await self._deadline.wait(linking, self._deadline.from_now())
+
+    async def _link(self, turn: Turn, links: list[str], messages: list[Message]) -> None:
+        """Links are written before the person is looked up, and a forgetting before the links are.
+
+        So whichever comes second sees the other.
+        """
+        tenant, run_id = turn.tenant, turn.run_id
+        await self._runs.link(tenant, links, run_id, _LINK_LIFETIME_S)
+        if turn.data_subject and turn.begun_at:
+            for exchange in exchanges_of(messages)[-1:]:
+                await self._runs.beginnings.note(
+                    tenant, digest(turn.data_subject, exchange), turn.begun_at
+                )
+        if await self._is_forgotten(turn):
+            await self._runs.unlink(tenant, [run_id], links)
+            await self._runs.forget_late(tenant, [run_id])
+
+    async def _date(self, turn: Turn) -> None:
+        """A run that is new by its id is as old as the oldest exchange that it carries on."""
+        tenant, beginnings = turn.tenant, self._runs.beginnings
+        [begun_at] = await beginnings.get(tenant, [turn.run_id])
+        if not begun_at:
+            exchanges = exchanges_of(turn.conversation.history.messages)
+            times = await beginnings.get(tenant, [digest(turn.data_subject, e) for e in exchanges])
+            begun_at = min(filter(None, [*times, turn.begun_at, now_ms()]))
+            begun_at = await beginnings.note(tenant, turn.run_id, begun_at)
+        turn.begun_at = begun_at
+
+    async def _is_forgotten(self, turn: Turn) -> bool:
+        person = turn.data_subject
+        return bool(
+            person
+            and await self._memory.read(Store.has_forgotten, turn.tenant, person, turn.begun_at)
+        )
 
     async def _advise(self, turn: Turn, link: str | None) -> None:
         conversation, tenant = turn.conversation, turn.tenant
@@ -110,10 +149,17 @@ class Turns:
             return
         if claim:
             turn.run_id = new_run_id() if claim.is_branch else claim.run_id
+        if turn.data_subject:
+            await self._date(turn)
+            if await self._is_forgotten(turn):
+                turn.advice = {}
+                return
         if run:
             turn.advice = {given.place: given.text for given in run.given}
         if claim and claim.is_branch and run:
             await self._inherit(turn, run.given)
+        elif turn.data_subject and not run:  # so that a forgetting finds its links
+            await self._inherit(turn, [])
         is_blind = conversation.earlier_response or not conversation.awaits_reply
         if self._settings.proxy_watch or is_blind or conversation.end in turn.advice:
             return
@@ -157,6 +203,7 @@ class Turns:
             data_subject=turn.data_subject,
             group=group_of(turn.tenant, turn.run_id, share),
             model=turn.conversation.model,
+            begun_at=turn.begun_at,
         )
 
 

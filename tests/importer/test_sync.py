@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 from collections import Counter
 from functools import cache
@@ -134,3 +135,19 @@ async def test_other_folders_and_other_sources_are_left_alone(sync, held, folder
     assert await held() == Counter(
         [*FILES.values(), row["text"]] * 2 + ["Bees fly.", "Ants march."]
     )
+
+
+async def test_a_forgotten_persons_rows_stay_out_and_their_new_ones_go_in(
+    sync, held, folder, client, kafka
+):
+    hers = {"id": "a", "text": "She lives in Leith.", "data_subject": "ann"}
+    await sync(write(folder, {"rows.jsonl": json_lines([hers])}))
+    write(folder, {"never synced.jsonl": json_lines([hers | {"id": "b"}])})
+    await client.forget("ann")
+    new = hers | {"id": "c", "text": "She has moved."}
+    await asyncio.sleep(0.02)  # a file's time may lag by a tick of the kernel's clock
+    summary = await sync(write(folder, {"rows.jsonl": json_lines([hers, new])}))
+    assert counts(summary) == {"indexed": 1, "duplicate": 3, "retracted": 2}
+    assert "its data subject was forgotten" in summary.warnings[0]
+    assert await held() == Counter([*FILES.values(), new["text"]])
+    assert kafka.size("documents") == 5

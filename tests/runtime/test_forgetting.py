@@ -76,16 +76,6 @@ async def test_an_export_keeps_a_forgotten_id_out_without_spelling_it(
     assert await keys_holding(database.redis, elsewhere.namespace, ILSE) == []
 
 
-async def test_the_proxy_still_knows_a_forgotten_run_that_it_named_itself(writer, memory, holding):
-    ours = f"run-{'0' * 32}"
-    for run_id in (HER_RUN, ours):
-        await memory.runs.link("default", [run_id[-1]], run_id, 60)
-        await writer.apply([run(run_id, data_subject=ILSE)])
-    await writer.apply([forgetting(ILSE, 2)])
-    assert await holding(ILSE) == []
-    assert (await memory.runs.claim("default", "0", "next", 60)).run_id == ours
-
-
 @pytest.mark.parametrize("seed", range(4))
 async def test_what_was_on_its_way_stays_out_and_what_comes_later_goes_in(writer, store, seed):
     changes = [
@@ -93,12 +83,14 @@ async def test_what_was_on_its_way_stays_out_and_what_comes_later_goes_in(writer
         arrival(APPLES, 2, id="postdated", updated_at=10**12, data_subject=ILSE),
         run("another's", time=2, data_subject="bram"),
         forgetting(ILSE, 3),
-        run("after", time=4, data_subject=ILSE),
+        run("under way", time=4, data_subject=ILSE, begun_at=2),
+        arrival(CIRCLE, 4, id="backdated", updated_at=2, data_subject=ILSE),
+        run("after", time=5, data_subject=ILSE, begun_at=4),
     ]
     for change in random.Random(seed).sample(changes, len(changes)):
         await writer.apply([change])
-    ids = ["before", "postdated", "another's", "after"]
-    assert [id_ for id_ in ids if await store.source("default", id_)] == ids[2:]
+    ids = ["before", "postdated", "under way", "backdated", "another's", "after"]
+    assert [id_ for id_ in ids if await store.source("default", id_)] == ids[4:]
 
 
 async def test_a_problem_in_hand_is_answered_and_not_kept(workers, client, llm):

@@ -37,6 +37,8 @@ class Arrival(_Change):
     """Whether the time is an explicit `updated_at`, which alone can outlive a retraction."""
     offset: int | None = None
     """Its record's, which decides between versions of one time. Format 1 went by the hash."""
+    begun_at: Milliseconds | None = None
+    """The earliest time at which its event says that its content existed."""
 
     @property
     def source_id(self) -> str:
@@ -117,7 +119,7 @@ class Descent(_Change):
     dated_at: Milliseconds
     """The `updated_at` of the parent's version, or 0. A tombstone from then on ends the child.
 
-    For a data subject, the time at which the child reached the log.
+    For a data subject, the time at which the child was begun, or else reached the log.
     """
     until: Milliseconds = END_OF_TIME
     """The child's dated versions end up to this time."""
@@ -189,6 +191,7 @@ def arrival_of(
         time=time,
         dated=event.updated_at is not None,
         offset=offset,
+        begun_at=event.existed_at,
     )
 
 

@@ -71,7 +71,8 @@ def descents_of(change: Arrival | Verdict) -> list[Descent]:
     found = [descent(parent=parent, child=source.id, dated_at=at) for parent, at in parents]
     if source.data_subject:
         owned = partial(descent, parent=pseudonym_of(tenant, source.data_subject), child=source.id)
-        found.append(owned(dated_at=logged_at, until=change.time, dated=change.dated))
+        begun_at = logged_at if change.begun_at is None else min(change.begun_at, logged_at)
+        found.append(owned(dated_at=begun_at, until=change.time, dated=change.dated))
     return found
 
 

@@ -24,6 +24,7 @@ from hippostream.memory.store.side.spans import SpanStore
 from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Recalled
+from hippostream.schemas.inputs import pseudonym_of
 
 _SAMPLED = 20
 
@@ -105,6 +106,11 @@ class Store:
 
     async def holds_all(self, tenant: str, source_ids: Sequence[str]) -> bool:
         return all(head.live for head in (await self.heads.get(tenant, source_ids)).values())
+
+    async def has_forgotten(self, tenant: str, data_subject: str, begun_at: int) -> bool:
+        """Whether this person has been forgotten since that time."""
+        [person] = await self.heads.read([(tenant, pseudonym_of(tenant, data_subject))])
+        return person.head.ends(begun_at)
 
     async def muted(self, tenant: str) -> set[str]:
         """Items' ids and tools' names."""

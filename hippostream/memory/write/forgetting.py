@@ -71,14 +71,15 @@ class Forgetting:
     ) -> None:
         store, named = self.store, list(source_ids)
         citations = Citations(store.database, store.keys.namespace, tenant)
-        await store.runs.forget(tenant, source_ids)
+        await (store.runs.forget if people else store.runs.forget_late)(tenant, source_ids)
         await citations.drop_of(source_ids)
         for pseudonym, head in people.items():
             assert head.retracted
             named += (theirs := await store.answers.citing(tenant, pseudonym))
             await store.runs.forget_owned(tenant, theirs, pseudonym, head.retracted.time)
             for trace in theirs:
-                await store.spans.drop(tenant, trace, head.retracted.time + 1)
+                if await store.spans.began_by(tenant, trace, head.retracted.time):
+                    await store.spans.forget(tenant, trace, pseudonym)
         # These two search all of Redis, which is not done again for each event that comes late.
         if people and (gone := await citations.gone_among(named)):
             await store.runs.unlink(tenant, gone)

@@ -36,7 +36,10 @@ class Citations:
         postponed = list(map(self._keys.citing, last))
         async for page in self.database.scan("scan", match=self._keys.citing()):
             await self._take_off([key for key in page if key not in postponed], ids)
-        await self._take_off(postponed, ids)
+        await self.drop_from(last, ids)
+
+    async def drop_from(self, source_ids: Sequence[str], ids: Sequence[str]) -> None:
+        await self._take_off(list(map(self._keys.citing, source_ids)), ids)
 
     async def _take_off(self, keys: Sequence[str], ids: Sequence[str]) -> None:
         for start in range(0, len(ids), _PAGE):

@@ -1,8 +1,7 @@
 """What callers' own runs were told, for as long as an answer is kept."""
 
-import re
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +10,14 @@ from pydantic import BaseModel, Field
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import SideKeys
+from hippostream.memory.store.side.beginnings import Beginnings
+from hippostream.memory.store.side.citations import Citations
 from hippostream.memory.store.side.recent import Recent
 from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
 
 _BEGUN = "begun"
-_OUR_RUN_ID = re.compile("run-[0-9a-f]{32}")
 
 
 def new_run_id() -> str:
@@ -61,11 +61,21 @@ class AdvisedRun(BaseModel):
     """The pseudonym of its data subject."""
     given: list[Given]
 
+    @property
+    def cited(self) -> list[str]:
+        """The sources that list the run as one that they influenced, and its owner."""
+        sources = {source_id for given in self.given for source_id in given.source_ids}
+        return [*sources, *filter(None, [self.owner])]
+
 
 @dataclass(frozen=True)
 class RunStore:
     database: Database
     namespace: str
+
+    @property
+    def beginnings(self) -> Beginnings:
+        return Beginnings(self.database, self.namespace)
 
     def recent(self, tenant: str) -> Recent:
         """The runs that were given advice."""
@@ -83,6 +93,7 @@ class RunStore:
         data_subject: str | None = None,
     ) -> None:
         """So that feedback on the run counts, whether or not it is ever advised."""
+        await self.beginnings.note(tenant, run_id, now_ms(), ttl_s)
         if owner := data_subject and pseudonym_of(tenant, data_subject):
             await self.cite(tenant, run_id, [owner], ttl_s)
         arguments = ttl_s, _BEGUN, _Begun(group=group, at=now_ms(), owner=owner).model_dump_json()
@@ -135,24 +146,38 @@ class RunStore:
         await self.database.delete(list(map(key_of, run_ids)))
         await self.recent(tenant).keep_those(key_of, run_ids)
 
+    async def forget_late(self, tenant: str, run_ids: Sequence[str]) -> None:
+        """For runs that went on after their person was forgotten. It searches no other keys."""
+        runs = {id_: run for id_ in run_ids if (run := await self.get(tenant, id_))}
+        await self.forget(tenant, run_ids)
+        citations = Citations(self.database, self.namespace, tenant)
+        for run_id in await citations.gone_among(list(runs)):
+            await citations.drop_from(runs[run_id].cited, [run_id])
+
     async def forget_owned(self, tenant: str, ids: Sequence[str], owner: str, until: int) -> None:
         """Those of the ids that name a run which this data subject had begun by then."""
         runs = {id_: run for id_ in ids if (run := await self.get(tenant, id_))}
         theirs = [id_ for id_, run in runs.items() if run.owner == owner and run.begun_at <= until]
         await self.forget(tenant, theirs)
 
-    async def unlink(self, tenant: str, run_ids: Sequence[str]) -> None:
-        """An id that we made spells nobody. It stays, so that the rest of its run is kept out."""
-        named = [run_id for run_id in run_ids if not _OUR_RUN_ID.fullmatch(run_id)]
-        pattern = SideKeys(self.namespace, tenant).link()
-        if named:
-            async for keys in self.database.scan("scan", match=pattern):
-                calls = [Call("answers/unlink", [key], named, when_full=True) for key in keys]
-                await self.database.run(calls, durably=True)
+    async def unlink(self, tenant: str, run_ids: Sequence[str], links: Sequence[str] = ()) -> None:
+        """Takes the runs out of these links, or else out of all that the tenant has."""
+        key_of = SideKeys(self.namespace, tenant).link
+
+        async def out_of(keys: Iterable[str]) -> None:
+            calls = [Call("answers/unlink", [key], run_ids, when_full=True) for key in keys]
+            await self.database.run(calls, durably=True)
+
+        if links:
+            await out_of(map(key_of, links))
+        else:
+            async for page in self.database.scan("scan", match=key_of()):
+                await out_of(page)
 
     async def drop_below(self, tenant: str, floor: int) -> None:
         """All that were begun before the tenant's removal."""
         await self.database.delete_matching(SideKeys(self.namespace, tenant).link())
+        await self.beginnings.drop_all(tenant)
         async for keys in self.database.scan("scan", match=SideKeys(self.namespace, tenant).run()):
             runs = {key: await self._read(key) for key in keys}
             await self.database.delete([k for k, r in runs.items() if not r or r.begun_at < floor])

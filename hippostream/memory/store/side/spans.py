@@ -1,14 +1,15 @@
 """The spans of recent traces, which wait here for the rest of their trace."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from itertools import compress
 from typing import Any, Literal
 
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import Call, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.runs.traces.conventions import Reading
@@ -18,6 +19,7 @@ from hippostream.schemas.inputs import pseudonym_of
 MAX_TRACE_BYTES = 32 * 2**20
 
 _SPAN = "span:"
+_FORGOTTEN_FOR_S = 24 * 3600  # longer than any exporter holds a span back
 
 Entries = dict[str, str]
 Overflow = Literal["trace", "tenant"]
@@ -43,6 +45,17 @@ class Buffer:
         """
         return int(self.entries["time"])
 
+    @property
+    def run_begun_at(self) -> int:
+        """When the earliest span started, which may be long before it was sent."""
+        starts = (span.start // 10**6 for span in self.spans)
+        return min([self.begun_at, *filter(None, starts)])
+
+    @property
+    def users(self) -> set[str]:
+        return {span.user for span in self.spans if span.user}
+
+    @cached_property
     def spans(self) -> list[Reading]:
         @cache
         def message(name: str) -> Any:
@@ -103,6 +116,26 @@ class SpanStore:
             trace: Buffer(dict(zip(held[0][::2], held[0][1::2], strict=True))) if held else status
             for trace, (status, *held) in zip(traces, replies, strict=True)
         }
+
+    async def began_by(self, tenant: str, trace: str, time: int) -> bool:
+        """Whether the trace has a buffer, and its run had begun by then."""
+        key, _, _ = SideKeys(self.namespace, tenant).spans(trace)
+        entries = await self.database.read("HGETALL", key)
+        return bool(entries) and Buffer(entries).run_begun_at <= time
+
+    async def forget(self, tenant: str, trace: str, owner: str) -> None:
+        """Drops its buffer, and notes a hash of its id, as its later spans need not name a user."""
+        keys = SideKeys(self.namespace, tenant)
+        note = keys.forgotten_trace(digest(trace))
+        noting = command(note, "SET", 1, "EX", _FORGOTTEN_FOR_S, when_full=True)
+        await self.database.run([noting], durably=True)
+        await self.drop(tenant, trace)
+        await self.database.run([command(keys.citing(owner), "ZREM", trace, when_full=True)])
+
+    async def forgotten_among(self, tenant: str, traces: Collection[str]) -> set[str]:
+        key_of = SideKeys(self.namespace, tenant).forgotten_trace
+        reads = [command(key_of(digest(trace)), "EXISTS", when_full=True) for trace in traces]
+        return set(compress(traces, await self.database.run(reads)))
 
     async def drop(self, tenant: str, run_id: str, begun_before: int = END_OF_TIME) -> None:
         keys = SideKeys(self.namespace, tenant).spans(run_id)

@@ -1,0 +1,38 @@
+"""Notes when runs began, so that one which was under way at a forgetting can be kept out later.
+
+A note holds only a time, under a hash. It can therefore stay when its person is forgotten.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hippostream.database import Database
+from hippostream.database.connections import command
+from hippostream.database.keys import SideKeys
+from hippostream.schemas.fields import digest
+
+_LIFETIME_S = 30 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Beginnings:
+    """A name is a run's id, or anything else by which the run can be known again."""
+
+    database: Database
+    namespace: str
+
+    async def get(self, tenant: str, names: Sequence[str]) -> list[int | None]:
+        reads = [command(self._key(tenant, name), "GET", when_full=True) for name in names]
+        return [int(time) if time else None for time in await self.database.run(reads)]
+
+    async def note(self, tenant: str, name: str, time: int, ttl_s: int = _LIFETIME_S) -> int:
+        """Returns the time that holds, which is the one that was noted first."""
+        noting = command(self._key(tenant, name), "SET", time, "NX", "GET", "EX", ttl_s)
+        [noted] = await self.database.run([noting])
+        return int(noted or time)
+
+    async def drop_all(self, tenant: str) -> None:
+        await self.database.delete_matching(SideKeys(self.namespace, tenant).beginning())
+
+    def _key(self, tenant: str, name: str) -> str:
+        return SideKeys(self.namespace, tenant).beginning(digest(name))
