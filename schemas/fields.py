@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import orjson
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
@@ -93,7 +93,7 @@ TextOrNumber = Annotated[
 ]
 Time = Annotated[
     datetime,
-    PlainValidator(_parse_time),
+    BeforeValidator(_parse_time),
     WithJsonSchema(
         {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "integer", "minimum": 0}]}
     ),

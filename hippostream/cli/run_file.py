@@ -15,10 +15,10 @@ def run_so_far(path: Path) -> dict[str, Any]:
     from hippostream.importer.rows import with_plain_names
 
     rows = [row for _, row in islice(gathered([File(path)], lambda _: True), 2)]
-    fields = rows[0].content if len(rows) == 1 else {}
-    if not fields:
+    for row in rows:
+        if isinstance(row.content, Refusal):
+            raise HippostreamError(f"{path}:{row.line}: {row.content}.")
+    if len(rows) != 1 or not isinstance(fields := rows[0].content, dict) or not fields:
         raise HippostreamError(f"{path} must hold one run: messages, or a problem and steps.")
-    if isinstance(fields, Refusal):
-        raise HippostreamError(f"{path}:{rows[0].line}: {fields}.")
     run = validate(RecallRequest, with_plain_names(fields) | {"text": None, "kind": None})
     return {"messages": run.messages, "problem": run.problem, "steps": run.steps or ()}

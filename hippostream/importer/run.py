@@ -10,8 +10,10 @@ from itertools import islice
 from pathlib import Path
 from types import GeneratorType
 
-from hippostream.errors import Refusal
+from hippostream.client import Client
+from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import CONFINEMENT, File, find_files
+from hippostream.importer.parts import bring_back, surplus_parts
 from hippostream.importer.reading import Read, Reader
 from hippostream.importer.summary import FileSummary, Summary, name_of
 from hippostream.outages import together
@@ -38,10 +40,29 @@ class Import:
         self._progress = progress
         self._room = asyncio.Semaphore(_PLACES)
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._kept_out: dict[str, Document] = {}
+        """The later parts of documents that met a retraction."""
 
-    async def run(self, paths: Sequence[Path]) -> Summary:
+    async def run(self, paths: Sequence[Path], client: Client | None = None) -> Summary:
+        """With a client, an edited document ends up with just the parts that it now has."""
         files, skipped = find_files(paths)
-        return await self.take(files, skipped, self._reader.read_all(files))
+        summary = await self.take(files, skipped, self._reader.read_all(files))
+        try:
+            for file in files:
+                if client and file.parts:
+                    await self._settle_parts(client, file)
+        except HippostreamError as error:  # nothing else of an import needs Redis
+            summary.warn(f"a long document that was shortened may keep its old end: {error}")
+        return summary
+
+    async def _settle_parts(self, client: Client, file: File) -> None:
+        for surplus in await surplus_parts(client, self._reader.tenant, file.parts[0], file.parts):
+            await client.retract(surplus, timeout=None)
+            self._summary.retracted += 1
+        for part in filter(None, map(self._kept_out.get, file.parts[1:])):
+            if await bring_back(client, file, part):
+                self._summary.retracted -= 1
+                self._summary.indexed += 1
 
     async def take(
         self, files: Sequence[File], skipped: Sequence[Path], reads: Iterator[Reading]
@@ -93,6 +114,9 @@ class Import:
             await earlier
         if receipt := await remember(read.source):
             self._summary.settle(file, read.line, receipt)
+            part, is_kept_out = read.source, receipt.status == "retracted"
+            if is_kept_out and isinstance(part, Document) and "#" in part.source_id:
+                self._kept_out[part.source_id] = part
         else:
             self._summary.duplicate += 1
         identity = read.source.tenant, read.source.source_id

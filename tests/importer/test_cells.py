@@ -39,7 +39,9 @@ def test_an_error_cell_costs_its_row_in_csv_and_excel_alike(tmp_path):
         ("7 February 2025", (2, 7)),
         ("7-Feb-25", (2, 7)),
         ("Feb 7, 2025 3:05 PM", (2, 7, 15, 5)),
-        ("17.02.2025", (2, 17)),
+        ("17/02/2025", (2, 17)),
+        ("07.02.2025", (2, 7)),
+        ("45695.5", (2, 7, 12)),
         ("2/17/25", (2, 17)),
         ("02/02/2025", (2, 2)),
         ("Fri Feb 07 2025 10:00:00 GMT+0100", (2, 7, 9)),
@@ -57,3 +59,16 @@ def test_a_date_with_one_meaning_is_read(written, meant):
 def test_any_other_date_is_refused_with_its_value_and_the_fix(written):
     with pytest.raises(Refusal, match=f"'{written}'.*year-month-day"):
         read_row(ROW | {"updated_at": written})
+
+
+@pytest.mark.parametrize(
+    ("expected", "outcome"),
+    [
+        ("1234,5", "correct"),
+        ("1.234,5", "correct"),
+        ("1 234,5", "correct"),
+        ("3,5", "incorrect"),
+    ],
+)
+def test_an_expected_answer_may_have_a_decimal_comma(expected, outcome):
+    assert read_row(ROW | {"answer": "1234.5", "expected_answer": expected}).outcome == outcome

@@ -38,6 +38,8 @@ TEXTS = {
     "lines": LINES,
     "no last line end": LINES.rstrip(),
     "blank lines": LINES.replace("}\n", "}\n \n\n"),
+    "fenced": f"```json\n{LINES}```\n",
+    "comments": f"// by hand\n{LINES}# that is all",
     "array": json.dumps(ROWS, ensure_ascii=False),
     "indented array": json.dumps(ROWS, indent=2, ensure_ascii=False),
     "wrapped": json.dumps({"n": 2, "tags": ["a"], "page": {"data": ROWS}, "next": None}),
@@ -242,6 +244,8 @@ def test_markdown_and_text_are_documents_that_an_edit_replaces(read):
     assert edited.id == first.id
     assert read(markdown, "b.md")[0].id != first.id
     assert read("Question, answer, and more: a story.\nOf bees.", "c.txt")[0].text.endswith("bees.")
+
+    assert read("--- \ntitle: 'On bees' \n--- \n# Bees", "d.md")[0].title == "On bees"
 
     parts = read(long := "Bees fly.\n\n" * 50_000, "long.txt")
     assert len({part.id for part in parts}) == 3

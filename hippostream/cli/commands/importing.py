@@ -58,7 +58,7 @@ async def import_files(
 
             return await Sync(reader, call.client, report, dry_run=dry_run).run(files)
         remember = None if dry_run else partial(call.client.remember, timeout=None)
-        return await Import(reader, remember, report).run(files)
+        return await Import(reader, remember, report).run(files, None if dry_run else call.client)
 
     if dry_run:
         summary = await run(lambda _: None)

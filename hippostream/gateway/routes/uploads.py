@@ -3,7 +3,6 @@
 import asyncio
 from datetime import UTC, datetime
 from functools import partial
-from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Annotated, Any
@@ -11,15 +10,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from hippostream.client import Client
 from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.routes.context import Hippostream, Timeout, Writer
 from hippostream.gateway.routes.publishing import receipts_for
 from hippostream.importer.confinement import LEAST_MEBIBYTES, ZIP_WEIGHT, Allowance, Confinement
 from hippostream.importer.containers.prose import part_id
+from hippostream.importer.parts import surplus_parts
 from hippostream.importer.upload import Upload, Uploaded
-from hippostream.schemas import Receipt, Retraction, encode
+from hippostream.schemas import Receipt, encode
 from hippostream.schemas.inputs import Submitted
 from hippostream.schemas.wire import check_depth, check_size, validate
 
@@ -92,7 +91,7 @@ async def upload_file(
 
     sources = await asyncio.to_thread(_events, uploaded, caller, data_subject or None, given)
     ids = [source.source_id for source in uploaded.sources]
-    events = [*sources, *await _parts_gone(client, caller.tenant, uploaded.name, ids)]
+    events = [*sources, *await surplus_parts(client, caller.tenant, uploaded.name, ids)]
     await request.app.state.access.charge(caller, len(events) - 1)
     if not wait:
         await client.publish(*events)
@@ -128,15 +127,3 @@ def _events(
         events.append(validate(type(source), fields))
         check_size(encode(events[-1]))
     return events
-
-
-async def _parts_gone(client: Client, tenant: str, name: str, ids: list[str]) -> list[Retraction]:
-    """Those that an earlier, longer version of the document had."""
-    gone: list[Retraction] = []
-    parts = (part_id(name, number) for number in count(2))
-    if name in ids:
-        for part in (part for part in parts if part not in ids):
-            if not await client.source(part, tenant=tenant):
-                break
-            gone.append(Retraction(source_id=part, tenant=tenant))
-    return gone

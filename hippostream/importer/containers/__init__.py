@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePath
 from tempfile import NamedTemporaryFile
-from typing import IO
+from typing import IO, cast
 
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.confinement import ZIP_WEIGHT, Allowance, Confinement
@@ -33,6 +33,7 @@ from hippostream.importer.containers.prose import (
 from hippostream.importer.containers.tables import columns_of, find_header, table_rows
 from hippostream.importer.containers.text import Unreadable, decoded, unpacked
 from hippostream.importer.rows import Recognises, Row
+from hippostream.runs.traces.fields import Fields
 from hippostream.schemas.fields import digest
 
 STANDARD_INPUT = Path("-")
@@ -74,6 +75,8 @@ class File:
     container: str = ""
     """Known once reading has begun."""
     warnings: list[str] = field(default_factory=list)
+    parts: list[str] = field(default_factory=list)
+    """The ids of its document's parts, once all of them have been read."""
 
     def rows(self, recognises: Recognises) -> Iterator[Row]:
         """A fault of the whole file is its last row."""
@@ -117,7 +120,7 @@ class File:
             if suffix in _WEB_PAGES or (
                 _HTML_START.match(beginning) and suffix not in (*_PROSE, ".pdf")
             ):
-                in_utf8 = self._on_disk(text.buffer, is_as_read=False)
+                in_utf8 = self._on_disk(cast(IO[bytes], text.buffer), is_as_read=False)
                 yield from self._confined(documents.read_html, in_utf8)
             else:
                 yield from self._text_rows(text, beginning, recognises)
@@ -189,7 +192,11 @@ class File:
         """A file's id comes from where it lies, so an edited one replaces its earlier self."""
         place = digest(ascii(str(self.path.resolve())))[:12]
         source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{place}"
-        return document_rows(text, source_id if self._is_stored else None, title, self._stem)
+        parts = []
+        for row in document_rows(text, source_id if self._is_stored else None, title, self._stem):
+            parts.append(cast(Fields, row.content)["id"])
+            yield row
+        self.parts = list(filter(None, parts))
 
     def _json_rows(self, text: IO[str], recognises: Recognises) -> Iterator[Row]:
         rows = JsonRows(text, recognises, self.warnings.append)

@@ -13,6 +13,8 @@ from hippostream.runs.traces.fields import plain_name
 
 _NEXT_LINE = re.compile(r"\n")
 _NEXT_BLOCK = re.compile(r"\n(?=[{\[])")
+_BLOCK = re.compile(r"[{\[][ \t]*\n")  # a value that is pretty-printed
+_REMARK = re.compile(r"//|#|```")  # a comment between rows, or the fence of an LLM's reply
 _DEEPEST_WRAPPER = 3
 _OF_A_ROW = {"problem", "question", "instruction", "prompt", "messages"}
 
@@ -29,7 +31,10 @@ class JsonRows:
     def __iter__(self) -> Iterator[Row]:
         values, is_first = self._values, True
         while start := values.peek():
-            line, is_block = values.line, values.begins_a_block()
+            if values.is_at(_REMARK):
+                values.skip_to(_NEXT_LINE)
+                continue
+            line, is_block = values.line, values.is_at(_BLOCK)
             self.container = "JSON" if is_first and is_block else self.container
             try:
                 if start == "[":

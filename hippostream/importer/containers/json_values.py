@@ -79,14 +79,11 @@ class JsonValues:
                 return self._advance(len(self._buffer))
         return self._advance(found.end())
 
-    def begins_a_block(self) -> bool:
-        """Whether the next value is pretty-printed."""
-        return (
-            re.match(
-                r"[{\[][ \t]*\n", self._buffer[self._position : self._position + _LONGEST_TOKEN]
-            )
-            is not None
-        )
+    def is_at(self, pattern: re.Pattern[str]) -> bool:
+        """Whether the next few characters match."""
+        if len(self._buffer) - self._position < _LONGEST_TOKEN:
+            self._fill(_CHUNK)
+        return pattern.match(self._buffer, self._position) is not None
 
     def _invalid(self, error: json.JSONDecodeError) -> Refusal:
         is_at_the_end = (

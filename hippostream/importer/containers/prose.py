@@ -15,10 +15,7 @@ MOST_PAGES = 20_000
 
 _LONGEST_PART = 200_000  # characters, so that it fits an event in any script
 _LOOK_AHEAD = 2000
-_TITLE = re.compile(
-    r"---\n(?:(?!---).*\n){0,50}?title: *[\"']?(?P<front>.{1,300}?)[\"']? *\n"
-    r"|(?:---\n(?:.*\n){1,50}?---\n)?\s*(?:# +(?P<hash>.{1,300})|(?P<underlined>.{1,300})\n={3,}\n)"
-)
+_TITLE = re.compile(r"#[^\S\n]+(.{1,300})|(.{1,300})\n={3,}[ \t]*\n")
 _FIRST_LEVEL = re.compile(r"^# (.{1,300})$", re.MULTILINE)
 _LATEST_TITLE = 1000
 _QUESTION = re.compile(r"^(?:Question|Task|Claim): *", re.MULTILINE)
@@ -110,5 +107,8 @@ def _last_boundary(part: str) -> int:
 
 
 def _title(text: str) -> str | None:
-    found = _TITLE.match(text.lstrip())
-    return next(filter(None, found.groups())).strip(" #") if found else None
+    opening = front_matter_of(text := text.lstrip())
+    if isinstance(stated := opening.fields.get("title"), str | int) and str(stated).strip():
+        return " ".join(str(stated).split())[:300]
+    found = _TITLE.match(text[opening.end :].lstrip())
+    return " ".join((found[1] or found[2]).split()).strip(" #") if found else None

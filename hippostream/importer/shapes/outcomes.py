@@ -3,6 +3,7 @@
 from typing import Any
 
 from hippostream.errors import Refusal
+from hippostream.importer.cells import with_decimal_point
 from hippostream.importer.shape import listed, structured, take
 from hippostream.reasoning.checking.answers import verdict_on
 from hippostream.runs.traces.fields import Fields
@@ -106,6 +107,10 @@ def _against_reference(row: Fields, event: Fields) -> Outcome | None:
     if (given := event.get("answer") or stated_answer(solution)) is None:
         return "unknown"
     expected = stated_answer(str(reference)) or str(reference)
-    if (verdict := verdict_on(str(given), expected)) is None:
+    verdict = verdict_on(str(given), expected)
+    with_points = with_decimal_point(str(given)), with_decimal_point(expected)
+    if not verdict and with_points != (str(given), expected):
+        verdict = verdict_on(*with_points)
+    if verdict is None:
         return "unknown"
     return "correct" if verdict else "incorrect"

@@ -143,3 +143,15 @@ def test_only_a_password_for_reading_stands_in_the_way(read):
 @pytest.mark.parametrize("content", ["", "<html><p>Please sign in.", "Not found."])
 def test_a_download_that_failed_is_not_taken_for_the_document(read, content):
     assert "named .pdf" in read(content, "report.pdf").cause
+
+
+def test_what_was_filled_into_a_form_is_read_but_for_passwords(read):
+    def page(canvas):
+        canvas.drawString(70, 700, "Request for leave")
+        canvas.acroForm.textfield(name="f1", tooltip="Days", value="12", y=600)
+        canvas.acroForm.textfield(name="City", value="Malmö", y=500)
+        canvas.acroForm.textfield(name="Remarks", y=400)
+        canvas.acroForm.textfield(name="PIN", value="4711", fieldFlags="password", y=300)
+
+    table = "| Field | Entry |\n| --- | --- |\n| Days | 12 |\n| City | Malmö |"
+    assert read(drawn(page)).pages[0] == f"Request for leave\n\n{table}"

@@ -11,8 +11,9 @@ import pypdfium2.raw as pdfium
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers.documents.findings import Finding, Markdown, Omission
+from hippostream.importer.containers.documents.pdf.forms import form_entries
 from hippostream.importer.containers.documents.pdf.fragments import fragments_of
-from hippostream.importer.containers.documents.pdf.layout import tables_and_lines
+from hippostream.importer.containers.documents.pdf.layout import Table, tables_and_lines
 from hippostream.importer.containers.documents.pdf.writing import Page, written
 from hippostream.importer.containers.prose import MOST_PAGES
 
@@ -29,6 +30,7 @@ def pdf_findings(path: Path) -> Iterator[Finding]:
     with closing(_opened(path)) as document:
         if len(document) > MOST_PAGES:
             raise Refusal("too_large", f"it is over the limit of {MOST_PAGES:,} pages")
+        document.init_forms()
         for number in range(1, len(document) + 1):
             with closing(document[number - 1]) as page:
                 fragments = fragments_of(page)
@@ -39,6 +41,8 @@ def pdf_findings(path: Path) -> Iterator[Finding]:
                 else:
                     has_text = has_text or bool(text)
                 pages.append([] if is_garbled else tables_and_lines(fragments))
+                if entries := dict(form_entries(page)):
+                    pages[-1].append(Table([["Field", "Entry"], *map(list, entries.items())], True))
     if without_text and not has_text:
         raise Refusal("no_text", f"it is a scanned PDF, or has no text that can be read; {_OCR}")
     if without_text:
