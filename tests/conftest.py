@@ -1,5 +1,7 @@
 """A real broker and a real Redis for each process of the run, and a namespace for each test."""
 
+import asyncio
+import gc
 import os
 import uuid
 from collections import ChainMap
@@ -31,6 +33,7 @@ from hippostream.settings import DEFAULT_LOCAL_MODEL, ENV_PREFIX, cache_folder
 from hippostream.stack.ports import free_ports
 from tests.support.commands import Command
 from tests.support.encoders import open_shared_encoder
+from tests.support.in_process import Finished, run_in_process
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES, live_view
 from tests.support.patience import BRISK, PATIENT
@@ -67,6 +70,12 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--quick"):
         config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
         items[:] = [item for item in items if not is_slow(item)]
+
+
+def pytest_collection_finish():
+    """The tests' imports make millions of objects, which each collection of garbage would visit."""
+    gc.freeze()
+    gc.set_threshold(20_000)  # as in the CLI
 
 
 def is_slow(item):
@@ -247,9 +256,8 @@ async def workers(settings, kafka):
 
 @pytest.fixture
 async def http(settings):
-    async with httpx2.AsyncClient(
-        base_url=f"http://{settings.gateway}", timeout=120, trust_env=False
-    ) as http:
+    url = f"http://{settings.gateway}"  # no TLS, so no certificates need to be loaded
+    async with httpx2.AsyncClient(base_url=url, timeout=120, trust_env=False, verify=False) as http:
         yield http
 
 
@@ -270,9 +278,17 @@ def spawn():
 
 @pytest.fixture
 def run(spawn, settings):
-    async def run(*arguments, status=0):
-        command = spawn(settings, *arguments)
-        assert await command.status() == status, command.stderr
-        return command
+    """Runs a command to its end: in this process, unless asked or another is running there."""
+    here = asyncio.Lock()
+
+    async def run(*arguments, status=0, own_process=False):
+        if own_process or here.locked():
+            command = spawn(settings, *arguments)
+            finished = Finished(await command.status(), command.stdout, command.stderr)
+        else:
+            async with here:
+                finished = await run_in_process(settings, *arguments)
+        assert finished.status == status, finished.stderr
+        return finished
 
     return run

@@ -21,6 +21,7 @@ from hippostream.settings import Settings
 from hippostream.telemetry.logs import configure_logging
 
 STOPPING_TIME = 25
+EXPECTED_ENDS = Exit, TyperException, HippostreamError, Refusal, ValidationError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,17 +37,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         settings = call.read_settings()
         configure_logging(as_json=settings.log_format == "json", verbose="verbose" in call.meta)
         return asyncio.run(_run(call, settings))
-    except Exit as helped:
-        return helped.exit_code
-    except TyperException as misuse:
-        warn(f"hippostream: {' '.join(misuse.format_message().split())} (see --help)")
-        return 2
-    except (HippostreamError, Refusal, ValidationError) as error:
-        warn(f"hippostream: {describe(error) if isinstance(error, ValidationError) else error}")
-        return 1
+    except EXPECTED_ENDS as end:
+        return report(end)
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+
+
+def report(end: Exception) -> int:
+    """Say in one line why a command has ended early, and return its exit status."""
+    if isinstance(end, Exit):  # as after --help
+        return end.exit_code
+    if isinstance(end, TyperException):
+        warn(f"hippostream: {' '.join(end.format_message().split())} (see --help)")
+        return 2
+    warn(f"hippostream: {describe(end) if isinstance(end, ValidationError) else end}")
+    return 1
 
 
 async def _run(call: Call, settings: Settings) -> int:

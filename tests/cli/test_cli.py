@@ -1,4 +1,3 @@
-import asyncio
 import gzip
 import json
 import subprocess
@@ -38,12 +37,12 @@ async def test_what_is_imported_is_counted_recalled_shown_and_used_in_an_answer(
         == "2 read, 0 indexed, 2 duplicate, 0 superseded, 0 retracted, 0 rejected"
     )
 
-    commands = await asyncio.gather(
-        run("stats", *acme),
-        run("ask", LIKE_APPLES, *acme),
-        run("recall", "area of a circle", "--limit", 1, *acme),
-        run("show", "apples", *acme),
-    )
+    commands = [
+        await run("stats", *acme),
+        await run("ask", LIKE_APPLES, *acme),
+        await run("recall", "area of a circle", "--limit", 1, *acme),
+        await run("show", "apples", *acme),
+    ]
     stats, answer, recalled, source = (json.loads(command.stdout) for command in commands)
     assert stats == {
         "trajectories": 2,
@@ -88,11 +87,9 @@ async def test_a_memory_is_judged_exported_removed_restored_and_rebuilt(run, wor
     [item] = (await result("recall", "--run", so_far, "--limit", 1))["items"]
     assert item["tool"] == "mail_receipt"
 
-    used, unknown, exported = await asyncio.gather(
-        result("feedback", "mine", "--incorrect", "--used", item["id"]),
-        result("feedback", "nobody", "--correct", status=1),
-        result("export", tmp_path / "export"),
-    )
+    used = await result("feedback", "mine", "--incorrect", "--used", item["id"])
+    unknown = await result("feedback", "nobody", "--correct", status=1)
+    exported = await result("export", tmp_path / "export")
     assert used["status"] == "applied"
     assert unknown["error"]["code"] == "unknown_answer"
     assert exported["source"] == 1
@@ -111,7 +108,7 @@ async def test_a_document_is_imported_and_shown_on_any_terminal(
     (tmp_path / "facts.jsonl").write_text(json.dumps(row))
     assert "facts.jsonl:1: triples" in (await run("import", tmp_path / "facts.jsonl")).stderr
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert "Zo\\xe9 keeps bees." in (await run("show", "zoe")).stdout
+    assert "Zo\\xe9 keeps bees." in (await run("show", "zoe", own_process=True)).stdout
 
 
 @pytest.mark.parametrize(
@@ -130,7 +127,8 @@ async def test_a_document_is_imported_and_shown_on_any_terminal(
     ],
 )
 async def test_a_fault_gets_one_line_that_says_what_to_do(run, arguments, advice):
-    command = await run(*arguments.format(closed=free_ports(1)[0]).split(), status=1)
+    words = arguments.format(closed=free_ports(1)[0]).split()
+    command = await run(*words, status=1, own_process=True)  # where libraries log too
     [line] = command.stderr.splitlines()
     assert advice in line
     assert "hunter2" not in line
