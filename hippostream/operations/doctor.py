@@ -189,8 +189,8 @@ class _Doctor:
             )
         if current and current.live.format < FORMAT:
             raise _Warning(
-                f"It is in storage format {current.live.format}, so the runs that an earlier "
-                "release stored give no advice. Run `hippostream upgrade`."
+                f"It is in storage format {current.live.format}, and advice needs format {FORMAT}. "
+                "Run `hippostream upgrade`."
             )
         return "Redis holds all that was acknowledged."
 

@@ -20,7 +20,7 @@ from hippostream.schemas.offsets import Offsets, parse_partition
 from hippostream.schemas.unicode import encoding_of
 from hippostream.schemas.wire import describe
 
-VERSION = 2
+VERSION = 3
 
 _LONGEST_LINE = MAX_OUTPUT_RECORD_BYTES - 2**16  # each becomes a record of the journal
 _CLOSING = b'{"end":'

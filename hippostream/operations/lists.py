@@ -11,7 +11,6 @@ from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.memory.model.changes import Source
-from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.model.listing import Position, SourceFilter, title_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.runs import AdvisedRun
@@ -152,7 +151,7 @@ async def advised_run(store: Store, tenant: str, run_id: str) -> ListedRun | Non
 
 
 def _require_lists(store: Store) -> None:
-    if store.generation.format < FORMAT:
+    if store.generation.is_of_format_1:
         raise UpgradeNeeded(
             "This memory is in an earlier storage format, which has no lists. "
             "Run `hippostream upgrade`; the memory keeps serving meanwhile."

@@ -104,7 +104,7 @@ class Rebuild:
             return  # the reply to the switch was lost
         await self._copy_floors(plan.current.live, plan.next)
         await self._fill(plan)
-        if plan.current.live.format < plan.next.format:
+        if plan.current.live.is_of_format_1:
             await memory.answers.list_all(memory.answer_ttl_s)
         if await generations.evictions.have_hit(plan.next.name):
             raise HippostreamError(

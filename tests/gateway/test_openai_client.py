@@ -88,6 +88,7 @@ async def test_what_cannot_be_honoured_is_refused_by_name(api, llm):
         ({"n": 2}, "n"),
         ({"logprobs": True}, "logprobs"),
         ({"response_format": {"type": "json_object"}}, "response_format"),
+        ({"user": "x" * 513}, "user"),
         ({"messages": says("user", image)}, "messages.0.content.0.type"),
         ({"messages": says("tool", "x")}, "messages.0.role"),
         ({"messages": says("assistant", "x")}, "messages"),

@@ -4,16 +4,20 @@ import asyncio
 import json
 import re
 import shutil
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
 from hippostream import Client, Feedback, Trajectory
+from hippostream.database.keys import log_keys
+from hippostream.kafka.topics import ensure_topics
 from hippostream.memory.model.changes import dump_change
+from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.operations.export_file import ExportFile
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
+from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES
 from tests.support.samples.agents import FAILING, RIGHT, sql
 from tests.support.samples.documents import QUESTION
@@ -30,18 +34,29 @@ NO_COLUMN = [
 
 
 @asynccontextmanager
-async def loaded(sample, namespace, settings, folder):
-    """A client of a Redis that has loaded a dump. Its log is empty, as one that is trimmed is."""
+async def loaded(sample, settings, folder):
+    """A client of a Redis that has loaded a dump, and of a log that is trimmed of all it holds."""
     shutil.copytree(sample / "appendonlydir", folder / "appendonlydir")
-    [port] = free_ports(1)
-    own = {"redis": f"redis://127.0.0.1:{port}", "namespace": namespace}
-    async with redis_server(folder, port), Client(settings.model_copy(update=own)) as client:
+    [port], namespace = free_ports(1), f"{settings.namespace}-dump"
+    own = settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}", "namespace": namespace})
+    await ensure_topics(own)
+    async with redis_server(folder, port), Client(own) as client:
+        redis, applied = (await client.memory()).database.redis, log_keys(namespace).applied
+        for key in await redis.keys():
+            await redis.rename(key, f"{namespace}:{key.partition(':')[2]}")
+        with closing(Kafka(own)) as kafka:
+            for name, end in (await redis.hgetall(applied)).items():
+                topic, partition = name.partition(".")[2].split(":")
+                kafka.send(topic, *[b"trimmed"] * int(end), partition=int(partition))
+                kafka.trim(kafka.topic(topic), partition, int(end))
+                await redis.hdel(applied, name)
+                await redis.hset(applied, f"{kafka.topic(topic)}:{partition}", end)
         yield client
 
 
 @pytest.fixture
 async def dumped(settings, tmp_path):
-    async with loaded(FORMAT_1, "format-1", settings, tmp_path) as client:
+    async with loaded(FORMAT_1, settings, tmp_path) as client:
         yield client
 
 
@@ -66,8 +81,9 @@ def holds(whole, part):
     return whole == part
 
 
-def lacking_from(changes, ignoring=()):
-    stored = [{n: v for n, v in old.items() if n not in ignoring} for old in changes_in(EXPORT)]
+def lacking_from(changes, ignoring=(), sample=FORMAT_1):
+    exported = changes_in(sample / "export.jsonl")
+    stored = [{n: v for n, v in old.items() if n not in ignoring} for old in exported]
     return [old for old in stored if not any(holds(new, old) for new in changes)]
 
 
@@ -108,12 +124,13 @@ def test_every_field_of_an_export_of_format_1_is_read_and_keeps_its_spelling():
     assert lacking_from(rewritten) == []
 
 
-async def test_a_restore_of_format_1_loses_no_change(workers, client, tmp_path):
+@pytest.mark.parametrize("sample", [FORMAT_1, FORMAT_2], ids=["1", "2"])
+async def test_a_restore_loses_no_change(workers, client, tmp_path, sample):
     workers.stream()
-    await client.restore(EXPORT)
+    await client.restore(sample / "export.jsonl")
     await client.export(tmp_path / "again.jsonl")
     restored = changes_in(tmp_path / "again.jsonl")
-    assert lacking_from(restored, ignoring={"logged_at"}) == []  # a restore logs them anew
+    assert lacking_from(restored, {"logged_at"}, sample) == []  # a restore logs them anew
 
 
 async def test_a_redis_dump_of_format_1_opens_and_takes_changes(workers, dumped):
@@ -126,11 +143,38 @@ async def test_a_redis_dump_of_format_1_opens_and_takes_changes(workers, dumped)
     assert (stats.trajectories, stats.documents) == (2, 1)
 
 
-async def test_a_redis_dump_of_format_1_gives_every_change_of_its_export(dumped):
+@pytest.mark.parametrize("number", ["1", "2"])
+async def test_a_dump_is_whole_before_and_after_its_upgrade(workers, settings, tmp_path, number):
     async def every_change(store):
         return [json.loads(dump_change(change)) async for change in snapshot(store, None)]
 
-    assert lacking_from(await (await dumped.memory()).read(every_change)) == []
+    async def what_readers_see():
+        steps = await client.recall("How many apples does she keep?", kind="step", limit=20)
+        passages = await client.recall(QUESTION, kind="passage")
+        report = await client.report("apples")
+        assert lacking_from(await memory.read(every_change), sample=sample) == []
+        assert {"apples", "new"} <= {step.source_id for step in steps}
+        assert "film" in {passage.source_id for passage in passages}
+        assert (await client.source("circle")).outcome == "correct"  # by feedback
+        assert await client.muted() == (["oven"] if number == "2" else [])
+        assert (await client.remember(retracted)).status == "retracted"
+        return (await client.stats()).model_dump(exclude={"index_entries"}), report
+
+    sample = FORMAT_1.with_name(number)
+    retracted = Trajectory(id="wrong", problem="What is 1 + 1?", solution="It is 3.")
+    async with loaded(sample, settings, tmp_path) as client:
+        workers.stream(redis=client.settings.redis, namespace=client.settings.namespace)
+        memory = await client.memory()
+        await client.remember(Trajectory(id="new", problem="How many apples?", solution="Two."))
+        if number == "2":
+            assert (await client.sources(data_subject="ilse")).sources[0].id == "hers"
+        before = await what_readers_see()
+        await client.upgrade()
+        assert (await memory.generations.read()).live.format == FORMAT == 3
+        assert await what_readers_see() == before
+        await client.export(tmp_path / "again.jsonl")
+        assert ExportFile(tmp_path / "again.jsonl").header.version == 3
+        await workers.stop()
 
 
 async def test_redis_keys_and_their_json_fields_keep_their_spelling(workers, client, dumped):
@@ -149,7 +193,7 @@ async def assert_advises(client):
 async def test_runs_of_format_1_give_advice_after_an_upgrade_under_load(
     workers, settings, tmp_path
 ):
-    async with loaded(RUNS_OF_FORMAT_1, "format-1-runs", settings, tmp_path) as client:
+    async with loaded(RUNS_OF_FORMAT_1, settings, tmp_path) as client:
         workers.stream(redis=client.settings.redis, namespace=client.settings.namespace)
         assert (await client.advise(FAILING)).advice is None
         upgrading, written = asyncio.create_task(client.upgrade()), 0
@@ -172,7 +216,7 @@ async def test_the_runs_of_an_export_give_advice(workers, client, sample):
 
 
 async def test_a_redis_dump_of_format_2_opens(settings, tmp_path):
-    async with loaded(FORMAT_2, "format-2", settings, tmp_path) as client:
+    async with loaded(FORMAT_2, settings, tmp_path) as client:
         await assert_advises(client)
         assert await client.muted() == ["oven"]
         assert (await client.source("hers")).data_subject == "ilse"

@@ -66,7 +66,7 @@ class ChatRequest(Sampling):
     max_tokens: int | None = None
     max_completion_tokens: int | None = None
     metadata: dict[str, Any] = Field(default={})
-    user: str | None = None
+    user: str | None = Field(default=None, max_length=MAX_NAME_LENGTH)
 
     memory: Mode = "auto"
     instructions: str | None = None
@@ -91,7 +91,7 @@ class ChatRequest(Sampling):
             else self.max_completion_tokens,
             "caller": "reading" if self.stream else "waiting",
             "expires_at": datetime.now(UTC) + timedelta(seconds=DEFAULT_TIMEOUT),
-            "data_subject": self.user if len(self.user or "") <= MAX_NAME_LENGTH else None,
+            "data_subject": self.user,
             "metadata": ({"user": self.user} if self.user else {}) | self.metadata,
             **self.model_dump(include={"tenant", "memory", "problem_type", "expected_answer"}),
             "instructions": self.instructions,

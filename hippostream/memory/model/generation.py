@@ -17,7 +17,7 @@ from hippostream.text.splitting import SPLITTER_VERSION
 from hippostream.text.tasks import weighted_parts
 from hippostream.text.words import normalise
 
-FORMAT = 2
+FORMAT = 3
 
 _PROBE = "A hippo walks 3 km along the river, and then it rests."
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -52,7 +52,7 @@ class Generation(BaseModel):
 
     @property
     def is_of_format_1(self) -> bool:
-        """Then that release's workers may write it too, so it gets nothing that they would miss."""
+        """Format 1 has no lists, and embedded a long state in one piece."""
         return self.format == 1
 
     def parts_of(self, state: str) -> dict[str, float]:

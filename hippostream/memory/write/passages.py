@@ -89,8 +89,7 @@ class PassageWriter:
         return Placing(_SCRIPT, self._home(placement), placement, whole, parts)
 
     def _arguments(self, record: str = "", passages: Sequence[Arguments] = ()) -> Arguments:
-        may_crowd = int(not self.store.generation.is_of_format_1)
-        return [may_crowd, record, *chain.from_iterable(passages)]
+        return [record, *chain.from_iterable(passages)]
 
     def _all_texts(self, passages: Iterable[Passage]) -> list[str]:
         return [text for passage in passages for text in self._texts(passage) if text]

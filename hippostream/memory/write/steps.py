@@ -83,9 +83,7 @@ class StepWriter:
         source = placement.source
         rank = OUTCOME_RANKS[source.outcome]
         record = source.model_dump(exclude={"id", "metadata"}, exclude_defaults=True, mode="json")
-        keywords = ""
-        if not self.store.generation.is_of_format_1:
-            keywords, record["gists"] = " ".join(source.keywords()), "".join(source.gists)
+        keywords, record["gists"] = " ".join(source.keywords()), "".join(source.gists)
         steps = [
             (id_, bucket, int(source.opening(position)), vectors.get(id_, b""))
             for position, (id_, bucket) in enumerate(
@@ -102,8 +100,7 @@ class StepWriter:
     def _arguments(
         self, rank: int, record: bytes = b"", keywords: str = "", steps: Sequence[Arguments] = ()
     ) -> Arguments:
-        may_crowd = int(not self.store.generation.is_of_format_1)
-        return [may_crowd, rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
+        return [rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
 
 
 def _opens_anew(placement: Placement[StoredTrajectory], unknown: _Halves) -> bool:

@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Store
 from hippostream.schemas.fields import now_ms
 
@@ -27,8 +26,8 @@ async def sweep(memory: Memory, log: Log, tenant: str | None, with_verdicts: boo
         return swept
     if current.next:
         raise HippostreamError("A rebuild is under way. Let it finish, or run `rebuild --abort`.")
-    if current.live.format < FORMAT:
-        raise HippostreamError("This needs the present storage format. Run `hippostream upgrade`.")
+    if current.live.is_of_format_1:
+        raise HippostreamError("Storage format 1 cannot be swept. Run `hippostream upgrade`.")
     await memory.require_whole()
     store, horizon = memory.store(current.live), await _oldest_time(log)
     for name in [tenant] if tenant else await store.tenants():

@@ -1,9 +1,9 @@
 #!lua
 -- uses index, graph, placing
 -- Places a document's passages. One that was staged comes again with its id alone.
-local mode, source, revision, may_crowd, record = unpack(ARGV, 1, 5)
+local mode, source, revision, record = unpack(ARGV, 1, 4)
 local passages = {}
-for i = 6, #ARGV, 3 do
+for i = 5, #ARGV, 3 do
   table.insert(passages, {id = ARGV[i], record = ARGV[i + 1], vectors = ARGV[i + 2]})
 end
 
@@ -30,7 +30,7 @@ end
 
 local function add(new)
   local id, passage = new.id, new.passage
-  add_vector(index, nth_vector(new, 1), id, may_crowd == '1')
+  add_vector(index, nth_vector(new, 1), id, true)
   if passage.subject ~= '' and redis.call('HINCRBY', graph.subjects, passage.subject, 1) == 1 then
     add_vector({graph.subject_vectors}, nth_vector(new, 2), passage.subject)
   end

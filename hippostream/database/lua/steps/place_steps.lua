@@ -1,9 +1,9 @@
 #!lua
 -- uses index, steps, placing
 -- Places a trajectory's steps.
-local mode, source, revision, may_crowd, rank, record, keywords, closeness = unpack(ARGV, 1, 8)
+local mode, source, revision, rank, record, keywords, closeness = unpack(ARGV, 1, 7)
 local steps = {}
-for i = 9, #ARGV, 4 do
+for i = 8, #ARGV, 4 do
   table.insert(steps, {id = ARGV[i], bucket = ARGV[i + 1], first = ARGV[i + 2], vector = ARGV[i + 3]})
 end
 
@@ -37,7 +37,7 @@ local function add_step(step)
   step.alone = not with_prefix(shard.members, entry, 1)[1]
   if step.alone then
     local attributes = cjson.encode({first = tonumber(step.first), rank = tonumber(rank)})
-    add_vector(index, step.vector, entry, may_crowd == '1', attributes)
+    add_vector(index, step.vector, entry, true, attributes)
   end
   redis.call('HSET', shard.steps, step.id, entry)
   redis.call('ZADD', shard.members, 0, entry .. step.id)
