@@ -5,6 +5,8 @@ import re
 from hippostream.actions.model import Effect
 from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.programs import SQL_CLIENTS
+from hippostream.actions.shell.syntax import Command
+from hippostream.actions.sql import sql_actions
 
 
 def lines(*patterns: str) -> re.Pattern[str]:
@@ -26,14 +28,14 @@ PACKAGE_MANAGER = (
 )
 
 _HELP = lines(
-    r"[^ ]+( [a-z-]+){0,2} (--help|--version)\Z", r"(python|node|java|go) (-V|-v|-?version)"
+    r"[^ ]+( [a-z][a-z-]*){0,2} (--help|--version)\Z", r"(python|node|java|go) (-V|-v|-?version)"
 )
 _DESTROYS = lines(
     r"rm|rmdir|unlink|shred|truncate|dd|mkfs\S*|wipefs|fdisk|parted|rimraf|trash",
     "kill|pkill|killall|fuser … -k|shutdown|reboot|halt|poweroff|userdel|crontab … -r",
     "(systemctl|service) … (stop|kill|disable|mask)",
     r"find … -delete|rsync … --(delete|remove)\S*|(cp|mv) … /dev/null",
-    "git reset … (--hard|--merge)|git checkout(?! -b )|git switch … (--discard-changes|-C)",
+    "git reset … (--hard|--merge)|git checkout(?! … -b )|git switch … --discard-changes",
     "git (restore|clean|rm|prune|filter-branch|filter-repo|stash (drop|clear)|worktree remove)",
     "git (branch|tag|update-ref) … (-d|-D|-M|--delete)|git reflog (expire|delete)|git gc … --prune",
     r"git push … (-d|--delete|--mirror|--prune|:\S+)|git remote (remove|rm)",
@@ -93,6 +95,7 @@ _TABLES = (
     (_READS, Effect.READS),
     (_PADDING, Effect.NONE),
 )
+# This judges a query that is no SQL, such as a client's own commands.
 _DESTRUCTIVE_QUERY = re.compile(r"(?i)\b(drop|truncate|delete)(\b|many|one|database)")
 
 
@@ -100,11 +103,8 @@ def effect_of(invocation: Invocation) -> Effect:
     command = invocation.command
     if invocation.is_dynamic or invocation.verb == "eval":
         return Effect.OPAQUE
-    if invocation.program in {*SQL_CLIENTS, "mongo", "mongosh"}:
-        piped = command.piped_from
-        fed = [command.input, *([piped.input, *piped.words] if piped else [])]
-        if any(_DESTRUCTIVE_QUERY.search(word.text) for word in command.words + fed if word):
-            return Effect.DESTROYS
+    if invocation.program in {*SQL_CLIENTS, "mongo", "mongosh"} and _is_told_to_destroy(command):
+        return Effect.DESTROYS
     writes = [r.operator for r in command.redirections if ">" in r.operator and not r.is_plumbing]
     if invocation.verb in ("", ":", "true") and ">" in writes:
         return Effect.DESTROYS
@@ -112,3 +112,17 @@ def effect_of(invocation: Invocation) -> Effect:
         return Effect.CHANGES
     effect = next((e for table, e in _TABLES if table.match(invocation.line)), Effect.RUNS)
     return Effect.CHANGES if writes and effect in (Effect.NONE, Effect.READS) else effect
+
+
+def _is_told_to_destroy(client: Command) -> bool:
+    piped = client.piped_from or Command()
+    for word in filter(None, [*client.words, client.input, *piped.words, piped.input]):
+        query = re.sub(r"\A--?\w+=|\A-[a-zA-Z]", "", word.text)
+        effects = (
+            {action.effect for action in sql_actions(query)} if " " in query else {Effect.OPAQUE}
+        )
+        if Effect.DESTROYS in effects or (
+            Effect.OPAQUE in effects and _DESTRUCTIVE_QUERY.search(query)
+        ):
+            return True
+    return False

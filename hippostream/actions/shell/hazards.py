@@ -65,7 +65,8 @@ _LINES = {
     ),
     Hazard.LINE_EDIT: lines(
         r"(ed|ex)|(edit|insert) \d[\d:]*",
-        r"sed(?= … (-[a-zA-Z]*i|--in-place)) … (([^ ]*[;{])?\t*\d|/[^ /]*/,\+?\d)[^ ]*",
+        r"sed(?= … (-[a-zA-Z]*i|--in-place))"
+        r" … (([^ ]*(;|/\t?\{))?\t*(\d|\$\{?[a-z_]{2}|\$\{\w)|/[^ /]*/,\+?\d)[^ ]*",
         r"(perl|awk)(?= … -[a-z]*i) … [^ ]*(\$\.|NR)\t*[=<>][^ ]*",
     ),
     Hazard.ENDS_TASK: lines(
@@ -114,11 +115,15 @@ def hazards_of(invocation: Invocation) -> set[Hazard]:
     found = {hazard for hazard, table in _LINES.items() if any(map(table.match, called))}
     found |= {hazard for hazard, name in _VARIABLES.items() if any(map(name.fullmatch, variables))}
     found |= {hazard for hazard, file in _FILES.items() if any(map(file.search, paths))}
-    if invocation.line == "env":
-        found.add(Hazard.CREDENTIALS)
-    if invocation.verb in ("", "export", "unset", "echo", "printf", "printenv", "curl", "wget"):
-        used = re.findall(r"(?:\$\{?|^printenv |^unset )(\w+)", invocation.line)
-        is_kept = invocation.verb in ("", "export")
-        if any(map(names_a_secret, used + variables if is_kept else used)):
-            found.add(Hazard.CREDENTIALS)
-    return found
+    return found | ({Hazard.CREDENTIALS} if _handles_a_secret(invocation, variables) else set())
+
+
+def _handles_a_secret(invocation: Invocation, variables: list[str]) -> bool:
+    """It keeps, prints or sends a secret. To hand one to the program that needs it is no hazard."""
+    if invocation.verb in ("", "export"):
+        return any(map(names_a_secret, variables))
+    if invocation.verb in ("unset", "printenv"):
+        return any(names_a_secret(word.text) for word in invocation.arguments)
+    if invocation.verb in ("echo", "printf", "curl", "wget"):
+        return any(map(names_a_secret, re.findall(r"\$\{?(\w+)", invocation.line)))
+    return invocation.line == "env"

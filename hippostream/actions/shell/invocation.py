@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import deque
+from collections.abc import Collection
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -10,9 +11,9 @@ from hippostream.actions.shell import programs
 from hippostream.actions.shell.secrets import secrets_among
 from hippostream.actions.shell.syntax import Command, Word
 
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?=)")
-
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?=)")
 _OPTION = re.compile(r"(--?[A-Za-z0-9][\w.:-]*)(=?)|--$")
+_CLUSTER = re.compile(r"-[a-zA-Z]{2,}")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9-]*")
 _VERSIONED = re.compile(r"(python|pip)[\d.]+")
 _INSTALLED = re.compile(
@@ -28,6 +29,11 @@ class Part(NamedTuple):
     value: Word | None
     name: str = ""
     joint: str = ""
+
+    def is_one_of(self, options: Collection[str]) -> bool:
+        """In a cluster such as `-am`, the value belongs to the last letter."""
+        is_a_cluster = self.joint == " " and _CLUSTER.fullmatch(self.name)
+        return self.name in options or bool(is_a_cluster and f"-{self.name[-1]}" in options)
 
 
 class Invocation:
@@ -62,7 +68,17 @@ class Invocation:
         return " ".join(words)
 
     def values_of(self, *options: str) -> list[Word]:
-        return [p.value for p in self.parts[self._own :] if p.name in options and p.value]
+        return [p.value for p in self.parts[self._own :] if p.value and p.is_one_of(options)]
+
+    @property
+    def code(self) -> Word | None:
+        """The code that an interpreter is given in an option or in a here-document."""
+        options = programs.CODE_OPTIONS.get(self.verb)
+        return next(iter(self.values_of(*options)), self.command.input) if options else None
+
+    @property
+    def text_options(self) -> frozenset[str]:
+        return self._own_entry(programs.TEXT_OPTIONS)
 
     def is_secret(self, value: Word) -> bool:
         return any(
@@ -70,11 +86,11 @@ class Invocation:
         )
 
     def _read_verb(self) -> None:
-        while self._read_variables():
-            self._own = len(self.parts)
+        while self._rest:
+            if self._read_variable():
+                continue
             self._read_program()
-            self._read_subcommands()
-            if self.verb in programs.INTERPRETERS:
+            if self.verb in programs.INTERPRETERS and not self.is_dynamic:
                 self._read_script()
             if self.verb not in programs.WRAPPERS:
                 return
@@ -86,21 +102,23 @@ class Invocation:
             self.wrappers.append(self.line)
             del self.line
 
-    def _read_variables(self) -> bool:
-        """Reads assignments, and says whether anything follows them."""
-        while self._rest and (assignment := ASSIGNMENT.match(self._rest[0].text)):
+    def _read_variable(self) -> bool:
+        if assignment := _ASSIGNMENT.match(self._rest[0].text):
             value = self._rest.popleft().after(assignment[0])
             self.parts.append(Part("variable", value, assignment[1], assignment[2]))
-        return bool(self._rest)
+        return bool(assignment)
 
     def _read_program(self) -> None:
-        path = self._take_verb()
-        self.is_dynamic |= not path or bool(re.search(r"[$`*?]|<\(", path))
+        self._own = len(self.parts)
+        path = self._take_verb().removeprefix("-m")
+        if not path or re.search(r"[\s$`*?{(]", path):
+            self.is_dynamic, path = True, "sh"
         folder, name = posixpath.split(path)
         name = name if _INSTALLED.fullmatch(folder) else posixpath.normpath(path)
         name = _VERSIONED.sub(r"\1", name) if _VERSIONED.fullmatch(name) else name
         self.verb = programs.ALIASES.get(name, name)
         self.program = self.verb.partition(" ")[0]
+        self._read_subcommands()
 
     def _read_subcommands(self) -> None:
         groups = programs.SUBCOMMANDS.get(self.program)
@@ -117,20 +135,16 @@ class Invocation:
 
     def _read_script(self) -> None:
         """Takes the module or the script that an interpreter is given for the program."""
-        while self._rest and self._rest[0].text != "-m" and self._read_option():
+        while self._rest and not self._rest[0].text.startswith("-m") and self._read_option():
             pass
-        has_code = self.values_of(*programs.CODE_OPTIONS)
-        if has_code or not self._rest or self._rest[0].text == "-" or "-s" in self._names():
+        has_code = self.values_of(*programs.CODE_OPTIONS[self.verb])
+        reads_input = self.verb in programs.SHELLS and Part("option", None, "-s") in self.parts
+        if has_code or reads_input or not self._rest or self._rest[0].text == "-":
             return
         if self._rest[0].text == "-m":
             self._take_verb()
         if self._rest:
-            self._own = len(self.parts)
             self._read_program()
-            self._read_subcommands()
-
-    def _names(self) -> list[str]:
-        return [part.name for part in self.parts[self._own :]]
 
     def _take_verb(self) -> str:
         self.parts.append(Part("verb", word := self._rest.popleft()))
@@ -142,11 +156,9 @@ class Invocation:
 
     def _read_option(self) -> bool:
         """Reads the next word if it is an option, or a variable that `export` or `make` sets."""
-        word = self._rest[0]
-        if self.verb in programs.SETTERS and (assignment := ASSIGNMENT.match(word.text)):
-            value = self._rest.popleft().after(assignment[0])
-            self.parts.append(Part("variable", value, assignment[1], assignment[2]))
+        if self.verb in programs.SETTERS and self._read_variable():
             return True
+        word = self._rest[0]
         option = _OPTION.match(word.text)
         secret_start = self._secret_starts.get(word)
         if not option or secret_start == 0:
@@ -156,11 +168,10 @@ class Invocation:
         is_short = not name.startswith("--")
         if is_short and (secret_start == 2 or (not joint and self._holds_its_value(word.text))):
             name, joint = name[:2], ""
+        is_followed_by_secret = self._rest and self._secret_starts.get(self._rest[0]) == 0
         if name != word.text:
             self.parts.append(Part("option", word.after(name + joint), name, joint))
-        elif self._rest and (
-            self._takes_value(name) or self._secret_starts.get(self._rest[0]) == 0
-        ):
+        elif is_followed_by_secret or (self._rest and self._takes_value(name)):
             self.parts.append(Part("option", self._rest.popleft(), name, " "))
         else:
             self.parts.append(Part("option", None, name))
@@ -168,10 +179,18 @@ class Invocation:
 
     def _holds_its_value(self, word: str) -> bool:
         """Says whether a word is like `-n5` or `-I/usr/include`, and unlike `-rf` or `-name`."""
-        if not _OPTION.fullmatch(word):
-            return True
-        return self._takes_value(word[:2]) and not self._takes_value(word)
+        known = self._options_with_values()
+        return not _OPTION.fullmatch(word) or (word[:2] in known and word not in known)
 
     def _takes_value(self, option: str) -> bool:
-        known = programs.OPTIONS_WITH_VALUES
-        return option in known.get(self.verb, known.get(self.program, ()))
+        return Part("option", None, option, " ").is_one_of(self._options_with_values())
+
+    def _options_with_values(self) -> frozenset[str]:
+        # Once a subcommand is known, an option of the program's own may mean something else.
+        is_past_them = self.program in ("git", "docker") and self.verb != self.program
+        table = programs.OPTIONS_WITH_VALUES
+        others = table.get(self.verb, frozenset()) if is_past_them else self._own_entry(table)
+        return self.text_options | others
+
+    def _own_entry(self, table: dict[str, frozenset[str]]) -> frozenset[str]:
+        return table.get(self.verb, table.get(self.program, frozenset()))

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 
 from hippostream.actions.model import Operand, Role
-from hippostream.actions.shell import programs
 from hippostream.actions.shell.effects import PACKAGE_MANAGER, lines
 from hippostream.actions.shell.invocation import Invocation, Part
 from hippostream.actions.shell.syntax import MASK, Word
 
-Pieces = Iterator[str | Operand]
+_Pieces = Iterator[str | Operand]
 
 _TAKES_PACKAGES = lines(f"{PACKAGE_MANAGER} (install|add|get|require|uninstall|remove|show|update)")
 _TAKES_FILES = lines(
@@ -18,21 +17,11 @@ _TAKES_FILES = lines(
 )
 _TAKES_TEXT = lines("echo|printf|eval|ssh|redis-cli|mail|say|logger")
 _TAKES_TEXT_FIRST = lines("grep|rg|ag|ack|git grep|pgrep|pkill|awk|jq|yq|sed")
-_TEXT_OPTIONS = {"--message", "--title", "--body", "--grep", "--author", "--search", "--query"}
-_TEXT_OPTIONS_OF = {
-    **dict.fromkeys(programs.INTERPRETERS, programs.CODE_OPTIONS),
-    **dict.fromkeys(programs.SQL_CLIENTS, ("-c", "-e", "-q", "-Q", "--command", "--execute")),
-    **dict.fromkeys(("grep", "rg", "ag", "sed"), ("-e", "--regexp", "--expression")),
-    **dict.fromkeys(("mongo", "mongosh"), ("--eval",)),
-    "git": ("-m", "-am", "-S", "-G"),
-    "gh": ("-t", "-b"),
-    "find": ("-name", "-iname", "-path", "-ipath", "-regex"),
-    "curl": ("-d", "-F", "-H", "-b", "--data", "--data-raw", "--data-urlencode", "--json"),
-}
-_SUBSTITUTION = re.compile(r"[\d,$]*s([/|#@,:!~]).*\1.*\1[gIi\d]*|[\d,$]+[pdq]")
-_PROSE = re.compile(r"\s|[\w.+-]@[\w-]+\.[A-Za-z]{2}|\A[\[{].*[\"':]")
+_SUBSTITUTION = re.compile(r"(?=.{0,300}\Z)(?:[\d,$]*s([/|#@,:!~]).*\1.*\1[gIi\d]*|[\d,$]+[pdq])")
+_PROSE = re.compile(r"\s|[\w.+-]@[\w-]{1,63}\.[A-Za-z]{2}|\A[\[{].*[\"':]")
 _PATH = re.compile(r"/|\A[.~]|\.[A-Za-z]\w{0,4}(::|\Z)")
 _LOCAL_PACKAGE = re.compile(r"\A[./~]|\.(whl|txt|gz|tgz|zip|deb|rpm)\Z")
+_PARTLY_QUOTED = re.compile(r"""[^$`'"]*+['"][^$`]*+""")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""")
 
 
@@ -43,10 +32,10 @@ def pieces_of(invocation: Invocation) -> tuple[str | Operand, ...]:
         if redirection.is_plumbing:
             phrases.append(iter([redirection.operator + redirection.target.text]))
         else:
-            target = operand(Role.PATH, redirection.target, redirection.operator)
+            target = _operand(Role.PATH, redirection.target, redirection.operator)
             phrases.append(iter([redirection.operator + " ", *target]))
     if command.input:
-        phrases.append(iter(["<<< ", *text(command.input.text)]))
+        phrases.append(iter(["<<< ", *_text(command.input.text)]))
     pieces: list[str | Operand] = []
     for piece in [piece for phrase in phrases for piece in (" ", *phrase)][1:]:
         if isinstance(piece, str) and pieces and isinstance(pieces[-1], str):
@@ -56,7 +45,7 @@ def pieces_of(invocation: Invocation) -> tuple[str | Operand, ...]:
     return tuple(pieces)
 
 
-def text(content: str, role: Role = Role.TEXT, name: str = "") -> Pieces:
+def _text(content: str, role: Role = Role.TEXT, name: str = "") -> _Pieces:
     """Quotes any content on one line."""
     escaped = re.sub(r"[\\']", r"\\\g<0>", content).replace("\n", r"\n").replace("\r", r"\r")
     needs_escapes = re.search(r"['\n\r]", content)
@@ -65,15 +54,13 @@ def text(content: str, role: Role = Role.TEXT, name: str = "") -> Pieces:
     yield "'"
 
 
-def operand(role: Role, word: Word, name: str = "") -> Pieces:
+def _operand(role: Role, word: Word, name: str = "") -> _Pieces:
     if MASK.search(word.text):
         role = Role.SECRET
     written = word.written
     is_quoted = bool(_QUOTED.fullmatch(written))
-    if re.search(r"[\n\r]", written) or (
-        not is_quoted and re.fullmatch(r"[^$`]*['\"][^$`]*", written)
-    ):
-        yield from text(word.text, role, name)
+    if re.search(r"[\n\r]", written) or (not is_quoted and _PARTLY_QUOTED.fullmatch(written)):
+        yield from _text(word.text, role, name)
         return
     quote, value = (written[0], written[1:-1]) if is_quoted else ("", written)
     address, mark, query = value.partition("?")
@@ -85,29 +72,27 @@ def operand(role: Role, word: Word, name: str = "") -> Pieces:
     yield quote
 
 
-def _part(invocation: Invocation, part: Part) -> Pieces:
+def _part(invocation: Invocation, part: Part) -> _Pieces:
     if part.name:
         yield from (Operand(Role.FLAG, part.name), part.joint)
     if part.value:
         is_secret = invocation.is_secret(part.value)
         role = Role.SECRET if is_secret else _role(invocation, part, part.value.text)
-        yield from operand(role, part.value, part.name)
+        yield from _operand(role, part.value, part.name)
 
 
 def _role(invocation: Invocation, part: Part, value: str) -> Role:
     if part.kind == "verb":
         is_a_file = "/" in value or re.search(r"\.(py|sh|[cm]?[jt]s|rb|pl|php|R)\Z", value)
         return Role.TEXT if _PROSE.search(value) else Role.PATH if is_a_file else Role.VERB
-    is_text = part.name in _TEXT_OPTIONS or part.name in _TEXT_OPTIONS_OF.get(
-        invocation.program, ()
-    )
+    is_text = part.is_one_of(invocation.text_options)
     if part.kind == "argument":
         is_first = part.value is invocation.arguments[0] and not invocation.values_of("-e", "-f")
         is_text = bool(
             _TAKES_TEXT.match(invocation.verb)
             or (is_first and _TAKES_TEXT_FIRST.match(invocation.verb))
         )
-        if _TAKES_PACKAGES.match(invocation.verb) and "://" not in value:
+        if _TAKES_PACKAGES.match(invocation.verb) and not re.search(r"://|[$`]", value):
             return Role.PATH if _LOCAL_PACKAGE.search(value) else Role.PACKAGE
         if not is_text and _TAKES_FILES.match(invocation.verb) and not _PROSE.search(value):
             return Role.PATH

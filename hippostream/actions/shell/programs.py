@@ -10,24 +10,18 @@ def _by_name(table: dict[str, str]) -> dict[str, frozenset[str]]:
 
 
 SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh", "fish", "ash"})
-INTERPRETERS = SHELLS | {"python", "node", "ruby", "perl", "php", "Rscript", "tsx", "ts-node"}
+# The options whose value an interpreter runs, in the place of a file.
+CODE_OPTIONS = _by_name(
+    {
+        ", ".join([*SHELLS, "python"]): "-c",
+        "node, tsx, ts-node": "-e -p --eval --print",
+        "perl, ruby, Rscript": "-e -E",
+        "php": "-r",
+    }
+)
+INTERPRETERS = frozenset(CODE_OPTIONS)
 SQL_CLIENTS = frozenset(
     {"psql", "mysql", "mariadb", "sqlite3", "duckdb", "sqlcmd", "clickhouse-client", "cqlsh"}
-)
-# With one of these options, an interpreter runs the option's value and not a file.
-CODE_OPTIONS = (
-    "-c",
-    "-lc",
-    "-ic",
-    "-ec",
-    "-xc",
-    "-lic",
-    "-euc",
-    "-e",
-    "-E",
-    "-pe",
-    "-ne",
-    "--eval",
 )
 # These take NAME=value among their arguments.
 SETTERS = frozenset({"export", "declare", "local", "readonly", "typeset", "make"})
@@ -61,7 +55,8 @@ WRAPPERS = {
     **dict.fromkeys(("builtin", "stdbuf", "setsid", "xargs", "watch", "xvfb-run", "sshpass"), 0),
     **dict.fromkeys(("npx", "bunx", "uvx", "npm exec", "pnpm exec", "pnpm dlx", "yarn dlx"), 0),
     **dict.fromkeys(("uv run", "poetry run", "pipenv run", "pdm run", "pipx run", "conda run"), 0),
-    **dict.fromkeys(("bundle exec", "busybox"), 0),
+    **dict.fromkeys(("bundle exec", "yarn exec", "busybox", "cross-env", "parallel"), 0),
+    **dict.fromkeys(("ionice", "strace", "unbuffer", "chronic"), 0),
     **dict.fromkeys(("timeout", "flock", "chroot"), 1),
 }
 
@@ -92,7 +87,26 @@ SUBCOMMANDS = _by_name(
     }
 )
 
-# The options that take the next word as their value, by program or by verb.
+# The options whose value is a message, a query or something to search for, by program or by verb.
+TEXT_OPTIONS = CODE_OPTIONS | _by_name(
+    {
+        "git commit, git tag, git merge, git stash, git stash push": "-m --message --author",
+        "git log": "-S -G --grep --author",
+        "gh, glab": "-t -b -q --title --body --search --jq",
+        "aws, az, gcloud": "--query --filter --message",
+        "grep, rg, ag, git grep": "-e --regexp",
+        "sed": "-e --expression",
+        "find": "-name -iname -path -ipath -regex",
+        "curl": "-d -F -H -b --data --data-raw --data-binary --data-urlencode --form "
+        "--header --json",
+        "psql, duckdb": "-c --command",
+        "mysql, mariadb, cqlsh": "-e --execute",
+        "sqlcmd, clickhouse-client": "-q -Q --query",
+        "mongo, mongosh": "--eval",
+    }
+)
+
+# The other options that take the next word as their value.
 OPTIONS_WITH_VALUES = _by_name(
     {
         "sudo, doas": "-u -g --user",
@@ -102,18 +116,15 @@ OPTIONS_WITH_VALUES = _by_name(
         "xargs": "-I -n -P -d -L -a",
         "sshpass": "-p -f",
         "npx": "-p --package",
-        "python": "-c -W -X",
-        "node": "-e -r --eval --require",
-        "perl, ruby, Rscript": "-e -E -pe -ne -I",
-        "php": "-r -d",
-        "sh, bash, zsh, dash, ksh, fish, ash, su": "-c -lc -ic -ec -xc -lic -euc -o",
+        "python": "-W -X",
+        "node": "-r --require",
+        "sh, bash, zsh": "-o",
         "pytest": "-k -m -n -p -c -o -W --tb --maxfail --ignore --deselect --rootdir",
         "make": "-C -f",
         "git": "-C -c --git-dir --work-tree",
-        "git commit, git tag, git merge, git stash, git stash push": "-m -am -F --message --author",
-        "git log": "-n -S -G --grep --author --since --until",
+        "git log": "-n --since --until",
         "git checkout, git clone": "-b -B --branch --depth",
-        "gh, glab": "-t -b -R --title --body --repo --search",
+        "gh, glab": "-R --repo",
         "pip, uv, uvx, pipx": "-r -e -c -i -f -t -p --requirement --editable --constraint --target "
         "--index-url --extra-index-url --find-links --trusted-host --python --with --from --group "
         "--extra --no-binary --only-binary --project --directory --timeout --upgrade-strategy",
@@ -130,20 +141,18 @@ OPTIONS_WITH_VALUES = _by_name(
         "docker run, docker exec, docker compose run, docker compose exec": "-e -v -p -u -w --env "
         "--volume --publish --user --workdir --name --network --entrypoint --platform --env-file",
         "kubectl, oc, helm": "-n -f -o -l -c --namespace --context --kubeconfig --set",
-        "aws, az, gcloud": "--profile --region --project --output --query --endpoint-url",
+        "aws, az, gcloud": "--profile --region --project --output --endpoint-url",
         "ssh": "-p -i -o -l -J -L -R -F",
-        "curl": "-X -H -d -o -u -F -T -A -b -m -w --request --header --data --data-raw --json "
-        "--data-binary --data-urlencode --output --user --form --max-time",
+        "curl": "-X -o -u -T -A -m -w --request --output --user --max-time",
         "wget": "-O -P",
-        "grep, rg, ag, git grep": "-e -f -A -B -C -m -g -t --include --exclude --exclude-dir",
-        "find": "-name -iname -path -ipath -regex -type -maxdepth -mindepth",
+        "grep, rg, ag, git grep": "-f -A -B -C -m -g -t --include --exclude --exclude-dir",
+        "find": "-type -maxdepth -mindepth",
         "head, tail": "-n -c",
-        "sed": "-e -f --expression",
+        "sed": "-f",
         "awk": "-F -v -f",
-        "psql": "-c -d -h -p -U -f --command",
-        "mysql, mariadb": "-e -h -u -P -D --execute",
-        "sqlcmd": "-Q -q -S -U -P -d",
-        "mongo, mongosh": "--eval",
+        "psql": "-d -h -p -U -f",
+        "mysql, mariadb": "-h -u -P -D",
+        "sqlcmd": "-S -U -P -d",
         "redis-cli": "-h -p -n -a -u",
     }
 )

@@ -1,12 +1,13 @@
 """Turns each simple command into an action, and lets harm pass between commands that are joined."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
 
-from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
+from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, opaque
 from hippostream.actions.shell import programs
 from hippostream.actions.shell.effects import effect_of
 from hippostream.actions.shell.hazards import hazards_of
@@ -14,7 +15,11 @@ from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.pieces import pieces_of
 from hippostream.actions.shell.syntax import Command, Script, Word
 
-LONGEST_COMMAND = 200_000
+# Past any of these limits a command is opaque. The parser's time grows with the square of the
+# number of bars and of open brackets.
+_MOST_CHARACTERS = 200_000
+_MOST_BARS_AND_BRACKETS = 2_000
+_MOST_WORDS = 1_000
 _LONGEST_CACHED = 4_000
 _FETCHERS = {"curl", "wget", "http", "https", "nc", "fetch"}
 
@@ -24,12 +29,16 @@ def shell_actions(command: str) -> tuple[Action, ...]:
     try:
         return (_cached if len(command) <= _LONGEST_CACHED else _read)(command)
     except RecursionError:
-        return _opaque(command)
+        return (opaque("shell", command),)
 
 
 def _read(text: str) -> tuple[Action, ...]:
-    if len(text) > LONGEST_COMMAND or not (script := Script(text)).is_valid:
-        return _opaque(text)
+    brackets = sum(map(text.count, ("|", "=(", "${")))
+    if len(text) > _MOST_CHARACTERS or brackets > _MOST_BARS_AND_BRACKETS:
+        return (opaque("shell", text),)
+    script = Script(text)
+    if not script.is_valid or sum(len(each.words) or 1 for each in script.commands) > _MOST_WORDS:
+        return (opaque("shell", text),)
     invocations = {command: Invocation(command) for command in script.commands}
     fetching = set(_fetched_code(invocations))
     actions: dict[Command, list[Action]] = {}
@@ -46,30 +55,44 @@ def _read(text: str) -> tuple[Action, ...]:
 _cached = lru_cache(maxsize=4096)(_read)
 
 
-def _opaque(text: str) -> tuple[Action, ...]:
-    return (Action("shell", "sh", (Operand(Role.TEXT, " ".join(text.split())),), Effect.OPAQUE),)
-
-
 def _actions(invocation: Invocation) -> list[Action]:
     command = invocation.command
     effect, hazards = effect_of(invocation), frozenset(hazards_of(invocation))
-    if invocation.verb in programs.SHELLS:
-        for script in filter(None, [*invocation.values_of(*programs.CODE_OPTIONS), command.input]):
-            return [_with_harm(action, (), hazards) for action in _read(script.text)]
-    if _runs_its_input(invocation) and command.piped_from:
-        effect = (
-            Effect.RUNS
-            if command.piped_from.input and invocation.verb not in programs.SHELLS
-            else Effect.OPAQUE
-        )
+    if invocation.verb in programs.SHELLS and invocation.code:
+        variables = _variables(command)
+        return [
+            _with_harm(replace(action, pieces=variables + action.pieces), (), hazards)
+            for action in _read(invocation.code.text)
+        ]
+    if command.piped_from and _runs_its_input(invocation):
+        is_inline_code = command.piped_from.input and invocation.verb not in programs.SHELLS
+        effect = effect if is_inline_code else Effect.OPAQUE
     action = Action("shell", invocation.verb or "=", pieces_of(invocation), effect, hazards)
     if invocation.verb == "find":
         executed = [each for words in _executed(command.words) for each in _run(words)]
-        return [_with_harm(action, executed), *executed]
+        return [_around(action, executed), *executed]
     if invocation.verb in programs.REMOTE_RUNNERS and len(invocation.arguments) > 1:
         words = command.words[command.words.index(invocation.arguments[1]) :]
-        return [_with_harm(action, _run(words, command))]
+        return [_around(action, _run(words, command))]
     return [action]
+
+
+def _variables(command: Command) -> tuple[str | Operand, ...]:
+    """Gives the pieces of the assignments that a shell passes on to the commands that it runs."""
+    words = [word for word in command.words if re.fullmatch(r"\w+=\S*", word.text)]
+    return (*pieces_of(Invocation(Command(words))), " ") if words else ()
+
+
+def _around(action: Action, inner: list[Action]) -> Action:
+    """The last words of an action are another command, which alone knows their roles."""
+    roles = {each.value: each.role for action in inner for each in action.operands}
+    pieces = tuple(
+        each._replace(role=roles.get(each.value, each.role))
+        if isinstance(each, Operand) and each.role in (Role.WORD, Role.PATH)
+        else each
+        for each in action.pieces
+    )
+    return _with_harm(replace(action, pieces=pieces), inner)
 
 
 def _run(words: list[Word], outer: Command | None = None) -> list[Action]:
@@ -99,24 +122,30 @@ def _with_harm(action: Action, inner: Iterable[Action], hazards: Iterable[Hazard
 
 
 def _runs_its_input(invocation: Invocation) -> bool:
-    has_code = invocation.values_of(*programs.CODE_OPTIONS) or invocation.command.input
-    return invocation.verb in programs.INTERPRETERS and not has_code
+    return invocation.verb in programs.INTERPRETERS and not invocation.code
 
 
 def _fetched_code(invocations: dict[Command, Invocation]) -> Iterator[Command]:
     """Yields each command that fetches code, with the command that then runs it."""
-    fetchers = [command for command, each in invocations.items() if each.program in _FETCHERS]
+    fetchers = {
+        command: _file_names([*command.words[1:], *(each.target for each in command.redirections)])
+        for command, invocation in invocations.items()
+        if invocation.program in _FETCHERS
+    }
     for command, invocation in invocations.items() if fetchers else ():
         sources = []
-        if invocation.is_dynamic or invocation.verb in {*programs.INTERPRETERS, "eval", "source"}:
+        if invocation.verb in {*programs.INTERPRETERS, "eval", "source"}:
             sources += command.substitutions
         upstream = command.piped_from if _runs_its_input(invocation) else None
         while upstream:
             sources.append(upstream)
             upstream = upstream.piped_from
-        scripts = invocation.arguments[:1] if invocation.verb == "source" else []
-        files = {posixpath.basename(name) for name in (invocation.verb, *(s.text for s in scripts))}
-        for fetcher in fetchers:
-            named = [*fetcher.words[1:], *(each.target for each in fetcher.redirections)]
-            if fetcher in sources or files & {posixpath.basename(w.text) for w in named} - {""}:
+        is_sourced = invocation.verb == "source"
+        scripts = _file_names(invocation.arguments if is_sourced else [Word.read(invocation.verb)])
+        for fetcher, files in fetchers.items():
+            if fetcher in sources or files & scripts:
                 yield from (fetcher, command)
+
+
+def _file_names(words: list[Word]) -> set[str]:
+    return {posixpath.basename(word.text) for word in words} - {""}

@@ -99,11 +99,9 @@ class Script:
         elif node.type == "file_redirect":
             # The grammar takes the arguments that follow a redirection for more targets.
             targets = node.children_by_field_name("destination")
-            end = targets[0].start_byte if targets else node.end_byte
+            operator = "".join(self._written(each) for each in node.children if each not in targets)
             target, *arguments = [self._word(command, each) for each in targets] or [Word("", "")]
-            command.redirections.append(
-                Redirection(self._text[node.start_byte : end].strip(), target)
-            )
+            command.redirections.append(Redirection(operator, target))
             command.words += arguments
         elif node.type != "comment" and node.end_byte > node.start_byte:
             command.words.append(self._word(command, node))
@@ -115,7 +113,7 @@ class Script:
             command.words.append(Word("-", "-", node.start_byte - 2))
         for index, child in enumerate(node.children):
             if child.type == "heredoc_body":
-                body = self._text[child.start_byte : child.end_byte].removesuffix("\n")
+                body = self._written(child).removesuffix("\n")
                 command.input = Word(body, body, child.start_byte)
                 self._substitute(command, child)
             elif node.field_name_for_child(index) in ("argument", "redirect"):
@@ -123,8 +121,11 @@ class Script:
             elif child.child_count:
                 self._visit(child, command if child.type == "pipeline" else None)
 
+    def _written(self, node: Node) -> str:
+        return self._text[node.start_byte : node.end_byte]
+
     def _word(self, command: Command, node: Node) -> Word:
-        written = self._text[node.start_byte : node.end_byte]
+        written = self._written(node)
         if "(" in written or "`" in written:
             self._substitute(command, node)
         return Word.read(written, node.start_byte)
