@@ -12,6 +12,7 @@ _REPLACEMENT = "\ufffd".encode()
 _HALF_OR_NUL = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}|\x00+", re.IGNORECASE
 )
+_STRETCH = re.compile(rb"[^\n]{0,300}[^\n ]*[\n ]?")  # a line, or so much of a long one
 _TELLING = re.compile(rb"[\0\x80-\xff]|<meta [^>]{0,200}charset")
 
 
@@ -24,11 +25,11 @@ def encoding_of(content: bytes) -> str:
     if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > len(content) - len(as_utf8.encode()):
         return "utf-8-sig"
     found = chardet.detect(
-        # Lines of plain ASCII would outweigh the few that tell encodings apart.
-        b"".join(filter(_TELLING.search, content.splitlines(keepends=True))),
+        # Plain ASCII would outweigh the few stretches that tell encodings apart.
+        b"".join(filter(_TELLING.search, _STRETCH.findall(content))),
         encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
         exclude_encodings=["utf-7"],
-        prefer_superset=True,
+        prefer_superset=not content.isascii(),
     )
     return found["encoding"] or "utf-8"
 

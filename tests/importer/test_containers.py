@@ -100,6 +100,17 @@ def test_text_is_read_in_its_encoding_however_late_that_shows(
     assert [source.problem for source in read(content.encode(encoding))] == problems
 
 
+def test_one_foreign_sentence_in_a_long_line_is_enough(read):
+    text = "How many eggs are left in the box? " * 500 + IN_OTHER_ENCODINGS[0][0]
+    assert read(text.encode("cp1250"))[0].text == text
+
+
+def test_an_early_nul_does_not_decide_the_encoding(read, monkeypatch):
+    monkeypatch.setattr("hippostream.importer.containers.text._BLOCK", 100)
+    text = "Bees fly. " * 50 + "Pszczoły też."
+    assert read(text.replace(".", ".\0", 1))[0].text == text
+
+
 def test_a_guessed_encoding_is_named(tmp_path):
     (path := tmp_path / "notes.txt").write_text(IN_OTHER_ENCODINGS[0][0], "cp1250")
     list((file := File(path)).rows(lambda _: False))

@@ -96,13 +96,16 @@ def decoded(content: IO[bytes], warn: Callable[[str], None]) -> tuple[io.TextIOW
 
 
 def _decoded_blocks(content: IO[bytes], warn: Callable[[str], None]) -> Iterator[str]:
-    """Plain ASCII says nothing of the encoding, so that is judged where other bytes begin."""
+    """Plain ASCII says nothing of the encoding, so that is judged where other bytes begin.
+
+    In UTF-16 and UTF-32, those are the NULs beside the first letter.
+    """
     blocks = iter(partial(content.read, _BLOCK), b"")
-    while (block := next(blocks, b"")) and block.isascii() and b"\0" not in block:
+    while (block := next(blocks, b"")) and block.isascii() and b"\0" not in block[:4]:
         yield block.decode()
     if block := block + next(blocks, b""):
         encoding = encoding_of(block)
-        if not block.isascii() and not encoding.lower().startswith("utf"):
+        if not encoding.lower().startswith("utf"):
             warn(f"it was read as {encoding}; if its letters are wrong, save it as UTF-8")
         yield from codecs.iterdecode(chain([block], blocks), encoding, "surrogateescape")
 
