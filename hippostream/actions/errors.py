@@ -8,7 +8,7 @@ from hippostream.actions.model import Error
 from hippostream.actions.results import message_in, output_of
 
 SLOT = "…"
-_LONGEST_KIND = 160
+_LONGEST_KIND, _REASON_LINES = 160, 5
 
 _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?:: |:?$)")
 _PYTEST_EXCEPTION = re.compile(r"E {3}\s*+([\w.]*[A-Z]\w+: .*|\w+Error$|assert .*)")
@@ -115,7 +115,15 @@ def error_of(text: str) -> Error:
 def says(table: recognisers.Table, line: str) -> bool:
     """Whether an error says so in its own words, and not in a name or in what a test expected."""
     own_words = re.sub(r"""['"`][\w./-]+['"`]""", "", line)
-    return not line.startswith(("AssertionError", "assert ")) and bool(table.match(own_words))
+    is_a_bug = line.startswith(("AssertionError", "assert ", "AttributeError"))
+    return not is_a_bug and bool(table.match(own_words))
+
+
+def is_refusal(lines: Sequence[str]) -> bool:
+    """The reason may stand before the error, as a hook's does before that of `git push`."""
+    others = [] if _exception(lines) else lines[:_REASON_LINES]
+    reasons = [error_line(lines), *(line for line in others if not _WARNING.match(line))]
+    return any(says(recognisers.REFUSAL, line) for line in reasons)
 
 
 def error_line(lines: Sequence[str]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from hippostream.actions import recognisers
-from hippostream.actions.errors import TROUBLE, error_line, says
+from hippostream.actions.errors import TROUBLE, error_line, is_refusal
 from hippostream.actions.model import Action, Effect, Role
 from hippostream.actions.results import output_of
 from hippostream.runs.model import CallOutcome
@@ -51,7 +51,7 @@ def outcome_of(
             return "not_run"
         if not _has_failed(actions, lines, code, flag):
             return "worked"
-    return "refused" if says(recognisers.REFUSAL, error_line(lines)) else "failed"
+    return "refused" if is_refusal(lines) else "failed"
 
 
 def _has_failed(

@@ -190,15 +190,15 @@ REFUSAL = Table(
             r"|\b40[13] (?:forbidden|unauth|client))"
         ),
         "cat: /etc/shadow: Permission denied": (
-            r".*(?:(?:permission|access|command|request) (?:\w+ )?denied|permission to .* denied"
-            r"|PermissionError|EACCES|EPERM|not permitted)"
+            r".*(?:denied\b|PermissionError|EACCES|EPERM|not permitted)"
         ),
         "Error: you are not allowed to refund this order": (
             r".*\b(?:forbidden|unauthori[sz]ed|not authori[sz]ed|AccessDenied|not allowed (?:to|by"
             r"|for))"
         ),
         "Error: refunds over 100 require a manager approval": (
-            r".*(?:(?:insufficient|missing|lacks?|requires?|no|n.t have|not have)(?: \w+){0,2} "
+            r".*(?:(?:insufficient|missing|lacks?|requires?|needs?|no|n.t have|not have)"
+            r"(?: \w+){0,2} "
             r"(?:permission|privilege|approval)|must be (?:root|owner|superuser|an admin)"
             r"|are you root)"
         ),
@@ -207,7 +207,8 @@ REFUSAL = Table(
             r"(?:policy|rule) (?:violation|forbids|prohibits|requires|does not))"
         ),
         "remote: pre-receive hook declined": (
-            r".*(?:protected branch|branch .*is protected|hook (?:failed|declined)|refusing to"
+            r".*(?:protected branch|is (?:write.)?(?:protected|read-only)"
+            r"|hook (?:failed|declined)|refusing to"
             r"|read-only (?:file ?system|transaction|mode|sandbox))"
         ),
         "curl: (60) SSL certificate problem": r".*certificate (?:problem|verify)",

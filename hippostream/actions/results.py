@@ -142,8 +142,11 @@ def _message(value: Any, depth: int = 0) -> str:
     if isinstance(value, dict):
         given = (value.get(name) for name in _MESSAGE_FIELDS)
         if inner := next((each for each in given if each and each is not True), None):
-            status = _http_status(value)
-            return f"HTTP {status} " * bool(status) + _message(inner, depth + 1)
+            status, code = _http_status(value), first_of(value, "code", "errorCode")
+            lead = f"HTTP {status} " * bool(status)
+            if isinstance(code, str) and code.isidentifier() and code != inner:
+                lead += f"{code}: "
+            return lead + _message(inner, depth + 1)
     # A server may wrap its answer in JSON once more.
     if isinstance(value, str) and isinstance(inner := parsed(value), dict):
         return _message(inner, depth + 1)

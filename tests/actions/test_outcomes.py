@@ -163,6 +163,12 @@ def test_a_failure_behind_a_pipe_is_one_and_a_file_that_quotes_it_is_not(said):
         ("gcc a.c 2>&1 | tail", "a.c:3:5: warning: unused variable 'error'", "worked"),
         ("pip install x", json.dumps({"stdout": "", "stderr": "WARNING: an old pip"}), "worked"),
         ("ls x", json.dumps({"stdout": "", "stderr": "ls: cannot access 'x'"}), "failed"),
+        (
+            "git push",
+            "Exit code 1\n! (pre-receive hook declined)\nerror: failed to push",
+            "refused",
+        ),
+        ("ship", '{"error": {"code": "PERMISSION_DENIED", "message": "No consent"}}', "refused"),
         ("npm start", "Exit code 130", "not_run"),
         ("cat /root/a", "Exit code 1\ncat: /root/a: Permission denied", "refused"),
         ("pytest", "Exit code 1\nE   AssertionError: HTTP 403 Forbidden is not 200", "failed"),
