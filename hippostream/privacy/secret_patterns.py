@@ -126,6 +126,8 @@ SECRETS = (
         _looks_random,
     ),
     _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/\[\"',]{1,200})@", "://"),
+    _rule("API key", r"https?://(?P<secret>[\w-]{20,200}+)@", "://", _looks_random),
+    _rule("API key", r"[A-Z]_KEY=(?P<secret>[\w+/-]{8,}+=*)(?![.(\[])", "_key=", _looks_random),
     _rule("API key", URL_SECRET, r"[?&;][\w-]{3,30}=", _is_no_stand_in),
     _rule(
         "password",

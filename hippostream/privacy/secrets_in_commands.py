@@ -25,6 +25,7 @@ _START = re.compile(rf"(?P<list>(?<![\w\\])[rbf]?{_STRING})|{COMMAND_START}")
 _SHELL_WORD = re.compile(
     r"(?:[ \t]|\\\r?\n)*+(?P<word>\|(?!\|)|<<<|(?:"
     rf"""{MASK.pattern}|{_APOSTROPHE}|\$\([^()\n]{{0,200}}\)|[^\s"'\\;&|<>`)]|\\[^nrt\n]"""
+    r"|(?<=\w)&(?=[\w-]+=)"
     rf"""|(?!{_CLOSING_QUOTE})(?:'[^']{{0,20000}}+'|"(?:[^"\\]|\\[\s\S]){{0,20000}}+"))++"""
     r"|[<>][^\s;|`]*+)"
 )

@@ -34,11 +34,13 @@ def masked(value, **settings):
         f"mysql://app:p@ss{RANDOM}@db",
         PEM.replace("\n", "\n12:"),
         f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}",
+        f"git clone https://{RANDOM}@host/repo",
+        f"SHOP_KEY={RANDOM[:12]}",
         f"postgres://app:{RANDOM}@db/orders",
         PEM + "\n-----END RSA PRIVATE KEY-----",
         PEM.replace("\n", "\\n"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_a_secret_is_masked_once_and_the_rest_stays(text):
     once = masked(f"Use {text} , then go on.")

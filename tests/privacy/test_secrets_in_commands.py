@@ -26,6 +26,7 @@ COMMANDS = [
     "sshpass -p {} ssh -p 22 box",
     "az login --service-principal -u app -p {} --tenant t",
     "docker login -u ci -p {} registry.test",
+    "docker --config ci login -p {}",
     "helm registry login registry.test -u ci -p {}",
     "mongosh -u app -p {} shop",
     "sqlcmd -S db -U sa -P {}",
@@ -118,6 +119,8 @@ def test_no_part_of_an_awkward_password_is_left_and_json_stays_json():
         "wget https://files.test/a?token={}",
         'curl -H "Authorization: Token {}" -H "Accept: text/csv" localhost',
         "curl -d '{{\n  \"a\": 1\n}}' \\\n  -u ann:{} localhost",
+        "curl localhost/a?b=1&c=2 -u ann:{}",
+        "Failed:\\nmysql -p{}",
         "curl -H 'Cookie: {}' localhost",
         "n=$(mysql -p{} -e 'select 1')",
         'echo "rows: $(mysql -p{})"',
@@ -139,6 +142,7 @@ def test_a_program_and_its_arguments_may_be_two_fields():
 @pytest.mark.parametrize(
     "text",
     [
+        "docker run login -p 8080; az group list -p x",
         "mkdir -p mysql && ssh -p 22 box && cp -pr a b",
         "docker run --name mysql -p3306:3306 -u 1000:1000 mysql:8",
         "docker run -d --name mongo -p 27017 mongo",

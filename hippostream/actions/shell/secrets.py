@@ -41,8 +41,10 @@ _PLACES = {
         rf" (?:-a|(?i:auth(?: [^ ]+(?= [^ ]+\Z))?|requirepass|masterauth)) {_X}"
     ),
     "sshpass": rf"\A(?: -[ve])*{_option('-p')}{_X}",
-    r"(?:docker|podman|buildah|skopeo|nerdctl|oras|az|az acr|oc|cf|helm registry) login"
-    r"|mongo(?:sh|dump|restore|export|import|stat|top)?|cqlsh|cypher-shell|twine upload"
+    "docker|podman|buildah|skopeo|nerdctl|oras|az|oc|cf|helm": (
+        rf"\A(?: (?!run|exec)[^ ]+){{0,4}}? login{_ANY}{_option('-p')}{_X}"
+    ),
+    r"mongo(?:sh|dump|restore|export|import|stat|top)?|cqlsh|cypher-shell|twine upload"
     r"|useradd|usermod|rabbitmqadmin": _option("-p") + _X,
     r"sqlcmd|bcp|osql|tsql|zip|unzip|ipmitool|mosquitto_[ps]ub": _option("-P") + _X,
     r"ldap(?:search|add|modify|delete|whoami|passwd|compare)": _option("-w") + _X,
@@ -70,8 +72,8 @@ _PLACES = {
     "export|--env|--set|--set-string|--from-literal|--build-arg|-var": rf"\A[ =]{_NAME}={_X}",
 }
 # These hold a secret whatever the program is.
-_OPTION = rf"(?<![\w-])--?(?=[a-zA-Z]){_NAME}"
-_VARIABLE = rf"(?<![\w$-])(?=[A-Z][A-Z\d_]*=){_NAME}="
+_OPTION = rf"--?(?=[a-zA-Z]){_NAME}"
+_VARIABLE = rf"(?=[A-Z][A-Z\d_]*=){_NAME}="
 _ANYWHERE = [
     re.compile(pattern)
     for pattern in (
@@ -99,9 +101,11 @@ _PROGRAMS = [
     for name, place in _PLACES.items()
 ]
 
+# A word may also follow a line break that JSON has escaped.
+_WORD_START = r"(?:(?<![\w$-])|(?<=\\[nt]))"
 COMMAND_START = (
-    rf"(?<![\w-])(?<!--name )(?:{'|'.join(_PLACES)}|echo|printf|{_OPTION})(?![\w-])"
-    rf"|{_VARIABLE}|{_READS_A_SECRET}"
+    rf"{_WORD_START}(?<!--name )(?:{'|'.join(_PLACES)}|echo|printf|{_OPTION})(?![\w-])"
+    rf"|{_WORD_START}{_VARIABLE}|{_READS_A_SECRET}"
 )
 """A command that holds a secret can be read from the first match of this pattern in it."""
 CLUE = re.compile(
@@ -117,7 +121,7 @@ CLUE = re.compile(
 _STAND_IN = re.compile(
     r"\$[{(].*|\$[A-Z_][A-Z_\d]*|\$\d|`.*|%s|%\(.*|%\w+%|<[a-zA-Z_\t-]*>?\W*|\{[\w{\t].*\}\W*"
     r"|\$[a-z_]*(?:pass|pw|token|secret|key|auth)[a-z_]*|[\W_]{0,3}|[*.•]+"
-    rf"|\d+:\d+|(?i:your[_-].*)|{MASK.pattern.replace(' ', '.')}(?:[,.:)\]}}].*)?"
+    rf"|\d+:\d+|(?i:your[_-].*)|{MASK.pattern.replace(' ', '.')}(?:[,.:&)\]}}].*)?"
 )
 # What follows an option's name in prose and in a program's help, or names a file.
 _NO_VALUE = re.compile(
