@@ -1,4 +1,4 @@
-"""Our consumer: its timings in a group, and a fetcher that reads any header's name.
+"""Our consumer: its time limits in a group, and a fetcher that reads any header's name.
 
 Kafka takes a record with a header's name that is not UTF-8, and aiokafka raises on it inside its
 fetcher. Nobody could then refuse the record, or read past it. Its batch is read again here, with

@@ -119,6 +119,8 @@ class Log:
         self, partition: Partition, wanted: range
     ) -> AsyncGenerator[tuple[list[Record], range], None]:
         """Batches, each with the offsets that it covers: not every offset has a record."""
+        if not wanted:
+            return
         async with self._consumer() as consumer:
             assigned, position = TopicPartition(*partition), wanted.start
             consumer.assign([assigned])

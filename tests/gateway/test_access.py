@@ -112,20 +112,18 @@ async def test_a_key_for_reading_publishes_nothing(workers, client, http, bearer
 
 
 async def test_keys_are_made_and_revoked_from_the_cli_and_stored_hashed(
-    workers, http, spawn, settings, database
+    workers, http, run, settings, database
 ):
-    async def run(*arguments):
-        command = spawn(settings, *arguments, "--json")
-        assert await command.status() == 0
-        return json.loads(command.stdout)
+    async def result(*arguments):
+        return json.loads((await run(*arguments, "--json")).stdout)
 
     await workers.gateway()
-    key = await run("create-key", "--tenant", "acme", "--scope", "read")
+    key = await result("create-key", "--tenant", "acme", "--scope", "read")
     headers = {"Authorization": f"Bearer {key['key']}"}
     assert (await http.get("/v1/whoami", headers=headers)).json()["tenant"] == "acme"
     assert await keys_holding(database.redis, settings.namespace, key["key"][4:]) == []
-    await run("revoke-key", key["id"])
-    assert [each["revoked"] for each in (await run("keys"))["keys"]] == [True]
+    await result("revoke-key", key["id"])
+    assert [each["revoked"] for each in (await result("keys"))["keys"]] == [True]
     assert (await http.get("/v1/whoami", headers=headers)).status_code == 401
     await database.redis.delete(api_keys_key(settings.namespace))  # as if Redis lost its data
     assert (await http.get("/v1/whoami")).status_code == 401

@@ -38,6 +38,7 @@ async def in_redis(client):
 async def remaining(settings, topic):
     """Every record that a topic still has, as another client library reads them."""
     options = {"group.id": "-", "enable.auto.commit": False, "enable.partition.eof": True}
+    options["fetch.wait.max.ms"] = 10  # the end is told only when a fetch comes back empty
     with closing(Consumer({"bootstrap.servers": settings.kafka, **options})) as consumer:
         consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(2)])
         read = []

@@ -22,26 +22,24 @@ async def findings(settings, **changes):
 
 
 async def test_dead_letters_are_listed_and_published_again_with_their_times(
-    workers, kafka, client, spawn, settings
+    workers, kafka, client, run
 ):
-    async def run(*arguments):
-        command = spawn(settings, "dead-letters", *arguments)
-        assert await command.status() == 0
-        return command.stdout
+    async def printed(*arguments):
+        return (await run("dead-letters", *arguments)).stdout
 
     workers.stream(max_sources=1)
     await client.remember(Trajectory(**APPLES))
     kafka.send("trajectories", CIRCLE, timestamp=1234, key="k", headers=[("own", b"h")])
     kafka.send("documents", b"\x1b[2Jnot JSON")
     await kafka.records("dead-letters", 2)
-    assert "\\x1b[2Jnot JSON" in await run()
-    [letter] = json.loads(await run("--code", "quota_exceeded", "--json"))["dead_letters"]
+    assert "\\x1b[2Jnot JSON" in await printed()
+    [letter] = json.loads(await printed("--code", "quota_exceeded", "--json"))["dead_letters"]
     assert letter["event_id"] == "circle"
     assert letter["tenant"] == "default"
 
     await workers.stop()
     workers.stream()
-    assert await run("--republish", letter["origin"]) == "Published 1 again.\n"
+    assert await printed("--republish", letter["origin"]) == "Published 1 again.\n"
     await eventually(lambda: client.source("circle"))
     copies = [r for r in await kafka.records("trajectories", 3) if r.key() == b"k"]
     assert [(r.timestamp()[1], r.headers()) for r in copies] == [(1234, [("own", b"h")])] * 2

@@ -62,6 +62,7 @@ async def test_a_deleted_topic_ends_the_workers_which_say_what_is_lost(
     assert "can no longer be rebuilt" in caplog.text
 
 
+@pytest.mark.timings(metadata_age=1)
 async def test_partitions_that_are_added_are_read(workers, kafka, client):
     workers.stream()
     workers.query()

@@ -104,6 +104,13 @@ async def test_an_aborted_transaction_is_not_remembered(workers, kafka, committe
     assert await committed() == 3
 
 
+async def test_a_first_worker_begins_where_a_trimmed_partition_does(workers, kafka):
+    kafka.send("trajectories", APPLES, CIRCLE, partition=0)
+    kafka.trim(kafka.topic("trajectories"), 0, 1)
+    workers.stream()
+    assert [receipt["event_id"] for receipt in await kafka.events("receipts", 1)] == ["circle"]
+
+
 async def test_a_full_redis_is_waited_out_with_nothing_acked(
     workers, kafka, database, committed, caplog
 ):

@@ -67,6 +67,7 @@ async def test_a_repeat_costs_no_llm_call_and_another_problem_is_a_conflict(work
     assert other_tenant.status == "answered"
 
 
+@pytest.mark.timings(drain=0.1)
 async def test_a_failure_is_repeated_only_for_the_same_record(workers, kafka, llm, gate, client):
     """The slow problem holds back the commit, so the failed one behind it is delivered again."""
     workers.query()
