@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from hippostream.actions.shell.secrets import secrets_among
@@ -18,10 +18,11 @@ S = TypeVar("S", bound=Trajectory | Document)
 KnownSecrets = dict[str, str]
 """The secrets that have been found so far, each with its kind."""
 
-_MOST_KNOWN = 1000
+_MOST_KNOWN = 2000  # a secret may take two places, since JSON may escape it
 # Most of a transcript's strings are keys and roles, which no rule can match.
 _SHORT_WORD = re.compile(r"\w{0,19}")
 _IDENTITY = {"id", "tenant", "updated_at", "outcome", "learned_from", "group", "data_subject"}
+_CALL_FIELDS = {"arguments", "args", "input", "tool_input", "command", "cmd"}
 # A secret that happens to equal one of these fields must not undo a transcript's structure.
 _STRUCTURE = {"role", "type", "id", "tool_call_id", "tool_use_id", "call_id"}
 # Where a text repeats one of these, it most likely does not mean the password.
@@ -35,6 +36,7 @@ _COMMONPLACE = re.compile(
 class _Findings:
     counts: Counter[str]
     known: KnownSecrets
+    is_in_a_call: bool = False
 
     def mask(self, kind: str, secret: str = "") -> str:
         self.counts[kind] += 1
@@ -70,6 +72,8 @@ class Redactor:
         return _mask_repeats(masked, findings) if findings.known else masked
 
     def _value(self, value: Any, findings: _Findings, name: str = "") -> Any:
+        if name in _CALL_FIELDS:
+            findings = replace(findings, is_in_a_call=True)
         if isinstance(value, list):
             return [self._value(each, findings) for each in self._argv(value, findings)]
         if isinstance(value, dict):
@@ -105,7 +109,7 @@ class Redactor:
 
 
 def _apply(rules: Iterable[Rule], text: str, findings: _Findings) -> str:
-    def replace(match: re.Match[str]) -> str:
+    def masked(match: re.Match[str]) -> str:
         start, end = match.span("secret" if match.groupdict().get("secret") else 0)
         opened = text.rfind("[masked ", max(start - 24, 0), start + 8)
         is_in_a_mask = opened >= 0 and text.find("]", opened, opened + 24) + 1 >= end
@@ -117,7 +121,7 @@ def _apply(rules: Iterable[Rule], text: str, findings: _Findings) -> str:
     lowered = text.lower()
     for rule in rules:
         if not rule.clue or rule.clue.search(lowered):
-            text = rule.pattern.sub(replace, text)
+            text = rule.pattern.sub(masked, text)
     return text
 
 
@@ -125,7 +129,10 @@ def _cut(text: str, secrets: Iterable[Found], findings: _Findings) -> str:
     """Puts a mask in the place of each secret's first character, and drops its others."""
     changes: dict[int, str] = {}
     for kind, value, positions in sorted(secrets, key=lambda secret: secret.positions[0]):
-        mask = "" if positions[0] in changes else findings.mask(kind, value)
+        # "vault login failed" reads like a command, but its last word is no secret to look for.
+        is_a_word = value.rstrip(".,").isalpha() and text[positions[0] - 1] == " "
+        to_remember = "" if is_a_word and not findings.is_in_a_call else value
+        mask = "" if positions[0] in changes else findings.mask(kind, to_remember)
         for position in positions:
             changes.setdefault(position, mask)
             mask = ""

@@ -190,3 +190,8 @@ def test_a_run_that_is_masked_piece_by_piece_remembers_its_secrets():
     known = {}
     pieces = [REDACTOR.value(each, Counter(), known) for each in run_that_echoes("walrus")[1:]]
     assert pieces == run_that_echoes("[masked password]")[1:]
+
+
+def test_a_plain_word_is_looked_for_elsewhere_only_if_a_call_gave_it_as_a_password():
+    assert masked([{"text": "vault login failed"}, "2 failed"])[1] == "2 failed"
+    assert masked([{"cmd": "vault login walrus"}, "no walrus"])[1] == "no [masked password]"

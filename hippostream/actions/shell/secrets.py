@@ -21,8 +21,8 @@ _KEY = (
     r"|(?:secret_key_base|rediscli_auth|masterauth|[_-]pat|oauth2-bearer)"
 )
 _NAME = rf"(?i:(?!-*(?:no|ask|with|show|skip|use|prompt)[_-])[\w.-]{{0,60}}?(?:{_PASSWORD}|{_KEY}))"
+# In the patterns below, _X is the secret and _ANY is a few words of any kind.
 _X = r"(?P<secret>[^ ]+)"
-_NEXT = r" (?!-)" + _X
 _ANY = r"(?: [^ ]+){0,12}?"
 
 
@@ -36,7 +36,7 @@ _PLACES = {
     r"mysql[a-z_]*|mariadb[a-z-]*|mycli|7z[ar]?|rar|unrar": (
         rf" -p(?!(?:rint[0f]?|erm|ath|rune)(?: |\Z)){_X}"
     ),
-    "mysqladmin|nmcli": f" password{_NEXT}",
+    "mysqladmin|nmcli": f" password (?!-){_X}",
     "(?:redis|valkey|keydb)-(?:cli|benchmark)": (
         rf" (?:-a|(?i:auth(?: [^ ]+(?= [^ ]+\Z))?|requirepass|masterauth)) {_X}"
     ),
@@ -127,6 +127,7 @@ _STAND_IN = re.compile(
 _NO_VALUE = re.compile(
     r"(?:to|is|and|or|if|in|on|for|with|was|when|the|as|via|from|instead|must|can|will|are|not"
     r"|options?|flags?|arguments?|parameters?|requires?|required|string|str|value|true|false"
+    r"|missing|invalid|expired|given|provided|should|has|cannot"
     r"|TEXT|STRING|VALUE|[A-Z_]*(?:PASS|TOKEN|SECRET|KEY)[A-Z_]*|None|null)[.,:\]]*"
     r"|\[.*\]|(?:env|file|fd|pass):.*|stdin|id=.*|[a-z_.]+[(\[].*|(?:~|\.{0,2})(?:/[a-z_.-]+\d?)+"
 )
