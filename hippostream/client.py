@@ -56,6 +56,7 @@ from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms, time_at
 from hippostream.schemas.inputs import PAGE_SIZE, SourceKind, Submitted, subject_of
 from hippostream.schemas.limits import MAX_RECALLED
+from hippostream.schemas.wire import check_tenant
 from hippostream.telemetry.tracing import trace_headers
 from hippostream.text.words import normalise
 
@@ -342,6 +343,8 @@ class Client(Upkeep):
     ) -> list[Outgoing]:
         """Every event that we publish comes through here, so that no secret reaches the log."""
         events = [event for event, _ in timed]
+        for event in events:
+            check_tenant(event)
         keys = [identity_key(event.tenant, subject_of(event)) for event in events]
         # The times are taken before anything is awaited, so that they follow the order of calls.
         times = [at or self._clock.time_for(k) for (_, at), k in zip(timed, keys, strict=True)]
@@ -350,7 +353,10 @@ class Client(Upkeep):
         def record(event: _Published, key: bytes | None, time: int) -> Outgoing:
             safe, counts = (event, Counter()) if are_masked else masked(event, self._redactor)
             value = encode(with_results_cut(safe))
-            headers = [*trace_headers(), *Remarks(masked=counts).headers]
+            remarks = Remarks(
+                masked=counts, warnings=self._redactor.value(event.warnings, Counter())
+            )
+            headers = [*trace_headers(), *remarks.headers]
             return Outgoing(self._topics.of(event), value, key, headers, timestamp_ms=time)
 
         return await asyncio.to_thread(list, map(record, events, keys, times))

@@ -1,9 +1,12 @@
 """The events that users publish."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from hippostream.schemas.fields import (
@@ -22,6 +25,7 @@ from hippostream.schemas.filters import Since, Until, Where
 from hippostream.schemas.limits import MAX_RECALLED, MAX_STEPS, MAX_TITLE_LENGTH, MAX_TRIPLES
 from hippostream.schemas.triples import Triple, read_triple
 from hippostream.schemas.unicode import mended
+from hippostream.schemas.unknown_fields import UnknownFields
 
 DEFAULT_TENANT = "default"
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 200
@@ -61,23 +65,49 @@ class Event(BaseModel):
     """The person or account whose data it holds."""
     updated_at: Time | None = None
     """Orders the versions of one id. The record's own time stands in for it."""
+    _unknown: UnknownFields = PrivateAttr(default_factory=UnknownFields)
 
     @property
     def pseudonym(self) -> str | None:
         """Stands for the data subject wherever it must outlast their data."""
         return self.data_subject and pseudonym_of(self.tenant, self.data_subject)
 
-    @model_validator(mode="before")
+    @property
+    def warnings(self) -> list[str]:
+        """Says which parts of the event were left out, or read as something else."""
+        return self._unknown.warnings
+
+    @property
+    def misspelt_tenant(self) -> str | None:
+        """The name of a field that seems meant as `tenant`, if the event has no tenant."""
+        return None if "tenant" in self.model_fields_set else self._unknown.misspelling("tenant")
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _drop_empty_fields(cls, fields: Any) -> Any:
+    def _read_fields(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
         if not isinstance(fields, dict):
-            return fields
+            return validate(fields)
+        fields = mended(fields)
+        unknown = UnknownFields({str(n): v for n, v in fields.items() if n not in _fields_of(cls)})
         # Any string is a tenant, a blank one too: it must not fall into the default tenant.
-        return {
+        given = {
             name: value
-            for name, value in mended(fields).items()
+            for name, value in fields.items()
             if not is_empty(value) or (name == "tenant" and isinstance(value, str) and value)
         }
+        # In a retraction, a guess would decide what is deleted.
+        may_guess = "data_subject" not in given and cls is not Retraction
+        if may_guess and (name := unknown.misspelling("data_subject", "data_subject_id")):
+            given["data_subject"], unknown = fields[name], replace(unknown, taken_for_subject=name)
+        event = validate(given)
+        event._unknown = unknown
+        return event
+
+
+@cache
+def _fields_of(model: type[Event]) -> frozenset[str]:
+    """As the published schema lists them."""
+    return frozenset(model.model_json_schema()["properties"])
 
 
 class Origin(BaseModel):
@@ -253,10 +283,11 @@ class Document(SourceEvent):
     def warnings(self) -> list[str]:
         malformed = [n for n, triple in enumerate(self.triples or []) if not read_triple(triple)]
         if not malformed:
-            return []
+            return super().warnings
         return [
+            *super().warnings,
             f"triples that are not [subject, relation, object] were left out: {len(malformed)}, "
-            f"the first at index {malformed[0]}"
+            f"the first at index {malformed[0]}",
         ]
 
     @property

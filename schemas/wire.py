@@ -1,9 +1,7 @@
 """Bytes to events and back."""
 
 import codecs
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, TypeVar
 
 import orjson
@@ -18,7 +16,6 @@ E = TypeVar("E", bound=Event)
 
 _CONFLUENT_PREFIX_BYTES = 5  # a zero, then the schema's id
 _MAX_FAULTS_NAMED = 5
-_MAX_FIELDS_NAMED, _LONGEST_FIELD_NAMED = 20, 100
 
 
 class Refusal(Exception):
@@ -74,16 +71,15 @@ def parse_object(value: bytes | None) -> dict[str, Any]:
     return fields
 
 
-def unknown_fields(model: type[Event], fields: Mapping[str, Any]) -> list[str]:
-    """A warning that names them, or none. They are accepted, as a later client may add some."""
-    unknown = [name[:_LONGEST_FIELD_NAMED] for name in fields if name not in _known_fields(model)]
-    named = ", ".join(map(repr, unknown[:_MAX_FIELDS_NAMED]))
-    return [f"fields that are not known were ignored: {named}"] if unknown else []
+def check_tenant(event: Event) -> None:
+    """Refuses an event whose tenant is misspelt, as it would go into the default tenant."""
+    if event.misspelt_tenant:
+        raise misspelt_tenant(event)
 
 
-@cache
-def _known_fields(model: type[Event]) -> frozenset[str]:
-    return frozenset(model.model_json_schema()["properties"])
+def misspelt_tenant(event: Event) -> Refusal:
+    fault = f"the field {event.misspelt_tenant!r} seems meant as tenant"
+    return Refusal("invalid_event", f"{fault}; spell it so, or give a tenant beside it")
 
 
 def validate(model: type[E], fields: dict[str, Any]) -> E:

@@ -14,7 +14,7 @@ from hippostream.models.llm import PromptFailed
 from hippostream.outages import outlast
 from hippostream.reasoning.checking.checker import AnswerChecker
 from hippostream.schemas import Answer, Feedback, Problem, Refusal, Topics, decode, encode
-from hippostream.schemas.wire import parse_object, read_envelope, unknown_fields
+from hippostream.schemas.wire import check_tenant, read_envelope
 from hippostream.text.final_answer import stated_answer
 from hippostream.workers.answering import Answering
 from hippostream.workers.replies import Replies
@@ -37,7 +37,7 @@ class ProblemHandler:
     async def handle(self, record: Record, tries: Tries) -> None:
         """Unless it leaves a pause in `tries`, the record's result is durable when this returns."""
         try:
-            problem = decode(Problem, record.value)
+            check_tenant(problem := decode(Problem, record.value))
             identify(problem.tenant, problem.id or record.position)
             address = await self.replies.address(record, problem.reply_to)
             answer = await self._answer(problem, record, tries)
@@ -79,7 +79,7 @@ class ProblemHandler:
             stored = await self.answering.answer(problem, problem_id, record, tries)
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
-        warnings = stored.answer.warnings + unknown_fields(Problem, parse_object(record.value))
+        warnings = stored.answer.warnings + Remarks.warnings_of(problem, record)
         if Remarks.on(record).masked or self.answering.masking.problem(problem) != problem:
             warnings = list(dict.fromkeys([*warnings, _MASKED]))
         answer = stored.answer.model_copy(

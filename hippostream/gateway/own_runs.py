@@ -1,7 +1,5 @@
 """Recall and feedback for an agent with its own loop, within the trial of the control group."""
 
-from collections.abc import Sequence
-
 from pydantic import BaseModel
 
 from hippostream.client import Client
@@ -22,15 +20,12 @@ class Recollection(BaseModel):
 
 
 async def recall_for(
-    client: Client,
-    request: RecallRequest,
-    warnings: Sequence[str] = (),
-    reader: Reader | None = None,
+    client: Client, request: RecallRequest, reader: Reader | None = None
 ) -> Recollection:
     share = client.settings.control_share if request.problem_id else 0
     group = group_of(request.tenant, request.problem_id or "", share)
     if group == "control":
-        return Recollection(items=[], group=group, warnings=list(warnings))
+        return Recollection(items=[], group=group, warnings=request.warnings)
     items = await client.recall(
         request.text,
         messages=request.messages,
@@ -44,7 +39,7 @@ async def recall_for(
         await runs.cite(
             request.tenant, request.problem_id, source_ids, client.settings.answer_ttl_s
         )
-    return Recollection(items=items, group=group, warnings=list(warnings))
+    return Recollection(items=items, group=group, warnings=request.warnings)
 
 
 def as_own_run(feedback: Feedback, control_share: float) -> Feedback:

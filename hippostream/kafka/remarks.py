@@ -5,9 +5,10 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from hippostream.kafka.records import Headers, Record
+from hippostream.schemas.inputs import Event
 
 _HEADER = "hippostream.remarks"
-_LONGEST = 2**13
+_LONGEST = 2**15
 
 
 class Remarks(BaseModel):
@@ -22,6 +23,11 @@ class Remarks(BaseModel):
             return cls.model_validate_json((record.header(_HEADER) or b"{}")[:_LONGEST])
         except ValidationError:
             return cls()
+
+    @classmethod
+    def warnings_of(cls, event: Event, record: Record) -> list[str]:
+        """The event's own, and those about what a client dropped from it."""
+        return list(dict.fromkeys([*cls.on(record).warnings, *event.warnings]))
 
     @property
     def headers(self) -> Headers:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.publisher import Publisher
 from hippostream.kafka.records import Outgoing, Record
+from hippostream.kafka.remarks import Remarks
 from hippostream.kafka.results import identity_key, receipt, rejection
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Descent, Ruling, Verdict, time_of
@@ -25,6 +26,7 @@ from hippostream.reasoning.lessons import lesson_of
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import journal_entry
 from hippostream.schemas import Feedback, Refusal, Topics, Trajectory, decode, encode
+from hippostream.schemas.wire import check_tenant
 from hippostream.settings import Settings
 
 _CLOCK_SKEW_MS = 60_000
@@ -90,6 +92,7 @@ class FeedbackIntake:
                 key = identity_key(lesson.tenant, lesson.id)
                 consequences.append(Outgoing(self.topics.trajectories, encode(lesson), key))
             identity = Feedback.kind, feedback.tenant, feedback.id or feedback.subject
+            warnings = [*warnings, *Remarks.warnings_of(feedback, record)]
             results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
         return consequences, results
 
@@ -120,7 +123,7 @@ class FeedbackIntake:
 
         for record in records:
             with rejecting(record):
-                feedback = decode(Feedback, record.value)
+                check_tenant(feedback := decode(Feedback, record.value))
                 by_subject[feedback.tenant, feedback.subject].append((record, feedback))
         subjects = iter(by_subject.values())
         async with together() as tasks:

@@ -35,14 +35,16 @@ class Intake:
 
     async def handle(self, records: Sequence[Record]) -> None:
         # 1. Parse each record into the change that it asks for, or refuse it.
-        accepted, refused = await asyncio.to_thread(parse_all, self.topics, self.memory, records)
+        accepted, refused = await asyncio.to_thread(
+            parse_all, self.topics, self.memory, records, are_new=True
+        )
 
         async def write() -> list[Outgoing]:  # from its top again, if Redis goes away meanwhile
             # 2. If Redis has lost earlier records, fill it from the log.
             before = await self.applied.before(records)
             # 3. Turn away what the tenant has no room for.
             async with self.quota.admitting(accepted) as (admitted, excess):
-                await self._exclude(excess)
+                await self._exclude(excess + [each for each in refused if each.would_replay])
                 # 4. Apply the changes, wait for Redis's disk, and note there how far it has come.
                 statuses = await self.memory.apply([each.change for each in admitted], {})
             await self.applied.note(before, records, admitted)

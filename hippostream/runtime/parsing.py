@@ -25,7 +25,7 @@ from hippostream.schemas import (
     Topics,
     Trajectory,
 )
-from hippostream.schemas.wire import describe
+from hippostream.schemas.wire import describe, misspelt_tenant
 
 JOURNAL_KIND = "journal"
 
@@ -49,15 +49,18 @@ class Refused:
     record: Record
     kind: str
     refusal: Refusal
+    would_replay: bool = False
+    """Whether a replay would take the record, unless it is excluded."""
 
     def results(self, topics: Topics, memory: Memory) -> list[Outgoing]:
         return rejection(topics, self.record, self.kind, self.refusal.error, memory.redactor)
 
 
 def parse_all(
-    topics: Topics, memory: Memory, records: Sequence[Record]
+    topics: Topics, memory: Memory, records: Sequence[Record], *, are_new: bool = False
 ) -> tuple[list[Accepted], list[Refused]]:
-    results = [_parse(topics, memory, record) for record in records]
+    """Only new records are refused for a misspelt tenant: a replay keeps what was once taken."""
+    results = [_parse(topics, memory, record, are_new) for record in records]
     accepted = [each for each in results if isinstance(each, Accepted)]
     return accepted, [each for each in results if isinstance(each, Refused)]
 
@@ -70,7 +73,7 @@ def journal_entry(topics: Topics, change: Change, subject: str | None = None) ->
     return Outgoing(topics.journal, dump_change(change), identity_key(change.tenant, subject))
 
 
-def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused:
+def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Accepted | Refused:
     if record.topic == topics.journal:
         try:
             return Accepted(record, JOURNAL_KIND, None, parse_change(record.value or b""))
@@ -79,16 +82,18 @@ def _parse(topics: Topics, memory: Memory, record: Record) -> Accepted | Refused
     model = _model(topics, record)
     try:
         event = decode_and_cut(model, record.value)
+        if is_new and event.misspelt_tenant:
+            return Refused(record, model.kind, misspelt_tenant(event), would_replay=True)
+        warnings = Remarks.warnings_of(event, record)
         if isinstance(event, Retraction):
             change = change_of(event, record.logged_at)
-            return Accepted(record, model.kind, event.id or event.source_id, change)
+            return Accepted(record, model.kind, event.id or event.source_id, change, warnings)
         masked, counts = memory.redactor.source(event)
         is_placed = memory.watershed.is_beyond((record.topic, record.partition), record.offset)
         offset = record.offset if is_placed else None
         arrival = arrival_of(event, record.logged_at, masked, memory.failure_pattern, offset)
     except Refusal as refusal:
         return Refused(record, model.kind, refusal)
-    warnings = event.warnings if isinstance(event, Document) else []
     if current := memory.generations.last:
         warnings += filter(None, [current.live.warning_about(arrival.source.language)])
     counts.update(Remarks.on(record).masked)

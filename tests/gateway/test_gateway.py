@@ -26,7 +26,7 @@ async def test_events_are_published_singly_or_in_batches_and_recalled(workers, h
     await workers.gateway()
     accepted = await http.post("/v1/trajectories", json=CIRCLE)
     assert accepted.status_code == 202
-    assert accepted.json() == {"ids": ["circle"]}
+    assert accepted.json() == {"ids": ["circle"], "warnings": []}
     assert (await kafka.events("receipts", 1))[0]["status"] == "indexed"
     batch = (await http.post("/v1/documents?wait=true", json=[FILM, DIRECTOR])).json()
     assert [(r["event_id"], r["status"]) for r in batch["receipts"]] == [

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hippostream import Document, Trajectory
+from hippostream import Document, Refusal, Trajectory
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Topics
 from hippostream.schemas.limits import MAX_EVENT_BYTES
@@ -114,3 +114,45 @@ async def test_an_advised_run_counts_for_its_group_though_its_publisher_names_no
     await http.post("/v1/trajectories?wait=true", json=runs)
     assert set(groups.values()) == {"memory", "control"}
     assert {run_id: (await client.source(run_id)).group for run_id in groups} == groups
+
+
+async def test_a_misspelt_data_subject_is_named_and_can_still_be_forgotten(
+    workers, kafka, client, http
+):
+    workers.stream()
+    await workers.gateway()
+    note = {"text": "Ann is ill.", "colour": "red"}
+    kafka.send("documents", {**note, "id": "kafka", "datasubejct": "ann"})
+    [sent] = await kafka.events("receipts", 1)
+    queued = await http.post("/v1/documents", json={**note, "id": "queued", "dataSubject": "ann"})
+    waited = await http.post("/v1/documents?wait=true", json={**note, "data_subjet": "ann"})
+    built = await client.remember(Document(**note, id="python", data_subject_id="ann"))
+    for name, result in {
+        "datasubejct": sent,
+        "dataSubject": queued.json(),
+        "data_subjet": waited.json(),
+        "data_subject_id": built.model_dump(),
+    }.items():
+        assert name in str(result["warnings"])
+        assert "colour" in str(result["warnings"])
+    await client.remember(Document(id="kept", text="Nobody's.", data_subset="ann"))
+    await kafka.events("receipts", 5)
+    await client.forget("ann")
+    assert [source.id for source in (await client.sources()).sources] == ["kept"]
+
+
+async def test_a_misspelt_tenant_is_refused_also_in_a_rebuild(workers, kafka, client, http):
+    workers.stream()
+    await workers.gateway()
+    misspelt = {"text": "Acme's own.", "tennant": "acme"}
+    kafka.send("documents", misspelt)
+    [receipt] = await kafka.events("receipts", 1)
+    assert "'tennant'" in receipt["error"]["message"]
+    for route, body in (("documents", [{"text": "Sound."}, misspelt]), ("recall", misspelt)):
+        response = await http.post(f"/v1/{route}", json=body)
+        assert (response.status_code, "'tennant'" in response.text) == (400, True)
+    with pytest.raises(Refusal, match="'Tenant'"):
+        await client.publish(Document(text="Acme's own.", Tenant="acme"))
+    await client.remember(Document(**misspelt, id="meant", tenant="default"))
+    await client.rebuild()
+    assert [source.id for source in (await client.sources()).sources] == ["meant"]

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
 from hippostream.schemas import Advice, AdviceRequest, Failure
 from hippostream.schemas.limits import MAX_RECALLED
-from hippostream.schemas.wire import unknown_fields, validate
+from hippostream.schemas.wire import check_tenant, validate
 
 router = APIRouter(tags=["advice"])
 
@@ -20,8 +20,9 @@ class Failures(BaseModel):
 @router.post("/advise", openapi_extra=takes(AdviceRequest))
 async def advise(caller: Reader, client: Hippostream, body: JsonObject) -> Advice:
     """For a run so far: a few hundred characters for its prompt, or nothing. No LLM is used."""
-    advice = await (await client.advisor()).advise(validate(AdviceRequest, caller.owning(body)))
-    return advice.model_copy(update={"warnings": unknown_fields(AdviceRequest, body)})
+    check_tenant(request := validate(AdviceRequest, caller.owning(body)))
+    advice = await (await client.advisor()).advise(request)
+    return advice.model_copy(update={"warnings": request.warnings})
 
 
 @router.get("/failures")

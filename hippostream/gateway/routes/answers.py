@@ -22,7 +22,7 @@ from hippostream.gateway.routes.context import (
 )
 from hippostream.operations.inspection import Answered
 from hippostream.schemas import Answer, Problem
-from hippostream.schemas.wire import unknown_fields, validate
+from hippostream.schemas.wire import validate
 
 EVENT_STREAM: dict[str, Any] = {EventSourceResponse.media_type: {}}
 
@@ -57,17 +57,15 @@ async def ask(
         raise Refusal("invalid_event", "reply_to is for Kafka; here the answer is the response")
     problem_id = problem.id or uuid.uuid4().hex
     problem = problem.model_copy(update={"id": problem_id})
-    warnings = unknown_fields(Problem, body)
     if not wait:
         await client.publish(problem)
         response.status_code = 202
-        return Asked(problem_id=problem_id, warnings=warnings)
+        return Asked(problem_id=problem_id, warnings=problem.warnings)
     try:
-        answer = await client.ask(problem, timeout=timeout)
+        return await client.ask(problem, timeout=timeout)
     except TimeoutError:
         message = f"no answer came in time; fetch it later, or ask again with the id {problem_id!r}"
         raise HttpError(504, "timeout", message) from None
-    return answer.model_copy(update={"warnings": [*answer.warnings, *warnings]})
 
 
 @router.get("/answers", response_class=Response, responses={200: {"content": EVENT_STREAM}})

@@ -34,6 +34,8 @@ class Accepted(BaseModel):
     """Kafka has the events."""
 
     ids: list[str | None]
+    warnings: list[str]
+    """About any of them, such as a field that is not known."""
 
 
 class Receipts(BaseModel):
@@ -60,7 +62,8 @@ def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
         await request.app.state.access.charge(caller, len(events) - 1)
         if not wait:
             await client.publish(*events)
-            return Accepted(ids=[event.id or subject_of(event) for event in events])
+            ids = [event.id or subject_of(event) for event in events]
+            return Accepted(ids=ids, warnings=sorted({w for e in events for w in e.warnings}))
         receipts = await receipts_for(client, events, timeout)
         response.status_code = 200
         return Receipts(receipts=receipts) if isinstance(body, list) else receipts[0]

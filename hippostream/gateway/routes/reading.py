@@ -18,7 +18,7 @@ from hippostream.operations.inspection import SourceReport
 from hippostream.operations.lists import ListedRun, ProblemPage, RunPage, SourcePage, UpgradeNeeded
 from hippostream.schemas import Outcome
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, RecallRequest, SourceKind
-from hippostream.schemas.wire import unknown_fields, validate
+from hippostream.schemas.wire import check_tenant, validate
 
 _LETTERS_A_PARTITION = 200
 
@@ -43,8 +43,8 @@ class DeadLetters(BaseModel):
 @router.post("/recall", openapi_extra=takes(RecallRequest))
 async def recall(caller: Reader, client: Hippostream, body: JsonObject) -> Recollection:
     """Straight from Redis, with no LLM."""
-    request = validate(RecallRequest, caller.owning(body))
-    return await recall_for(client, request, unknown_fields(RecallRequest, body))
+    check_tenant(request := validate(RecallRequest, caller.owning(body)))
+    return await recall_for(client, request)
 
 
 @router.get("/sources")
