@@ -63,6 +63,8 @@ NOTES = notes(
     Loans="Check the small print. Books go back by Friday, with the slip. Fines are 2 euros.",
     Boiler="Check the gauge each Friday. A small leak is normal.\n\n## Next Steps\n\nBleed it.",
     Choir="Check your part. We post the songs in Teams.\n\n## Next Steps\n\nLearn the descant.",
+    Laptops="They come with Microsoft Office. Press Save often.",
+    Office="It is swept at dusk.",
     Slip="Wet stairs are a danger. Post a photo in Teams.",
     Scanner="It sends its pages to scand. Check the glass.",
     scand="Ines Varga looks after it.",
@@ -74,12 +76,13 @@ NOTES = notes(
 
 
 async def test_relevance_passes_by_a_name_that_both_mention_and_by_no_common_word(remember, items):
-    await remember(*NOTES)
+    await remember(*NOTES, {"id": "untitled", "text": "Save the rain for the roses."})
     for question, expected in {
         "book fines": {"Loans": []},
         "How high are the fines on library loans?": {"Loans": ["Loans"]},
         "Is a leak of the boiler bad?": {"Boiler": ["Boiler"]},
         "Where does the choir publish its songs?": {"Choir": ["Choir"]},
+        "Which software do new laptops come with?": {"Laptops": ["Laptops"]},
         "Wo liegt der Schlüssel?": {"Schlüssel": ["Schlüssel"]},
         "Who looks after the server that gets the scanner's pages?": {
             "Scanner": ["Scanner"],

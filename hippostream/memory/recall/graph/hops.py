@@ -48,8 +48,18 @@ class HopEnd:
         return subject_of("", self.passage.title) or ""
 
     def is_about(self, key: str) -> bool:
-        is_stated_of = any(subject == key for subject, _ in self.passage.relations)
-        return is_stated_of or self.passage.entities.get(key, Role.WORD) <= Role.ALIAS
+        """Its first word is no sign of that, since any text begins with a capital."""
+        if key == key_of(self.title) or any(key == first for first, _ in self.passage.relations):
+            return True
+        is_name = " " in key or key in self.proper_words
+        return is_name and self.passage.entities.get(key, Role.WORD) <= Role.ALIAS
+
+    def has_only_as_a_part(self, key: str) -> bool:
+        """As "Microsoft Office" has "Office", and "Ask Finance" does not have "Finance"."""
+        if " " in key or self.passage.entities.get(key) != Role.PART:
+            return False
+        longer = (name.split() for name in self.names - {key})
+        return any(key in words and self.proper_words.issuperset(words) for words in longer)
 
     def spelled(self, key: str) -> str:
         texts = self.passage.title or "", self.passage.text
@@ -98,7 +108,8 @@ class Hops:
             if name in start.names and not start.proper_words.isdisjoint(name.split()):
                 yield from ((1, (name, other)) for other in others if other in end.names)
         if (title := key_of(end.title)) and spelling_in(start.passage.text, title):
-            if not start.proper_words.isdisjoint(title.split()):
+            is_name = not start.proper_words.isdisjoint(title.split())
+            if is_name and not start.has_only_as_a_part(title):
                 yield 1, (title,)
             elif title in start.names or not (end.title.isalpha() and end.title.istitle()):
                 yield bearing, (title,)
@@ -116,7 +127,7 @@ class Hops:
         is_a_part_of_both = start.passage.entities[key] == end.passage.entities[key] == Role.PART
         if not proper or (is_a_part_of_both and len(words) == 1):
             return 0
-        if end.is_about(key) and not start.is_about(key):
+        if end.is_about(key) and not (start.is_about(key) or start.has_only_as_a_part(key)):
             return 1
         distinctness = max(1 - 2 * (holders - 2) / self.passages, 0)
         return rarity + distinctness * (bearing + _OF_SEVERAL_WORDS * (proper > 1))
