@@ -1,14 +1,17 @@
-"""Makes a run that is over the limit of an event fit, by leaving out what no step would keep."""
+"""Makes a run that is over the limit of an event fit, by leaving out what no step would keep.
+
+Each call's outcome is judged by its whole result, and is written beside what is left of that.
+"""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeVar
 
-from hippostream.actions.reading import read_run
-from hippostream.runs.formats.dialect import called, returned, said, thought
-from hippostream.runs.model import Call, Run
+from hippostream.actions.reading import run_of
+from hippostream.runs.model import Run
 from hippostream.runs.rendering import LONGEST_CALL, LONGEST_RESULT
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_text, bounded
+from hippostream.runs.values import bounded
+from hippostream.runs.writing import messages_of
 from hippostream.schemas import Refusal, Trajectory, encode
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.limits import MAX_EVENT_BYTES
@@ -16,15 +19,19 @@ from hippostream.schemas.wire import decode, parse_object, too_large, validate
 
 E = TypeVar("E", bound=Event)
 
+_LONGEST_INSTRUCTIONS = 64_000
 # Each is the longest text and the longest result. These two leave more than a step keeps, so a
 # secret that the cut divides, and that can then no longer be masked, is not in the step.
 _GENTLE = ((MAX_EVENT_BYTES, 16_000), (MAX_EVENT_BYTES, 2 * LONGEST_RESULT))
 _HARSH = ((16_000, LONGEST_RESULT), (2_000, LONGEST_RESULT), (500, 500), (120, 120), (40, 40))
 
 
-def with_results_cut(event: E) -> E:
-    """An event within the limit, with the same steps and the same id. Or else a `Refusal`."""
-    return _fitted(event, _GENTLE)
+def with_results_cut(event: E, run: Run | None = None) -> E:
+    """Returns an event within the limit, with the same steps and id, or raises a `Refusal`.
+
+    A caller that has read the event's run passes it, so that it is not read again.
+    """
+    return _fitted(event, _GENTLE, run)
 
 
 def decode_and_cut(model: type[E], value: bytes | None) -> E:
@@ -37,47 +44,39 @@ def decode_and_cut(model: type[E], value: bytes | None) -> E:
         raise too_large(value) from None
 
 
-def within_limit(run: Trajectory) -> Trajectory:
-    """At any size, at the cost of its long texts. Its secrets must have been masked."""
-    return _fitted(run, _GENTLE + _HARSH)
+def within_limit(trajectory: Trajectory, run: Run | None = None) -> Trajectory:
+    """Fits a run of any size, at the cost of its long texts. Its secrets must have been masked."""
+    return _fitted(trajectory, _GENTLE + _HARSH, run)
 
 
-def compact(run: Run, longest: int = MAX_EVENT_BYTES, result: int = LONGEST_RESULT) -> list[Fields]:
-    """Returns messages that hold only what becomes steps, with no text longer than these."""
-    messages: list[Fields] = [said("user", bounded(run.request, longest))]
-    results: list[Fields] = []
-    for number, step in enumerate(run.steps):
-        if not step.is_parallel:
-            messages += results
-            results = []
-        messages += [said("user", bounded(text, longest)) for text in step.heard]
-        messages.append(thought(bounded("\n".join(step.words), longest)))
-        if call := step.call:
-            arguments = _bounded_arguments(call, min(longest, max(result, 2 * LONGEST_CALL)))
-            messages[-1] |= called(call.tool, arguments, number)
-        if step.result:
-            results.append(returned(bounded(step.result.text, result), number, step.failed))
-    return messages + results
-
-
-def _bounded_arguments(call: Call, longest: int) -> str:
-    """They stay JSON if cutting their long values is enough."""
-    given = call.arguments
-    if isinstance(given, dict):
-        given = {
-            name: bounded(v, longest) if isinstance(v, str) else v for name, v in given.items()
-        }
-    return bounded(as_text(given), 4 * longest)
-
-
-def _fitted(event: E, cuts: Iterable[tuple[int, int]]) -> E:
+def _fitted(event: E, cuts: Iterable[tuple[int, int]], run: Run | None) -> E:
     if len(whole := encode(event)) <= MAX_EVENT_BYTES:
         return event
-    if isinstance(event, Trajectory) and event.messages and not event.has_solution:
-        run = read_run(event.messages, tools=event.tools, request=event.problem)
-        source_id = event.source_id
-        for cut in cuts:
-            shorter = event.model_copy(update={"id": source_id, "messages": compact(run, *cut)})
-            if run.steps and len(encode(shorter)) <= MAX_EVENT_BYTES:
+    if isinstance(event, Trajectory) and not event.has_solution and (run := run or run_of(event)):
+        same = {"id": event.source_id, "tools": None}  # the messages then hold the tools
+        for cut in cuts if run.steps else ():
+            shorter = event.model_copy(update=same | {"messages": messages_of(_cut(run, *cut))})
+            if len(encode(shorter)) <= MAX_EVENT_BYTES:
                 return shorter
     raise too_large(whole)
+
+
+def _cut(run: Run, longest: int, longest_result: int) -> Run:
+    def short(texts: list[str]) -> list[str]:
+        return [bounded(text, longest) for text in texts]
+
+    longest_value, steps = min(longest, max(longest_result, 2 * LONGEST_CALL)), []
+    for whole in run.steps:
+        steps.append(step := replace(whole, heard=short(whole.heard), words=short(whole.words)))
+        if step.call:
+            step.call = step.call.shortened(longest_value)
+        if result := step.result:
+            text = bounded(result.text, longest_result)
+            step.result = result._replace(text=text, outcome=step.outcome)
+    return replace(
+        run,
+        request=bounded(run.request, longest),
+        steps=steps,
+        heard=[],
+        instructions=bounded(run.instructions, min(longest, _LONGEST_INSTRUCTIONS)),
+    )

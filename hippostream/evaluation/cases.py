@@ -8,9 +8,9 @@ from pydantic import BaseModel, ValidationError
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.rows import with_plain_names
-from hippostream.importer.shape import has, structured
 from hippostream.reasoning.checking.answers import is_correct
 from hippostream.reasoning.checking.code_tests import passes_tests
+from hippostream.runs.values import has, structured
 from hippostream.schemas import Answer
 from hippostream.schemas.fields import Name, Text, TextOrNumber, digest
 from hippostream.schemas.wire import describe

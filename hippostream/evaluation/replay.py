@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from hippostream.actions.reading import run_of
 from hippostream.advice.choosing import Chooser
 from hippostream.advice.evidence import Evidence, Policy
 from hippostream.advice.moment import Moment, moments_of
@@ -14,7 +15,7 @@ from hippostream.evaluation.local_precedents import LocalPrecedents
 from hippostream.importer.containers import find_files
 from hippostream.importer.reading import Read, Reader
 from hippostream.memory.model.precedent import Terms
-from hippostream.memory.model.trajectory import StoredTrajectory, run_of
+from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.embedder import Embedder
 from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import DEFAULT_TENANT, Trajectory

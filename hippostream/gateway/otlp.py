@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from hippostream.errors import Refusal
-from hippostream.runs.traces.spans import Span, spans_in
+from hippostream.runs.formats.tracing.otlp import Span, spans_in
 from hippostream.schemas.unicode import mended_json
 
 PATH = "/v1/traces"

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import orjson
 
-from hippostream.actions.compaction import compact, within_limit
+from hippostream.actions.compaction import within_limit
 from hippostream.actions.reading import read_run
 from hippostream.client import Client
 from hippostream.errors import Refusal
@@ -24,15 +24,16 @@ from hippostream.memory.store.side.spans import MAX_TRACE_BYTES, Buffer, Entries
 from hippostream.memory.store.store import Store
 from hippostream.outages import answering_within
 from hippostream.privacy.redaction import Redactor
+from hippostream.runs.formats.tracing.conventions import read_span
+from hippostream.runs.formats.tracing.otlp import Span, is_trace_id
 from hippostream.runs.rendering import RenderedRun
-from hippostream.runs.traces.conventions import Reading, read_span
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.traces.spans import Span, is_trace_id
-from hippostream.runs.traces.trace import trajectory_of
+from hippostream.runs.traces import trajectory_of
+from hippostream.runs.values import Fields
+from hippostream.runs.writing import messages_of
 from hippostream.schemas import Trajectory
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import pseudonym_of
-from hippostream.schemas.wire import check_depth, too_deep, validate
+from hippostream.schemas.wire import too_deep, validate
 from hippostream.telemetry.metrics import SPANS
 
 _MOST_CAUSES = 5
@@ -95,7 +96,7 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
 
 
 def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: Tally) -> dict[str, Entries]:
-    traces: defaultdict[str, list[Reading]] = defaultdict(list)
+    traces: defaultdict[str, list[Fields]] = defaultdict(list)
     masked: dict[bytes, object] = {}
 
     def mask(value: object) -> object:
@@ -109,20 +110,20 @@ def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: Tally) -> dict[s
             if not is_trace_id(span.trace) or len(span.id) != 16:
                 raise Refusal("invalid_event", "a span needs a valid trace id and span id")
             reading = read_span(span)
-            fields = reading._asdict()
+            fields = reading.as_json()
             fields |= {name: mask(fields[name]) for name in _CONTENT}
             fields |= {name: list(map(mask, fields[name])) for name in ("given", "replies")}
         except (Refusal, orjson.JSONEncodeError) as fault:
             tally.reject(1, str(fault if isinstance(fault, Refusal) else too_deep()))
             continue
-        if reading.kind == "llm" and not reading.given and not reading.replies:
+        if reading.kind == "llm" and not reading.has_messages:
             tally.causes.add(_NO_CONTENT)
         if reading.kind == "foreign":
             tally.skipped += 1
         else:
             tally.taken[span.trace] += 1
         if reading.kind != "foreign" or reading.is_named:
-            traces[span.trace].append(Reading(**fields))
+            traces[span.trace].append(fields)
     return {trace: entries_of(readings) for trace, readings in traces.items()}
 
 
@@ -181,34 +182,15 @@ def _runs(
     for trace, stored in former.items():
         try:
             fields = trajectory_of(trace, buffers[trace].spans)
-            steps = _count_steps(fields["messages"])
+            run = read_run(fields["messages"])
+            steps = len(RenderedRun.of(run).steps) if run.request else 0
             if stored and steps <= len(stored.steps):
                 tally.causes.add(_CLOSED)
             elif steps:
-                fields |= {"tenant": tenant, "begun_at": buffers[trace].run_begun_at}
+                fields |= {"tenant": tenant, "messages": messages_of(run)}
+                fields["begun_at"] = buffers[trace].run_begun_at
                 fields["data_subject"] = fields["data_subject"] or (stored and stored.data_subject)
-                runs.append(
-                    (within_limit(validate(Trajectory, _shallow(fields))), buffers[trace].time)
-                )
+                runs.append((within_limit(validate(Trajectory, fields), run), buffers[trace].time))
         except Refusal as refusal:
             tally.reject_trace(trace, str(refusal))
     return runs
-
-
-def _count_steps(messages: list[object]) -> int:
-    """It is 0 while the request or the first reply is still to come."""
-    try:
-        return len(RenderedRun.of(read_run(messages)).steps)
-    except Refusal as refusal:
-        if refusal.error.code == "too_large":
-            raise
-        return 0
-
-
-def _shallow(fields: Fields) -> Fields:
-    """A call's arguments may be nested deeper than an event may be, unless they are text."""
-    try:
-        check_depth(fields)
-    except Refusal:
-        return fields | {"messages": compact(read_run(fields["messages"]))}
-    return fields

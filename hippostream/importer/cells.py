@@ -7,7 +7,7 @@ from functools import partial
 from dateutil import parser
 
 from hippostream.errors import Refusal
-from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import Fields
 
 # In any language of Excel, as #DIV/0!, #NAME?, #WERT! and #N/A, and in LibreOffice's own form.
 _FORMULA_ERROR = re.compile(

@@ -14,19 +14,20 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
-from hippostream.importer.sessions import SAID, SPEAKERS, Part, Sessions
+from hippostream.importer.sessions import SAID, SPEAKERS, Sessions
 from hippostream.importer.shapes.outcomes import CORRECTNESS
-from hippostream.runs.formats import translated
-from hippostream.runs.formats.dialect import unplaced
-from hippostream.runs.messages import read_messages
+from hippostream.runs.formats import read_parts
+from hippostream.runs.formats.tracing import exported_spans, is_of_a_trace
+from hippostream.runs.formats.tracing.conventions import read_span
+from hippostream.runs.formats.tracing.otlp import Span
 from hippostream.runs.model import Call
-from hippostream.runs.roles import role_of
-from hippostream.runs.traces.conventions import read_span
-from hippostream.runs.traces.exports import exported_spans, is_of_a_trace
-from hippostream.runs.traces.fields import Fields, plain_name
-from hippostream.runs.traces.spans import Span
-from hippostream.runs.traces.trace import trajectory_of
-from hippostream.runs.values import first_of
+from hippostream.runs.parts import Heard, Instructions, Unplaced
+from hippostream.runs.traces import trajectory_of
+from hippostream.runs.values import (
+    Fields,
+    first_of,
+    plain_name,
+)
 from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
 
@@ -35,7 +36,6 @@ _LONGEST_HEADING = 5  # rows
 _MOST_BYTES = 2**27
 _OF_THE_RUN = ("tenant", "data_subject", "reward", "problem_type", *CORRECTNESS)
 _OF_A_TOOLS_SPAN = re.compile(r"(?:^|[._])(?:tool[._]?(?:call|name|arguments))", re.IGNORECASE)
-_WARM_UP = {"role": "user", "content": ["Warmup"]}  # with which Claude Code fills its cache
 _NOTHING_SAID = "sessions with no reply to a request were left out: {:,}"
 _NO_CONTENT = "{:,} traces have no LLM's or tool's span with its content, and were left out"
 
@@ -106,10 +106,10 @@ def _parts_of(row: Row, fields: Fields, sessions: Sessions) -> list[tuple[str, A
     """Each with its table, and with what it is a part of. None if the row is whole."""
     if is_of_a_trace(set(map(plain_name, fields))):
         return [("spans", span.trace, [*span]) for span in exported_spans(fields)] or None
-    if not (part := sessions.part_of(row, fields)):
+    if not (member := sessions.member(row, fields)):
         return None
-    table = "in_folder" if part.spans_files else "in_file"
-    return [(table, [part.log, part.whole], [*part])] if part.fields else []
+    table, line = "in_folder" if member.spans_files else "in_file", member.line
+    return [(table, [member.log, line.session], [line.run_id, line.fields])] if line.fields else []
 
 
 def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tuple[int, Row]]:
@@ -142,24 +142,22 @@ def _unless_silent(
         files[number].warnings.append(warning.format(count))
 
 
-def _chat(_: object, written: list[list[Any]]) -> Row:
-    parts = [Part(*each) for each in written]
-    lines, last = [part.fields or {} for part in parts], parts[-1]
-    if not last.log:
+def _chat(whole: list[Any], written: list[list[Any]]) -> Row:
+    log, run_id, lines = whole[0], written[-1][0], [fields for _, fields in written]
+    if not log:
         stated = ((name, first_of(line, name)) for line in lines for name in _OF_THE_RUN)
         return Row(0, {name: v for name, v in stated if v is not None} | {"messages": lines})
-    messages = list(translated(lines))
-    is_idle = messages[:1] == [_WARM_UP] or all(role_of(each) == "user" for each in messages)
-    fields = {"id": last.run_id, "messages": [] if is_idle else messages}
-    return Row(0, fields, log=last.log, first_part=lines[0])
+    parts = read_parts(lines)
+    is_idle = all(isinstance(part, Heard | Instructions) for part in parts)
+    fields = {"id": run_id, "messages": [] if is_idle else parts}
+    return Row(0, fields, log=log, first_part=lines[0])
 
 
-def _events(whole: object, written: list[list[Any]]) -> Row:
+def _events(whole: list[Any], written: list[list[Any]]) -> Row:
     """Their files are named by number, and 10.json is listed before 2.json."""
 
-    def number(part: list[Any]) -> int:
-        found = (Part(*part).fields or {}).get("id")
-        return found if isinstance(found, int) else 0
+    def number(line: list[Any]) -> int:
+        return found if isinstance(found := line[1].get("id"), int) else 0
 
     return _chat(whole, sorted(written, key=number))
 
@@ -167,13 +165,13 @@ def _events(whole: object, written: list[list[Any]]) -> Row:
 def _trace(trace: str, written: list[list[Any]]) -> Row:
     spans = [Span(*span) for span in written]
     readings = list(map(read_span, spans))
-    if not any(r.given or r.replies or r.request or r.arguments or r.result for r in readings):
+    if not any(r.has_messages or r.request or r.arguments or r.result for r in readings):
         return Row(0, {"messages": []})
     fields = trajectory_of(trace, readings)
-    messages = fields["messages"]
-    if messages and not any(isinstance(part, Call) for _, part in read_messages(messages)):
-        messages += [
-            unplaced(f"the span {span.name!r}")
+    parts = fields["messages"]
+    if parts and not any(isinstance(part, Call) for part in parts):
+        parts += [
+            Unplaced(f"the span {span.name!r}")
             for span, reading in zip(spans, readings, strict=True)
             if reading.kind != "llm" and any(map(_OF_A_TOOLS_SPAN.search, span.attributes))
         ]

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from hippostream.errors import Refusal
 from hippostream.importer.rows import names_of, with_plain_names
-from hippostream.importer.shape import structured
-from hippostream.runs.traces.fields import Fields, plain_name
+from hippostream.runs.values import Fields, plain_name, structured
 
 _IN_METADATA = "metadata."
 _REQUIRED = ("problem", "solution", "steps", "messages", "text")

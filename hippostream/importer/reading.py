@@ -9,6 +9,7 @@ from functools import partial
 import orjson
 
 from hippostream.actions.compaction import within_limit
+from hippostream.actions.reading import read_run, run_of
 from hippostream.errors import Refusal
 from hippostream.importer.cells import formula_errors, read_time
 from hippostream.importer.containers import File
@@ -16,18 +17,16 @@ from hippostream.importer.containers.prose import TextRow
 from hippostream.importer.gathering import gathered, is_part
 from hippostream.importer.mapping import FieldMap
 from hippostream.importer.rows import Row, names_of, with_plain_names
-from hippostream.importer.shape import has, structured, take
 from hippostream.importer.shapes import SHAPES
 from hippostream.importer.shapes.chats import CHAT
 from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
 from hippostream.importer.shapes.outcomes import CORRECTNESS, take_outcome
-from hippostream.memory.model.trajectory import run_of
 from hippostream.privacy.redaction import Redactor
-from hippostream.runs.formats import dialect_of
+from hippostream.runs.formats import format_of
 from hippostream.runs.model import Run
-from hippostream.runs.rendering import RenderedRun
-from hippostream.runs.traces.fields import Fields, plain_name
-from hippostream.runs.values import objects
+from hippostream.runs.parts import Part
+from hippostream.runs.values import Fields, as_text, has, objects, plain_name, structured, take
+from hippostream.runs.writing import messages_of
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
 from hippostream.schemas.wire import check_depth, check_size, validate
@@ -94,9 +93,8 @@ class Reader:
         if used := [name for name in errors if name not in row]:
             raise errors[used[0]]
         try:
-            source = validate(Document, event) if "text" in event else validate(Trajectory, event)
-            run = self._run_in(source)
-            published, masked = self._prepared(source)
+            source, run = (validate(Document, event), None) if "text" in event else self._run(event)
+            published, masked = self._prepared(source, run)
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
         return Read(
@@ -110,13 +108,18 @@ class Reader:
             calls=Calls.of(run) if run else None,
         )
 
-    def _run_in(self, source: Trajectory | Document) -> Run | None:
+    def _run(self, event: Fields) -> tuple[Trajectory, Run | None]:
         """Raises a `Refusal` for messages that a worker would refuse."""
-        if isinstance(source, Document):
-            return None
-        if (run := run_of(source, self.failure_pattern)) and not RenderedRun.of(run).steps:
-            raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
-        return run
+        run, pattern = None, self.failure_pattern
+        if any(isinstance(each, Part) for each in event.get("messages") or ()):
+            # Of a log or a trace, only the run is published, and none of the bookkeeping.
+            request = as_text(event.get("problem"))
+            run = read_run(event["messages"], failure_pattern=pattern, request=request)
+            event = event | {"messages": messages_of(run)}
+        trajectory = validate(Trajectory, event)
+        if run := run or run_of(trajectory, pattern):
+            run.check()
+        return trajectory, run
 
     def _envelope(self, row: Fields, mapped: Fields) -> Fields:
         """A row that names its own tenant stays with it."""
@@ -135,7 +138,7 @@ class Reader:
         }
 
     def _prepared(
-        self, source: Trajectory | Document
+        self, source: Trajectory | Document, run: Run | None
     ) -> tuple[Trajectory | Document, Counter[str]]:
         """The id does not depend on the options, so an import with other ones replaces."""
         changes: Fields = {}
@@ -150,7 +153,7 @@ class Reader:
             changes["id"] = source.source_id
         masked = masked.model_copy(update=changes) if changes else masked
         if isinstance(masked, Trajectory):
-            return within_limit(masked), counts
+            return within_limit(masked, None if counts else run), counts
         check_size(encode(masked))
         return masked, counts
 
@@ -179,7 +182,9 @@ def _judged(row: Fields, event: Fields, paths: Mapping[str, str]) -> Fields:
     mapped = [paths[name] for name in ("steps", "solution") if paths.get(name)]
     if not outcome and mapped and are_actions(mapped, event.get("steps") or event.get("solution")):
         outcome = "unknown"
-    return {"outcome": outcome, "problem_type": kind if type(kind) in (str, int) else None}
+    scope = row.pop("scope") if "messages" in event and type(row.get("scope")) is str else None
+    kind = kind if type(kind) in (str, int) else None
+    return {"outcome": outcome, "problem_type": kind, "scope": scope}
 
 
 def _stray(fields: Fields) -> Refusal:
@@ -193,8 +198,8 @@ def _stray(fields: Fields) -> Refusal:
 def _shaped(row: Fields) -> tuple[str, Fields]:
     for shape in SHAPES:
         if shape.matches(row) and (event := shape.read(row)):
-            dialect = shape is CHAT and dialect_of(*objects(event["messages"]))
-            return dialect.name if dialect else shape.name, event
+            found = shape is CHAT and format_of(*objects(event["messages"]))
+            return found.name if found else shape.name, event
     check_depth(row)
     has_problem = any(name in row for name in ("problem", "question", "input", "instruction"))
     lack = "solution or steps is required" if has_problem else "problem is required"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hippostream.errors import Refusal
-from hippostream.runs.traces.fields import Fields, plain_name
+from hippostream.runs.values import Fields, plain_name
 
 Recognises = Callable[[Collection[str]], bool]
 """Whether a row with these fields, by their plain names, can be read."""

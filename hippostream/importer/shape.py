@@ -1,15 +1,9 @@
 """What every reader of a kind of row is."""
 
-import ast
-import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import parsed
-
-_LONGEST_LITERAL = 100_000
-_STRING = re.compile(r"""('(?>(?:[^'\\]++|\\.)*)'?|"(?>(?:[^"\\]++|\\.)*)"?)(\s++(?=['"]))?""")
+from hippostream.runs.values import Fields
 
 
 class Shape(NamedTuple):
@@ -22,32 +16,6 @@ class Shape(NamedTuple):
 
 def listed(names: str) -> tuple[str, ...]:
     return tuple(names.split())
-
-
-def has(names: Collection[str], *wanted: tuple[str, ...]) -> bool:
-    """Whether there is one name of each group."""
-    return all(any(name in names for name in group) for group in wanted)
-
-
-def take(row: Fields, names: tuple[str, ...]) -> Any:
-    return next((row.pop(name) for name in names if name in row), None)
-
-
-def structured(value: Any) -> Any:
-    """A table's cell may hold a list or an object, as JSON or as Python prints it."""
-    value = parsed(value)
-    if isinstance(value, str) and value.startswith(("['", '["', "[{'", "{'", "[True", "[False")):
-        try:
-            if len(value) <= _LONGEST_LITERAL:
-                return ast.literal_eval(_with_commas(value))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            pass
-    return value
-
-
-def _with_commas(printed: str) -> str:
-    """numpy prints none between its strings, which Python would then join."""
-    return _STRING.sub(lambda found: found[1] + ("," if found[2] else ""), printed)
 
 
 def text_of(value: Any) -> Any:

@@ -17,8 +17,9 @@ from hippostream.proxy.replies import (
     Reply,
     ResponsesReply,
 )
-from hippostream.runs.messages import is_message, read_messages
+from hippostream.runs.formats import is_message, read_parts
 from hippostream.runs.model import Call, Result
+from hippostream.runs.parts import Heard, Words
 from hippostream.runs.rendering import call_text
 from hippostream.runs.values import as_object, first_of
 from hippostream.schemas.fields import digest
@@ -176,15 +177,15 @@ def _marks(message: Json) -> Iterator[object]:
     if not _is_spoken(message):
         yield from [message["call_id"]] if "call_id" in message else []
         return
-    parts = list(read_messages([_without_thinking(message)]))
-    makes_calls = any(isinstance(part, Call) for _, part in parts)
-    for role, part in parts:
+    parts = read_parts([_without_thinking(message)])
+    makes_calls = any(isinstance(part, Call) for part in parts)
+    for part in parts:
         if isinstance(part, Call):
             yield part.id or call_text(part)
         elif isinstance(part, Result):
-            yield role, part.call_id
-        elif part.text.strip() and not makes_calls:
-            yield role, part.text.strip()
+            yield "tool", part.call_id
+        elif isinstance(part, Heard | Words) and part.text.strip() and not makes_calls:
+            yield "user" if isinstance(part, Heard) else "assistant", part.text.strip()
 
 
 def _without_thinking(message: Json) -> Json:

@@ -20,7 +20,7 @@ from hippostream.proxy.deadline import Deadline
 from hippostream.proxy.history import Histories, Message
 from hippostream.proxy.recorder import Recorder, Recording
 from hippostream.proxy.replies import Reply
-from hippostream.runs.messages import awaits_results
+from hippostream.runs.formats import awaits_results
 from hippostream.schemas import AdviceRequest
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.settings import Settings

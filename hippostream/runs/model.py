@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
-from hippostream.runs.values import bounded
+from hippostream.runs.values import as_text, bounded
+from hippostream.schemas import Refusal
 
 _LONGEST_TASK = 1000
 _GREETING = re.compile(
@@ -28,14 +29,25 @@ class Call(NamedTuple):
     def repeats(self, other: "Call") -> bool:
         return self.tool == other.tool and self.arguments == other.arguments
 
+    def shortened(self, longest: int) -> "Call":
+        """Cuts each long value. The arguments become a text if they are still far too long."""
+        given = self.arguments
+        if isinstance(given, dict):
+            given = {n: bounded(v, longest) if isinstance(v, str) else v for n, v in given.items()}
+        if len(text := as_text(given)) > 4 * longest:
+            given = bounded(text, 4 * longest)
+        written = self.written and bounded(self.written, 4 * longest)
+        return self._replace(arguments=given, written=written)
+
 
 class Result(NamedTuple):
-    """A tool's reply. Its flag and its exit code are None unless the format states them."""
+    """A tool's reply. Its flag, its exit code and its outcome are None unless they are stated."""
 
     text: str
     call_id: str | None = None
     is_error: bool | None = None
     exit_code: int | None = None
+    outcome: CallOutcome | None = None
 
 
 Judge = Callable[[Call, Result], CallOutcome]
@@ -98,6 +110,17 @@ class Run:
             return bool(self.request)
         has_only_greeted = not any(step.call or step.heard for step in self.steps)
         return bool(self.heard) and has_only_greeted and is_greeting(self.request or "Hello")
+
+    def check(self) -> None:
+        """Raises a `Refusal` unless there is something to learn from: a request and a step."""
+        if not self.request:
+            raise no_request()
+        if not self.steps:
+            raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
+
+
+def no_request() -> Refusal:
+    return Refusal("invalid_event", "messages need a user's request, or else a problem")
 
 
 def task_of(said: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hippostream.runs.model import Call, Result
 from hippostream.runs.parts import CallInText, Part, Words, call_of
-from hippostream.runs.values import first_of, parsed
+from hippostream.runs.values import as_text, first_of, parsed
 from hippostream.text.protected import unprotected
 
 _THINK_TAG = re.compile(r"</?(?:think|thinking|reasoning)>")
@@ -37,14 +37,14 @@ def is_react(text: str) -> bool:
 
 
 def parts_in(text: str) -> Iterator[Part]:
-    """Of an assistant's text."""
+    """Reads an assistant's text into its words and the calls that are written in it."""
     for number, piece in enumerate(_CALL_TAG.split(without_thinking_tags(text))):
         calls = list(calls_in(piece)) if number % 2 else []
-        yield from map(CallInText, calls) if calls else _tagged(piece)
+        yield from (CallInText(*call) for call in calls) if calls else _tagged(piece)
 
 
 def calls_in(value: object) -> Iterator[Call]:
-    """Of an object with a name and arguments, a list of those, or either as a string."""
+    """Reads an object with a name and arguments, a list of those, or either as a string."""
     value = parsed(value)
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, dict):
@@ -58,7 +58,9 @@ def calls_in(value: object) -> Iterator[Call]:
                 arguments = first_of(
                     fields, "arguments", "input", "args", "parameters", "tool.args"
                 )
-                yield call_of(name, arguments, first_of(fields, "call_id", "id", "toolCallId"))
+                call = call_of(name, arguments, first_of(fields, "call_id", "id", "toolCallId"))
+                call = call._replace(written=as_text(fields.get("written")) or None)
+                yield CallInText(*call) if fields.get("in_text") else call
 
 
 def written_call(text: str) -> Call:
@@ -78,7 +80,7 @@ def _tagged(text: str) -> Iterator[Part]:
         _, *given = _PARAMETER_TAG.split(body)
         values = (value.partition("</parameter>")[0].strip("\n") for value in given[1::2])
         call = call_of(tool, dict(zip(given[::2], values, strict=True)) or body.strip())
-        yield call if tool == "finish" else CallInText(call)
+        yield call if tool == "finish" else CallInText(*call)
         yield Words(after)
 
 
@@ -99,7 +101,7 @@ def _react(text: str) -> Iterator[Part]:
     for (label, body), (next_label, next_body) in pairwise([*sections, ("", "")]):
         if label in ("Action", "Act"):
             call = call_of(body, next_body) if next_label == "Action Input" else written_call(body)
-            yield call if call.tool.lower() == "finish" else CallInText(call)
+            yield call if call.tool.lower() == "finish" else CallInText(*call)
         elif label in ("Observation", "Obs"):
             yield Result(body)
         elif label != "Action Input" or previous not in ("Action", "Act"):

@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from itertools import starmap
 from typing import Any
 
-from hippostream.runs.messages import parts_by_message, stands_alone
+from hippostream.runs.formats import read_parts, stands_alone
 from hippostream.runs.model import Call, Judge, Result, Run, Step
 from hippostream.runs.own_advice import is_advice_alone, without_advice
-from hippostream.runs.parts import CallInText, Instructions, Unplaced
+from hippostream.runs.parts import CallInText, Heard, Instructions, Part, Unplaced, Words
 from hippostream.runs.rendering import LONGEST_RESULT, step_text
-from hippostream.runs.roles import Role
+from hippostream.runs.tools import tools_in
 from hippostream.runs.values import bounded
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_STEPS
 
 _LONGEST_GREETING = 500
+_LONGEST_NAME = 60
 _RESULT_MARKUP = re.compile(
     r"\A\s*(?:Observation(?: ?\d+)?:|OBSERVATION:|EXECUTION RESULT of \[[\w.-]+\]:|<tool_response>)"
     r"|</tool_response>\Z"
@@ -39,7 +40,7 @@ class RunReader:
         request: str | None = None,
     ) -> None:
         """`request` stands in for an opening request that the messages lack."""
-        self._judge, self._tools, self._request = judge, dict(tools or {}), request or ""
+        self._judge, self._tools, self._request = judge, tools or {}, request or ""
         self._messages: list[Any]
         self._begin()
 
@@ -49,7 +50,8 @@ class RunReader:
             messages = [*self._messages, *messages]
             self._begin()
         try:
-            self._read(messages)
+            for part in read_parts(messages):
+                self._take_part(part)
         except Refusal:
             self._begin()
             raise
@@ -66,13 +68,12 @@ class RunReader:
         return self.take(conversation[len(self._messages) :])
 
     def _begin(self) -> None:
-        self.run = Run(self._request, tools=self._tools)
+        self.run = Run(self._request, tools=dict(self._tools))
         self._messages = []
         self._standing_alone = 0
         """How many of the messages are known not to change how others are read."""
         self._opening: list[str] = []
         self._open: list[Step] = []
-        self._in_text: set[Step] = set()
         self._overtaken: dict[str, Step] = {}
         """By their ids, the calls that were still open when later ones were made."""
         self._answered: set[str] = set()
@@ -84,34 +85,34 @@ class RunReader:
         self._standing_alone = len(self._messages) + len(messages)
         return True
 
-    def _read(self, messages: Sequence[Any]) -> None:
+    def _take_part(self, part: Part) -> None:
         run = self.run
-        for role, parts in parts_by_message(messages):
-            run.ends_with_a_result = any(isinstance(part, Result) for part in parts)
-            for part in parts:
-                if isinstance(part, Result):
-                    self._take_result(part)
-                elif isinstance(part, Call):
-                    self._take_call(part)
-                elif isinstance(part, CallInText):
-                    self._in_text.add(self._take_call(part.call))
-                elif isinstance(part, Unplaced):
-                    run.unplaced[part.name] += 1
-                elif isinstance(part, Instructions):
-                    run.instructions = f"{run.instructions}\n\n{part.text}".strip()
-                else:
-                    self._take_words(role, part.text)
+        run.ends_with_a_result = isinstance(part, Result)
+        match part:
+            case Result():
+                self._take_result(part)
+            case Call():
+                self._take_call(part)
+            case Words(text) if text := self._spoken(text):
+                self._current().words.append(text)
+                if _LIKE_A_CALL.search(text):
+                    run.unplaced["a call in a reply's text"] += 1
+            case Heard(text, is_beside_a_result):
+                run.ends_with_a_result = is_beside_a_result
+                self._take_from_user(self._spoken(text))
+            case Instructions(text, tools):
+                run.instructions = f"{run.instructions}\n\n{text}".strip()
+                run.tools |= tools_in(tools)
+            case Unplaced(name):
+                run.unplaced[name[:_LONGEST_NAME]] += 1
 
-    def _take_words(self, role: Role, text: str) -> None:
-        if not (text := self._without_advice(text).strip("\n").rstrip()):
-            return
-        if role != "user":
-            self._current().words.append(text)
-            if _LIKE_A_CALL.search(text):
-                self.run.unplaced["a call in a reply's text"] += 1
-        elif self._open and self._open[0] in self._in_text:
+    def _spoken(self, text: str) -> str:
+        return self._without_advice(text).strip("\n").rstrip()
+
+    def _take_from_user(self, text: str) -> None:
+        if text and self._open and isinstance(self._open[0].call, CallInText):
             self._take_result(Result(_RESULT_MARKUP.sub("", text)))
-        else:
+        elif text:
             if self.run.steps and _LIKE_A_RESULT.match(text):
                 self.run.unplaced["a result in a user's message"] += 1
             self._hear(text.strip())
@@ -132,7 +133,7 @@ class RunReader:
             run.request = "\n\n".join(self._opening)
             heard.clear()
 
-    def _take_call(self, call: Call) -> Step:
+    def _take_call(self, call: Call) -> None:
         if self._is_answered or self.run.heard:  # ids repeat, so older calls are no longer open
             self._overtaken |= {s.call.id: s for s in self._open if s.call and s.call.id}
             self._open, self.run.latest_calls, self._is_answered = [], [], False
@@ -140,7 +141,6 @@ class RunReader:
         step.call, step.is_parallel = call, bool(self._open)
         self._open.append(step)
         self.run.latest_calls.append(step)
-        return step
 
     def _take_result(self, result: Result) -> None:
         text = self._without_advice(result.text).replace("\r\n", "\n").strip()
@@ -200,4 +200,4 @@ def too_many_steps() -> Refusal:
 def _are_read_alike(one: Any, other: Any) -> bool:
     """A client may change what is not read, as when it moves the mark for a prompt cache."""
     are_alone = stands_alone(one) and stands_alone(other)
-    return are_alone and [*parts_by_message([one])] == [*parts_by_message([other])]
+    return are_alone and read_parts([one]) == read_parts([other])

@@ -8,9 +8,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hippostream.runs.model import Call, Run, Step, is_greeting
+from hippostream.runs.model import Call, Run, Step, is_greeting, no_request
 from hippostream.runs.values import as_text, bounded
-from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_STEPS
 from hippostream.text.keywords import code_keywords_in
 from hippostream.text.splitting import split_steps
@@ -73,7 +72,7 @@ class RenderedRun:
     def of(cls, run: Run) -> Self:
         """Raises a `Refusal` for a run that has no request."""
         if not run.request:
-            raise Refusal("invalid_event", "messages need a user's request, or else a problem")
+            raise no_request()
         has_calls = any(step.call for step in run.steps)
         texts, turns = [], []
         for step in run.steps:

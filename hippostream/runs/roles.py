@@ -2,8 +2,7 @@
 
 from typing import Literal
 
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import first_of
+from hippostream.runs.values import Fields, first_of
 
 Role = Literal["user", "assistant", "call", "tool", "system"]
 

@@ -11,7 +11,7 @@ _SCHEMAS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema
 
 
 def tools_in(definitions: object) -> dict[str, Mapping[str, Any]]:
-    """Maps each tool's name to the JSON schema of its parameters. A definition may be a name."""
+    """Maps each tool's name to the JSON schema of its parameters, with any annotations of MCP's."""
     tools: dict[str, Mapping[str, Any]] = {}
     for each in map(parsed, listed(definitions)):
         outer = as_object(each)
@@ -19,7 +19,8 @@ def tools_in(definitions: object) -> dict[str, Mapping[str, Any]]:
         if group := each if isinstance(each, list) else listed(first_of(fields, *_GROUPS)):
             tools |= tools_in(group)
         elif name := each if isinstance(each, str | int) else fields.get("name"):
-            tools[str(name)] = as_object(parsed(first_of(fields, *_SCHEMAS)))
+            hints = {"annotations": fields["annotations"]} if fields.get("annotations") else {}
+            tools[str(name)] = as_object(parsed(first_of(fields, *_SCHEMAS))) | hints
         elif kind := fields.get("type"):  # the Responses API names its own tools only by a type
             tools[f"{str(kind).partition('_preview')[0].removesuffix('_use')}_call"] = {}
     return tools

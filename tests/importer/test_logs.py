@@ -46,10 +46,10 @@ def test_every_log_is_one_run_with_its_calls_counted(saved, kind):
     assert file.warnings == []
 
 
-@pytest.mark.parametrize("dialect", TRANSCRIPTS)
+@pytest.mark.parametrize("name", TRANSCRIPTS)
 @pytest.mark.parametrize("write", [json_lines, json.dumps])
-def test_a_transcript_is_one_run_as_lines_and_as_an_array(saved, dialect, write):
-    [source] = read_file(saved(write(TRANSCRIPTS[dialect]())))
+def test_a_transcript_is_one_run_as_lines_and_as_an_array(saved, name, write):
+    [source] = read_file(saved(write(TRANSCRIPTS[name]())))
     assert story(StoredTrajectory.of(source)) == STORY
     assert source.resolved_outcome == "unknown"
 
@@ -309,3 +309,12 @@ async def test_the_summary_gives_each_files_calls_and_names_what_had_no_place(sa
     done = await run("import", "--dry-run", str(saved({"messages": late})))
     assert "calls 2, failed 1, repaired 1" in done.stdout
     assert "could not be placed: a result with no call 1" in done.stderr
+
+
+def test_a_rows_tools_and_scope_are_kept():
+    tools = json.dumps([{"name": "look", "parameters": {"type": "object"}}])
+    source = read_row(
+        {"messages": logs.OPENAI, "tools": tools, "repo": "canal"}, mapping={"scope": "repo"}
+    )
+    stored = StoredTrajectory.of(source)
+    assert (stored.tools, stored.scope) == ({"look": {"type": "object"}}, "canal")

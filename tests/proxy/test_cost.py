@@ -73,7 +73,7 @@ async def test_earlier_messages_are_not_hashed_read_or_masked_again(
 ):
     monkeypatch.setattr("hippostream.proxy.history._LIFETIME_S", 3600)
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
-    work = spy(conversation, "digest"), spy(reading, "reports_failure"), spy(Redactor, "_text")
+    work = spy(conversation, "digest"), spy(reading, "actions_of"), spy(Redactor, "_text")
     messages, counts = await chat([*says("system", ""), *STARTING]), []
     for number in range(6):
         prompt = says("system", f"It is {number} o'clock.")

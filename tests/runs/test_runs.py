@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hippostream import Refusal, Trajectory
-from hippostream.actions.compaction import compact
 from hippostream.actions.reading import read_run
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.runs.rendering import LONGEST_RESULT
+from hippostream.runs.writing import messages_of
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
 from tests.support.samples.runs import ERROR, REBOOKING, REQUEST, acts, call, rendered, says
 
@@ -196,7 +196,7 @@ def test_a_run_so_far_is_read_as_the_whole_run_will_be():
 
 
 def test_compact_messages_give_the_same_steps():
-    assert source(compact(read_run(REBOOKING))).step_ids == source(REBOOKING).step_ids
+    assert source(messages_of(read_run(REBOOKING))).step_ids == source(REBOOKING).step_ids
 
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hippostream import Trajectory
 from hippostream.actions.compaction import within_limit
 from hippostream.actions.reading import read_run
-from hippostream.runs.traces.conventions import read_span
-from hippostream.runs.traces.spans import spans_in
-from hippostream.runs.traces.trace import trajectory_of
+from hippostream.runs.formats.tracing.conventions import read_span
+from hippostream.runs.formats.tracing.otlp import spans_in
+from hippostream.runs.traces import trajectory_of
 from hippostream.schemas import encode
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from tests.support.samples.agents import RIGHT, TASK, WRONG
@@ -158,3 +158,41 @@ def test_a_run_of_any_size_fits_an_event_with_all_its_calls(role):
     run = within_limit(Trajectory(messages=messages))
     assert len(encode(run)) <= MAX_EVENT_BYTES
     assert [move.call.arguments for move in read_run(run.messages).steps] == [{"query": RIGHT}] * 60
+
+
+LOOK = {"type": "function", "name": "look", "parameters": {"type": "object"}}
+
+
+@pytest.mark.parametrize(
+    "offered",
+    [
+        {"gen_ai.tool.definitions": json.dumps([LOOK])},
+        {"llm.tools.0.tool.json_schema": json.dumps(LOOK)},
+        {"input.value": json.dumps({"tools": [LOOK]})},
+    ],
+)
+def test_the_tools_that_a_span_defines_are_the_runs(offered):
+    attributes, _ = genai([{"role": "user", "content": TASK}], CONVERSATION[-1])
+    run = read_run(fields_of([span(1, attributes | offered)])["messages"])
+    assert (run.request, run.tools) == (TASK, {"look": {"type": "object"}})
+
+
+def test_a_call_that_the_provider_ran_is_not_repeated_from_the_next_request():
+    ran = [
+        {"type": "server_tool_use", "id": "s", "name": "search", "input": {}},
+        {"type": "web_search_tool_result", "tool_use_id": "s", "content": "found"},
+        {"type": "text", "text": "It is twelve."},
+    ]
+    said = [("user", TASK), ("assistant", ran), ("user", "Sure?"), ("assistant", "Yes.")]
+    messages = [{"role": role, "content": content} for role, content in said]
+    spans = [
+        span(
+            n,
+            {
+                "gen_ai.input.messages": json.dumps(messages[:n]),
+                "gen_ai.output.messages": json.dumps([messages[n]]),
+            },
+        )
+        for n in (1, 3)
+    ]
+    assert run_of(spans) == rendered(messages)

@@ -8,13 +8,13 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from hippostream.actions.compaction import with_results_cut
+from hippostream.actions.reading import run_of
 from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
-from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
 from hippostream.schemas.inputs import Submitted, subject_of
 from hippostream.schemas.wire import validate
@@ -80,10 +80,12 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
         try:
             if not isinstance(fields, dict):
                 raise Refusal("invalid_event", "an event must be a JSON object")
+            event = validate(model, caller.owning(fields))
+            run = run_of(event) if isinstance(event, Trajectory) else None
             # The cut is only tried here. The client masks first, so that no secret is cut in two.
-            cut = with_results_cut(event := validate(model, caller.owning(fields)))
-            if isinstance(cut, Trajectory):
-                StoredTrajectory.of(cut)  # its messages are checked only as they are read
+            with_results_cut(event, run)
+            if run:
+                run.check()
         except Refusal as refusal:
             place = f"event {number}: " if listed is body else ""
             raise Refusal(refusal.error.code, f"{place}{refusal}") from None

@@ -33,7 +33,7 @@ from hippostream.importer.containers.prose import (
 from hippostream.importer.containers.tables import columns_of, find_header, table_rows
 from hippostream.importer.containers.text import Unreadable, decoded, unpacked
 from hippostream.importer.rows import Recognises, Row
-from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import Fields
 from hippostream.schemas.fields import digest
 
 STANDARD_INPUT = Path("-")

@@ -15,8 +15,7 @@ from backports.zstd import ZstdError, zipfile
 from hippostream.errors import Refusal, one_line
 from hippostream.importer.containers.json_values import JsonValues
 from hippostream.importer.rows import Row
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object
+from hippostream.runs.values import Fields, as_object
 
 _MOST_ITEMS = 200_000
 

@@ -7,9 +7,9 @@ from typing import IO, Any
 from hippostream.errors import Refusal
 from hippostream.importer.containers.json_values import JsonValues
 from hippostream.importer.rows import Recognises, Row
-from hippostream.runs.messages import has_role, is_message
-from hippostream.runs.traces.exports import is_of_a_trace
-from hippostream.runs.traces.fields import plain_name
+from hippostream.runs.formats import has_role, is_message
+from hippostream.runs.formats.tracing import is_of_a_trace
+from hippostream.runs.values import plain_name
 
 _NEXT_LINE = re.compile(r"\n")
 _NEXT_BLOCK = re.compile(r"\n(?=[{\[])")

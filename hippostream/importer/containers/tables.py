@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 from hippostream.errors import Refusal
 from hippostream.importer.containers.text import intact
 from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, too_long
-from hippostream.runs.traces.fields import plain_name
+from hippostream.runs.values import plain_name
 
 MOST_TITLE_LINES = 30
 

@@ -3,13 +3,11 @@
 from itertools import takewhile
 from typing import Any
 
-from hippostream.importer.shape import Shape, has, structured, take
-from hippostream.runs.formats.dialect import said
-from hippostream.runs.messages import is_message, read_messages
-from hippostream.runs.parts import Words
+from hippostream.importer.shape import Shape
+from hippostream.runs.formats import is_message, read_parts
+from hippostream.runs.parts import Heard, Instructions
 from hippostream.runs.prose import calls_in
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_text, first_of, listed, parsed
+from hippostream.runs.values import Fields, as_text, first_of, has, listed, parsed, structured, take
 
 _ACTIONS = ("trajectory", "steps")
 _ACTION = ("action", "tool", "tool_name", "tool_call", "tool_calls", "command")
@@ -20,41 +18,42 @@ _DEMONSTRATION = "Here is a demonstration"
 
 def _read_actions(row: Fields) -> Fields | None:
     name = next(name for name in _ACTIONS if name in row)
-    moves = structured(row[name])
-    if not isinstance(moves, list) or not all(isinstance(move, dict) for move in moves):
+    steps = structured(row[name])
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         return None
-    is_a_chat = name == "steps" and all("role" in m and is_message(m) for m in moves)
-    if not is_a_chat and not any(_is_an_action(move) for move in moves):
+    is_a_chat = name == "steps" and all("role" in m and is_message(m) for m in steps)
+    if not is_a_chat and not any(_is_an_action(step) for step in steps):
         return None
     del row[name]
     if is_a_chat:
-        return {"messages": moves, "problem": _problem(row)}
-    messages = [said("user", _problem(row)), *(each for move in moves for each in _messages(move))]
+        return {"messages": steps, "problem": _problem(row)}
+    messages = [{"role": "user", "content": _problem(row)}]
+    messages += (each for step in steps for each in _messages(step))
     info = row.pop("info", None)
     if isinstance(info, dict) and "resolved" in info:
         row.setdefault("resolved", info["resolved"])
     return {"messages": messages, "answer": take(row, ("final_answer", "answer"))}
 
 
-def _is_an_action(move: Fields) -> bool:
-    return "role" not in move and has(move, _ACTION)
+def _is_an_action(step: Fields) -> bool:
+    return "role" not in step and has(step, _ACTION)
 
 
-def _messages(move: Fields) -> list[Fields]:
-    thought = first_of(move, "thought", "reasoning", "response", "final_answer")
-    calls = _calls(move)
+def _messages(step: Fields) -> list[Fields]:
+    thought = first_of(step, "thought", "reasoning", "response", "final_answer")
+    calls = _calls(step)
     reply = {"role": "assistant", "content": thought, "tool_calls": calls}
-    result = first_of(move, "observation", "result", "output", "obs", "tool_output", "error")
+    result = first_of(step, "observation", "result", "output", "obs", "tool_output", "error")
     return [reply, {"role": "tool", "content": result}] if calls else [reply]
 
 
-def _calls(move: Fields) -> list[Any]:
-    action = first_of(move, *_ACTION)
+def _calls(step: Fields) -> list[Any]:
+    action = first_of(step, *_ACTION)
     if any(calls_in(action)):
         return listed(parsed(action))
     if not (written := as_text(action).strip()):
         return []
-    if arguments := first_of(move, *_ARGUMENTS):
+    if arguments := first_of(step, *_ARGUMENTS):
         return [{"name": written, "arguments": arguments}]
     tool, rest = [*written.split(maxsplit=1), ""][:2]
     return [{"name": tool, "arguments": rest}]
@@ -67,9 +66,9 @@ def _problem(row: Fields) -> Any:
     given = take(row, ("problem", "problem_statement", "question", "task", "instruction"))
     if found := given or (first_of(statement, "text") if isinstance(statement, dict) else None):
         return found
-    parts = read_messages(history if isinstance(history, list) else [])
-    asked = takewhile(lambda each: each[0] == "user", parts)
-    opening = [part.text.strip() for _, part in asked if isinstance(part, Words)]
+    parts = read_parts(history if isinstance(history, list) else [])
+    asked = takewhile(lambda part: isinstance(part, Heard | Instructions), parts)
+    opening = [part.text.strip() for part in asked if isinstance(part, Heard)]
     text = "\n\n".join(said for said in opening if not said.startswith(_DEMONSTRATION))
     for opener, closer in _AROUND_THE_ISSUE:
         issue, is_closed, _ = text.partition(opener)[2].partition(closer)

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
-from hippostream.runs.exchanges import given_in, replies_in
-from hippostream.runs.messages import has_role, read_messages
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, first_of
+from hippostream.importer.shape import Shape, listed, text_of
+from hippostream.runs.formats import has_role, read_parts
+from hippostream.runs.formats.exchanges import given_in, replies_in
+from hippostream.runs.parts import Heard, Instructions, Part
+from hippostream.runs.values import Fields, as_object, first_of, has, structured, take
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"
@@ -17,7 +17,7 @@ _AS_REPLY = {"role": "assistant"}
 _MESSAGES_OR_A_TEXT = ("prompt", "input", "inputs")
 _PROBLEM = ("problem", "question", "task", "instruction", "query")
 _REPLY = ("response", "completion", "output", "outputs")
-_OUTSIDE = ("system", "tools", "functions", "instructions", "system_instruction")
+_OUTSIDE = ("system", "instructions", "system_instruction")
 _OF_A_RESPONSE = ("choices", "candidates")
 
 
@@ -37,11 +37,20 @@ def _read_chat(row: Fields) -> Fields | None:
     for unused in _OUTSIDE:
         row.pop(unused, None)
     problem, reply = text_of(take(row, _PROBLEM)), _reply(row)
-    if not name and next((role for role, _ in read_messages(reply)), None) == "user":
+    if not name and _begins_with_the_user(reply):
         messages = []  # a graph returns its whole state
     if problem and reply and name == "history":  # what came before this question
         reply = [{"role": "user", "content": problem}, *reply]
-    return {"messages": messages + reply, "problem": problem, "answer": take(row, ("answer",))}
+    given = {
+        "answer": take(row, ("answer",)),
+        "tools": structured(take(row, ("tools", "functions"))),
+    }
+    return {"messages": messages + reply, "problem": problem} | given
+
+
+def _begins_with_the_user(messages: list[object]) -> bool:
+    spoken = (part for part in read_parts(messages) if not isinstance(part, Instructions))
+    return isinstance(next(spoken, None), Heard)
 
 
 def _take_request(row: Fields, *, is_logged: bool) -> list[Fields]:
@@ -62,7 +71,11 @@ def _is_a_response(value: object) -> bool:
 
 def are_messages(value: object) -> bool:
     listed = structured(value)
-    return isinstance(listed, list) and bool(listed) and has_role(listed[0])
+    return (
+        isinstance(listed, list)
+        and bool(listed)
+        and (has_role(listed[0]) or isinstance(listed[0], Part))
+    )
 
 
 def _reply(row: Fields) -> list[object]:

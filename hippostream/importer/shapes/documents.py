@@ -1,7 +1,7 @@
 """Facts, as text."""
 
-from hippostream.importer.shape import Shape, has, structured, take, text_of
-from hippostream.runs.traces.fields import Fields
+from hippostream.importer.shape import Shape, text_of
+from hippostream.runs.values import Fields, has, structured, take
 
 _TEXT = ("text", "page_content", "passage", "document", "content", "body", "contents")
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from hippostream.importer.shape import has
-from hippostream.runs.formats.dialect import type_of
-from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import Fields, has, type_of
 from hippostream.text.calls.vocabulary import name_words
 
 _OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call")

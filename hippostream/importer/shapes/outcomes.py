@@ -4,9 +4,9 @@ from typing import Any
 
 from hippostream.errors import Refusal
 from hippostream.importer.cells import with_decimal_point
-from hippostream.importer.shape import listed, structured, take
+from hippostream.importer.shape import listed
 from hippostream.reasoning.checking.answers import verdict_on
-from hippostream.runs.traces.fields import Fields
+from hippostream.runs.values import Fields, structured, take
 from hippostream.schemas import Outcome
 from hippostream.text.final_answer import stated_answer
 

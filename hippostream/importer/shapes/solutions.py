@@ -4,10 +4,9 @@ import re
 from typing import Any
 
 from hippostream.errors import Refusal
-from hippostream.importer.shape import Shape, has, listed, structured, take, text_of
+from hippostream.importer.shape import Shape, listed, text_of
 from hippostream.importer.shapes.outcomes import CORRECTNESS
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_text
+from hippostream.runs.values import Fields, as_text, has, structured, take
 from hippostream.text.final_answer import stated_answer
 
 _PROBLEM = listed("problem question instruction prompt query task problem_statement input")

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from hippostream.actions.failures import reports_failure
-from hippostream.actions.reading import read_run
+from hippostream.actions.reading import run_of
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.precedent import Precedent, Terms
 from hippostream.runs.model import Result, Run, Step, is_greeting, task_of
-from hippostream.runs.prose import is_react, without_thinking_tags, written_call
+from hippostream.runs.prose import without_thinking_tags, written_call
 from hippostream.runs.rendering import RenderedRun, Turn, cues, repair_of
 from hippostream.runs.values import bounded
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
@@ -294,21 +294,6 @@ class HeldTrajectory(StoredTrajectory):
 def gist_of(wording: str) -> str:
     """A keyword that the steps share which say the same, each of its own run's data."""
     return f"={digest(wording)}"[:_GIST_LENGTH]
-
-
-def run_of(trajectory: Trajectory, failure_pattern: str | None) -> Run | None:
-    """Reads a trajectory's messages, or a solution in ReAct. Any other solution is no run."""
-    messages = trajectory.messages or []
-    if trajectory.has_solution:
-        if trajectory.given_steps or not is_react(trajectory.solution or ""):
-            return None
-        messages = [{"role": "assistant", "content": trajectory.solution}]
-    return read_run(
-        messages,
-        tools=trajectory.tools,
-        failure_pattern=failure_pattern,
-        request=trajectory.problem,
-    )
 
 
 def _solution_of(trajectory: Trajectory) -> RenderedRun:

@@ -1,12 +1,15 @@
-"""The transcripts that agents and providers write in forms of their own, as plain messages."""
+"""Reads a transcript in any format into typed parts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
+from hippostream.runs.formats import chat
 from hippostream.runs.formats.autogen import AUTOGEN
 from hippostream.runs.formats.chatgpt import CHATGPT
 from hippostream.runs.formats.claude_code import CLAUDE_CODE
 from hippostream.runs.formats.codex import CODEX
-from hippostream.runs.formats.dialect import Dialect
+from hippostream.runs.formats.format import Format
 from hippostream.runs.formats.gemini import GEMINI
 from hippostream.runs.formats.inspect_ai import INSPECT_AI
 from hippostream.runs.formats.langchain import LANGCHAIN
@@ -14,10 +17,14 @@ from hippostream.runs.formats.mini_swe_agent import MINI_SWE_AGENT
 from hippostream.runs.formats.openhands import OPENHANDS
 from hippostream.runs.formats.pydantic_ai import PYDANTIC_AI
 from hippostream.runs.formats.responses import RESPONSES
-from hippostream.runs.traces.fields import Fields
+from hippostream.runs.model import Call, Result
+from hippostream.runs.parts import Part
+from hippostream.runs.roles import role_name, role_of
+from hippostream.runs.values import Fields
+from hippostream.schemas import Refusal
 
-# An agent's dialect may wrap a provider's, so the providers come last.
-_DIALECTS = (
+# An agent's format may wrap a provider's, so the providers come last. What is left is plain chat.
+FORMATS = (
     CLAUDE_CODE,
     CODEX,
     OPENHANDS,
@@ -32,12 +39,44 @@ _DIALECTS = (
 )
 
 
-def dialect_of(*records: Fields) -> Dialect | None:
-    return next((dialect for dialect in _DIALECTS if any(map(dialect.claims, records))), None)
+def read_parts(messages: Sequence[Any]) -> list[Part]:
+    """Parts that have been read already may stand among the messages."""
+    for number, message in enumerate(messages):
+        if not isinstance(message, dict) and not isinstance(message, Part):
+            raise Refusal("invalid_event", f"messages.{number} must be an object with a role")
+    return list(_read(messages, FORMATS))
 
 
-def translated(records: Sequence[Fields]) -> Sequence[Fields]:
-    for dialect in _DIALECTS:
-        if any(map(dialect.claims, records)):
-            records = list(dialect.translate(records))
-    return records
+def format_of(*records: Fields, among: Sequence[Format] = FORMATS) -> Format | None:
+    return next((each for each in among if any(map(each.claims, records))), None)
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, dict) and bool(role_of(value) or format_of(value))
+
+
+def has_role(value: object) -> bool:
+    """Whether it is meant as a message, although its role may be unknown."""
+    return isinstance(value, dict) and bool(role_name(value) or format_of(value))
+
+
+def stands_alone(message: object) -> bool:
+    """Whether a message is read alike in any transcript, and changes no other's reading."""
+    return isinstance(message, dict) and (format_of(message) or chat).stands_alone(message)
+
+
+def awaits_results(reply: Sequence[Any]) -> bool:
+    """A call that the provider runs itself comes with its result."""
+    parts = read_parts(reply)
+    return sum(isinstance(p, Call) for p in parts) > sum(isinstance(p, Result) for p in parts)
+
+
+def _read(records: Iterable[Any], formats: Sequence[Format]) -> Iterator[Part]:
+    for are_unread, alike in groupby(records, lambda record: isinstance(record, dict)):
+        group = list(alike)
+        if not are_unread:
+            yield from group
+        elif found := format_of(*group, among=formats):
+            yield from _read(found.read(group), formats[formats.index(found) + 1 :])
+        else:
+            yield from chat.read(group)

@@ -1,19 +1,26 @@
 """The lines of a Claude Code session."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-from hippostream.runs.formats.dialect import (
-    Dialect,
-    said,
-    text_in,
-    type_of,
+from hippostream.runs.formats.chat import said
+from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.parts import (
+    Heard,
+    Part,
+    Unplaced,
     unknown,
-    unplaced,
 )
 from hippostream.runs.roles import role_of
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, first_of, listed
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    as_text,
+    first_of,
+    listed,
+    text_in,
+    type_of,
+)
 
 _OF_A_SESSION = ("sessionId", "leafUuid", "isSnapshotUpdate", "parent_tool_use_id")
 _BOOKKEEPING = ("summary", "progress", "attachment", "mode", "tag")
@@ -28,17 +35,17 @@ _NOTICE = re.compile(
 _COMMAND = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-\w+>|\Z)", re.DOTALL)
 
 
-def is_spoken(line: Fields) -> bool:
+def _is_spoken(line: Fields) -> bool:
     return type_of(line) in ("user", "assistant") and isinstance(line.get("message"), dict)
 
 
-def is_side_chain(line: Fields) -> bool:
-    """It belongs to a subagent."""
+def _is_side_chain(line: Fields) -> bool:
+    """Whether the line belongs to a subagent."""
     return bool(line.get("isSidechain") or line.get("parent_tool_use_id"))
 
 
-def interjection(line: Fields) -> object:
-    """What the user typed while the agent was at work."""
+def _interjection(line: Fields) -> object:
+    """Returns what the user typed while the agent was at work."""
     attachment = as_object(line.get("attachment"))
     return attachment.get("prompt") if type_of(attachment) == "queued_command" else None
 
@@ -48,11 +55,11 @@ def _claims(line: Fields) -> bool:
         return False
     kind = type_of(line)
     is_bookkeeping = kind in _BOOKKEEPING or "-" in kind or (kind == "system" and "subtype" in line)
-    return is_spoken(line) or (is_bookkeeping and line.keys().isdisjoint(_OF_ANOTHERS_ROW))
+    return _is_spoken(line) or (is_bookkeeping and line.keys().isdisjoint(_OF_ANOTHERS_ROW))
 
 
-def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
-    has_main_chain = any(is_spoken(line) and not is_side_chain(line) for line in lines)
+def _read(lines: Sequence[Fields]) -> Read:
+    has_main_chain = any(_is_spoken(line) and not _is_side_chain(line) for line in lines)
     seen: set[str] = set()
     command, has_request = "", False
     for line in lines:
@@ -60,33 +67,35 @@ def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
             continue
         seen.update([uuid] if uuid else [])
         message = as_object(line.get("message"))
-        content = first_of(message, "content", "parts") or interjection(line)
-        if not is_spoken(line) and not content:
-            yield from [line] if role_of(line) else bookkeeping(line)
-        elif has_main_chain and is_side_chain(line):
-            yield unplaced("a subagent's message")
+        content = first_of(message, "content", "parts") or _interjection(line)
+        if not _is_spoken(line) and not content:
+            yield from [line] if role_of(line) else _bookkeeping(line)
+        elif has_main_chain and _is_side_chain(line):
+            yield Unplaced("a subagent's message")
         elif line.get("isCompactSummary") and not has_request:  # all that is left of the request
             command = text_in(content)
         elif any(map(line.get, _NOT_SAID)) or message.get("model") == "<synthetic>":
             continue
         elif type_of(line) == "assistant":
             # A slash command is a request only if the model answers it, as it does not `/clear`.
-            yield from [said("user", command)] if command else []
-            yield said("assistant", content)
+            yield from [Heard(command)] if command else []
+            yield from said("assistant", content)
             command, has_request = "", True
         elif (text := text_in(content).lstrip()).startswith("<command-"):
             command = " ".join(_COMMAND.findall(text)).strip()
+        elif text == "Warmup" and not has_request:  # with this Claude Code fills its cache
+            return
         elif blocks := list(filter(None, map(_without_notices, listed(content)))):
-            yield said("user", blocks)
+            yield from said("user", blocks)
             command, has_request = "", True
         elif text.startswith("<local-command-std"):
             command = ""
 
 
-def bookkeeping(line: Fields) -> list[Fields]:
-    """What is left of such a line."""
+def _bookkeeping(line: Fields) -> list[Part]:
+    """Names a line that is not spoken, if it may still hold a call or a result."""
     if "role" in as_object(line.get("message")):
-        return [unplaced(type_of(line))]
+        return [Unplaced(type_of(line))]
     return [] if type_of(line) in ("result", "tool_progress") else unknown(type_of(line))
 
 
@@ -101,4 +110,28 @@ def _without_notices(block: object) -> object:
     return block
 
 
-CLAUDE_CODE = Dialect("Claude Code session", _claims, _translate)
+def _sessions() -> Callable[[Fields], Line | None]:
+    """A subagent's lines are a run of their own, and several may be at work at once."""
+    chains: dict[tuple[str, bool], tuple[str, str]] = {}
+
+    def sort(line: Fields) -> Line | None:
+        if "type" not in line:
+            return None
+        is_side, uuid = _is_side_chain(line), as_text(line.get("uuid"))
+        session = as_text(first_of(line, "sessionId", "session_id"))
+        parent = as_text(first_of(line, "parentUuid", "logicalParentUuid"))
+        agent = as_text(first_of(line, "agentId", "parent_tool_use_id"))
+        agent = agent or (uuid if line.get("parentUuid", "") is None else "side")
+        chain = chains.get((parent, is_side)) or (session, agent if is_side else "")
+        if uuid:
+            chains[uuid, is_side] = chain
+        is_kept = _is_spoken(line) or _interjection(line) or _bookkeeping(line)
+        kept = {name: value for name, value in line.items() if name != "toolUseResult"}
+        # A resumed session begins with lines of the old one, and goes on under its own id.
+        run_id = "/".join(filter(None, ("claude-code", session, chain[1]))) if session else None
+        return Line(chain, run_id, kept if is_kept else None)
+
+    return sort
+
+
+CLAUDE_CODE = Format("Claude Code session", _claims, _read, sessions=_sessions)

@@ -1,11 +1,20 @@
 """The lines of a Codex rollout, which wrap the items of the Responses API."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 
-from hippostream.runs.formats.dialect import Dialect, is_of_a_tool, said, text_in, type_of
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, listed
+from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.responses import RESPONSES
+from hippostream.runs.parts import (
+    is_of_a_tool,
+)
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    listed,
+    text_in,
+    type_of,
+)
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _OF_AN_OLD_HEADER = {"id", "timestamp", "instructions"}
@@ -18,22 +27,22 @@ _CONTEXT = re.compile(
 _AFTER_THE_EDITORS_STATE = "## My request for Codex:"
 
 
-def header_of(line: Fields) -> Fields | None:
-    """What begins a session. The first versions wrote it, and the items, with no wrapping."""
+def _header_of(line: Fields) -> Fields | None:
+    """A header begins a session. The first versions wrote it, and the items, with no wrapping."""
     if type_of(line) == "session_meta":
         return as_object(line.get("payload"))
     return line if line.keys() - {"git"} == _OF_AN_OLD_HEADER else None
 
 
-def item_of(line: Fields) -> Fields | None:
+def _item_of(line: Fields) -> Fields | None:
     """The other lines repeat the items for the screen, or keep the books."""
     if "payload" in line:
         return as_object(line["payload"]) if type_of(line) == "response_item" else None
     return None if _claims(line) else line
 
 
-def typed_in(line: Fields) -> str:
-    """What the user has typed, as it is shown on the screen."""
+def _typed_in(line: Fields) -> str:
+    """Returns what the user has typed, as it is shown on the screen."""
     event = as_object(line.get("payload"))
     return text_in(event.get("message")) if type_of(event) == "user_message" else ""
 
@@ -41,17 +50,19 @@ def typed_in(line: Fields) -> str:
 def _claims(line: Fields) -> bool:
     if "payload" in line:
         return type_of(line) in _LINES
-    return line.keys() == {"record_type"} or ("instructions" in line and bool(header_of(line)))
+    return line.keys() == {"record_type"} or ("instructions" in line and bool(_header_of(line)))
 
 
-def _translate(lines: Sequence[Fields]) -> Iterator[Fields]:
-    typed = set(map(typed_in, lines))
-    for item in filter(None, map(item_of, lines)):
+def _read(lines: Sequence[Fields]) -> Read:
+    typed = set(map(_typed_in, lines))
+    items = []
+    for item in filter(None, map(_item_of, lines)):
         if item.get("role") == "user":
             blocks = (_as_typed(block, typed) for block in listed(item.get("content")))
-            yield said("user", list(filter(None, blocks)))
+            items.append(item | {"content": list(filter(None, blocks))})
         elif "role" in item or type_of(item) == "reasoning" or is_of_a_tool(type_of(item)):
-            yield item
+            items.append(item)
+    return RESPONSES.read(items)
 
 
 def _as_typed(block: object, typed: set[str]) -> object:
@@ -61,4 +72,22 @@ def _as_typed(block: object, typed: set[str]) -> object:
     return None if is_context else text.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
 
 
-CODEX = Dialect("Codex session", _claims, _translate)
+def _sessions() -> Callable[[Fields], Line | None]:
+    number, run_id, follows_a_header = 0, None, False
+
+    def sort(line: Fields) -> Line | None:
+        nonlocal number, run_id, follows_a_header
+        if "type" not in line and not _claims(line):
+            return None
+        # A fork repeats its parent's header right after its own.
+        header = _header_of(line)
+        if header is not None and not follows_a_header:
+            number, run_id = number + 1, f"codex/{header['id']}" if header.get("id") else None
+        follows_a_header, item = header is not None, _item_of(line)
+        wrapped = item and {"type": "response_item", "payload": item}
+        return Line(number, run_id, line if _typed_in(line) else wrapped)
+
+    return sort
+
+
+CODEX = Format("Codex session", _claims, _read, sessions=_sessions)

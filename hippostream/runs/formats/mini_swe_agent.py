@@ -1,11 +1,21 @@
 """mini-swe-agent's messages: a command in a fence, and its output in the user's name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from hippostream.runs.formats.dialect import Dialect, called, returned, said, text_in, thought
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, objects
+from hippostream.runs.formats.format import Format, Read
+from hippostream.runs.parts import (
+    Heard,
+    Words,
+    call_of,
+    result_of,
+)
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    objects,
+    text_in,
+)
 
 _COMMAND = re.compile(
     r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)(?:\n```|\Z)"
@@ -30,7 +40,7 @@ def _claims(message: Fields) -> bool:
     return text.startswith("<returncode>") or _task_in(text) is not None
 
 
-def _translate(messages: Sequence[Fields]) -> Iterator[Fields]:
+def _read(messages: Sequence[Fields]) -> Read:
     is_waiting = False
     for message in messages:
         role, extra = message.get("role"), as_object(message.get("extra"))
@@ -42,15 +52,15 @@ def _translate(messages: Sequence[Fields]) -> Iterator[Fields]:
             is_waiting = bool(commands)
         elif role == "exit":  # the command that submits has no other result
             is_submitted = was_waiting and extra.get("exit_status") == "Submitted"
-            yield from [returned(text, is_error=False)] if is_submitted else []
+            yield from [result_of(text, is_error=False)] if is_submitted else []
         elif role != "user":
             yield message
         elif extra.get("interrupt_type") == "FormatError" or text.startswith(_FORMAT_ERRORS):
             continue
         elif was_waiting:
-            yield returned(text, is_error=_has_failed(text, extra))
+            yield result_of(text, None, text.startswith(_TIMEOUT) or None, extra.get("returncode"))
         else:
-            yield said("user", task) if (task := _task_in(text)) else message
+            yield Heard(task) if (task := _task_in(text)) else message
 
 
 def _commands(text: str, extra: Fields) -> list[object]:
@@ -61,22 +71,17 @@ def _commands(text: str, extra: Fields) -> list[object]:
     return ["".join(found[0]).strip()] if len(found) == 1 else []
 
 
-def _calls(text: str, commands: list[object]) -> Iterator[Fields]:
-    yield thought(_COMMAND.sub("", text).strip().removeprefix("THOUGHT:").strip())
-    yield from (called("bash", {"command": command}) for command in commands)
-
-
-def _has_failed(text: str, extra: Fields) -> bool | None:
-    code = extra.get("returncode")
-    return (text.startswith(_TIMEOUT) or None) if code is None else code != 0
+def _calls(text: str, commands: list[object]) -> Read:
+    yield Words(_COMMAND.sub("", text).strip().removeprefix("THOUGHT:").strip())
+    yield from (call_of("bash", {"command": command}) for command in commands)
 
 
 def _task_in(prompt: str) -> str | None:
-    """Without the instructions, which are the same for every task."""
+    """Returns the task without the instructions, which are the same for every task."""
     for opening, closing in _AROUND_THE_TASK:
         if prompt.startswith(opening) and closing in prompt:
             return prompt[len(opening) : prompt.rindex(closing)].strip()
     return None
 
 
-MINI_SWE_AGENT = Dialect("mini-swe-agent run", _claims, _translate)
+MINI_SWE_AGENT = Format("mini-swe-agent run", _claims, _read)

@@ -1,20 +1,22 @@
 """The items of OpenAI's Responses API, and a whole response in place of its items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from hippostream.runs.formats.dialect import (
-    Dialect,
-    called,
-    returned,
-    text_in,
-    thought,
-    type_of,
-    unplaced,
-)
+from hippostream.runs.formats.format import Format, Read
+from hippostream.runs.model import Result
+from hippostream.runs.parts import Unplaced, Words, call_of, result_of
 from hippostream.runs.roles import role_of
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, as_text, first_of, listed, objects
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    as_text,
+    first_of,
+    listed,
+    objects,
+    text_in,
+    type_of,
+)
 
 _BOOKKEEPING = """
     mcp_list_tools additional_tools item_reference compaction compaction_trigger
@@ -43,12 +45,11 @@ def _claims(item: Fields) -> bool:
     return kind.endswith(("_call", "_call_output")) and "role" not in item and "from" not in item
 
 
-def depends_on_others(item: Fields) -> bool:
-    """Whether it may be read in another way once more items follow, or change how others are."""
-    return type_of(item) == "mcp_approval_request" or item.get("object") == "response"
+def _stands_alone(item: Fields) -> bool:
+    return type_of(item) != "mcp_approval_request" and item.get("object") != "response"
 
 
-def _translate(records: Sequence[Fields]) -> Iterator[Fields]:
+def _read(records: Sequence[Fields]) -> Read:
     items = [item for record in records for item in _items_in(record)]
     made = {str(item.get("approval_request_id")) for item in items if type_of(item) == "mcp_call"}
     for item in items:
@@ -58,25 +59,26 @@ def _translate(records: Sequence[Fields]) -> Iterator[Fields]:
         if _claims(item) and kind not in _PLAIN:
             yield from _item(item, kind)
         else:
-            yield item if role_of(item) or "role" in item or not kind else unplaced(kind)
+            yield item if role_of(item) or "role" in item or not kind else Unplaced(kind)
 
 
 def _items_in(record: Fields) -> list[Fields]:
     return objects(record.get("output")) if record.get("object") == "response" else [record]
 
 
-def _item(item: Fields, kind: str) -> Iterator[Fields]:
+def _item(item: Fields, kind: str) -> Read:
     call_id = first_of(item, "call_id", "approval_request_id", "id")
     if kind == "reasoning":
         reasoning = item.get("content") or first_of(item, "summary", "text", "reasoning")
-        yield from (thought([each]) for each in listed(reasoning))
+        yield from (Words(text_in([each])) for each in listed(reasoning))
     elif kind == "mcp_approval_response":
         if not item.get("approve"):
-            yield returned(item.get("reason") or "Approval was denied.", call_id, is_error=True)
+            reason = item.get("reason") or "Approval was denied."
+            yield result_of(reason, call_id, is_error=True, outcome="refused")
     elif kind.endswith("_output"):
         yield _result(item, call_id)
     else:
-        yield called(item.get("name") or kind, _arguments(item), call_id)
+        yield call_of(item.get("name") or kind, _arguments(item), call_id)
         is_over = item.get("status") in (None, "completed", "failed", "incomplete")
         if kind in _HOSTED and is_over:
             yield _result(item, call_id)
@@ -90,10 +92,10 @@ def _arguments(item: Fields) -> Any:
     return own if given is None and "name" not in item else given
 
 
-def _result(item: Fields, call_id: object) -> Fields:
-    failed = item.get("status") == "failed" or None
+def _result(item: Fields, call_id: object) -> Result:
+    failed, exit_code = item.get("status") == "failed" or None, None
     if error := item.get("error"):
-        return returned(first_of(as_object(error), "message", "content") or error, call_id, True)
+        return result_of(first_of(as_object(error), "message", "content") or error, call_id, True)
     output = first_of(item, "output", "outputs", "results", "result")
     match type_of(item):
         case "shell_call_output" if isinstance(output, list):
@@ -101,7 +103,8 @@ def _result(item: Fields, call_id: object) -> Fields:
             timed_out = any(type_of(end) == "timeout" for end in ends)
             texts = [each.get(name) for each in objects(output) for name in ("stdout", "stderr")]
             output = text_in([*texts, "The command timed out." if timed_out else None])
-            failed = timed_out or any(end.get("exit_code") for end in ends)
+            failed = timed_out or None
+            exit_code = next(filter(None, (end.get("exit_code") for end in ends)), 0)
         case "image_generation_call":
             output = output and "[image]"
         case "tool_search_output":
@@ -109,7 +112,7 @@ def _result(item: Fields, call_id: object) -> Fields:
         case "code_interpreter_call" | "file_search_call" | "web_search_call":
             found = objects(output or as_object(item.get("action")).get("sources"))
             output = text_in(list(map(_finding, found)))
-    return returned(output, call_id, failed)
+    return result_of(output, call_id, failed, exit_code)
 
 
 def _finding(found: Fields) -> object:
@@ -117,4 +120,4 @@ def _finding(found: Fields) -> object:
     return "[image]" if is_image else first_of(found, "logs", "text", "snippet", "url", "filename")
 
 
-RESPONSES = Dialect("Responses API run", _claims, _translate)
+RESPONSES = Format("Responses API run", _claims, _read, _stands_alone)

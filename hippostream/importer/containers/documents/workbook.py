@@ -17,7 +17,7 @@ from hippostream.importer.containers.documents import markdown
 from hippostream.importer.containers.documents.findings import Finding, Markdown, Omission
 from hippostream.importer.containers.tables import MOST_TITLE_LINES, check_names, is_of_totals
 from hippostream.importer.rows import Recognises, Row
-from hippostream.runs.traces.fields import plain_name
+from hippostream.runs.values import plain_name
 
 _LAST_ROW = 2**20
 _MOST_PLACES = 100_000_000  # the library fills each row up to its last cell

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import compress
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 
@@ -12,7 +12,10 @@ from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
-from hippostream.runs.traces.conventions import Reading
+from hippostream.runs.formats import read_parts
+from hippostream.runs.formats.tracing.conventions import Reading
+from hippostream.runs.parts import Part
+from hippostream.runs.values import Fields
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
 
@@ -58,17 +61,20 @@ class Buffer:
     @cached_property
     def spans(self) -> list[Reading]:
         @cache
-        def message(name: str) -> Any:
-            return orjson.loads(self.entries[name])
+        def parts(name: str) -> list[Part]:
+            return read_parts([orjson.loads(self.entries[name])])
+
+        def all_parts(names: list[str]) -> list[Part]:
+            return [part for name in names for part in parts(name)]
 
         held = (orjson.loads(text) for name, text in self.entries.items() if name.startswith(_SPAN))
         return [
-            Reading(**fields | {n: list(map(message, fields[n])) for n in ("given", "replies")})
+            Reading(**fields | {n: all_parts(fields[n]) for n in ("given", "replies")})
             for fields in held
         ]
 
 
-def entries_of(spans: Sequence[Reading]) -> Entries:
+def entries_of(spans: Sequence[Fields]) -> Entries:
     """Each call of an LLM repeats the conversation, so a message is kept once, under its hash."""
     entries: Entries = {}
 
@@ -78,8 +84,8 @@ def entries_of(spans: Sequence[Reading]) -> Entries:
         return name
 
     for span in spans:
-        names = {"given": list(map(kept, span.given)), "replies": list(map(kept, span.replies))}
-        kept(span._asdict() | names, _SPAN)
+        names = {name: list(map(kept, span[name])) for name in ("given", "replies")}
+        kept(span | names, _SPAN)
     return entries
 
 

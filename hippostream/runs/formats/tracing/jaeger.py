@@ -2,8 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from hippostream.runs.traces.fields import Fields, plainly_named
-from hippostream.runs.values import as_object, objects
+from hippostream.runs.formats.tracing.otlp import Span, span_of
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    objects,
+    plainly_named,
+)
 
 
 def claims(names: Collection[str]) -> bool:
@@ -11,7 +16,7 @@ def claims(names: Collection[str]) -> bool:
     return is_a_span or ("spans" in names and "processes" in names)
 
 
-def spans(trace: Fields) -> Iterator[Fields]:
+def spans(trace: Fields) -> Iterator[Span]:
     processes = as_object(trace.get("processes"))
     for span in map(plainly_named, objects(trace["spans"])) if "spans" in trace else [trace]:
         tags, start = _pairs(span.get("tags")), _nanoseconds(span.get("start_time"))
@@ -20,19 +25,17 @@ def spans(trace: Fields) -> Iterator[Fields]:
         parent = next((each.get("spanID") for each in objects(span.get("references"))), None)
         logs = [_pairs(log.get("fields")) for log in objects(span.get("logs"))]
         failed = tags.get("error") in (True, "true") or tags.get("otel.status_code") == "ERROR"
-        yield {
-            "trace_id": _in_full(span.get("trace_id") or trace.get("trace_id")),
-            "span_id": span.get("span_id"),
-            "parent_span_id": parent or span.get("parent_span_id"),
-            "name": span.get("operation_name"),
-            "start_time": start,
-            "end_time": start + _nanoseconds(span.get("duration")),
-            "status": {"code": 2 * failed, "message": tags.get("otel.status_description")},
-            "attributes": tags,
-            "events": [{"name": log.get("event"), "attributes": log} for log in logs],
-            "resource": {"attributes": service},
-            "scope": {"name": tags.get("otel.scope.name") or tags.get("otel.library.name")},
-        }
+        trace_id = _in_full(span.get("trace_id") or trace.get("trace_id"))
+        yield span_of(
+            (trace_id, span.get("span_id"), parent or span.get("parent_span_id")),
+            (start, start + _nanoseconds(span.get("duration"))),
+            span.get("operation_name"),
+            tags.get("otel.status_description", "") if failed else None,
+            tags,
+            events=[{"event.name": log.get("event")} | log for log in logs],
+            resource=service,
+            scope=tags.get("otel.scope.name") or tags.get("otel.library.name"),
+        )
 
 
 def _pairs(pairs: object) -> Fields:

@@ -1,13 +1,12 @@
 """Spans that hold a whole request and response: Google ADK's, Langfuse's and LangSmith's."""
 
-from hippostream.runs.exchanges import decoded, given_in, replies_in
-from hippostream.runs.formats import translated
-from hippostream.runs.formats.dialect import said
-from hippostream.runs.messages import is_message, read_messages
+from hippostream.runs.formats import is_message, read_parts
+from hippostream.runs.formats.chat import said
+from hippostream.runs.formats.exchanges import decoded, given_in, replies_in
 from hippostream.runs.model import Result
+from hippostream.runs.parts import Instructions, Part
 from hippostream.runs.roles import role_of
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, as_text, first_of, objects
+from hippostream.runs.values import Fields, as_object, as_text, first_of, objects
 
 _ADK = "gcp.vertex.agent"
 _ARGUMENTS, _REQUEST = f"{_ADK}.tool_call_args", f"{_ADK}.llm_request"
@@ -33,22 +32,28 @@ def repeats_others(attributes: Fields) -> bool:
     return is_merged or attributes.get(_ARGUMENTS) == "N/A"
 
 
-def given(attributes: Fields, *, is_an_llms: bool) -> list[Fields]:
+def given(attributes: Fields, *, is_an_llms: bool) -> list[Part]:
     """Langfuse lists the tools that were on offer as messages, after the others."""
     request = _body(attributes, (*INPUTS, "input.value") if is_an_llms else INPUTS)
-    messages = map(_with_a_role, translated(given_in(request)))
-    return [message for message in messages if role_of(message) and not _describes_a_tool(message)]
+    messages = list(filter(is_message, map(_with_a_role, given_in(request))))
+    offered = [message["content"] for message in messages if _describes_a_tool(message)]
+    parts = read_parts([message for message in messages if not _describes_a_tool(message)])
+    return [Instructions("", offered), *parts] if offered else parts
 
 
-def replies(attributes: Fields, *, is_an_llms: bool) -> list[Fields]:
+def tools(attributes: Fields) -> object:
+    request = as_object(decoded(_body(attributes, (*INPUTS, "input.value"))))
+    return (as_object(request.get("config")) | request).get("tools")
+
+
+def replies(attributes: Fields, *, is_an_llms: bool) -> list[Part]:
     """OpenInference's `output.value` may also be the model's own words, written as JSON."""
     output = as_object(decoded(attributes.get("output.value")))
     response = _body(attributes, _OUTPUTS) or (output if output.keys() & _OF_A_PROVIDER else None)
-    found = list(filter(role_of, translated(replies_in(response))))
-    is_structured = (
-        is_an_llms and not found and as_object(decoded(attributes.get(_LANGFUSE_OUTPUT)))
-    )
-    return [said("assistant", as_text(decoded(response)))] if is_structured else found
+    found = list(filter(is_message, replies_in(response)))
+    if is_an_llms and not found and as_object(decoded(attributes.get(_LANGFUSE_OUTPUT))):
+        return said("assistant", as_text(decoded(response)))
+    return read_parts(found)
 
 
 def arguments(attributes: Fields) -> str:
@@ -60,9 +65,8 @@ def result(attributes: Fields) -> Result:
     """LangChain's tool returns a message, which names its call."""
     value = decoded(_body(attributes, _OUTPUTS))
     value = value["output"] if as_object(value).keys() == {"output"} else value
-    if is_message(value) and role_of(message := next(iter(translated([value])), {})) == "tool":
-        told = (part for _, part in read_messages([message]) if isinstance(part, Result))
-        return next(told, Result(""))
+    if is_message(value) and (parts := read_parts([value])) and isinstance(parts[0], Result):
+        return parts[0]
     documents = objects(as_object(value).get("documents") or value)
     texts = [as_text(first_of(each, "page_content", "pageContent")) for each in documents]
     return Result("\n".join(texts) if texts and all(texts) else as_text(value))

@@ -5,20 +5,22 @@ from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from operator import itemgetter
 
-from hippostream.runs.traces.conventions import Reading
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.traces.messages import messages_of
-from hippostream.runs.traces.spans import is_trace_id
+from hippostream.runs.formats.tracing.conventions import Reading
+from hippostream.runs.formats.tracing.otlp import is_trace_id
+from hippostream.runs.joining import conversation_in
+from hippostream.runs.values import (
+    Fields,
+)
 
 
 def trajectory_of(trace: str, readings: Iterable[Reading]) -> Fields:
-    """The fields of the event. Its messages are empty if no span has any content."""
+    """Returns the event's fields, with its messages as parts. It may have none."""
     spans = sorted(_distinct(readings), key=lambda span: (span.start, -span.end, span.id))
     own = _agents_own(spans)
     metadata = {name: value for span in reversed(own) for name, value in span.metadata.items()}
     return {
         "id": trace if is_trace_id(trace) else None,
-        "messages": messages_of(own),
+        "messages": conversation_in(own),
         "data_subject": next((span.user for span in spans if span.user), None),
         "metadata": metadata | {"trace_id": trace},
     }

@@ -2,9 +2,15 @@
 
 from collections.abc import Collection, Iterator
 
-from hippostream.runs.exchanges import decoded
-from hippostream.runs.traces.fields import Fields, plainly_named
-from hippostream.runs.values import as_object, first_of, objects
+from hippostream.runs.formats.exchanges import decoded
+from hippostream.runs.formats.tracing.otlp import Span, span_of
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    first_of,
+    objects,
+    plainly_named,
+)
 
 _OF_A_TRACE = ("html_path", "project_id", "bookmarked", "observations")
 # What an instrumentation said of the span, where Langfuse itself only calls it a span.
@@ -19,7 +25,7 @@ def claims(names: Collection[str]) -> bool:
     return is_a_trace or _is_observation(names) or ("trace" in names and "observations" in names)
 
 
-def spans(row: Fields) -> Iterator[Fields]:
+def spans(row: Fields) -> Iterator[Span]:
     if _is_observation(row):
         yield _span(row, row["trace_id"])
         return
@@ -41,26 +47,18 @@ def _is_observation(names: Collection[str]) -> bool:
     return is_timed and "type" in names and has_its_own
 
 
-def _span(observation: Fields, trace: object) -> Fields:
+def _span(observation: Fields, trace: object) -> Span:
     given = as_object(decoded(as_object(decoded(observation.get("metadata"))).get("attributes")))
     kept = {name: given[name] for name in _KEPT if name in given}
     if observation["type"] != "SPAN":
         kept = {name: value for name, value in kept.items() if "tool" in name}
-    failed = observation.get("level") == "ERROR"
-    return {
-        "trace_id": str(trace).replace("-", ""),
-        "span_id": observation.get("id"),
-        "parent_span_id": observation.get("parent_observation_id"),
-        "name": observation.get("name"),
-        "start_time": observation.get("start_time"),
-        "end_time": first_of(observation, "end_time", "start_time"),
-        "status": {"code": 2 * failed, "message": observation.get("status_message")},
-        "attributes": kept
-        | {
-            "langfuse.observation.type": observation["type"],
-            "langfuse.observation.input": observation.get("input"),
-            "langfuse.observation.output": observation.get("output"),
-            "user.id": observation.get("user_id"),
-            "session.id": observation.get("session_id"),
-        },
-    }
+    for name in ("type", "input", "output"):
+        kept[f"langfuse.observation.{name}"] = observation.get(name)
+    failed, parent = observation.get("level") == "ERROR", observation.get("parent_observation_id")
+    return span_of(
+        (str(trace).replace("-", ""), observation.get("id"), parent),
+        (observation.get("start_time"), first_of(observation, "end_time", "start_time")),
+        observation.get("name"),
+        observation.get("status_message") or "" if failed else None,
+        kept | {"user.id": observation.get("user_id"), "session.id": observation.get("session_id")},
+    )

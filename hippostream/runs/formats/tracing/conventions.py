@@ -5,15 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from hippostream.runs.exchanges import decoded
-from hippostream.runs.messages import has_role, read_messages
-from hippostream.runs.model import Result
-from hippostream.runs.parts import Words
+from hippostream.runs.formats import has_role, read_parts
+from hippostream.runs.formats.chat import calls_of, said
+from hippostream.runs.formats.exchanges import decoded
+from hippostream.runs.formats.tracing import bodies
+from hippostream.runs.formats.tracing.otlp import Span
+from hippostream.runs.parts import Heard, Instructions, Part, Words
 from hippostream.runs.prose import calls_in
-from hippostream.runs.traces import bodies
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.traces.spans import Span
-from hippostream.runs.values import as_text, first_of, parsed
+from hippostream.runs.values import (
+    Fields,
+    as_text,
+    first_of,
+    objects,
+    parsed,
+    text_in,
+)
+from hippostream.runs.writing import message_of
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
@@ -39,6 +46,7 @@ _RESULTS = (
     "gen_ai.output",
     "output.value",
 )
+_INSTRUCTIONS = "gen_ai.system_instructions"
 _QUESTION_FIELDS = ("input", "question", "query", "task", "prompt")
 _SESSION = ("session.id", "gen_ai.conversation.id")
 _AROUND_A_TOOLS_NAME = re.compile(r"\Aexecute_tool |\Atool_call \[|\]\Z")
@@ -55,9 +63,9 @@ class Reading(NamedTuple):
     kind: Kind
     user: str | None
     metadata: Fields
-    given: list[Fields]
-    """The messages that an LLM was given, but for the system's."""
-    replies: list[Fields]
+    given: list[Part]
+    """What an LLM was given."""
+    replies: list[Part]
     request: str | None = None
     """What an agent was asked."""
     tool: str = ""
@@ -70,6 +78,14 @@ class Reading(NamedTuple):
     def is_named(self) -> bool:
         """Whether it says whose run this is, as the span of a web request around an agent may."""
         return bool(self.user or any(name in self.metadata for name in _SESSION))
+
+    @property
+    def has_messages(self) -> bool:
+        return any(not isinstance(part, Instructions) for part in self.replies or self.given)
+
+    def as_json(self) -> Fields:
+        parts = {"given": self.given, "replies": self.replies}
+        return self._asdict() | {name: list(map(message_of, parts[name])) for name in parts}
 
 
 def read_span(span: Span) -> Reading:
@@ -87,11 +103,12 @@ def read_span(span: Span) -> Reading:
     read = Reading(span.id, span.parent, span.start, span.end, kind, user or None, metadata, [], [])
     match kind:
         case "llm":
-            return read._replace(given=_given(span, is_an_llms=True), replies=_replies(span))
+            given = [*_offered(attributes), *_given(span, is_an_llms=True)]
+            return read._replace(given=given, replies=_said(_replies(span)))
         case "agent":
             given = _given(span, is_an_llms=False)
-            replies = _listed(span, "gen_ai.output.messages")
-            news = _after(given, _apart(replies or bodies.replies(attributes, is_an_llms=False)))
+            replies = read_parts(_listed(span, "gen_ai.output.messages"))
+            news = _after(given, _said(replies or bodies.replies(attributes, is_an_llms=False)))
             return read._replace(given=given, replies=news, request=_request(span))
         case "tool":
             told = bodies.result(attributes)
@@ -103,14 +120,9 @@ def read_span(span: Span) -> Reading:
                 arguments=as_text(first_of(attributes, *_ARGUMENTS))
                 or bodies.arguments(attributes),
                 result=_result(span, told.text),
-                failed=span.failed or bool(told.is_error),
+                failed=span.error is not None or bool(told.is_error),
             )
     return read
-
-
-def result_message(result: Result) -> Fields:
-    fields = {"content": result.text, "tool_call_id": result.call_id, "is_error": result.is_error}
-    return {"role": "tool"} | fields
 
 
 def _kind(span: Span) -> Kind:
@@ -138,47 +150,41 @@ def _request(span: Span) -> str | None:
 def _result(span: Span, in_its_body: str) -> str:
     documents = _numbered(span.attributes, "retrieval.documents")
     retrieved = "\n".join(as_text(each.get("document.content")) for each in documents)
-    error = (span.attributes.get("exception.message") or span.status) if span.failed else None
+    error = None if span.error is None else span.attributes.get("exception.message") or span.error
     return (
         retrieved or as_text(first_of(span.attributes, *_RESULTS)) or in_its_body or as_text(error)
     )
 
 
-def _given(span: Span, *, is_an_llms: bool) -> list[Fields]:
+def _offered(attributes: Fields) -> list[Part]:
+    numbered = [each.get("tool.json_schema") for each in _numbered(attributes, "llm.tools")]
+    tools = attributes.get("gen_ai.tool.definitions") or numbered or bodies.tools(attributes)
+    text = text_in([b.get("content") for b in objects(parsed(attributes.get(_INSTRUCTIONS)))])
+    return [Instructions(text, tools)] if text or tools else []
+
+
+def _given(span: Span, *, is_an_llms: bool) -> list[Part]:
     given = _listed(span, *_GIVEN) or [m for is_choice, m in _events(span) if not is_choice]
     prompt = first_of(span.attributes, "gen_ai.prompt", "llm.prompts.0.prompt.text")
     if not given and isinstance(prompt, str):
-        given = [{"role": "user", "content": prompt}]
-    return _apart(given or bodies.given(span.attributes, is_an_llms=is_an_llms))
+        return [Heard(prompt)]
+    return _said(read_parts(given) or bodies.given(span.attributes, is_an_llms=is_an_llms))
 
 
-def _after(given: list[Fields], state: list[Fields]) -> list[Fields]:
+def _said(parts: list[Part]) -> list[Part]:
+    return [p for p in parts if not isinstance(p, Words | Heard) or p.text.strip()]
+
+
+def _after(given: list[Part], state: list[Part]) -> list[Part]:
     """A graph returns its whole state, which holds what it was given."""
-    if state and state[0].get("role") == "user" and given:
-        places = [n for n, message in enumerate(state) if message == given[-1]]
+    if state and isinstance(state[0], Heard | Instructions) and given:
+        places = [n for n, part in enumerate(state) if part == given[-1]]
         return state[places[-1] + 1 :] if places else state[len(given) :]
     return state
 
 
-def _apart(messages: list[Fields]) -> list[Fields]:
-    """Each result becomes a message of its own, so that its tool's span can add to it."""
-    return [piece for message in messages for piece in _pieces(message)]
-
-
-def _pieces(message: Fields) -> Iterator[Fields]:
-    parts = list(read_messages([message]))
-    if parts and parts[0][0] in ("assistant", "call"):
-        yield message if parts[0][0] == "call" else message | {"role": "assistant"}
-        return
-    for _, part in parts:
-        if isinstance(part, Result):
-            yield result_message(part)
-        elif isinstance(part, Words):
-            yield {"role": "user", "content": part.text}
-
-
-def _replies(span: Span) -> list[Fields]:
-    """Of several choices, the first."""
+def _replies(span: Span) -> list[Part]:
+    """Of several choices, only the first is read."""
     listed = _listed(span, "gen_ai.output.messages", "gen_ai.completion")[:1]
     listed = listed or [message for is_choice, message in _events(span) if is_choice][:1]
     if not listed:
@@ -187,12 +193,12 @@ def _replies(span: Span) -> list[Fields]:
         are_choices = sum(isinstance(each.get("content"), str) for each in listed) > 1
         listed = listed[:1] if are_choices else listed
     texts = "gen_ai.output", "gen_ai.completion", "llm.choices.0.completion.text", "output.value"
-    if not listed and (whole := _apart(bodies.replies(span.attributes, is_an_llms=True))):
+    if not listed and (whole := bodies.replies(span.attributes, is_an_llms=True)):
         return whole
     if listed or (output := first_of(span.attributes, *texts)) is None:
-        return [message | {"role": "assistant"} for message in listed]
+        return read_parts([message | {"role": "assistant"} for message in listed])
     is_calls = isinstance(parsed(output), list) and any(calls_in(output))
-    return [{"role": "assistant", "tool_calls" if is_calls else "content": output}]
+    return calls_of(output) if is_calls else said("assistant", output)
 
 
 def _events(span: Span) -> Iterator[tuple[bool, Fields]]:
@@ -213,7 +219,7 @@ def _events(span: Span) -> Iterator[tuple[bool, Fields]]:
 
 
 def _listed(span: Span, *names: str) -> list[Fields]:
-    """Messages that are one attribute of JSON, or spread over numbered attributes."""
+    """Finds messages that are one attribute of JSON, or spread over numbered attributes."""
     for name in names:
         whole = parsed(span.attributes.get(name))
         if isinstance(whole, list) and all(map(has_role, whole)):

@@ -10,8 +10,10 @@ from hippostream import Refusal, Trajectory
 from hippostream.actions.compaction import with_results_cut
 from hippostream.actions.reading import read_run
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.runs.formats import translated
-from hippostream.runs.messages import awaits_results
+from hippostream.runs.formats import awaits_results
+from hippostream.runs.own_advice import enclosed
+from hippostream.runs.rendering import RenderedRun
+from hippostream.runs.writing import messages_of
 from hippostream.schemas import encode
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from tests.support.samples.logs import ASK, STORY, TRANSCRIPTS, claude_line, story, text
@@ -28,12 +30,12 @@ def steps(*messages):
     return rendered([*ASKED, *messages]).steps
 
 
-@pytest.mark.parametrize("dialect", TRANSCRIPTS)
-def test_every_transcript_tells_the_same_story(dialect):
-    messages = TRANSCRIPTS[dialect]()
+@pytest.mark.parametrize("name", TRANSCRIPTS)
+def test_every_transcript_tells_the_same_story(name):
+    messages = TRANSCRIPTS[name]()
     assert story(source(messages)) == STORY
     assert not read_run(messages).unplaced
-    assert source(list(translated(messages))).steps == source(messages).steps
+    assert source(messages_of(read_run(messages))).steps == source(messages).steps
 
 
 def item_types(union):
@@ -238,9 +240,27 @@ def spoiled(value, data):
 
 @settings(max_examples=300, deadline=None)
 @given(st.sampled_from(list(TRANSCRIPTS)), st.data())
-def test_a_spoiled_transcript_gives_steps_or_a_refusal(dialect, data):
+def test_a_spoiled_transcript_gives_steps_or_a_refusal(name, data):
     try:
-        read = source(spoiled(TRANSCRIPTS[dialect](), data))
+        read = source(spoiled(TRANSCRIPTS[name](), data))
     except Refusal:
         return
     assert all(map(str.strip, read.steps))
+
+
+def test_a_run_that_is_written_as_messages_keeps_all_that_was_read():
+    asks = [ASKS, ANSWER | {"approve": False, "reason": "No."}]
+    react = [*says("assistant", "Action: Search[gate]"), *says("user", enclosed("It is shut."))]
+    messages = [*says("system", "Be brief."), *ASKED, *asks, *react, *says("user", "Open.")]
+    run = read_run(messages, tools=[{"name": "look", "parameters": {"type": "object"}}, "wait"])
+    again = read_run(messages_of(run))
+    assert [step.outcome for step in again.steps] == ["refused", "worked"]
+    assert RenderedRun.of(again) == RenderedRun.of(run)
+    assert (again.instructions, again.advice) == ("Be brief.", ["\nIt is shut.\n"])
+    assert again.tools == {"look": {"type": "object"}, "wait": {}}
+
+
+@pytest.mark.parametrize("name", ["OpenHands", "Responses"])
+def test_an_exit_code_that_a_format_states_is_kept(name):
+    results = [step.result for step in read_run(TRANSCRIPTS[name]()).steps if step.result]
+    assert [(result.exit_code, result.is_error) for result in results] == [(1, None), (0, None)]

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-from hippostream.runs.formats.dialect import said, type_of
-from hippostream.runs.messages import is_message
+from hippostream.runs.formats import is_message
 from hippostream.runs.roles import role_of
-from hippostream.runs.traces.fields import Fields
-from hippostream.runs.values import as_object, first_of, listed, objects, parsed
+from hippostream.runs.values import Fields, as_object, first_of, listed, objects, parsed, type_of
 
 _GIVEN = """
     body messages contents input new_message prompts prompt question query task kwargs args
@@ -22,7 +20,7 @@ def given_in(request: object, depth: int = _DEEPEST) -> list[Fields]:
     if not depth or not request:
         return []
     if isinstance(request, str):
-        return [said("user", request)]
+        return [_message("user", request)]
     if isinstance(request, list):
         return _messages(request) or given_in(request[0], depth - 1)  # LangChain logs a batch
     fields = as_object(request)
@@ -38,7 +36,7 @@ def replies_in(response: object, depth: int = _DEEPEST) -> list[Fields]:
     if not depth or not value:
         return []
     if isinstance(value, str):
-        return [said("assistant", value)]
+        return [_message("assistant", value)]
     if isinstance(value, list):
         return _of_one_reply(value) or _messages(value) or replies_in(value[0], depth - 1)
     fields = as_object(value)
@@ -60,19 +58,23 @@ def decoded(value: object) -> Any:
     return parsed(value)
 
 
+def _message(role: str, content: object) -> Fields:
+    return {"role": role, "content": content}
+
+
 def _of_one_reply(values: list[Any]) -> list[Fields]:
     """Some tracers log a reply's blocks, or its calls, without the message that held them."""
     blocks = [each for each in objects(values) if type_of(each) in _BLOCKS and "role" not in each]
     calls = [each for each in objects(values) if "function" in each and "role" not in each]
     is_whole = len(blocks) + len(calls) == len(values)
-    return [said("assistant", blocks) | {"tool_calls": calls}] if is_whole else []
+    return [_message("assistant", blocks) | {"tool_calls": calls}] if is_whole else []
 
 
 def _messages(values: list[Any]) -> list[Fields]:
-    found = objects([said(*each) if _is_a_pair(each) else each for each in values])
+    found = objects([_message(*each) if _is_a_pair(each) else each for each in values])
     return found if any(map(is_message, found)) else []
 
 
 def _is_a_pair(value: object) -> bool:
     """LangChain takes a role and a text for a message."""
-    return isinstance(value, list) and len(value) == 2 and bool(role_of(said(*value)))
+    return isinstance(value, list) and len(value) == 2 and bool(role_of(_message(*value)))

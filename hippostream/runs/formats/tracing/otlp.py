@@ -2,27 +2,25 @@
 
 import base64
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from hippostream.runs.traces.fields import Fields, plain_name, plainly_named
-from hippostream.runs.values import as_object, first_of, objects, parsed
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    first_of,
+    objects,
+    parsed,
+    plain_name,
+    plainly_named,
+)
 
 _CONTAINERS = ("resource_spans", "scope_spans", "instrumentation_library_spans", "spans", "batches")
 _IDS = ("span_id", "context")
 _TIMES = ("start_time_unix_nano", "start_time")
-_KEPT_WHOLE = (
-    "arguments",
-    "result",
-    "value",
-    ".input",
-    ".output",
-    "_args",
-    "_request",
-    "_response",
-)
+_KEPT_WHOLE = tuple("arguments result value .input .output _args _request _response".split())
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-f]{16}|[0-9a-f]{32})", re.IGNORECASE)
 _LONG_INTEGER = re.compile(r"[0-9]{17,20}|[0-9]{33,39}")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
@@ -35,9 +33,8 @@ class Span(NamedTuple):
     start: int
     end: int
     name: str
-    failed: bool
-    status: str
-    """Its message."""
+    error: str | None
+    """The message of a span that failed, which may be empty."""
     attributes: Fields
     """By their dotted names, with those of its events."""
     events: list[Fields]
@@ -69,40 +66,63 @@ def spans_in(value: object, resource: Fields | None = None, scope: str = "") -> 
 
 
 def is_trace_id(text: str) -> bool:
-    """A valid one, which no other trace has."""
+    """Whether it is a valid id, which no other trace has."""
     return re.fullmatch(r"(?!0{32})[0-9a-f]{32}", text) is not None
+
+
+def span_of(
+    ids: tuple[object, object, object],
+    times: tuple[object, object],
+    name: object,
+    error: object,
+    attributes: Fields,
+    events: Sequence[Fields] = (),
+    resource: Fields | None = None,
+    scope: object = None,
+) -> Span:
+    """`ids` are the trace's, the span's and its parent's. `error` is None unless it failed."""
+    of_events = {name: value for event in reversed(events) for name, value in event.items()}
+    attributes = of_events | _dotted(attributes)
+    failed = error is not None or "error.type" in attributes
+    return Span(
+        trace=_in_hex(ids[0], 32),
+        id=_in_hex(ids[1]),
+        parent=_in_hex(ids[2]),
+        start=_nanoseconds(times[0]),
+        end=_nanoseconds(times[1]),
+        name=str(name or ""),
+        error=str(error or "") if failed else None,
+        attributes=attributes,
+        events=list(events),
+        resource=resource or {},
+        scope=str(scope or ""),
+    )
 
 
 def _span(raw: Fields, fields: Fields, resource: Fields, scope: str) -> Span:
     context, parent, status = (as_object(fields.get(n)) for n in ("context", "parent", "status"))
     flat = {n.removeprefix("attributes."): v for n, v in raw.items() if n.startswith("attributes.")}
-    attributes = _attributes(fields.get("attributes")) | _dotted(flat)
+    attributes = _attributes(fields.get("attributes")) | flat
+    if kind := fields.get("span_kind"):
+        attributes.setdefault("openinference.span.kind", kind)
     events = [
         {"event.name": first_of(event, "name", "event_name")} | _attributes(event.get("attributes"))
         for event in objects(fields.get("events")) + objects(fields.get("logs"))
     ]
-    attributes = {name: v for event in reversed(events) for name, v in event.items()} | attributes
-    code = str(first_of(status, "code", "status_code") or fields.get("status_code"))
-    if kind := fields.get("span_kind"):
-        attributes.setdefault("openinference.span.kind", kind)
-    return Span(
-        trace=_in_hex(first_of(context | fields, "trace_id", "context_trace_id"), 32),
-        id=_in_hex(first_of(context | fields, "span_id", "context_span_id")),
-        parent=_in_hex(first_of(fields, "parent_span_id", "parent_id") or parent.get("span_id")),
-        start=_nanoseconds(first_of(fields, *_TIMES)),
-        end=_nanoseconds(first_of(fields, "end_time_unix_nano", "end_time")),
-        name=str(fields.get("name") or ""),
-        failed=code == "2" or "error" in code.lower() or "error.type" in attributes,
-        status=str(first_of(status, "message", "description") or ""),
-        attributes=attributes,
-        events=events,
-        resource=resource,
-        scope=scope,
+    ids = (
+        first_of(context | fields, "trace_id", "context_trace_id"),
+        first_of(context | fields, "span_id", "context_span_id"),
+        first_of(fields, "parent_span_id", "parent_id") or parent.get("span_id"),
     )
+    times = first_of(fields, *_TIMES), first_of(fields, "end_time_unix_nano", "end_time")
+    code = str(first_of(status, "code", "status_code") or fields.get("status_code"))
+    failed = code == "2" or "error" in code.lower() or "error.type" in attributes
+    error = (first_of(status, "message", "description") or "") if failed else None
+    return span_of(ids, times, fields.get("name"), error, attributes, events, resource, scope)
 
 
 def _in_hex(given: object, digits: int = 16) -> str:
-    """As OpenTelemetry shows an id. One in no known form stays as it is."""
+    """Spells an id as OpenTelemetry does. One in no known form stays as it is."""
     text = str(given or "")
     if type(given) is int or _LONG_INTEGER.fullmatch(text):
         return f"{int(text or 0):0{digits}x}"

@@ -1,0 +1,36 @@
+"""What a format is. Each has one file here, and one line in `FORMATS`."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from hippostream.runs.parts import Part
+from hippostream.runs.values import Fields
+
+Read = Iterable[Part | Fields]
+"""The parts of a transcript. A record that is in another format is passed on as it is."""
+
+
+class Line(NamedTuple):
+    """A line of a log, and the session that it belongs to."""
+
+    session: object
+    run_id: str | None
+    fields: Fields | None
+    """It is None for a line that only keeps the books."""
+
+
+class Format(NamedTuple):
+    name: str
+    claims: Callable[[Fields], bool]
+    """Whether this one record shows that its transcript is in the format."""
+    read: Callable[[Sequence[Fields]], Read]
+    stands_alone: Callable[[Fields], bool] = lambda _: False
+    """Whether a record is read alike in any transcript, so that one can be read as it grows."""
+    holds_run: Callable[[Collection[str]], bool] = lambda _: False
+    """Whether a file's row with these plainly named fields may hold a whole run."""
+    unpack: Callable[[Fields], Fields | None] = lambda _: None
+    """Takes the fields of a trajectory out of such a row, or returns None if it has none."""
+    sessions: Callable[[], Callable[[Fields], Line | None]] | None = None
+    """For a log of one record to a line: makes what sorts one file's lines into sessions."""
+    folder: str | None = None
+    """The name of a folder that is one session, with a file for each record."""

@@ -1,1 +1,0 @@
-"""OpenTelemetry traces, read as the messages of a run."""
