@@ -23,7 +23,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.spans import MAX_TRACE_BYTES, Buffer, Entries, entries_of
 from hippostream.memory.store.store import Store
 from hippostream.outages import answering_within
-from hippostream.privacy.redaction import Redactor
+from hippostream.privacy.redaction import KnownSecrets, Redactor
 from hippostream.runs.formats.tracing.conventions import read_span
 from hippostream.runs.formats.tracing.otlp import Span, is_trace_id
 from hippostream.runs.rendering import RenderedRun
@@ -97,13 +97,14 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
 
 def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: Tally) -> dict[str, Entries]:
     traces: defaultdict[str, list[Fields]] = defaultdict(list)
-    masked: dict[bytes, object] = {}
+    masked: dict[tuple[str, bytes], object] = {}
+    secrets: defaultdict[str, KnownSecrets] = defaultdict(dict)
 
-    def mask(value: object) -> object:
-        """Once, though a message is in many spans."""
-        if (text := orjson.dumps(value)) not in masked:
-            masked[text] = redactor.value(value, Counter())
-        return masked[text]
+    def mask(trace: str, value: object) -> object:
+        """Masks a message once, though it is in many spans. A later span may echo its secrets."""
+        if (key := (trace, orjson.dumps(value))) not in masked:
+            masked[key] = redactor.value(value, Counter(), secrets[trace])
+        return masked[key]
 
     for span in spans:
         try:
@@ -111,8 +112,9 @@ def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: Tally) -> dict[s
                 raise Refusal("invalid_event", "a span needs a valid trace id and span id")
             reading = read_span(span)
             fields = reading.as_json()
-            fields |= {name: mask(fields[name]) for name in _CONTENT}
-            fields |= {name: list(map(mask, fields[name])) for name in ("given", "replies")}
+            fields |= {name: mask(span.trace, fields[name]) for name in _CONTENT}
+            for name in ("given", "replies"):
+                fields[name] = [mask(span.trace, message) for message in fields[name]]
         except (Refusal, orjson.JSONEncodeError) as fault:
             tally.reject(1, str(fault if isinstance(fault, Refusal) else too_deep()))
             continue

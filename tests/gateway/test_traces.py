@@ -254,10 +254,13 @@ async def test_a_buffer_holds_no_secret(workers, send, buffered, kafka):
         {"role": "user", "content": f"Log in with {secret}"},
         calling("c1", secret, secret),
         telling("c1", secret),
+        calling("c2", "mysql -pwalrus shop"),
+        telling("c2", "walrus was refused"),
     ]
     await send(*traced(conversation), **{"service.version": secret})
     assert await buffered("[masked API key]") != []
     assert await buffered(secret) == []
+    assert await buffered("walrus") == []
     assert secret not in str(await kafka.events("trajectories", 1))
 
 
