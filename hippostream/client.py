@@ -374,6 +374,7 @@ class Client(Upkeep):
             async with answering_within(self.settings.timings.run_lookup_patience, "Redis"):
                 if run := await runs.get(tenant, run_id):
                     noted["group"] = event.group or run.group
+                    noted["told"] = (event.told or {}) | run.told or None
                 if event.data_subject and event.existed_at is None:
                     [begun_at] = await runs.beginnings.get(tenant, [run_id])
                     noted["begun_at"] = begun_at and time_at(begun_at)

@@ -97,7 +97,7 @@ class Settings(BaseSettings):
     """A regular expression of your own, whose matches are masked too."""
     failure_pattern: str | None = None
     """A regular expression of your own: a tool's result that matches it has failed."""
-    advice_min_runs: int = Field(default=1, ge=1)
+    advice_min_runs: int = Field(default=2, ge=1)
     """How many runs must support a piece of advice before it is given."""
     advise_past_refusals: bool = False
     """Whether advice shows calls that got past a refusal of permission or policy."""

@@ -174,6 +174,8 @@ class Trajectory(SourceEvent):
     """Stands in for `outcome`: 1 or more is correct, less is incorrect."""
     group: Group | None = None
     """The side of the trial that a run was on. Its failed calls are then counted for that side."""
+    told: dict[ItemId, int] | None = Field(default=None, max_length=MAX_STEPS)
+    """Set by the gateway: the lessons that the run was told, each with the steps before that."""
     learned_from: Origin | None = None
     """Set by the workers, on a trajectory that they make of a verified answer."""
     verified_at: Milliseconds | None = None

@@ -1,1 +1,1 @@
-"""Advice to another's agent, from the precedents of earlier runs and with no LLM."""
+"""Advice to another's agent: the moment of its run, the lessons that bear on it, and their text."""

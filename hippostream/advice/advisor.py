@@ -3,29 +3,30 @@
 import asyncio
 import math
 import time
+from dataclasses import replace
 from functools import partial
 
 from hippostream.actions.reading import read_run
-from hippostream.advice.choosing import Chooser
-from hippostream.advice.evidence import Evidence, Policy
-from hippostream.advice.failures import recurring_failures
+from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moment_of
-from hippostream.advice.wording import Line, items_of, worded
-from hippostream.memory import Memory, Recall
+from hippostream.advice.wording import chosen, line_of, worded
+from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.failures import failure_of
+from hippostream.lessons.history import History
+from hippostream.lessons.lesson import Lesson
+from hippostream.lessons.playbook import Playbook
+from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
-from hippostream.memory.recall.precedents import ScopedPrecedents
 from hippostream.memory.recall.scope import Filter, Scope
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
 from hippostream.runs.model import Run
-from hippostream.runs.tools import tools_in
 from hippostream.schemas import Advice, AdviceRequest, Failure
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import ADVICE
-from hippostream.text.calls.vocabulary import dictionary
 
 _PATTERN_LIFETIME = 2
-_MOST_MESSAGES_INLINE = 64
+_MOST_READ_INLINE = 64  # messages or steps; more are read in a thread
 
 
 class Advisor:
@@ -34,48 +35,48 @@ class Advisor:
         self._settings = settings
         self._pattern: str | None = None
         self._pattern_read_at = -math.inf
-        dictionary()  # so that no request waits for it
 
-    async def advise(self, request: AdviceRequest, place: str | None = None) -> Advice:
-        """`place` is noted with the advice, for a caller that must find it again."""
-        tenant, run_id = request.tenant, request.run_id
+    async def advise(
+        self, request: AdviceRequest, fingerprint: str | None = None, so_far: Run | None = None
+    ) -> Advice:
+        """The proxy gives the run that it has read, and a fingerprint to note with the advice."""
+        tenant, run_id, runs = request.tenant, request.run_id, self._memory.runs
         group = group_of(tenant, run_id, self._settings.control_share) if run_id else None
-        so_far = await self._read(request)
+        so_far = so_far or await self._read(request)
         if not (moment := moment_of(so_far)):
             return Advice(group=group)
-        told = list(so_far.advice)
-        if run_id and (run := await self._memory.runs.get(tenant, run_id)):
-            told += [given.text for given in run.given]
+        told, ttl_s = list(so_far.advice), self._settings.answer_ttl_s
+        noted = await runs.get(tenant, run_id) if run_id else None
+        if noted:
+            told += [given.text for given in noted.given]
         elif run_id:
-            ttl_s = self._settings.answer_ttl_s
-            await self._memory.runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
-        lines = (
-            None
-            if group == "control"
-            else await self._memory.recall(self._choose, request, moment, told)
-        )
+            await runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
+        found = await self._memory.read_whole(self._lessons, request, so_far, moment)
+        lessons = chosen(found or [], moment.trigger, told, request.max_chars)
         advice = Advice(trigger=moment.trigger, group=group)
-        if lines:
-            text, items = worded(lines), items_of(lines)
-            given = Given(
-                trigger=moment.trigger,
-                text=text,
-                item_ids=[item.id for item in items],
-                source_ids=sorted({item.source_id for item in items}),
-                step=moment.step,
-                place=place,
-            )
+        if lessons and run_id:
+            # The control group's are noted too, so that the two sides of the trial are alike.
+            new = {id_ for each in lessons for id_ in each.ids} - set(noted.told if noted else ())
+            await runs.note_told(tenant, run_id, dict.fromkeys(new, moment.position), ttl_s)
+        if lessons and group != "control":
+            given = _given(lessons, moment, fingerprint)
             if not run_id or await self._note(tenant, run_id, given):
-                advice = advice.model_copy(update={"advice": text, "items": items})
+                items = [each.as_item(line_of(each, moment.trigger)) for each in lessons]
+                advice = advice.model_copy(update={"advice": given.text, "items": items})
         ADVICE.labels(moment.trigger, "given" if advice.advice else "silent").inc()
         return advice
 
     async def failures(self, tenant: str, tool: str | None, limit: int) -> list[Failure]:
-        async def read(store: Store) -> list[Failure]:
-            return await recurring_failures(await self._evidence(store, tenant), tool, limit)
+        """Returns the kinds of error in all of a tenant's scopes, commonest first."""
 
-        await self._memory.require_whole()
-        return await self._memory.read(read) or []
+        async def read(store: Store) -> list[Failure]:
+            evidence = store.evidence(tenant)
+            playbook = Playbook(evidence, "", Agreement(await self._policy(store, tenant)))
+            counts = await evidence.commonest_failures(tool, limit)
+            found = [await failure_of(playbook, topic, count) for topic, count in counts.items()]
+            return [failure for failure in found if failure]
+
+        return await self._memory.read_whole(read) or []
 
     async def failure_pattern(self) -> str | None:
         """What counts as a failure is what the workers learned as one, unless it is set here."""
@@ -87,39 +88,28 @@ class Advisor:
     async def _read(self, request: AdviceRequest) -> Run:
         pattern = await self.failure_pattern()
         read = partial(read_run, request.messages, tools=request.tools, failure_pattern=pattern)
-        if len(request.messages) <= _MOST_MESSAGES_INLINE:
-            return read()
-        return await asyncio.to_thread(read)
+        is_short = len(request.messages) <= _MOST_READ_INLINE
+        return read() if is_short else await asyncio.to_thread(read)
 
-    async def _choose(
-        self, recall: Recall, request: AdviceRequest, moment: Moment, told: list[str]
-    ) -> list[Line]:
-        evidence = await self._evidence(recall.store, request.tenant, request)
-        return await Chooser(evidence, recall.embedder).lines(
-            moment, told, request.max_chars, list(tools_in(request.tools))
-        )
+    async def _lessons(
+        self, store: Store, request: AdviceRequest, run: Run, moment: Moment
+    ) -> list[Lesson]:
+        read = partial(History, run, request.scope, request.data_subject)
+        history = read() if len(run.steps) <= _MOST_READ_INLINE else await asyncio.to_thread(read)
+        evidence = store.evidence(request.tenant)
+        if request.where:
+            passing = await Scope(store, request.tenant, Filter(request.where)).newest("trajectory")
+            evidence = replace(evidence, among=passing.positions)
+        agreement = Agreement(await self._policy(store, request.tenant), history)
+        playbook = Playbook(evidence, request.scope, agreement, request.run_id)
+        return await lessons_for(moment, history, playbook)
 
-    async def _evidence(
-        self, store: Store, tenant: str, request: AdviceRequest | None = None
-    ) -> Evidence:
-        muted, has_verdicts = await asyncio.gather(
-            store.muted(tenant), store.verdicts.exist(tenant)
-        )
-        policy = Policy(
-            min_runs=self._settings.advice_min_runs,
-            past_refusals=self._settings.advise_past_refusals,
-            muted=muted,
-            own_run=request.run_id if request else None,
-        )
-        utilities = partial(store.verdicts.utilities, tenant) if has_verdicts else None
-        precedents = store.precedents(tenant)
-        if request and request.where:
-            scope = Scope(store, tenant, Filter(request.where))
-            return Evidence(ScopedPrecedents(precedents, scope), policy, utilities)
-        return Evidence(precedents, policy, utilities)
+    async def _policy(self, store: Store, tenant: str) -> Policy:
+        settings, muted = self._settings, await store.muted(tenant)
+        return Policy(settings.advice_min_runs, settings.advise_past_refusals, muted)
 
     async def _note(self, tenant: str, run_id: str, given: Given) -> bool:
-        """False if a source has gone meanwhile.
+        """Returns False if a source has gone meanwhile.
 
         Advice is noted before its sources are read again, and a source goes before the advice
         that cites it is looked for. So whichever comes second sees the other.
@@ -128,3 +118,14 @@ class Advisor:
         if not (stands := bool(await self._memory.read(Store.holds_all, tenant, given.source_ids))):
             await self._memory.runs.drop(tenant, run_id, given)
         return stands
+
+
+def _given(lessons: list[Lesson], moment: Moment, fingerprint: str | None) -> Given:
+    return Given(
+        trigger=moment.trigger,
+        text=worded(lessons, moment.trigger),
+        item_ids=[each.id for each in lessons],
+        source_ids=sorted({source_id for each in lessons for source_id in each.source_ids}),
+        step=moment.position,
+        fingerprint=fingerprint,
+    )

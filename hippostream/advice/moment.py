@@ -1,95 +1,64 @@
 """Reads from a run's last message whether this is a moment for advice."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from hippostream.runs.model import Run, Step, task_of
-from hippostream.runs.rendering import call_text
+from hippostream.runs.model import Run, Step
 from hippostream.schemas import Trigger
-from hippostream.text.calls.outline import MaskedCall, masked_calls
-from hippostream.text.calls.placeholders import masked_task
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(NamedTuple):
     trigger: Trigger
-    said: Sequence[str]
-    """By the user, turn by turn."""
-    so_far: Sequence[Step] = ()
-    moves: Sequence[Step] = ()
+    position: int
+    """How many of the run's steps come before it."""
+    steps: Sequence[Step] = ()
     """Those whose calls failed, are about to be run, or were repeated."""
-
-    @cached_property
-    def calls(self) -> list[MaskedCall]:
-        return masked_calls(self.so_far, self.moves, self.said[0] if self.said else "")
-
-    @cached_property
-    def task(self) -> str:
-        return masked_task(task_of(self.said))
-
-    @property
-    def step(self) -> int:
-        """How many steps come before this moment, once the run is stored."""
-        if not self.so_far:
-            return 0
-        is_before = self.trigger == "before_call"
-        return self.so_far.index(self.moves[0]) if is_before else len(self.so_far)
-
-    def has_used(self, word: str) -> bool:
-        """In a call of this very run that worked."""
-        return _holds(word, (call_text(move.call) for move in self._worked if move.call))
-
-    def was_shown(self, word: str) -> bool:
-        """By a result in this very run."""
-        return _holds(word, (m.result.text for m in self._worked if m.result))
-
-    @cached_property
-    def _worked(self) -> list[Step]:
-        return [m for m in self.so_far if m.result and not m.failed]
 
 
 def moment_of(run: Run) -> Moment | None:
-    latest, said = run.latest_calls, run.said
-    if run.is_at_start:
-        return Moment("start", said)
-    if run.heard and not run.ends_with_a_result:
-        return None
+    latest, end = run.latest_calls, len(run.steps)
+    if run.is_at_start or (run.heard and not run.ends_with_a_result):
+        return Moment("start", end)
     if not latest:
         return None
     # A model may write a few words after its calls, in the same message.
-    if pending := [move for move in latest if move.result is None]:
-        return Moment("before_call", said, run.steps, pending)
+    if pending := [step for step in latest if step.result is None]:
+        return Moment("before_call", run.steps.index(pending[0]), pending)
     if latest[-1] is not run.steps[-1]:
         return None
-    if failed := [move for move in latest if move.failed]:
-        return Moment("failure", said, run.steps, failed)
-    repeated = [move for move in latest if _is_repeat(move, run.steps)]
-    return Moment("repetition", said, run.steps, repeated) if repeated else None
+    if failed := [step for step in latest if step.outcome in ("failed", "refused")]:
+        return Moment("failure", end, failed)
+    repeated = [step for step in latest if _is_repeat(step, run.steps)]
+    return Moment("repetition", end, repeated) if repeated else None
 
 
-def moments_of(run: Run) -> Iterator[tuple[Moment, bool]]:
-    """All that a finished run went through, each with whether its call failed."""
-    said = run.said
-    yield Moment("start", said), False
-    for position, move in enumerate(run.steps):
-        if move.call and move.result:
-            before, pending = run.steps[:position], replace(move, result=None, outcome=None)
-            yield Moment("before_call", said, [*before, pending], [pending]), move.failed
-            if move.failed or _is_repeat(move, run.steps):
-                trigger: Trigger = "failure" if move.failed else "repetition"
-                yield Moment(trigger, said, [*before, move], [move]), move.failed
+def moments_of(run: Run) -> Iterator[tuple[Run, Moment, Step | None]]:
+    """Yields those of a finished run, each with the run so far and its step as it ended."""
+
+    def so_far(steps: list[Step], **changes: object) -> Run:
+        return replace(run, **{"steps": steps, "heard": [], "latest_calls": steps[-1:], **changes})  # type: ignore[arg-type]
+
+    yield so_far([]), Moment("start", 0), None
+    for position, step in enumerate(run.steps):
+        before = run.steps[:position]
+        if step.heard:
+            yield so_far(before, heard=step.heard), Moment("start", position), None
+        if step.call and step.result:
+            pending = replace(step, result=None, outcome=None)
+            yield so_far([*before, pending]), Moment("before_call", position, [pending]), step
+            if moment := moment_of(after := so_far([*before, step])):
+                yield after, moment, step
 
 
-def _is_repeat(move: Step, moves: Sequence[Step]) -> bool:
-    call, text = move.call, move.result and move.result.text
+def _is_repeat(step: Step, steps: Sequence[Step]) -> bool:
+    call, result = step.call, step.result
     return any(
-        call and m.call and m.call.repeats(call) and m.result and m.result.text == text
-        for m in moves[: moves.index(move)]
+        call
+        and result
+        and each.call
+        and each.result
+        and each.call.repeats(call)
+        and each.result.text == result.text
+        for each in steps[: steps.index(step)]
     )
-
-
-def _holds(word: str, texts: Iterable[str]) -> bool:
-    whole = re.compile(rf"(?<!\w){re.escape(word.rpartition('.')[2])}(?!\w)", re.IGNORECASE)
-    return any(map(whole.search, texts))

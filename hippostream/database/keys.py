@@ -168,19 +168,24 @@ class VerdictKeys(NamedTuple):
     shadowed: str
 
 
-class PrecedentKeys(NamedTuple):
-    """A tenant has one set of these, in its first shard."""
+class EvidenceKeys(NamedTuple):
+    """A tenant has one set of these, in its first shard.
+
+    They keep the names of format 2, so that one script takes out a run of either format.
+    """
 
     precedents: str
     precedent_filings: str
     postings: str
-    task_vectors: str
+    observations: str
     failures: str
+    topics: str
     floor: str
+    task_vectors: str
     task_crowd: str
 
 
-_Group = TypeVar("_Group", ShardKeys, GraphKeys, HeadKeys, VerdictKeys, PrecedentKeys)
+_Group = TypeVar("_Group", ShardKeys, GraphKeys, HeadKeys, VerdictKeys, EvidenceKeys)
 
 
 @dataclass(frozen=True)
@@ -204,8 +209,8 @@ class Keys:
     def verdicts(self, tenant: str) -> VerdictKeys:
         return self._group(VerdictKeys, tenant, 0)
 
-    def precedents(self, tenant: str) -> PrecedentKeys:
-        return self._group(PrecedentKeys, tenant, 0)
+    def evidence(self, tenant: str) -> EvidenceKeys:
+        return self._group(EvidenceKeys, tenant, 0)
 
     def centroids(self, tenant: str) -> str:
         return f"{self._shard_prefix(tenant, 0)}:centroids"

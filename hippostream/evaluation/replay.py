@@ -1,26 +1,27 @@
 """Replays a file of runs in order, and counts what advice would have done. It needs no service."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from hippostream.actions.reading import run_of
-from hippostream.advice.choosing import Chooser
-from hippostream.advice.evidence import Evidence, Policy
-from hippostream.advice.moment import Moment, moments_of
-from hippostream.advice.wording import worded
+from hippostream.advice.matching import lessons_for
+from hippostream.advice.moment import moments_of
+from hippostream.advice.wording import chosen, worded
 from hippostream.errors import HippostreamError
-from hippostream.evaluation.local_precedents import LocalPrecedents
 from hippostream.importer.containers import find_files
 from hippostream.importer.reading import Read, Reader
-from hippostream.memory.model.precedent import Terms
-from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.models.embedder import Embedder
+from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.history import History
+from hippostream.lessons.observing import evidence_of
+from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.source import LocalEvidence
 from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import DEFAULT_TENANT, Trajectory
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
-from hippostream.settings import DEFAULT_EMBEDDER, Settings
+from hippostream.settings import Settings
 
 
 class ReplayReport(BaseModel):
@@ -62,18 +63,17 @@ async def replay_runs(
     path: Path, settings: Settings, limit: int | None, progress: Callable[[int, None], None]
 ) -> ReplayReport:
     """Each run is advised from those before it, and then joins them."""
-    embedder = await Embedder.load(settings.embedder or DEFAULT_EMBEDDER, settings)
     policy = Policy(settings.advice_min_runs, settings.advise_past_refusals)
-    memories: dict[str, LocalPrecedents] = {}
+    memories: defaultdict[str, LocalEvidence] = defaultdict(LocalEvidence)
     report = ReplayReport()
     for trajectory in _trajectories(path, settings, report.skipped):
-        run = StoredTrajectory.of(trajectory, settings.failure_pattern)
-        if not run.calls or not (whole := run_of(trajectory, settings.failure_pattern)):
+        run = run_of(trajectory, settings.failure_pattern)
+        if not run or not any(step.result for step in run.steps):
             continue
-        precedents = memories.setdefault(trajectory.tenant, LocalPrecedents(embedder))
-        moments = moments_of(whole)
-        await _advise(Chooser(Evidence(precedents, policy), embedder), moments, report)
-        await precedents.add(run)
+        memory = memories[trajectory.tenant]
+        history = History(run, trajectory.scope, trajectory.data_subject)
+        await _advise(history, memory, policy, report)
+        memory.add(trajectory.source_id, evidence_of(history), trajectory.resolved_outcome)
         report.runs += 1
         progress(report.runs, None)
         if report.runs == limit:
@@ -85,16 +85,19 @@ async def replay_runs(
 
 
 async def _advise(
-    chooser: Chooser, moments: Iterator[tuple[Moment, bool]], report: ReplayReport
+    whole: History, memory: LocalEvidence, policy: Policy, report: ReplayReport
 ) -> None:
     told: list[str] = []
-    for moment, fails in moments:
-        if lines := await chooser.lines(moment, told, DEFAULT_MAX_CHARS):
-            told.append(worded(lines))
-        is_advised = bool(lines)
+    for so_far, moment, step in moments_of(whole.run):
+        history = History(so_far, whole.scope, whole.data_subject)
+        playbook = Playbook(memory, whole.scope, Agreement(policy, history))
+        found = await lessons_for(moment, history, playbook)
+        if lessons := chosen(found, moment.trigger, told, DEFAULT_MAX_CHARS):
+            told.append(worded(lessons, moment.trigger))
+        is_advised, fails = bool(lessons), bool(step and step.failed)
         match moment.trigger:
             case "start":
-                report.starts_advised += is_advised
+                report.starts_advised += is_advised and not moment.position
             case "repetition":
                 report.repetitions_advised += is_advised
             case "before_call":
@@ -104,8 +107,8 @@ async def _advise(
             case "failure":
                 report.errors += 1
                 report.errors_advised += is_advised
-                met = await chooser.evidence.counts(map(Terms.failure, moment.calls))
-                report.errors_seen_before += any(met.values())
+                kind = history.error_topics(history.attempts[-1])[1]
+                report.errors_seen_before += bool((await playbook.read([kind]))[kind])
     report.characters += sum(map(len, told))
 
 

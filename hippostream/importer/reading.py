@@ -21,6 +21,7 @@ from hippostream.importer.shapes import SHAPES
 from hippostream.importer.shapes.chats import CHAT
 from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
 from hippostream.importer.shapes.outcomes import CORRECTNESS, take_outcome
+from hippostream.importer.tally import Calls
 from hippostream.privacy.redaction import Redactor
 from hippostream.runs.formats import format_of
 from hippostream.runs.model import Run
@@ -30,7 +31,6 @@ from hippostream.runs.writing import messages_of
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
 from hippostream.schemas.wire import check_depth, check_size, validate
-from hippostream.text.calls.tally import Calls
 from hippostream.text.words import normalise
 
 _ROW_NUMBER = re.compile(r"\d{1,8}")

@@ -7,10 +7,10 @@ from pydantic import BaseModel, PrivateAttr
 
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read
+from hippostream.importer.tally import Calls
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Error, Receipt, Trajectory
-from hippostream.text.calls.tally import Calls
 
 _MOST_LISTED = 1000
 _MOST_FIELDS = 30

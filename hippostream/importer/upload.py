@@ -13,10 +13,10 @@ from python_multipart.multipart import File as FormFile
 from hippostream.errors import Refusal, one_line
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read, Reader
+from hippostream.importer.tally import Calls
 from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Document, Trajectory, encode
 from hippostream.settings import Settings
-from hippostream.text.calls.tally import Calls
 
 _MOST_SOURCES = 10_000
 _MOST_BYTES = 64_000_000

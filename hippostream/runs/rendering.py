@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,7 +21,6 @@ _OF_THE_USER = 400
 _OF_A_RESULT = 60
 _OF_A_REPLY = 150
 _TOOLS_NAMED = 2
-_REPAIR_WITHIN = 8
 _MOST_OMITTED = 500
 
 
@@ -117,14 +116,6 @@ def cues(problem: str, steps: Sequence[str], turns: Sequence[Turn]) -> list[str]
             latest = bounded(turn.heard, _OF_THE_USER), result if last.tool else step[-_OF_A_REPLY:]
             found.append(" ".join([*latest, *(["after", *tools] if tools else [])]))
     return found
-
-
-def repair_of(turns: Sequence[Turn], position: int) -> int | None:
-    """The next call of the same tool that worked; or else of any tool; or else the next reply."""
-    working = (n for n in range(position + 1, len(turns)) if not turns[n].failed)
-    later = list(islice(working, _REPAIR_WITHIN))
-    same = (n for n in later if turns[n].tool == turns[position].tool)
-    return next(same, next((n for n in later if turns[n].tool), next(iter(later), None)))
 
 
 def _turn(step: Step, text: str) -> Turn:

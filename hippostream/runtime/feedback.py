@@ -195,7 +195,7 @@ class FeedbackIntake:
                 if feedback.is_about_own_run
                 else await self.memory.read(Store.source, tenant, run_id)
             )
-            if not isinstance(source, StoredTrajectory) or not source.sets_precedent:
+            if not isinstance(source, StoredTrajectory) or not source.has_evidence:
                 return None
             group, given, links = source.group, set(), []
         items = verdict.items or sorted(given) or (earlier.items if earlier else [])

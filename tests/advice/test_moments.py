@@ -32,8 +32,8 @@ def result(call_id, content):
         ([*STARTING, *sql(RIGHT, "[]")], None),
         ([*STARTING, *sql(RIGHT, "[]"), *sql(RIGHT, "[1]")], None),
         ([*FAILING, *says("assistant", "It failed.")], None),
-        ([*FAILING, *says("user", "Never mind.")], None),
-        ([*STARTING, *says("assistant", "Twelve."), *says("user", "Thanks.")], None),
+        ([*FAILING, *says("user", "Never mind.")], "start"),
+        ([*STARTING, *says("assistant", "Twelve."), *says("user", "And in Hull?")], "start"),
         (says("system", "Be brief."), None),
     ],
 )

@@ -6,21 +6,38 @@ import pytest
 
 from hippostream import Feedback, Settings, Trajectory
 from tests.support.memory import APPLES, LIKE_APPLES
-from tests.support.samples.agents import FAILING, RIGHT, STARTING, TASK, WRONG, repaired, sql
+from tests.support.samples.agents import (
+    FAILING,
+    FIX,
+    LESSON_RUNS,
+    LIKE_TASK,
+    OTHER_TASK,
+    STARTING,
+    TASK,
+    WRONG,
+    repaired,
+    sql,
+)
 from tests.support.samples.runs import says
 
-TAUGHT = Trajectory(id="a", messages=repaired())
+
+async def teach(client):
+    for each in LESSON_RUNS:
+        await client.remember(each)
 
 
 async def test_http_gives_advice_and_failures_and_names_a_bad_request(workers, client, http):
     workers.stream()
     await workers.gateway()
-    await client.remember(TAUGHT)
+    await teach(client)
     advice = (await http.post("/v1/advise", json={"messages": FAILING})).json()
     assert advice.keys() == {"advice", "trigger", "items", "group", "warnings"}
-    assert RIGHT in advice["advice"]
+    assert FIX in advice["advice"]
     [failure] = (await http.get("/v1/failures", params={"tool": "run_sql"})).json()["failures"]
-    assert failure["repair"] == advice["items"][0]
+    assert (failure["repair"]["id"], failure["repair"]["text"]) == (
+        advice["items"][0]["id"],
+        "moorings",
+    )
     for body, cause in (({}, "messages is required"), ({"messages": [{"role": "?"}]}, "unknown")):
         response = await http.post("/v1/advise", json=body)
         assert response.status_code == 400
@@ -34,16 +51,16 @@ async def test_an_empty_memory_is_silent(client):
 
 async def test_the_cli_advises_lists_failures_and_mutes(workers, client, run, tmp_path):
     workers.stream()
-    await client.remember(TAUGHT)
+    await teach(client)
     (so_far := tmp_path / "so_far.json").write_text(json.dumps(FAILING))
-    assert RIGHT in (await run("advise", so_far)).stdout
+    assert FIX in (await run("advise", so_far)).stdout
     assert "no such table …" in (await run("failures")).stdout
     await run("mute", (await client.failures())[0].repair.id)
     await client.rebuild()
-    assert (await client.advise(FAILING)).advice is None
+    assert FIX not in (await client.advise(FAILING)).advice
     assert "is not muted" in (await run("unmute", "oven", status=1)).stderr
     await run("unmute", *await client.muted())
-    assert (await client.advise(FAILING)).advice
+    assert FIX in (await client.advise(FAILING)).advice
 
 
 async def test_feedback_on_a_run_reaches_its_advice_and_its_side_of_the_trial(
@@ -51,7 +68,7 @@ async def test_feedback_on_a_run_reaches_its_advice_and_its_side_of_the_trial(
 ):
     workers.stream()
     await workers.gateway(control_share=0.5)
-    await client.remember(TAUGHT)
+    await teach(client)
     groups = []
     for number in range(16):
         asked = {"messages": FAILING, "run_id": f"r{number}"}
@@ -60,11 +77,10 @@ async def test_feedback_on_a_run_reaches_its_advice_and_its_side_of_the_trial(
     trial = (await client.stats()).trial
     assert trial.control.right == groups.count("control")
     assert trial.memory.wrong == groups.count("memory")
-    [retired] = await client.retired()
-    assert RIGHT in retired.item.text
+    [retired] = [each for each in await client.retired() if FIX in each.item.text]
     assert (await client.advise(FAILING)).advice is None
     await client.reinstate(retired.item.id)
-    assert (await client.advise(FAILING)).advice
+    assert FIX in (await client.advise(FAILING)).advice
 
 
 async def test_influenced_lists_a_callers_own_runs(workers, client, http):
@@ -79,22 +95,22 @@ async def test_influenced_lists_a_callers_own_runs(workers, client, http):
 
 async def test_the_workers_failure_pattern_holds_for_those_who_ask(workers, client):
     workers.stream(failure_pattern="^NACK")
-    await client.remember(Trajectory(messages=repaired(error="NACK 7")))
-    assert RIGHT in (await client.advise([*STARTING, *sql(WRONG, "NACK 9")])).advice
+    for task in (TASK, OTHER_TASK):
+        await client.remember(Trajectory(messages=repaired(task, error="NACK 'berths'")))
+    assert FIX in (await client.advise([*STARTING, *sql(WRONG, "NACK 'berths'")])).advice
 
 
 @pytest.mark.slow
 async def test_a_file_of_runs_is_replayed_with_no_service(spawn, tmp_path):
     works = [*says("user", TASK), *sql(WRONG, "[]")]
-    rows = [
-        {"id": f"r{n}", "messages": each} for n, each in enumerate([repaired(), repaired(), works])
-    ]
+    runs = [repaired(), repaired(OTHER_TASK), repaired(LIKE_TASK), works]
+    rows = [{"id": f"r{n}", "messages": each} for n, each in enumerate(runs)]
     (path := tmp_path / "runs.jsonl").write_text("\n".join(map(json.dumps, rows)))
     command = spawn(
         Settings(redis="redis://127.0.0.1:1", kafka="127.0.0.1:1"), "eval", "--runs", path, "--json"
     )
     assert await command.status() == 0
     report = json.loads(command.stdout)
-    assert (report["errors"], report["errors_seen_before"], report["errors_advised"]) == (2, 1, 1)
+    assert (report["errors"], report["errors_seen_before"], report["errors_advised"]) == (3, 2, 1)
     assert (report["warned_rightly"], report["warned_wrongly"]) == (1, 1)
     assert 500 < report["characters"] < 5 * 800

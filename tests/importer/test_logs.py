@@ -6,8 +6,8 @@ from backports.zstd import zipfile
 from hippostream import Refusal
 from hippostream.importer.containers import File, find_files
 from hippostream.importer.rows import LONGEST_ROW, Row
+from hippostream.importer.tally import Calls
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.text.calls.tally import Calls
 from tests.support.files import json_lines, read_file, read_row, reader
 from tests.support.samples import logs
 from tests.support.samples.logs import ASK, FILES, STORY, TRANSCRIPTS, claude_line, story

@@ -2,7 +2,6 @@
 
 from pydantic import BaseModel
 
-from hippostream.memory.model.precedent import item_id_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.runs.model import Call
 from hippostream.runs.values import as_text
@@ -23,7 +22,7 @@ class Exchange(BaseModel):
 
     step: int
     item_ids: list[str]
-    """Of the steps that it is made of, and of its masked call, which advice names."""
+    """Of the steps that it is made of, and the openings of the ids of the lessons on its error."""
     heard: str
     words: str
     call: ToolUse | None = None
@@ -60,11 +59,10 @@ def _arguments(call: Call) -> list[tuple[str, str]]:
 
 
 def _add_what_was_learned(exchanges: list[Exchange], run: StoredTrajectory) -> None:
-    """A call that got no result has no masked call, and looks like one with an empty result."""
-    made = [(each, each.call) for each in exchanges if each.call]
-    if len(made) != len(run.calls):
-        made = [(each, use) for each, use in made if use.result]
-    if len(made) == len(run.calls):
-        for (exchange, use), masked in zip(made, run.calls, strict=True):
-            exchange.item_ids.append(item_id_of(masked))
-            use.repair = None if masked.repair is None else made[masked.repair][0].step
+    by_step = {each.step: each for each in exchanges}
+    for each in exchanges:
+        if each.call:
+            each.call.repair = run.judged("unknown").repair(each.step) if each.call.failed else None
+    for topic, episode in run.read_evidence().episodes.items() if run.has_evidence else ():
+        for step in by_step.keys() & {episode.steps[0]}:
+            by_step[step].item_ids.append(topic)

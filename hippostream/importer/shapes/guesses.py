@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from hippostream.privacy.vocabulary import name_words
 from hippostream.runs.values import Fields, has, type_of
-from hippostream.text.calls.vocabulary import name_words
 
 _OF_A_CALL = ("tool_call_id", "tool_use_id", "tool_calls", "function_call")
 _OF_A_TURN = ("role", "observation")

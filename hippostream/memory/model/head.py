@@ -82,8 +82,8 @@ class Head(BaseModel):
     """All that the source has been on, the present one last."""
     settled: bool = True
     """Whether every shard has this revision."""
-    sets_precedent: bool = False
-    """Whether any version was a run. A precedent also holds its version's time and metadata."""
+    has_evidence: bool = Field(default=False, alias="sets_precedent")
+    """Whether any version was a run, whose evidence is filed under its version's time."""
     label: Label | None = None
     """Of the live version."""
     announced: bool = False
@@ -265,8 +265,8 @@ class Head(BaseModel):
         wins = not getattr(self, fact) or self._rank(fact) < self._with(**placed)._rank(fact)
         return {
             **(placed if wins else {}),
-            "sets_precedent": self.sets_precedent
-            or (isinstance(record, StoredTrajectory) and record.sets_precedent),
+            "has_evidence": self.has_evidence
+            or (isinstance(record, StoredTrajectory) and record.has_evidence),
             "records": {change.content_hash: record, **self.records},
         }
 
@@ -311,7 +311,7 @@ class Head(BaseModel):
         return (
             live.content,
             self.outcome,
-            (live.time, live.metadata) if self.sets_precedent else None,
+            (live.time, live.metadata) if self.has_evidence else None,
         )
 
     @property

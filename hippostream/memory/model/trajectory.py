@@ -7,19 +7,24 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from hippostream.actions.failures import reports_failure
+from hippostream.actions.calls import actions_of
+from hippostream.actions.errors import error_of
+from hippostream.actions.model import Operand, Role
+from hippostream.actions.outcomes import outcome_of
 from hippostream.actions.reading import run_of
+from hippostream.lessons.episodes import repairs_in
+from hippostream.lessons.evidence import Evidence
+from hippostream.lessons.history import History
+from hippostream.lessons.observing import evidence_of
 from hippostream.memory.model.caching import unlocked_property
-from hippostream.memory.model.precedent import Precedent, Terms
-from hippostream.runs.model import Result, Run, Step, is_greeting, task_of
+from hippostream.memory.model.evidence import dumped, parse_evidence
+from hippostream.runs.model import Result, Run, Step, is_greeting
 from hippostream.runs.prose import without_thinking_tags, written_call
-from hippostream.runs.rendering import RenderedRun, Turn, cues, repair_of
+from hippostream.runs.rendering import RenderedRun, Turn, cues, result_text
 from hippostream.runs.values import bounded
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_STATE_CHARS
-from hippostream.text.calls.outline import MaskedCall, outline
-from hippostream.text.calls.placeholders import masked_task
 from hippostream.text.keywords import code_keywords_in, keywords_in, without_codes
 from hippostream.text.languages import language_of
 from hippostream.text.signature import names_in, signature
@@ -53,8 +58,10 @@ class StoredTrajectory(BaseModel):
     steps: list[str]
     turns: list[Turn] = Field(default_factory=list)
     """For a run, one for each step."""
-    calls: list[MaskedCall] = Field(default_factory=list)
-    """A run's calls, as advice may show them."""
+    evidence: str | None = None
+    """What a run leaves for lessons, drawn from its whole results. A recall never parses it."""
+    repairs: dict[int, int] = Field(default_factory=dict)
+    """By the position of each failed step, that of the step which did its job."""
     tools: dict[str, Mapping[str, Any]] = Field(default_factory=dict)
     """The tools that were on offer. Only those that the run called have their schemas."""
     scope: str = ""
@@ -77,12 +84,17 @@ class StoredTrajectory(BaseModel):
         called = {turn.tool for turn in text.turns}
         if not text.steps:
             raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
+        has_calls = run and any(step.call for step in run.steps)
+        history = (
+            History(run, trajectory.scope, trajectory.data_subject) if run and has_calls else None
+        )
         return cls(
             id=trajectory.source_id,
             problem=text.problem,
             steps=text.steps,
             turns=text.turns,
-            calls=outline(run.steps, run.request) if run else [],
+            evidence=history and dumped(evidence_of(history, trajectory.told, trajectory.group)),
+            repairs=repairs_in(history) if history else {},
             tools={n: s if n in called else {} for n, s in run.tools.items()} if run else {},
             scope=trajectory.scope,
             from_messages=not trajectory.has_solution,
@@ -129,7 +141,7 @@ class StoredTrajectory(BaseModel):
                 words, _, call = f"\n{said}".removesuffix("\nResult: ").rpartition("\nAction: ")
                 step.words = [words.strip()] if words else []
                 step.call, step.result = written_call(call)._replace(tool=turn.tool), Result(result)
-                step.outcome = "failed" if turn.failed or reports_failure(result) else "worked"
+                step.outcome = "failed" if turn.failed else outcome_of((), result)
         return Run(self.problem, steps, tools=self.tools)
 
     def turn(self, position: int) -> Turn:
@@ -177,24 +189,20 @@ class StoredTrajectory(BaseModel):
 
     def wording(self, position: int) -> str:
         """A step without its run's data."""
-        if call := self.call(position):
-            result = without_codes(self.turns[position].result_in(self.steps[position]))
-            return f"{call.text} {call.template or _NUMBER.sub('#', result)}"
+        if call := self.call_wording(position):
+            result = "" if self.turns[position].failed else result_text(self.run.steps[position])
+            return f"{call} {_NUMBER.sub('#', without_codes(result))}"
         text = normalise(without_codes(self.steps[position], self._given))
         return _NUMBER.sub(lambda n: "#" if n[0] in self._given_numbers else n[0], text)
 
-    def call(self, position: int) -> MaskedCall | None:
-        return self._calls_by_position.get(position)
-
-    @unlocked_property
-    def _calls_by_position(self) -> dict[int, MaskedCall]:
-        """Only calls with a result are kept, so with one that has none they cannot be told."""
-        positions = [position for position, turn in enumerate(self.turns) if turn.tool]
-        return (
-            dict(zip(positions, self.calls, strict=True))
-            if len(positions) == len(self.calls)
-            else {}
-        )
+    def call_wording(self, position: int) -> str | None:
+        """A step's call and the kind of its error, without its run's data."""
+        step = self.run.steps[position] if self.turn(position).tool else None
+        if not (step and step.call and step.result):
+            return None
+        actions = actions_of(step.call.tool, step.call.arguments)
+        error = [error_of(step.result.text).kind] if step.failed else []
+        return without_codes(" ".join([*(each.render(_without_data) for each in actions), *error]))
 
     @unlocked_property
     def _given(self) -> str:
@@ -218,8 +226,9 @@ class StoredTrajectory(BaseModel):
 
     def repair(self, position: int) -> int | None:
         """Of an action that failed in a run that did not."""
-        is_repaired = self.turn(position).failed and self.outcome != "incorrect"
-        return repair_of(self.turns, position) if is_repaired else None
+        if not self.turn(position).failed or self.outcome == "incorrect":
+            return None
+        return (self.repairs if self.evidence else repairs_in(self._history)).get(position)
 
     def told(self, start: int, end: int, *, failures: bool = True) -> list[str]:
         """A stretch of steps, with what the user said between them."""
@@ -231,23 +240,16 @@ class StoredTrajectory(BaseModel):
         return lines
 
     @property
-    def sets_precedent(self) -> bool:
+    def has_evidence(self) -> bool:
         return bool(self.group) or any(turn.tool for turn in self.turns)
 
-    @unlocked_property
-    def task(self) -> str:
-        return masked_task(task_of([self.problem, *(turn.heard for turn in self.turns)]))
+    def read_evidence(self) -> Evidence:
+        """Formats 1 and 2 kept none, so theirs is drawn from what their steps have kept."""
+        return parse_evidence(self.evidence) if self.evidence else evidence_of(self._history)
 
-    def precedent(self, metadata: dict[str, Any] | None) -> Precedent:
-        # Format 1 kept no masked calls, so those of an export are read from its steps.
-        calls = self.calls or outline(self.run.steps, self.problem)
-        return Precedent(
-            task=Terms.task(self.task),
-            outcome=self.outcome,
-            calls=calls,
-            group=self.group,
-            metadata=metadata,
-        )
+    @unlocked_property
+    def _history(self) -> History:
+        return History(self.run, self.scope, self.data_subject)
 
     @property
     def language(self) -> str | None:
@@ -289,6 +291,10 @@ class HeldTrajectory(StoredTrajectory):
     def gist(self, position: int) -> str:
         start = position * _GIST_LENGTH
         return self.held_gists[start : start + _GIST_LENGTH] or gist_of(self.wording(position))
+
+
+def _without_data(operand: Operand) -> str:
+    return "#" if operand.role in (Role.VALUE, Role.TEXT, Role.SECRET) else operand.value
 
 
 def gist_of(wording: str) -> str:

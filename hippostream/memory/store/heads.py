@@ -179,7 +179,7 @@ class HeadStore:
         for held in read:  # first, or they would turn away a new head's first revisions
             (tenant, name), head = held.identity, held.head
             filings = [self._filings_key(tenant, shard) for shard in head.shards]
-            filings += [self.keys.precedents(tenant).precedent_filings] * head.sets_precedent
+            filings += [self.keys.evidence(tenant).precedent_filings] * head.has_evidence
             calls += [command(key, "HDEL", mark_of(name), when_full=True) for key in filings]
         await self.database.run(calls, durably=True)
         return sum(await self.swap([(held, Head()) for held in read], when_full=True))

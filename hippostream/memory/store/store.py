@@ -8,16 +8,19 @@ from pydantic import BaseModel
 from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import GraphKeys, Keys, ShardKeys
+from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.evidence import TOPIC_LENGTH, Family
+from hippostream.lessons.lesson import ID_LENGTH, Lesson
+from hippostream.lessons.playbook import Playbook
 from hippostream.memory.model.changes import Muting, Source, Verdict
 from hippostream.memory.model.document import Passage, StoredDocument
 from hippostream.memory.model.generation import Generation
-from hippostream.memory.model.precedent import TERM_LENGTH, item_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.utility import FailedCalls, Trial, signs_of_harm
 from hippostream.memory.store.centroids import CentroidStore
+from hippostream.memory.store.evidence import EvidenceStore
 from hippostream.memory.store.heads import HeadStore
 from hippostream.memory.store.lineage import LineageStore
-from hippostream.memory.store.precedents import PrecedentStore
 from hippostream.memory.store.side.answers import AnswerStore
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.memory.store.side.spans import SpanStore
@@ -59,8 +62,8 @@ class Store:
         self.spans = SpanStore(database, namespace)
         self.lineage = LineageStore(database, self.keys)
 
-    def precedents(self, tenant: str) -> PrecedentStore:
-        return PrecedentStore(self.database, self.keys.precedents(tenant))
+    def evidence(self, tenant: str) -> EvidenceStore:
+        return EvidenceStore(self.database, self.keys.evidence(tenant), self.verdicts, tenant)
 
     def steps(self, tenant: str) -> StepReader:
         return StepReader(self.database, self._shards(tenant))
@@ -80,7 +83,7 @@ class Store:
         return (await self.heads.sources(tenant, [source_id])).get(source_id)
 
     async def item(self, tenant: str, item_id: str) -> Recalled | None:
-        """A step, a passage or a call of advice by its id, whether it is retired or not."""
+        """A step, a passage or a lesson by its id, whether it is retired or not."""
         for steps, graph in zip(self._shards(tenant), self.graph_shards(tenant), strict=True):
             if record := await self.database.read("HGET", graph.passages, item_id):
                 return Passage.model_validate_json(record).recalled(item_id)
@@ -89,20 +92,19 @@ class Store:
                 source = await self.source(tenant, holder[len(item_id) + 1 :])
                 if isinstance(source, StoredTrajectory) and item_id in source.step_ids:
                     return source.recalled(source.step_ids.index(item_id))
-        return await self._call(tenant, item_id)
+        return await self._lesson(tenant, item_id)
 
-    async def _call(self, tenant: str, item_id: str) -> Recalled | None:
-        precedents = self.precedents(tenant)
-        latest = (
-            (await precedents.postings([item_id], 1))[item_id].latest
-            if len(item_id) == TERM_LENGTH
-            else ()
-        )
-        for source_id, precedent in (await precedents.get([each for _, each in latest])).items():
-            for call in precedent.calls:
-                if (item := item_of(call, source_id, 0)).id == item_id:
-                    return Recalled(**item.model_dump(), score=0, failed=call.error is not None)
-        return None
+    async def _lesson(self, tenant: str, lesson_id: str) -> Recalled | None:
+        if len(lesson_id) != ID_LENGTH or lesson_id[0] in (Family.COUNT, Family.WORD):
+            return None
+        playbook = Playbook(self.evidence(tenant), "", Agreement(Policy()))
+        [(topic, rows)] = (await playbook.read([lesson_id[:TOPIC_LENGTH]])).items()
+        if not rows:
+            return None
+        found = (each for each in await playbook.about(topic) if each.id == lesson_id)
+        # One that is drawn for each task anew has no text of its own.
+        lesson = next(found, Lesson(lesson_id, "practice", "A lesson of like tasks.", rows, ""))
+        return Recalled(**lesson.as_item(lesson.text).model_dump(), score=0)
 
     async def holds_all(self, tenant: str, source_ids: Sequence[str]) -> bool:
         return all(head.live for head in (await self.heads.get(tenant, source_ids)).values())
@@ -139,7 +141,7 @@ class Store:
         counts["index_entries"] += crowded
         trial, failed_calls = (
             await self.verdicts.trial(tenant),
-            await self.precedents(tenant).failed_calls(),
+            await self.evidence(tenant).failed_calls(),
         )
         feedback = await self.verdicts.with_and_without_items(tenant)
         warnings = signs_of_harm(trial, feedback, failed_calls)

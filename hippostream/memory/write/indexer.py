@@ -15,10 +15,10 @@ from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.heads import Identity, StoredHead
 from hippostream.memory.store.store import Store
+from hippostream.memory.write.evidence import evidence_call
 from hippostream.memory.write.homes import Homes
 from hippostream.memory.write.passages import Extract, PassageWriter
 from hippostream.memory.write.placing import Placing, place
-from hippostream.memory.write.precedents import PrecedentWriter
 from hippostream.memory.write.steps import StepWriter
 from hippostream.models.embedder import Embedder, Embeddings, Unembeddable
 from hippostream.outages import together
@@ -56,7 +56,6 @@ class Indexer:
         self._embedder = embedder
         self._waits_for_an_llm = extract is not None
         self._heads = store.heads
-        self._precedents = PrecedentWriter(store)
         self._writers: dict[str, StepWriter | PassageWriter] = {
             StoredTrajectory.kind: StepWriter(store),
             StoredDocument.kind: PassageWriter(store, extract),
@@ -147,14 +146,14 @@ class Indexer:
             for kind, shard in head.shards[:-1] if source else head.shards:
                 removals.append((job, self._writers[kind].removal(placement, shard)))
         writes: list[tuple[_Job, Placing]] = []
-        runs = {job: head for job, head in heads.items() if head.sets_precedent}
+        runs = {job: head for job, head in heads.items() if head.has_evidence}
         async with nullcontext() if self._waits_for_an_llm else batch.preparing:
             for kind, placements in by_kind.items():
                 writer = self._writers[kind]
                 placings = await writer.placings(list(placements.values()), batch.embeddings)
                 writes += zip(placements, placings, strict=True)
-            precedents = [(job.identity, head) for job, head in runs.items()]
-            calls = await self._precedents.calls(precedents, batch.embeddings)
+            filing = (evidence_call(self._store.keys, job.identity, h) for job, h in runs.items())
+            calls = await asyncio.to_thread(list, filing) if runs else []
         writes += removals
 
         placings = [placing for _, placing in writes]

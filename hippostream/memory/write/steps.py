@@ -16,7 +16,6 @@ from hippostream.memory.model.vectors import step_vector, weighted_sum
 from hippostream.memory.store.store import Store
 from hippostream.memory.write.placing import Arguments, Placing, to_stage
 from hippostream.models.embedder import Embeddings
-from hippostream.text.tasks import weighted_parts
 
 _SCRIPT = "steps/place_steps"
 _REWORDING_COSINE = 0.9
@@ -30,12 +29,8 @@ class StepWriter:
     store: Store
 
     async def texts(self, placements: Sequence[Placement[StoredTrajectory]]) -> list[list[str]]:
-        """For each placement, what it needs embedded, its precedent's task included."""
-        unknown = await self._unknown_steps(placements)
-        return [
-            [*_texts(steps), *(weighted_parts(p.source.task) if _opens_anew(p, steps) else ())]
-            for p, steps in zip(placements, unknown, strict=True)
-        ]
+        """For each placement, what it needs embedded."""
+        return [_texts(steps) for steps in await self._unknown_steps(placements)]
 
     async def placings(
         self, placements: Sequence[Placement[StoredTrajectory]], embeddings: Embeddings
@@ -101,12 +96,6 @@ class StepWriter:
         self, rank: int, record: bytes = b"", keywords: str = "", steps: Sequence[Arguments] = ()
     ) -> Arguments:
         return [rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
-
-
-def _opens_anew(placement: Placement[StoredTrajectory], unknown: _Halves) -> bool:
-    """Whether a run's task may be new. It is said by the second step, so not if it only grew."""
-    run = placement.source
-    return run.sets_precedent and any(id_ in unknown for id_ in run.step_ids[:2])
 
 
 def _texts(steps: _Halves) -> list[str]:

@@ -35,3 +35,16 @@ FAILING = [*STARTING, *sql(WRONG, NO_TABLE)]
 
 def run(run_id, messages=None, time=1, **fields):
     return arrival_of(Trajectory(id=run_id, messages=messages or repaired(), **fields), time)
+
+
+OTHER_TASK = "How many berths has each harbour got?"
+FIX = "What worked: `moorings` in its place"
+LESSON_RUNS = [
+    Trajectory(id="a", messages=repaired()),
+    Trajectory(id="b", messages=repaired(OTHER_TASK)),
+]
+"""Two people's runs, which is the least that teaches anything."""
+
+
+def taught(time=1, **fields):
+    return [run(each.id, each.messages, time, **fields) for each in LESSON_RUNS]

@@ -62,7 +62,7 @@ export function conversation(exchanges, { advice, answer, matched, notes }) {
   const turns = exchanges.map((exchange) => {
     const { step, item_ids, heard, words, call } = exchange;
     const isFinal = exchange === last && !call && !answer;
-    const isMatched = item_ids.some((id) => matched.includes(id));
+    const isMatched = item_ids.some((id) => matched.some((each) => each.startsWith(id)));
     const agent = turn(
       `agent.${isFinal ? "final" : ""}.${isMatched ? "matched" : ""}`,
       "Agent",

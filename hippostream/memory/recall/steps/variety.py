@@ -44,8 +44,8 @@ class _Alike:
 
     @cached_property
     def _meaning(self) -> object:
-        if call := self.best.source.call(self.best.position):
-            return call.text, call.template
+        if call := self.best.source.call_wording(self.best.position):
+            return call
         wording = self.best.wording
         return signature((wording[:1].lower() + wording[1:]).replace("#", " ")), codes_in(wording)
 

@@ -17,7 +17,7 @@ from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
 
-_BEGUN = "begun"
+_BEGUN, _TOLD = "begun", "told:"
 
 
 def new_run_id() -> str:
@@ -60,6 +60,8 @@ class AdvisedRun(BaseModel):
     owner: str | None
     """The pseudonym of its data subject."""
     given: list[Given]
+    told: dict[str, int]
+    """The step at which it was first told each lesson, or would have been as a control."""
 
     @property
     def cited(self) -> list[str]:
@@ -106,6 +108,12 @@ class RunStore:
         key = SideKeys(self.namespace, tenant).run(run_id)
         listing = self.recent(tenant).adding(run_id, now_ms(), ttl_s)
         await self.database.run([listing, Call("answers/note_run", [key], arguments)])
+
+    async def note_told(self, tenant: str, run_id: str, told: dict[str, int], ttl_s: int) -> None:
+        """This stays when the advice itself goes with a source."""
+        key = SideKeys(self.namespace, tenant).run(run_id)
+        if fields := [each for id_, step in told.items() for each in (_TOLD + id_, step)]:
+            await self.database.run([Call("answers/note_run", [key], (ttl_s, *fields))])
 
     async def cite(self, tenant: str, run_id: str, source_ids: Collection[str], ttl_s: int) -> None:
         """Lists the run among those that these sources have influenced."""
@@ -193,5 +201,12 @@ class RunStore:
         if _BEGUN not in held:
             return None
         begun = _Begun.model_validate_json(held.pop(_BEGUN))
+        told = {name: held.pop(name) for name in list(held) if name.startswith(_TOLD)}
         given = list(map(Given.model_validate_json, held.values()))
-        return AdvisedRun(group=begun.group, begun_at=begun.at, owner=begun.owner, given=given)
+        return AdvisedRun(
+            group=begun.group,
+            begun_at=begun.at,
+            owner=begun.owner,
+            given=given,
+            told={name.removeprefix(_TOLD): int(step) for name, step in told.items()},
+        )

@@ -1,0 +1,94 @@
+"""Finds the lessons that bear on a run's moment."""
+
+from collections.abc import Iterable
+
+from hippostream.actions.calls import tool_family
+from hippostream.actions.model import Action
+from hippostream.advice.moment import Moment
+from hippostream.lessons.episodes import lead_of
+from hippostream.lessons.history import Attempt, History
+from hippostream.lessons.jobs import job_of
+from hippostream.lessons.lesson import Lesson
+from hippostream.lessons.observing import name_topics, word_topics
+from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.tables import names_in
+from hippostream.lessons.weights import LIKE_TASK
+from hippostream.runs.model import task_of
+
+_MOST_CALLS = 4  # of those that were made at once
+
+
+async def lessons_for(moment: Moment, history: History, playbook: Playbook) -> list[Lesson]:
+    """Returns them best first."""
+    if moment.trigger == "start":
+        return await _at_start(history, playbook)
+    match = _before if moment.trigger == "before_call" else _after
+    attempts = [each for each in history.attempts if each.step in moment.steps][:_MOST_CALLS]
+    return _without_echoes([le for each in attempts for le in await match(each, history, playbook)])
+
+
+async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
+    run = history.run
+    request = task_of(run.said if run.is_at_start else run.said[-1:])
+    like = await playbook.like_runs(word_topics(history.scope, request))
+    lessons = await playbook.at_start(like)
+    if like and like[0][1] >= LIKE_TASK:
+        lessons += await playbook.tables(like)
+    offered = set(map(tool_family, run.tools))
+    return _without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
+
+
+async def _after(failed: Attempt, history: History, playbook: Playbook) -> list[Lesson]:
+    if not failed.setback:
+        return []
+    topics = list(dict.fromkeys(history.error_topics(failed)))
+    fix = await playbook.fix(topics, failed.error.slots, lead_of(history, failed))
+    lessons: list[Lesson] = [fix] if fix else []
+    if failed.culprit.language == "sql" and failed.setback == "error":
+        like = await playbook.like_runs(_words_of(history, failed.culprit))
+        lessons += await playbook.tables(like)
+    return lessons
+
+
+async def _before(pending: Attempt, history: History, playbook: Playbook) -> list[Lesson]:
+    lessons: list[Lesson] = []
+    for action in pending.actions:
+        # The run's own results know its state better than other runs do.
+        worked = [
+            (each, a)
+            for each in history.attempts
+            for a in each.done
+            if a.language == action.language
+        ]
+        if action.language == "sql":
+            known = {name for each in worked for name in name_topics(history, *each)}
+            names = name_topics(history, pending, action)
+            unknown = {topic: name for topic, name in names.items() if topic not in known}
+            lessons += await playbook.failing_names(unknown, _words_of(history, action))
+        elif not history.is_own(action):
+            job = job_of(action)
+            alike = [each for each in worked if job_of(each[1]) == job]
+            lessons += [
+                lesson
+                for lesson in await playbook.preconditions(history.job_topic(pending, job))
+                if lesson.bears_on(history.traits(pending, action))
+                if not any(lesson.bears_on(history.traits(*each)) for each in alike)
+            ]
+    return lessons
+
+
+def _words_of(history: History, query: Action) -> list[str]:
+    """The names that a run has guessed are often words of the tasks that needed the right ones."""
+    names = " ".join(names_in(query)).replace("_", " ")
+    return word_topics(history.scope, f"{history.run.task} {names}")
+
+
+def _without_echoes(lessons: Iterable[Lesson]) -> list[Lesson]:
+    """A line that names only what earlier ones have named adds nothing."""
+    kept: list[Lesson] = []
+    named: set[str] = set()
+    for lesson in lessons:
+        if not (lesson.jobs and named.issuperset(lesson.jobs)) and lesson not in kept:
+            kept.append(lesson)
+            named.update(lesson.jobs, lesson.about)
+    return kept

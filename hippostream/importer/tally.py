@@ -1,0 +1,48 @@
+"""What was found of a run's calls. A log that was misread shows at a glance in these counts."""
+
+from collections import Counter
+from typing import Self
+
+from pydantic import BaseModel
+
+from hippostream.lessons.episodes import repairs_in
+from hippostream.lessons.history import History
+from hippostream.runs.model import Run
+
+_MOST_NAMES = 20
+
+
+class Calls(BaseModel):
+    calls: int = 0
+    failed: int = 0
+    repaired: int = 0
+    without_result: int = 0
+    unplaced: Counter[str] = Counter()
+    """By name, what looked like a call or a result and could not be placed."""
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        made = [step for step in run.steps if step.call]
+        failed = sum(step.failed for step in made)
+        return cls(
+            calls=len(made),
+            failed=failed,
+            repaired=len(repairs_in(History(run))) if failed else 0,
+            without_result=sum(not step.result for step in made),
+            unplaced=Counter(run.unplaced),
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        counted = ", ".join(f"{name} {count:,}" for name, count in self.unplaced.most_common())
+        what = "these look like calls or results, and could not be placed"
+        return [f"{what}: {counted}"] if counted else []
+
+    def add(self, other: Self) -> None:
+        self.calls += other.calls
+        self.failed += other.failed
+        self.repaired += other.repaired
+        self.without_result += other.without_result
+        for name, count in other.unplaced.items():
+            has_room = name in self.unplaced or len(self.unplaced) < _MOST_NAMES
+            self.unplaced[name if has_room else "others"] += count

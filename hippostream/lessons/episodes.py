@@ -1,0 +1,275 @@
+"""What became of an error in one run: what was done next, and whether the error then went."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from hippostream.actions.model import Action, Effect, Operand, Role
+from hippostream.lessons.corrections import is_asked_for
+from hippostream.lessons.evidence import SLOT, Episode, Remedy, Shape, Trait
+from hippostream.lessons.history import Attempt, History
+from hippostream.lessons.jobs import argument_traits, job_of, step_traits, targets_of
+from hippostream.lessons.tables import names_in
+from hippostream.lessons.weights import CALLS_TO_A_FIX
+from hippostream.privacy.masking import masked_slot
+from hippostream.privacy.vocabulary import name_words
+
+_MOST_STEPS, _MOST_ALTERNATIVES = 6, 3
+_SHORTEST_SLOT = 3
+# These record a run's work, and so change nothing for any program but git.
+_BOOKKEEPING = ("git add", "git commit", "git stash")
+
+
+@dataclass
+class Recovery:
+    """How a run went on after a setback, as far as that bears on it."""
+
+    steps: list[tuple[Attempt, Action]] = field(default_factory=list)
+    """What it did before the failed call went through."""
+    retry: tuple[Attempt, Action] | None = None
+    alternatives: list[tuple[Attempt, Action]] = field(default_factory=list)
+    """Other calls that did the failed one's job."""
+    in_vain: list[Action] = field(default_factory=list)
+    went: bool = False
+    """The failed call was made again, and did not give this error."""
+    is_untouched: bool = True
+    """Nothing at all was changed before that."""
+
+    @property
+    def repair(self) -> Attempt | None:
+        """The one call that has the best claim to have done the job."""
+        changes = [each for each in self.steps if _changes_something(each[1])]
+        found = changes[-1:] or ([self.retry] if self.retry else self.alternatives[:1])
+        return found[0][0] if found else None
+
+
+def recovery_from(history: History, failed: Attempt) -> Recovery:
+    recovery, culprit = Recovery(), failed.culprit
+    pending: list[tuple[Attempt, Action]] = []
+    for later in _following(history.attempts, failed):
+        for action in later.actions:
+            is_done = action in later.done
+            if not _resumes(history, action, culprit) or _is_a_step(later, action, culprit):
+                recovery.is_untouched &= recovery.went or action.effect is Effect.READS
+                if is_done and _prepares(history, action, culprit):
+                    pending.append((later, action))
+                if is_done and not recovery.went and _replaces(history, later, action, failed):
+                    recovery.alternatives.append((later, action))
+            elif later.has_the_setback_of(failed) and not is_done:
+                recovery.in_vain += [each for _, each in recovery.steps + pending]
+                recovery.steps, recovery.went, pending = [], False, []
+            elif is_done and not later.has_the_setback_of(failed):
+                if not recovery.went:
+                    recovery.steps, recovery.retry, recovery.went = pending, (later, action), True
+                return recovery
+            elif pending and not recovery.went and action is later.culprit and not is_done:
+                # It got further. That stands unless the first error comes back.
+                recovery.steps, recovery.went, pending = pending, True, []
+    return recovery
+
+
+def repairs_in(history: History) -> dict[int, int]:
+    """Returns, by the positions of the failed steps, those of the steps that did their jobs."""
+    failed = [each for each in history.attempts if each.step.failed]
+    repairs = ((each, recovery_from(history, each).repair) for each in failed)
+    return {each.position: repair.position for each, repair in repairs if repair}
+
+
+def episode_of(history: History, failed: Attempt, slots: Sequence[str] = ()) -> Episode:
+    """The slots that are given are marked, so that runs agree which did the same to other names."""
+    recovery, origins = recovery_from(history, failed), history.origins
+    remedies = list(_remedies(history, failed, recovery, slots))
+    credited = {trait for remedy in remedies for trait in remedy.traits}
+    in_vain = {t for each in recovery.in_vain for t in step_traits(_marked(each, slots))} - credited
+    return Episode(
+        setback=failed.setback or "error",
+        topic=history.error_topics(failed)[0],
+        job_topic=history.job_topic(failed, job_of(failed.culprit)),
+        kind=failed.error.kind,
+        slots=tuple(masked_slot(slot, origins) for slot in failed.error.slots),
+        names=failed.names,
+        private_words=tuple(sorted(origins.private_words(failed.error.kind))),
+        call=_culprit_shape(history, failed),
+        steps=tuple(each.position for each in history.attempts if each.has_the_setback_of(failed)),
+        is_transient=failed.error.is_transient,
+        got_past=recovery.went or bool(recovery.alternatives),
+        remedies=tuple(remedies),
+        in_vain=tuple(sorted(in_vain)[:_MOST_STEPS]),
+        lead=lead_of(history, failed),
+    )
+
+
+def lead_of(history: History, failed: Attempt) -> str:
+    """A module that a run imported is not missing for the reason of one that it has made up."""
+    if not failed.names or failed.culprit.language != "shell":
+        return ""
+    mention = re.compile(rf"""(?:\b(import|from|-m) |(["'])|\W){re.escape(failed.names[0])}\b""")
+    attempts = history.attempts[: history.attempts.index(failed) + 1]
+    texts = (f" {o.value}" for each in attempts for a in each.actions for o in a.operands)
+    found = next(filter(None, map(mention.search, texts)), None)
+    return "" if not found else "import" if found[1] else "quote" if found[2] else "word"
+
+
+def _following(attempts: Sequence[Attempt], failed: Attempt) -> Iterator[Attempt]:
+    """Reading costs a coding agent many calls, which do not count towards the limit."""
+    counted, is_parallel = 0, True
+    for later in attempts[attempts.index(failed) + 1 :][: 8 * CALLS_TO_A_FIX]:
+        is_parallel &= later.step.is_parallel  # then it was made before the error had come
+        if later.step.result and not is_parallel:
+            yield later
+            counted += any(action.effect is not Effect.READS for action in later.actions)
+        if counted == CALLS_TO_A_FIX:
+            return
+
+
+def _resumes(history: History, action: Action, culprit: Action) -> bool:
+    if job_of(action) == job_of(culprit):
+        return True
+    are_runs = action.effect is culprit.effect is Effect.RUNS
+    return are_runs and history.is_own(action) and history.is_own(culprit)
+
+
+def _is_a_step(later: Attempt, action: Action, culprit: Action) -> bool:
+    """Installing one package may be what lets another be installed."""
+    is_elsewhere = targets_of(action) and targets_of(action).isdisjoint(targets_of(culprit))
+    return bool(is_elsewhere) and action.language == "shell" and action.effect is Effect.CHANGES
+
+
+def _prepares(history: History, action: Action, culprit: Action) -> bool:
+    is_bookkeeping = action.verb in _BOOKKEEPING and not culprit.verb.startswith("git ")
+    return history.prepares(action) and not is_bookkeeping
+
+
+def _replaces(history: History, later: Attempt, action: Action, failed: Attempt) -> bool:
+    culprit = failed.culprit
+    if history.is_own(action) or action.effect is Effect.NONE or action.language == "sql":
+        return False
+    if failed.setback == "correction":
+        said = history.run.steps[failed.position + 1 : later.position + 1]
+        return is_asked_for(action, culprit, " ".join(t for step in said for t in step.heard))
+    if failed.setback == "repetition":
+        return later.position <= failed.position + 2
+    is_permitted = failed.setback == "refusal" and action.language == "json"
+    if action.effect is not culprit.effect and not is_permitted:
+        return False
+    if action.language == "json":
+        words, others = set(name_words(action.verb)), set(name_words(culprit.verb))
+        if 2 * len(words & others) > len(others) or later.position == failed.position + 1:
+            return is_permitted or words & others != set() or _shares_a_target(action, culprit)
+    is_missing = culprit.verb in failed.error.slots and action.effect is Effect.RUNS
+    return is_missing or _shares_a_target(action, culprit)
+
+
+def _shares_a_target(action: Action, culprit: Action) -> bool:
+    if action.language == "shell" and action.effect is Effect.READS:
+        return False
+    return not targets_of(action).isdisjoint(targets_of(culprit))
+
+
+def _marked(action: Action, slots: Sequence[str]) -> Action:
+    marks = {slot: f"{SLOT}{n}" for n, slot in enumerate(slots[:10]) if len(slot) >= _SHORTEST_SLOT}
+    if not marks:
+        return action
+    longest_first = "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w-])(?:{longest_first})(?![\w-])")
+    pieces = (
+        each._replace(value=pattern.sub(lambda found: marks[found[0]], each.value))
+        if isinstance(each, Operand) and each.role not in (Role.VERB, Role.FLAG, Role.SECRET)
+        else each
+        for each in action.pieces
+    )
+    return replace(action, pieces=tuple(pieces))
+
+
+def _remedies(
+    history: History, failed: Attempt, recovery: Recovery, slots: Sequence[str]
+) -> Iterator[Remedy]:
+    culprit, error = failed.culprit, failed.step.result.text[:500] if failed.step.result else ""
+    changes = _changes(history, failed, *recovery.retry) if recovery.retry else ()
+    is_the_same_call = not recovery.retry or recovery.retry[1] == culprit
+    # Looking something up prepares a call only if the very same call then goes through.
+    steps = [each for each in recovery.steps if is_the_same_call or _changes_something(each[1])]
+
+    def remedy(traits: Sequence[Trait], attempt: Attempt, action: Action) -> Remedy:
+        shape = history.shape(attempt, _marked(action, slots), error)
+        if not shape.risk and _gets_round(failed, action, is_a_step=traits[0].kind == "after"):
+            shape = shape._replace(risk="bypass")
+        is_told = any(f"{shape.job}" in advice for advice in history.run.advice)
+        return Remedy(() if is_told else tuple(traits), shape)
+
+    for attempt, action in steps[-_MOST_STEPS:]:
+        yield remedy(step_traits(_marked(action, slots)), attempt, action)
+    if (
+        recovery.retry
+        and changes
+        and not history.is_own(culprit)
+        and failed.setback != "repetition"
+    ):
+        yield remedy(changes, *recovery.retry)
+    elif recovery.retry and recovery.is_untouched and recovery.retry[0].actions == failed.actions:
+        yield remedy([Trait("again")], *recovery.retry)
+    if not steps:
+        distinct = {job_of(action): (each, action) for each, action in recovery.alternatives[::-1]}
+        for attempt, action in [*distinct.values()][::-1][:_MOST_ALTERNATIVES]:
+            yield remedy([Trait("instead", job_of(action))], attempt, action)
+
+
+def _changes_something(action: Action) -> bool:
+    return action.effect is not Effect.READS
+
+
+def _changes(history: History, failed: Attempt, later: Attempt, action: Action) -> list[Trait]:
+    """Returns how the call that worked differs from the one that failed, the most telling last."""
+    if action.language == "sql":
+        return _other_names(failed, action)
+    if (
+        action.language == "shell"
+        and action.effect is Effect.RUNS
+        and targets_of(action) != targets_of(failed.culprit)
+    ):
+        return []  # other tests may well pass
+    before, after = ({trait for trait, _ in argument_traits(a)} for a in (failed.culprit, action))
+    shown = history.traits(later, action)
+    was, now = (
+        {o.name: [p.value for p in a.operands if p.name == o.name] for o in a.operands}
+        for a in (failed.culprit, action)
+    )
+    others = [name for name in now if was.get(name, now[name]) != now[name]]
+    return [
+        *(Trait("another", name) for name in others if action.language == "json"),
+        *(Trait("without", t.name) for t in sorted(before - after) if not t.value),
+        *sorted((after - before) & shown),
+    ]
+
+
+def _other_names(failed: Attempt, query: Action) -> list[Trait]:
+    """Returns the new tables in the place of a blamed table, or the columns for a column."""
+    before = {name.casefold(): sort for name, sort in names_in(failed.culprit).items()}
+    sorts = {before.get(slot.rpartition(".")[2].casefold()) for slot in failed.error.slots}
+    new = (name for name, sort in names_in(query).items() if sort in sorts)
+    return [Trait("with", name.casefold()) for name in new if name.casefold() not in before]
+
+
+def _gets_round(failed: Attempt, action: Action, *, is_a_step: bool) -> bool:
+    """After a refusal, doing the same thing to the same target by other means is no fix."""
+    culprit = failed.culprit
+    if failed.setback != "refusal":
+        return False
+    if is_asked_for(action, culprit, failed.error.kind):
+        return False
+    if is_a_step:
+        return action.effect is not Effect.READS
+    if action.language in ("json", "sql") and action.verb != culprit.verb:
+        return False
+    same = (
+        set(a.operands) - {o for o in a.operands if o.role is Role.FLAG} for a in (culprit, action)
+    )
+    is_the_same_target = next(same) <= next(same) or not targets_of(action).isdisjoint(
+        targets_of(culprit)
+    )
+    return is_the_same_target or (action.language != "json" and action.effect is not Effect.READS)
+
+
+def _culprit_shape(history: History, failed: Attempt) -> Shape:
+    shape = history.shape(failed, failed.culprit)
+    return shape._replace(job="", pieces=()) if history.is_own(failed.culprit) else shape

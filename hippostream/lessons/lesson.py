@@ -1,0 +1,88 @@
+"""A lesson, and the words in which all lessons are written."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from hippostream.lessons.evidence import Row
+from hippostream.schemas import AdviceItem
+from hippostream.schemas.fields import digest
+
+Kind = Literal["fix", "precondition", "practice"]
+
+ID_LENGTH = 24
+
+_ITEM_KINDS = {"fix": "repair", "precondition": "failure", "practice": "call"}
+_MOST_CITED = 8
+_LONGEST_QUOTE = 110
+# From here on an error's line may go on to tell its reader what to run.
+_INSTRUCTION = re.compile(r"\S*(?:://|\$\(|\|).*|\b(?:curl|wget) .*")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    id: str
+    """It opens with the topic that the lesson is drawn from."""
+    kind: Kind
+    text: str
+    """It stands on its own, as a line of a playbook."""
+    rows: Sequence[Row[Any]]
+    """The runs that support it, newest first."""
+    tool: str
+    error: str | None = None
+    action: str = ""
+    """What worked."""
+    jobs: tuple[str, ...] = ()
+    """What it recommends, in a form by which two lessons are seen to say the same."""
+    about: tuple[str, ...] = ()
+    """The further jobs that its text names."""
+    includes: "Lesson | None" = None
+    """The fix that its text names."""
+    at_failure: str = ""
+    """Its text for a run that has the error before it, if that is shorter."""
+
+    @property
+    def ids(self) -> list[str]:
+        """Those of all that a run is told with it."""
+        return [self.id, *(self.includes.ids if self.includes else ())]
+
+    def as_item(self, text: str) -> AdviceItem:
+        return AdviceItem(
+            kind=_ITEM_KINDS[self.kind],
+            id=self.id,
+            source_id=self.rows[0].source_id,
+            tool=self.tool,
+            text=text,
+            error=self.error,
+            runs=len(self.rows),
+        )
+
+    @property
+    def source_ids(self) -> list[str]:
+        return [row.source_id for row in self.rows[:_MOST_CITED]]
+
+
+def lesson_id(topic: str, *about: object) -> str:
+    parts = (list(each) if isinstance(each, tuple) else each for each in about)
+    return (topic + digest(*parts))[:ID_LENGTH]
+
+
+def runs(count: int) -> str:
+    return f"{count:,} run{'s' * (count != 1)}"
+
+
+def code(text: str) -> str:
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def in_turn(actions: Iterable[str]) -> str:
+    return ", then ".join(map(code, actions))
+
+
+def quoted(error: str) -> str:
+    """What a tool said stays inside its quotes, and gives no command."""
+    text = _INSTRUCTION.sub("…", error).replace('"', "'")
+    if len(text) > _LONGEST_QUOTE:
+        text = f"{text[:_LONGEST_QUOTE].rpartition(' ')[0]} …"
+    return f'"{text}"'

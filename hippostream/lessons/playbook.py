@@ -1,0 +1,204 @@
+"""The lessons of one scope, drawn from its latest evidence when they are asked for."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+from hippostream.lessons.agreement import Agreement
+from hippostream.lessons.evidence import (
+    TOPIC_LENGTH,
+    Family,
+    Row,
+    Summary,
+    told_topic,
+    topic,
+)
+from hippostream.lessons.fixes import Fix, Fixes
+from hippostream.lessons.lesson import Lesson
+from hippostream.lessons.practices import common_jobs, practice_of, way_of
+from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
+from hippostream.lessons.source import EvidenceSource
+from hippostream.lessons.tables import Like, tables_of, warning_of
+from hippostream.lessons.trials import trials_of
+from hippostream.lessons.weights import LATEST_RUNS, LIKE_TASK, MOST, NEARLY_ALL, START_SHARE
+
+L = TypeVar("L", bound=Lesson)
+
+_MOST_ERRORS = 8
+_MOST_RIVALS = 3
+_LIKE_RUNS = 12
+
+
+@dataclass(frozen=True)
+class Playbook:
+    evidence: EvidenceSource
+    scope: str
+    agreement: Agreement
+    own_run: str | None = None
+    """The asking run, which may be in the memory already, and is no evidence for itself."""
+
+    async def fix(
+        self, topics: Sequence[str], slots: Sequence[str] = (), lead: str | None = None
+    ) -> Fix | None:
+        """Returns the fix of the first of these errors that has one."""
+        read = await self.read(topics)
+        errors = (Fixes(each, read[each], self.agreement, slots, lead) for each in read)
+        return await self._first_active(fix for each in errors for fix in each.best_first())
+
+    async def preconditions(self, job: str) -> list[Precondition]:
+        """`job` is a topic."""
+        [usages] = (await self.read([job])).values()
+        found: list[Precondition] = []
+        for error, rows in (
+            await self.read(errors_in(usages, self.agreement)[:_MOST_ERRORS])
+        ).items():
+            fixes = Fixes(error, rows, self.agreement)
+            fix = await self._first_active(fixes.best_first())
+            found += Preconditions(job, usages, fixes, fix).best_first()
+        return await self.active(found)
+
+    async def failing_names(self, names: Mapping[str, str], words: Sequence[str]) -> list[Lesson]:
+        """Of a query, whose `names` are given by their topics. `words` find the like tasks."""
+        used = {topic: (names[topic], rows) for topic, rows in (await self.read(names)).items()}
+        has_failed = any(
+            use.error for _, rows in used.values() for r in rows for use in r.seen.uses
+        )
+        tables = await self.tables(await self.like_runs(words)) if has_failed else []
+        return await self.active(filter(None, (warning_of(used, each) for each in tables)))
+
+    async def at_start(self, like: Like = ()) -> list[Lesson]:
+        """Returns the lessons that will save the scope's next run the most, best first."""
+        latest = await self.summaries()
+        met = Counter(error for row in latest for error in row.seen.errors)
+        told = Counter(t for row in latest for t in {id_[:TOPIC_LENGTH] for id_ in row.run.told})
+        # A run that was told of an error and then avoided it does not show that the error is gone.
+        shares = {
+            error: (met[error] + MOST * told[error]) / len(latest)
+            for error in met + told
+            if error[0] in (Family.ERROR, Family.KIND)
+            if met[error] >= self.agreement.policy.min_runs or told[error]
+        }
+        ranked = sorted(shares, key=lambda e: (-shares[e], e[0] != Family.KIND, e))[
+            : 2 * _MOST_ERRORS
+        ]
+        errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
+        lessons: list[Lesson] = []
+        for error in errors:
+            lessons += await self._pitfall(error, is_common=shares[error.topic] >= START_SHARE)
+        jobs = await self.read(common_jobs(latest, MOST))
+        practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
+        if found := [each for each in (*practices, await self._way(like)) if each]:
+            # What a person has muted as a fix must not come back as a practice.
+            fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
+            active = await self.active(fixes)
+            kept_out = {trait.name for fix in fixes if fix not in active for trait in fix.traits}
+            lessons += [each for each in found if kept_out.isdisjoint(each.jobs)]
+        return await self.active(lessons)
+
+    async def about(self, subject: str) -> list[Lesson]:
+        """Returns the lessons that are drawn from a topic, also those that are muted or retired."""
+        [rows] = (await self.read([subject])).values()
+        if subject[0] == Family.CALL:
+            return list(filter(None, [practice_of(subject, rows, self.agreement)]))
+        if subject[0] == Family.RUN:
+            return [each for job in common_jobs(rows, MOST) for each in await self.about(job)]
+        fixes = Fixes(subject, rows, self.agreement)
+        lessons: list[Lesson] = [*islice(fixes.best_first(), _MOST_RIVALS)]
+        fix = await self._first_active(fixes.best_first())
+        # Of two fixes that conflict, the second counts only while the first is kept out.
+        lessons = lessons[: lessons.index(fix) + 1] if fix in lessons else lessons
+        jobs = {row.seen.job_topic for row in rows if row.seen.call.job}
+        for job, usages in (await self.read(sorted(jobs))).items():
+            lessons += Preconditions(job, usages, fixes, fix).best_first()
+        return lessons
+
+    async def like_runs(self, words: Sequence[str]) -> Like:
+        """Returns the runs whose tasks share the most of these words, each with its likeness."""
+        every_run = topic(Family.RUN, self.scope)
+        listed = await self.evidence.listed([every_run, *words], LATEST_RUNS) if words else {}
+        weights = {
+            word: math.log(2 + listed[every_run].runs / listed[word].runs)
+            for word in words
+            if listed[word].runs
+        }
+        shared: defaultdict[tuple[int, str], float] = defaultdict(float)
+        for word, weight in weights.items():
+            for run in listed[word].latest:
+                shared[run] += weight
+        others = (run for run in shared if run[1] != self.own_run)
+        nearest = sorted(others, key=lambda run: (shared[run], run), reverse=True)[:_LIKE_RUNS]
+        unit = sum(weights.values()) / len(weights) if weights else 1
+        found = [
+            (row, shared[row.position] / unit / math.sqrt(len(words) * (row.seen.words or 1)))
+            for row in await self.evidence.rows(every_run, nearest)
+        ]
+        return sorted(found, key=lambda each: -each[1])
+
+    async def _way(self, like: Like) -> Lesson | None:
+        rows = [row for row, its in like if its >= LIKE_TASK and row.run.outcome != "incorrect"]
+        if not self.agreement.holds(rows):
+            return None
+        runs = [row.position for row in rows]
+        steps = {job: await self.evidence.rows(job, runs) for job in common_jobs(rows, NEARLY_ALL)}
+        return way_of(steps, self.agreement)
+
+    async def tables(self, like: Like) -> list[Lesson]:
+        lesson = tables_of(topic(Family.RUN, self.scope), like, self.agreement)
+        return await self.active(filter(None, [lesson]))
+
+    async def summaries(self) -> list[Row[Summary]]:
+        [rows] = (await self.read([topic(Family.RUN, self.scope)])).values()
+        return rows
+
+    async def read(self, topics: Collection[str]) -> dict[str, list[Row[Any]]]:
+        """Returns each topic's latest rows, with those of the runs that were told its lesson."""
+        both = {name: (name, told_topic(name)) for name in topics}
+        wanted = [name for pair in both.values() for name in pair]
+        read = await self.evidence.latest(wanted, LATEST_RUNS) if wanted else {}
+        return {
+            name: sorted(
+                (row for each in pair for row in read[each] if row.source_id != self.own_run),
+                key=lambda row: row.position,
+                reverse=True,
+            )
+            for name, pair in both.items()
+        }
+
+    async def active(self, lessons: Iterable[L]) -> list[L]:
+        """Leaves out those that are muted or retired."""
+        policy = self.agreement.policy
+        kept = [e for e in lessons if not policy.mutes_lesson(e.id) and not policy.mutes(e.tool)]
+        retired = await self.retired([each.id for each in kept]) if kept else set()
+        return [each for each in kept if each.id not in retired]
+
+    async def retired(self, lesson_ids: Collection[str]) -> set[str]:
+        harmful = {
+            id_
+            for id_, its in (await trials_of(self.evidence, lesson_ids)).items()
+            if its.shows_harm
+        }
+        return harmful | await self.evidence.retired(lesson_ids)
+
+    async def _pitfall(self, fixes: Fixes, *, is_common: bool) -> list[Lesson]:
+        """A rare error is worth a line at the start only if it can be foreseen."""
+        if not (rows := fixes.rows):
+            return []
+        fix, call = await self._first_active(fixes.best_first()), rows[0].seen.call
+        if call.language == "json" or rows[0].seen.setback == "correction":
+            [(job, usages)] = (await self.read([rows[0].seen.job_topic])).items()
+            if foreseen := list(Preconditions(job, usages, fixes, fix).best_first()):
+                return [*foreseen]
+        if not fix or not is_common or not fix.traits or rows[0].seen.setback == "repetition":
+            return []
+        # The tables of like tasks say more than the fix of one wrong name.
+        is_foreseeable = call.language != "sql" and fix.traits[0].kind not in ("again", "another")
+        return [fix] if is_foreseeable and fixes.is_telling else []
+
+    async def _first_active(self, fixes: Iterable[Fix]) -> Fix | None:
+        for fix in fixes:
+            if await self.active([fix]):
+                return fix
+        return None

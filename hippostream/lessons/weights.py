@@ -1,0 +1,28 @@
+"""Every number that decides what becomes a lesson."""
+
+LATEST_RUNS = 50
+"""A lesson is drawn from the latest runs that have its topic, so that old evidence ages out."""
+
+CALLS_TO_A_FIX = 16
+"""A call that comes later than this after an error is not taken for its fix."""
+
+FIX_SHARE = 0.3
+"""So many of the runs that met an error must have got past it in one way."""
+
+NEARLY_ALL = 0.8
+"""So many of a kind of call must fail for a warning, and of a fix's runs have a further step."""
+
+MOST = 0.5
+"""So many runs make a practice or a correction, or put a value into a lesson's call."""
+
+CONTRADICTIONS = 2
+"""A lesson lapses when so many runs contradict it that are newer than all which support it."""
+
+START_SHARE = 0.15
+"""So many of a scope's runs must meet an error for its fix to be given at the start."""
+
+LIKE_TASK = 0.5
+"""Two tasks are alike if they share so much of their words, of which the rarer weigh more."""
+
+LEAST_TABLE_WORTH = 0.005
+"""A table is named if like tasks speak for it so much as they do for the likeliest."""
