@@ -14,6 +14,7 @@ from hippostream.gateway.access import Access, is_loopback
 from hippostream.gateway.app import build_app
 from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.gateway.revocations import Revocations
+from hippostream.gateway.routes.proxy import ProxyRoute
 from hippostream.kafka.log import Log
 from hippostream.outages import together
 from hippostream.proxy import open_proxy
@@ -75,9 +76,10 @@ async def _serve(settings: Settings, health: Health) -> None:
         with suppress(Outage):  # the proxy serves without Kafka
             await requirement.reconcile()
             await revocations.read()
-        proxy = await stack.enter_async_context(open_proxy(client, access))
+        relay = await stack.enter_async_context(open_proxy(client))
+        proxy = ProxyRoute(build_app(client, access), relay, access)
         config = uvicorn.Config(
-            proxy.before(build_app(client, access)),
+            proxy,
             log_config=None,
             access_log=False,
             lifespan="off",

@@ -1,11 +1,16 @@
-"""Waits for the memory only so long, since an agent must never wait on it."""
+"""Keeps a slow or failing memory from stopping an agent."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from hippostream.errors import Outage
+from hippostream.telemetry.metrics import PROXY_SKIPPED
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -46,3 +51,16 @@ class Deadline:
 
     def _outage(self) -> Outage:
         return Outage(f"The memory has not answered the proxy within {self._seconds:g} s.")
+
+
+@contextmanager
+def failing_open(part: str) -> Iterator[None]:
+    """Whatever goes wrong in the block, the agent's request goes on."""
+    try:
+        yield
+    except Outage as outage:
+        PROXY_SKIPPED.labels(part, "outage").inc()
+        log.debug("%s", outage)  # the health checks say it once, and not for each request
+    except Exception as error:  # noqa: BLE001 - a body may hold anything
+        PROXY_SKIPPED.labels(part, "unreadable").inc()
+        log.warning("The proxy went on without its %s, after a %s.", part, type(error).__name__)

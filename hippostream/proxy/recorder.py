@@ -5,19 +5,22 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple, NoReturn
-
-from pydantic import ValidationError
+from typing import Any, NamedTuple, NoReturn
 
 from hippostream.actions.compaction import within_limit
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.memory.store.store import Store
-from hippostream.privacy.redaction import Redactor
-from hippostream.proxy.history import Message
-from hippostream.schemas import Group, Trajectory
+from hippostream.memory.model.utility import group_of
+from hippostream.privacy.redaction import KnownSecrets, Redactor
+from hippostream.proxy.apis.api import Json
+from hippostream.proxy.request import Message
+from hippostream.proxy.session import Session
+from hippostream.runs.tools import tools_in
+from hippostream.runs.values import as_text
+from hippostream.schemas import Trajectory
 from hippostream.schemas.fields import now_ms
-from hippostream.schemas.wire import describe
+from hippostream.schemas.limits import MAX_EVENT_BYTES
+from hippostream.schemas.wire import check_depth, validate
 from hippostream.telemetry.metrics import PROXY_RUNS
 
 log = logging.getLogger(__name__)
@@ -27,21 +30,10 @@ _MOST_BYTES = 128 * 2**20
 _MOST_AT_ONCE = 256
 
 
-class Recording(NamedTuple):
-    """A version of a run. Most are replaced before they are due, and never become a trajectory."""
+class _Version(NamedTuple):
+    """Most versions of a run are replaced before they are due, and never become a trajectory."""
 
-    tenant: str
-    run_id: str
-    messages: list[Message]
-    data_subject: str | None
-    group: Group | None
-    model: str | None
-    begun_at: int
-
-
-class _Waiting(NamedTuple):
-    run: Recording
-    size: int
+    session: Session
     seen_at: int
     """Its record's time, so that a later version wins whichever gateway publishes first."""
     due: float
@@ -50,23 +42,20 @@ class _Waiting(NamedTuple):
 
 class Recorder:
     def __init__(self, client: Client) -> None:
-        self._client = client
-        self._timings = client.settings.timings
+        self._client, self._settings = client, client.settings
         self._redactor = Redactor(client.settings)
-        self._waiting: dict[tuple[str, str], _Waiting] = {}
+        self._waiting: dict[tuple[str, str], _Version] = {}
         self._bytes = 0
         self._is_due = asyncio.Event()
 
-    def record(self, run: Recording, *, goes_on: bool) -> None:
-        """One that goes on is held back, as its next request will replace it."""
-        size, identity = sum(each.size for each in run.messages), (run.tenant, run.run_id)
-        earlier = self._take(identity)
+    def record(self, session: Session, *, goes_on: bool) -> None:
+        """A run that goes on is held back, as its next request will replace it."""
+        earlier = self._take(identity := (session.tenant, session.run_id))
         seen_at = max(now_ms(), earlier.seen_at + 1 if earlier else 0)
         is_held = goes_on and self._bytes < _MOST_BYTES // 2
-        self._waiting[identity] = _Waiting(
-            run, size, seen_at, time.monotonic() + self._timings.run_silence * is_held
-        )
-        self._bytes += size
+        due = time.monotonic() + self._settings.timings.run_silence * is_held
+        self._waiting[identity] = _Version(session, seen_at, due)
+        self._bytes += session.size
         while self._bytes > _MOST_BYTES:
             self._take(next(iter(self._waiting)))
             PROXY_RUNS.labels("lost").inc()
@@ -83,63 +72,77 @@ class Recorder:
 
     async def aclose(self) -> None:
         await asyncio.gather(*map(self._publish, list(self._waiting.values())))
-        if self._waiting:
-            log.warning(
-                "%d runs were not recorded, as Kafka did not take them.", len(self._waiting)
-            )
+        if lost := len(self._waiting):
+            log.warning("%d runs were not recorded, as Kafka did not take them.", lost)
 
-    async def _publish(self, waiting: _Waiting) -> None:
-        identity = waiting.run.tenant, waiting.run.run_id
+    async def _publish(self, version: _Version) -> None:
+        session = version.session
+        identity = session.tenant, session.run_id
         try:
-            if await self._is_forgotten(waiting.run):
-                self._take(identity)
-                return
-            event = await asyncio.to_thread(self._prepared, waiting.run)
-            await asyncio.wait_for(
-                self._client.publish_at([(event, waiting.seen_at)], are_masked=True),
-                self._timings.kafka_patience,
-            )
+            if not await self._is_forgotten(session):
+                event = await asyncio.to_thread(self._trajectory, session)
+                async with asyncio.timeout(self._settings.timings.kafka_patience):
+                    await self._client.publish_at([(event, version.seen_at)], are_masked=True)
+                PROXY_RUNS.labels("published").inc()
         except Refusal as refusal:
             PROXY_RUNS.labels("lost").inc()
-            log.warning("The run %r was not recorded: %s.", waiting.run.run_id, refusal)
+            log.warning("The run %r was not recorded: %s.", session.run_id, refusal)
         except (HippostreamError, TimeoutError):
-            PROXY_RUNS.labels("delayed").inc(not waiting.was_delayed)
-            if self._waiting.get(identity) is waiting:
-                self._waiting[identity] = waiting._replace(
-                    due=time.monotonic() + _RETRY_AFTER, was_delayed=True
-                )
-            return
-        else:
-            PROXY_RUNS.labels("published").inc()
-        if self._waiting.get(identity) is waiting:
+            PROXY_RUNS.labels("delayed").inc(not version.was_delayed)
+            if self._waiting.get(identity) is version:
+                due = time.monotonic() + _RETRY_AFTER
+                self._waiting[identity] = version._replace(due=due, was_delayed=True)
+        if self._waiting.get(identity) is version:
             self._take(identity)
 
-    async def _is_forgotten(self, run: Recording) -> bool:
+    async def _is_forgotten(self, session: Session) -> bool:
         """A stream worker would keep such a run out, but Kafka would hold it."""
-        if run.data_subject:
-            with suppress(HippostreamError, TimeoutError):
-                async with asyncio.timeout(self._client.settings.proxy_deadline_s):
-                    asked = Store.has_forgotten, run.tenant, run.data_subject, run.begun_at
-                    return bool(await (await self._client.memory()).read(*asked))
+        with suppress(HippostreamError, TimeoutError):
+            async with asyncio.timeout(self._settings.timings.run_lookup_patience):
+                return await session.is_forgotten(await self._client.memory())
         return False
 
-    def _prepared(self, run: Recording) -> Trajectory:
-        redactor = self._redactor
-        try:
-            trajectory = Trajectory(
-                id=run.run_id,
-                tenant=run.tenant,
-                messages=[each.masked(redactor) for each in run.messages],
-                data_subject=run.data_subject,
-                begun_at=run.begun_at if run.data_subject else None,
-                group=run.group,
-                metadata=redactor.value({"model": run.model}, Counter()) if run.model else None,
-            )
-        except ValidationError as error:
-            raise Refusal("invalid_event", describe(error)) from None
-        return within_limit(trajectory)
+    def _trajectory(self, session: Session) -> Trajectory:
+        share = 0 if self._settings.proxy_watch else self._settings.control_share
+        metadata = session.model and {"model": session.model}
+        about = {"tools": _within_limits(session.tools), "metadata": metadata}
+        fields = self._redactor.value(about, Counter()) | {
+            "id": session.run_id,
+            "tenant": session.tenant,
+            "data_subject": session.data_subject,
+            "scope": session.scope,
+            "begun_at": session.begun_at if session.data_subject else None,
+            "group": group_of(session.tenant, session.run_id, share),
+            "messages": self._masked([each for each in session.messages if each.is_recorded]),
+        }
+        return within_limit(validate(Trajectory, fields))
 
-    def _take(self, identity: tuple[str, str]) -> _Waiting | None:
+    def _masked(self, messages: list[Message]) -> list[Json]:
+        """A message is masked again only when another shows a secret that it may hold too."""
+
+        def mask(message: Message, known: KnownSecrets) -> tuple[Json, KnownSecrets]:
+            check_depth({"messages": [message.given]})
+            masked = self._redactor.value(message.given, counts := Counter[str](), known)
+            message.masked = result = (masked if counts else message.given), known
+            return result
+
+        held = [each.masked or mask(each, {}) for each in messages]
+        secrets = {secret: kind for _, known in held for secret, kind in known.items()}
+        return [
+            masked if known.keys() == secrets.keys() else mask(each, dict(secrets))[0]
+            for each, (masked, known) in zip(messages, held, strict=True)
+        ]
+
+    def _take(self, identity: tuple[str, str]) -> _Version | None:
         if taken := self._waiting.pop(identity, None):
-            self._bytes -= taken.size
+            self._bytes -= taken.session.size
         return taken
+
+
+def _within_limits(tools: list[Json]) -> Any:
+    """Definitions that would cost the run its record give way to their names."""
+    with suppress(Refusal):
+        check_depth({"tools": tools})
+        if len(as_text(tools)) <= MAX_EVENT_BYTES // 4:
+            return tools
+    return list(tools_in(tools))

@@ -1,14 +1,17 @@
 """A request costs what is new in it. These tests count work, and time nothing."""
 
+import weakref
+
 import pytest
 
 from hippostream.actions import reading
 from hippostream.models.embedder import Embedder
 from hippostream.privacy.redaction import Redactor
-from hippostream.proxy import conversation
-from hippostream.proxy.history import Histories, History, Message
+from hippostream.proxy import request
+from hippostream.proxy.session import Session, Sessions
+from hippostream.runs.reader import RunReader
 from tests.proxy.agents import RUN
-from tests.support.samples.agents import FAILING, STARTING, sql
+from tests.support.samples.agents import FAILING, NO_TABLE, STARTING, sql
 from tests.support.samples.runs import says
 from tests.support.servers.upstream import ToolCall
 from tests.support.waiting import eventually
@@ -33,9 +36,9 @@ def chat(upstream, http, kafka):
     """Goes on with the model until it has answered, and the run is published."""
     answers = []
 
-    def reply(request):
+    def reply(seen):
         number = len(upstream.requests)
-        if request.json["messages"][-1]["role"] == "user":
+        if seen.json["messages"][-1]["role"] == "user":
             return ToolCall("run_sql", {"query": f"SELECT {number}"}, f"call_{number}")
         return f"That was request {number}."
 
@@ -71,9 +74,9 @@ async def test_a_request_that_is_no_moment_embeds_nothing(start, workers, upstre
 async def test_earlier_messages_are_not_hashed_read_or_masked_again(
     workers, upstream, chat, spy, monkeypatch
 ):
-    monkeypatch.setattr("hippostream.proxy.history._LIFETIME_S", 3600)
+    monkeypatch.setattr("hippostream.proxy.session._TEXT_LIFETIME_S", 3600)
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
-    work = spy(conversation, "digest"), spy(reading, "actions_of"), spy(Redactor, "_text")
+    work = spy(request, "digest"), spy(reading, "actions_of"), spy(Redactor, "_text")
     messages, counts = await chat([*says("system", ""), *STARTING]), []
     for number in range(6):
         prompt = says("system", f"It is {number} o'clock.")
@@ -94,23 +97,36 @@ async def test_a_message_that_is_changed_is_recorded_as_it_now_is(workers, upstr
     assert results == ["[(1,)]", "password=[masked password]"]
 
 
-def history_of(size):
-    return History([Message({}, "", "", True, size)])
+async def test_each_message_is_read_once_also_at_a_moment_for_advice(workers, upstream, http, spy):
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    taken, messages = spy(RunReader, "take"), STARTING
+    for _ in range(2):
+        response = await http.post(COMPLETIONS, json={"messages": messages})
+        reply = response.json()["choices"][0]["message"]
+        result = {"role": "tool", "tool_call_id": reply["tool_calls"][0]["id"], "content": NO_TABLE}
+        messages = [*messages, reply, result]
+    assert [message for _, new in taken for message in new] == messages[:-2]
 
 
-async def test_a_history_is_its_tenants_own_and_is_soon_let_go(monkeypatch):
-    monkeypatch.setattr("hippostream.proxy.history._LIFETIME_S", 0.01)
-    histories = Histories()
-    histories.keep("hers", "reply", history := history_of(1))
-    assert histories.take("his", "reply").messages == []
-    assert histories.take("hers", "reply") is history
-    histories.keep("hers", "reply", history)
-    await eventually(lambda: not histories._kept)
+def session_of(size):
+    return Session("hers", "run", "ann", "", "m", messages=["text"], size=size)
 
 
-async def test_the_oldest_histories_give_way():
-    histories = Histories()
+async def test_a_sessions_text_is_given_once_and_is_soon_let_go(monkeypatch):
+    monkeypatch.setattr("hippostream.proxy.session._TEXT_LIFETIME_S", 0.2)
+    sessions = Sessions()
+    sessions.keep("reply", session := session_of(1))
+    assert sessions.take("reply") is session
+    assert (sessions.take("reply").run_id, sessions.take("reply").messages) == ("run", [])
+    sessions.keep("reply", session)
+    held = weakref.ref(session)
+    del session
+    await eventually(lambda: not held())
+
+
+async def test_the_oldest_texts_give_way():
+    sessions = Sessions()
     for reply in "abcdef":
-        histories.keep("hers", reply, history_of(7 * 2**20))
-    histories.keep("hers", "g", history_of(30 * 2**20))
-    assert [reply for reply in "abcdefg" if histories.take("hers", reply).messages] == list("cdef")
+        sessions.keep(reply, session_of(7 * 2**20))
+    sessions.keep("g", session_of(30 * 2**20))
+    assert [reply for reply in "abcdefg" if sessions.take(reply).messages] == list("cdef")

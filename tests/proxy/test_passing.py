@@ -38,12 +38,14 @@ async def test_with_advice_nothing_else_changes(start, http, upstream):
     await start(taught=True)
     await http.post(COMPLETIONS, content=(body := ODD % STARTING[0]["content"].encode()))
     sent = upstream.requests[0].json
-    assert sent["messages"].pop()["content"].startswith("<hippostream>")
+    [message] = sent["messages"]
+    message["content"], advice = message["content"].split("\n\n", 1)
+    assert advice.startswith("<hippostream>")
     assert sent == json.loads(body)
 
 
 async def test_the_callers_headers_go_upstream_and_ours_do_not(gateway, http, upstream):
-    ours = {f"X-Hippostream-{name}": "a" for name in ("Key", "Tenant", "Run", "Subject")}
+    ours = {f"X-Hippostream-{name}": "a" for name in ("Key", "Tenant", "Run", "Subject", "Scope")}
     theirs = {"Authorization": "Bearer sk-theirs", "anthropic-beta": "b"}
     await http.post(f"{COMPLETIONS}?beta=true", json={"messages": STARTING}, headers=ours | theirs)
     [request] = upstream.requests

@@ -7,11 +7,12 @@ from itertools import pairwise
 import pytest
 
 from hippostream import Feedback
+from hippostream.advice.advisor import Advisor
 from hippostream.stack.ports import free_ports
-from tests.proxy.agents import AGENTS, RUN, on_completions, on_messages
+from tests.proxy.agents import AGENTS, RUN, SCHEMA, on_completions
 from tests.support.changes import keys_holding
 from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, STARTING, TASK, WRONG
-from tests.support.samples.runs import acts
+from tests.support.samples.runs import acts, says
 from tests.support.servers.scripted_llm import Fault
 from tests.support.servers.upstream import DONE, ToolCall
 from tests.support.waiting import eventually
@@ -80,6 +81,7 @@ async def test_advice_stays_in_its_place_in_later_requests(start, url, upstream,
     assert [r.body.count(b"<hippostream>") for r in upstream.requests] == [1, 2, 2]
     for earlier, later in pairwise(map(listed, upstream.requests)):
         assert later[: len(earlier)] == earlier
+        assert len(later) == len(earlier) + 2  # a call and its result, and no message of ours
 
 
 async def test_another_gateway_knows_the_run_and_its_advice(start, workers, http, upstream, stored):
@@ -97,18 +99,57 @@ async def test_another_gateway_knows_the_run_and_its_advice(start, workers, http
         f"http://{other}{COMPLETIONS}", json={"messages": [*STARTING, reply, result]}
     )
     assert second.headers[RUN] == first.headers[RUN]
-    assert listed(upstream.requests[1])[:2] == listed(upstream.requests[0])
+    assert b"<hippostream>" in upstream.requests[0].body
+    assert listed(upstream.requests[1])[:1] == listed(upstream.requests[0])
     assert (await stored(first.headers[RUN], 2)).steps[-1] == DONE
 
 
-async def test_anthropics_turns_still_alternate(start, url, upstream):
-    await start(taught=True)
-    await on_messages(url, LIKE_TASK, True)
-    assert [message["role"] for message in listed(upstream.requests[-1])] == [
-        "user",
-        "assistant",
-        "user",
-    ]
+@pytest.mark.parametrize(
+    ("path", "prompt"),
+    [
+        ("chat/completions", {"messages": [{"role": "system", "content": "Be exact."}, *STARTING]}),
+        ("responses", {"instructions": "Be exact.", "input": STARTING}),
+        ("messages", {"system": [{"type": "text", "text": "Be exact."}], "messages": STARTING}),
+    ],
+)
+async def test_the_advisor_gets_scope_tools_and_system_prompt_and_the_record_the_first_two(
+    workers, upstream, http, kafka, monkeypatch, path, prompt
+):
+    asked, advise = [], Advisor.advise
+    monkeypatch.setattr(Advisor, "advise", lambda *a: asked.append(a) or advise(*a))
+    upstream.reply = lambda _: DONE
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    tools = [{"name": "run_sql", "description": "Runs a query.", "parameters": SCHEMA}]
+    headers = {"X-Hippostream-Scope": "ports/harbour"}
+    await http.post(f"/proxy/v1/{path}", json=prompt | {"tools": tools}, headers=headers)
+    [(_, request, _, run)] = asked
+    assert (request.scope, request.tools) == ("ports/harbour", tools)
+    assert (run.instructions, run.tools) == ("Be exact.", {"run_sql": SCHEMA})
+    [event] = await kafka.events("trajectories", 1)
+    assert (event["scope"], event["tools"]) == ("ports/harbour", tools)
+    assert "Be exact." not in str(event)
+
+
+async def test_tools_cost_a_run_neither_its_record_nor_a_secret(workers, upstream, http, kafka):
+    upstream.reply = lambda _: DONE
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    server = {"type": "mcp", "server_label": "tides"}
+    deep = {"name": "deep", "parameters": json.loads('{"items":' * 40 + "{}" + "}" * 40)}
+    long = {"name": "long", "description": "tide " * 300_000}
+    for tool in (server | {"headers": {"X-Pass": "open sesame"}}, deep, long):
+        await http.post("/proxy/v1/responses", json={"input": TASK, "tools": [tool]})
+    recorded = [event["tools"] for event in await kafka.events("trajectories", 3)]
+    assert sorted(recorded, key=str) == [["deep"], ["long"], [server]]
+
+
+async def test_a_secret_is_masked_also_in_the_message_before_the_one_that_shows_it(
+    workers, upstream, http, kafka
+):
+    upstream.reply = lambda _: DONE
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    messages = [*says("user", "Log in with tide7Gate9x."), *acts("cat", "password=tide7Gate9x")]
+    await http.post(COMPLETIONS, json={"messages": messages})
+    assert "tide7Gate9x" not in str(await kafka.events("trajectories", 1))
 
 
 async def test_runs_that_are_alike_to_the_last_call_id_stay_apart(start, url, upstream, client):

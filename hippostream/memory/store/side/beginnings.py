@@ -3,7 +3,7 @@
 A note holds only a time, under a hash. It can therefore stay when its person is forgotten.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hippostream.database import Database
@@ -30,6 +30,13 @@ class Beginnings:
         noting = command(self._key(tenant, name), "SET", time, "NX", "GET", "EX", ttl_s)
         [noted] = await self.database.run([noting])
         return int(noted or time)
+
+    async def of_run(self, tenant: str, run_id: str, replies: Iterable[str], latest: int) -> int:
+        """A run whose id is new is as old as the oldest run whose replies it carries on."""
+        if begun_at := (await self.get(tenant, [run_id]))[0]:
+            return begun_at
+        times = await self.get(tenant, list(replies))
+        return await self.note(tenant, run_id, min(filter(None, [*times, latest])))
 
     async def drop_all(self, tenant: str) -> None:
         await self.database.delete_matching(SideKeys(self.namespace, tenant).beginning())

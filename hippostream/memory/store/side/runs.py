@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
@@ -34,12 +34,12 @@ class Given(BaseModel):
     step: int = 0
     """How many of the run's steps came before it."""
     at: int = Field(default_factory=now_ms)
-    place: str | None = None
-    """Where the proxy put it into the conversation."""
+    fingerprint: str | None = Field(None, validation_alias=AliasChoices("fingerprint", "place"))
+    """That of the message into which the proxy put it. Format 2 calls it `place`."""
 
     @property
     def name(self) -> str:
-        return digest(self.text, self.place)
+        return digest(self.text, self.fingerprint)
 
 
 class Claim(NamedTuple):
@@ -137,8 +137,8 @@ class RunStore:
         )
         return Claim(found[0], not found[1]) if found else None
 
-    async def drop_at(self, tenant: str, run_id: str, place: str) -> None:
-        await self._drop_if(tenant, run_id, lambda given: given.place == place)
+    async def drop_at(self, tenant: str, run_id: str, fingerprint: str) -> None:
+        await self._drop_if(tenant, run_id, lambda given: given.fingerprint == fingerprint)
 
     async def drop(self, tenant: str, run_id: str, given: Given) -> None:
         key = SideKeys(self.namespace, tenant).run(run_id)

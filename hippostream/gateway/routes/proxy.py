@@ -1,0 +1,66 @@
+"""Admits a request to the proxy, by headers of our own, as the usual ones are the upstream's."""
+
+import time
+from functools import partial
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from hippostream.errors import HippostreamError, Outage
+from hippostream.gateway.access import Access
+from hippostream.gateway.errors import HttpError, response_to
+from hippostream.gateway.guard import read_body, until_hung_up
+from hippostream.proxy.relay import OUR_HEADERS, PREFIX, NotRelayed, Relay
+from hippostream.proxy.tracker import Labels
+from hippostream.schemas.limits import MAX_NAME_LENGTH
+
+MAX_BODY_BYTES = 64 * 2**20
+
+
+class ProxyRoute:
+    """It stands before the app, whose middleware would change the upstream's responses."""
+
+    def __init__(self, app: ASGIApp, relay: Relay, access: Access) -> None:
+        self._app, self._relay, self._access = app, relay, access
+        self.in_flight = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not scope["path"].startswith(PREFIX):
+            await self._app(scope, receive, send)
+            return
+        request, until = Request(scope, receive), self._relay.deadline.from_now()
+        self.in_flight += 1
+        try:
+            named = [_own_header(request, name) for name in ("run", "subject", "scope")]
+            labels = Labels(await self._tenant(request, until), *named)
+            left = until - time.monotonic()  # a slow upload does not count
+            body = await read_body(request, MAX_BODY_BYTES)
+            until = time.monotonic() + left
+            await until_hung_up(self._relay.forward(scope, body, labels, until, send), receive)
+        except NotRelayed as fault:
+            await response_to(request, HttpError(*fault.args))(scope, receive, send)
+        except (HttpError, HippostreamError) as error:
+            await response_to(request, error)(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self.in_flight -= 1
+
+    async def _tenant(self, request: Request, until: float) -> str:
+        asked = request, _own_header(request, "key"), _own_header(request, "tenant")
+        try:
+            identifying = partial(self._access.identify_as, *asked)
+            caller = await self._relay.deadline.wait(identifying, until)
+        except Outage:
+            caller = self._access.identify_from_last_read(*asked)
+        if not caller.may_write:
+            raise HttpError(403, "read_only", "this key is for reading, and the proxy records runs")
+        return caller.tenant
+
+
+def _own_header(request: Request, name: str) -> str | None:
+    value = dict(request.headers.raw).get(OUR_HEADERS + name.encode(), b"").decode(errors="replace")
+    if len(value) > MAX_NAME_LENGTH:
+        message = f"X-Hippostream-{name.title()} may have up to {MAX_NAME_LENGTH} characters"
+        raise HttpError(400, "invalid_request", message)
+    return value or None
