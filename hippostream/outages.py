@@ -25,11 +25,13 @@ _TICKS = 8
 waits: ContextVar[dict[object, str] | None] = ContextVar("waits", default=None)
 """Where the outages that are being waited out are listed, for a worker's readiness."""
 attempt_began: ContextVar[float] = ContextVar("attempt_began", default=math.inf)
-"""When `outlast` last started the present work from its top."""
+"""When `retry_outages` last started the present work from its top."""
 _is_patient = ContextVar("is_patient", default=True)
 
 
-async def outlast(operation: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+async def retry_outages(
+    operation: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs
+) -> T:
     """Repeat an idempotent operation until no outage stops it, or an error proves to be a bug."""
     delay, unexplained, this, listed = _FIRST_DELAY, 0, object(), waits.get()
     listed = {} if listed is None else listed
@@ -57,7 +59,7 @@ async def outlast(operation: Callable[P, Awaitable[T]], *args: P.args, **kwargs:
 
 @contextmanager
 def impatiently() -> Iterator[None]:
-    """In the block, `outlast` raises an outage in place of waiting."""
+    """In the block, `retry_outages` raises an outage in place of waiting."""
     token = _is_patient.set(False)
     try:
         yield

@@ -15,10 +15,10 @@ from faust.types.auth import CredentialsT
 from hippostream.kafka.brokers import Brokers
 from hippostream.kafka.consumer import REBALANCE_TIMEOUT, SESSION_TIMEOUT
 from hippostream.outages import together
+from hippostream.runtime.fairness.backlog import Backlog
+from hippostream.runtime.fairness.lines import Ticket
+from hippostream.runtime.fairness.serving import Serving
 from hippostream.runtime.quarantine import Handler
-from hippostream.runtime.turns.backlog import Backlog
-from hippostream.runtime.turns.lines import Ticket
-from hippostream.runtime.turns.serving import Serving
 from hippostream.runtime.watch import Reading
 from hippostream.streams.batches import BATCH_SIZE, next_batch
 from hippostream.streams.driver import LedgerConsumer, NoTables

@@ -6,7 +6,7 @@ that they never wait for bulk. A line has one batch in hand at a time, which kee
 
 from collections.abc import Collection, Iterable
 
-from hippostream.runtime.turns.lines import Line, Lines, Ticket
+from hippostream.runtime.fairness.lines import Line, Lines, Ticket
 
 BATCH_SIZE = 256
 

@@ -20,7 +20,7 @@ from faust.types import TP
 
 from hippostream.kafka.consumer import Consumer
 from hippostream.kafka.records import Record
-from hippostream.runtime.turns.serving import Serving
+from hippostream.runtime.fairness.serving import Serving
 
 # Without a logger that it has not seen before, faust logs a subclass's chatter under our name.
 _FAUST_LOG = logging.getLogger("faust.transport.ledger")

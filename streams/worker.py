@@ -13,6 +13,8 @@ from hippostream.memory import Memory
 from hippostream.outages import together
 from hippostream.reasoning.extraction.extractor import extraction
 from hippostream.runtime.catch_up import CatchUp
+from hippostream.runtime.fairness.applied import Applied
+from hippostream.runtime.fairness.backlog import Backlog
 from hippostream.runtime.feedback import FeedbackIntake
 from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.intake import Intake
@@ -20,10 +22,8 @@ from hippostream.runtime.pace import Pace
 from hippostream.runtime.pruning import Pruning
 from hippostream.runtime.quota import Quota
 from hippostream.runtime.rebuilding import Rebuilding
-from hippostream.runtime.replay import changes_since, mark_watershed
+from hippostream.runtime.replay import changes_since, note_format_1_offsets
 from hippostream.runtime.services import open_services
-from hippostream.runtime.turns.applied import Applied
-from hippostream.runtime.turns.backlog import Backlog
 from hippostream.runtime.watch import Watch
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
@@ -41,7 +41,7 @@ async def run_stream_worker(settings: Settings) -> None:
         extract = await stack.enter_async_context(extraction(database, settings))
         acknowledged, reread = services.acknowledged.offsets, partial(changes_since, log)
         memory = await Memory(database, settings, acknowledged, extract, reread).opened()
-        await mark_watershed(memory, publisher.publish)
+        await note_format_1_offsets(memory, publisher.publish)
         await memory.bookkeeping.note_intake(settings)  # before the first receipt
         catch_up, quota = CatchUp(log, memory), Quota(memory, settings.max_sources)
         backlogs = {topic: Backlog(log) for topic in topics.streamed}

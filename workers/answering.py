@@ -13,14 +13,14 @@ from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.store import Store
 from hippostream.models.probing import ProbedLLM
-from hippostream.outages import impatiently, outlast
+from hippostream.outages import impatiently, retry_outages
 from hippostream.reasoning.budget import Failure
 from hippostream.reasoning.solver import Solved, Solver
 from hippostream.schemas import Problem
 from hippostream.settings import Settings
-from hippostream.workers.attending import Attendance
 from hippostream.workers.masking import Masking
 from hippostream.workers.tries import TriedLLM, Tries
+from hippostream.workers.waiting_caller import WaitingCaller
 
 _ROUNDS_WITH_MEMORY = 3
 
@@ -46,7 +46,7 @@ class Answering:
         tenant, rounds = problem.tenant, 0
         require_wanted = partial(self._require_wanted, problem, record)
         llm = TriedLLM(self.llm, tries, problem.timeout_s, require_wanted)
-        stored = await outlast(self.memory.answers.get, tenant, problem_id)
+        stored = await retry_outages(self.memory.answers.get, tenant, problem_id)
         if stored and stored.answer.status != "answered" and stored.record != record.position:
             stored = None  # a failure binds only the record that it came from
         while True:
@@ -55,7 +55,7 @@ class Answering:
             if stored and await self._stands(tenant, stored):
                 return stored
             if stored:
-                await outlast(self.memory.answers.drop, tenant, stored)
+                await retry_outages(self.memory.answers.drop, tenant, stored)
             rounds += 1
             solved = await self._solve(problem, problem_id, llm, rounds <= _ROUNDS_WITH_MEMORY)
             stored = await self._prepare(problem, record, solved)
@@ -63,7 +63,7 @@ class Answering:
                 return stored
             if stored:
                 ttl_s = self.settings.answer_ttl_s
-                stored = await outlast(self.memory.answers.save, tenant, stored, ttl_s)
+                stored = await retry_outages(self.memory.answers.save, tenant, stored, ttl_s)
 
     async def _solve(
         self, problem: Problem, problem_id: str, llm: TriedLLM, with_memory: bool
@@ -77,7 +77,7 @@ class Answering:
             self.solver.solve, masked, problem_id, llm=llm, seconds_used=llm.tries.seconds
         )
         answer, examples = await (
-            Attendance(solving, llm.name, self.memory, masked, problem_id).solve()
+            WaitingCaller(solving, llm.name, self.memory, masked, problem_id).solve()
             if problem.caller
             else solving()
         )
@@ -97,7 +97,7 @@ class Answering:
             return None
         revived = {source_id for source_id, head in heads.items() if head.retracted}
         is_current = partial(self.memory.read, _is_current, problem.tenant, solved, revived)
-        if revived and not await outlast(is_current):
+        if revived and not await retry_outages(is_current):
             return None
         sources = {source_id: head.dated_at for source_id, head in heads.items()}
         if pseudonym := problem.pseudonym:  # so that it goes when its asker is forgotten
@@ -137,7 +137,7 @@ class Answering:
 
     async def _read(self, tenant: str, source_ids: list[str]) -> tuple[int, dict[str, Head]]:
         read = self.memory.read_what_is_left  # after an eviction, problems are still answered
-        return await outlast(read, _floor_and_heads, tenant, source_ids) or (0, {})
+        return await retry_outages(read, _floor_and_heads, tenant, source_ids) or (0, {})
 
 
 async def _floor_and_heads(

@@ -11,9 +11,9 @@ from hippostream.kafka.consumer import REBALANCE_TIMEOUT, SESSION_TIMEOUT, Consu
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates, Record
 from hippostream.outages import together
-from hippostream.runtime.turns.backlog import Backlog
-from hippostream.runtime.turns.lines import Lines, Ticket
-from hippostream.runtime.turns.serving import Serving
+from hippostream.runtime.fairness.backlog import Backlog
+from hippostream.runtime.fairness.lines import Lines, Ticket
+from hippostream.runtime.fairness.serving import Serving
 from hippostream.workers.tries import Tries
 
 Handler = Callable[[Record, Tries, bool], Awaitable[None]]

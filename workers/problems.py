@@ -11,7 +11,7 @@ from hippostream.kafka.reporting import identify, report
 from hippostream.kafka.results import identity_key, rejection
 from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.models.llm import PromptFailed
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.reasoning.checking.checker import AnswerChecker
 from hippostream.schemas import Answer, Feedback, Problem, Refusal, Topics, decode, encode
 from hippostream.schemas.wire import check_tenant, read_envelope
@@ -53,7 +53,7 @@ class ProblemHandler:
     async def refuse(self, record: Record, refusal: Refusal) -> None:
         redactor = self.answering.memory.redactor
         results = rejection(self.topics, record, Problem.kind, refusal.error, redactor)
-        await outlast(self.publisher.publish, results)
+        await retry_outages(self.publisher.publish, results)
         envelope = read_envelope(record.value)
         # Without an id or a correlation header, nobody could tell which problem had failed.
         if not envelope.id and not record.header(CORRELATION_HEADER):
@@ -118,4 +118,4 @@ class ProblemHandler:
         )
         key = identity_key(feedback.tenant, feedback.problem_id)
         outgoing = Outgoing(self.topics.feedback, encode(feedback), key)
-        await outlast(self.publisher.publish, [outgoing])
+        await retry_outages(self.publisher.publish, [outgoing])

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from hippostream.kafka.publisher import Publisher, Undeliverable
 from hippostream.kafka.records import Outgoing, Record
 from hippostream.kafka.results import identity_key
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.schemas import Answer, Refusal, Topics, encode
 from hippostream.schemas.limits import MAX_OUTPUT_RECORD_BYTES
 
@@ -45,7 +45,7 @@ class Replies:
             )
         partition = _partition(record.header(_PARTITION_HEADER)) if topic == header else None
         address = Address(topic, partition)
-        await outlast(self._require, address)
+        await retry_outages(self._require, address)
         return address
 
     async def send(self, record: Record, answer: Answer, address: Address) -> None:
@@ -65,7 +65,7 @@ class Replies:
             except Undeliverable as error:
                 raise Refusal("reply_unreachable", str(error)) from error
 
-        await outlast(attempt)
+        await retry_outages(attempt)
 
     async def _require(self, address: Address) -> None:
         topic, partition = address.topic, address.partition

@@ -13,7 +13,7 @@ from benchmarks.speed.bench import Bench, Figure
 from hippostream.database import Database
 from hippostream.memory import Memory, Recall
 from hippostream.memory.model.changes import arrival_of
-from hippostream.memory.write.fitting import fit_centroids
+from hippostream.memory.write.centroid_fitting import fit_centroids
 from hippostream.memory.write.writer import Writer
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.schemas.inputs import RecallOptions

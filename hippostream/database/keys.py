@@ -41,7 +41,7 @@ def log_keys(namespace: str) -> LogKeys:
     return LogKeys._make(_names(f"{namespace}:{{log}}", LogKeys._fields))
 
 
-def witness_key(namespace: str, name: str) -> str:
+def loss_detector_key(namespace: str, name: str) -> str:
     return f"{namespace}:{{log}}:witness:{name}"
 
 

@@ -8,10 +8,10 @@ from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
+from hippostream.bookkeeping.api_keys import KEY_PREFIX, ApiKey
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.memory import Memory
-from hippostream.memory.store.api_keys import KEY_PREFIX, ApiKey
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
@@ -42,7 +42,6 @@ class Caller:
 class Access:
     def __init__(self, memory: Memory, requirement: KeyRequirement) -> None:
         self._keys = memory.api_keys
-        self._bookkeeping = memory.bookkeeping
         self._requirement = requirement
 
     async def admit(self, request: Request) -> Caller:
@@ -101,9 +100,7 @@ class Access:
     async def _spend(self, caller: Caller, count: int, *, on_credit: bool = False) -> None:
         if not (key := caller.key) or not key.rate_limit or count < 1:
             return
-        if wait := await self._bookkeeping.spend(
-            key.id, key.rate_limit, count, on_credit=on_credit
-        ):
+        if wait := await self._keys.spend(key.id, key.rate_limit, count, on_credit=on_credit):
             message = f"this key may make {key.rate_limit:,} requests a minute"
             raise HttpError(429, "rate_limited", message, retry_after=math.ceil(wait))
 

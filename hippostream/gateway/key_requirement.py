@@ -17,7 +17,7 @@ class KeyRequirement:
     def __init__(self, memory: Memory, log: Log, settings: Settings) -> None:
         self.is_known_to_hold = False
         """Once true, it stays so."""
-        self._memory, self._log, self._settings = memory, log, settings
+        self._keys, self._log, self._settings = memory.api_keys, log, settings
         self._asking = asyncio.Lock()
         self._has_told_kafka = False
 
@@ -31,7 +31,7 @@ class KeyRequirement:
 
     async def reconcile(self) -> None:
         """For keys that Kafka was not told of, and a Redis that was put back to before any key."""
-        if not await self._memory.api_keys.exist():
+        if not await self._keys.exist():
             if not self.is_known_to_hold:
                 await self._ask_kafka()
         elif not self._has_told_kafka:
@@ -45,14 +45,14 @@ class KeyRequirement:
             self._has_told_kafka = True
 
     async def _redis_knows(self) -> bool:
-        if await self._memory.api_keys.exist():
+        if await self._keys.exist():
             self.is_known_to_hold = True
-        return self.is_known_to_hold or await self._memory.bookkeeping.is_noted_as_keyless()
+        return self.is_known_to_hold or await self._keys.is_noted_as_keyless()
 
     async def _ask_kafka(self) -> None:
         patience = self._settings.timings.kafka_patience
         async with answering_within(patience, "Kafka", self._log.brokers.address):
             has_marker = await self._log.has_topic(self._log.topics.keys_required)
         self.is_known_to_hold |= has_marker
-        if has_marker or not await self._memory.bookkeeping.is_noted_as_keyless():
-            await self._memory.bookkeeping.note_keyless(not has_marker)
+        if has_marker or not await self._keys.is_noted_as_keyless():
+            await self._keys.note_keyless(not has_marker)

@@ -2,11 +2,11 @@
 
 from contextlib import aclosing
 
+from hippostream.bookkeeping.api_keys import ApiKeyStore
 from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
 from hippostream.kafka.topics import note_revocation
-from hippostream.memory.store.api_keys import ApiKeyStore
 from hippostream.outages import answering_within
 from hippostream.settings import Settings
 

@@ -52,7 +52,8 @@ class Record:
         return f"{self.partition}-{self.offset}-{self.timestamp_ms}"
 
     @property
-    def place(self) -> str:
+    def reference(self) -> str:
+        """Names the record among those of all topics."""
         return f"{self.topic}:{self.position}"
 
     @property

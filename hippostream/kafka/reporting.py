@@ -21,12 +21,12 @@ _spans: ContextVar[dict[str, trace.Span] | None] = ContextVar("spans", default=N
 def processing(records: Sequence[Record]) -> Iterator[None]:
     """Gives each record a span. A record that is alone is also what the block's work is about."""
     with ExitStack() as stack:
-        spans = {record.place: _span(record) for record in records}
+        spans = {record.reference: _span(record) for record in records}
         for span in spans.values():
             stack.callback(span.end)
         stack.callback(_spans.reset, _spans.set(spans))
         if len(records) == 1:
-            stack.enter_context(trace.use_span(spans[records[0].place], record_exception=False))
+            stack.enter_context(trace.use_span(spans[records[0].reference], record_exception=False))
             stack.callback(logs.about.reset, logs.about.set(_about(records[0])))
         yield
 
@@ -70,7 +70,7 @@ def _span(record: Record) -> trace.Span:
 
 
 def _span_of(record: Record) -> trace.Span:
-    return (_spans.get() or {}).get(record.place, trace.INVALID_SPAN)
+    return (_spans.get() or {}).get(record.reference, trace.INVALID_SPAN)
 
 
 def _about(record: Record) -> dict[str, object]:

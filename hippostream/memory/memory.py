@@ -5,22 +5,21 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from hippostream.bookkeeping.api_keys import ApiKeyStore
+from hippostream.bookkeeping.chat_progress import ProgressStore
+from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.database import Database
-from hippostream.database.keys import api_keys_key
 from hippostream.errors import HippostreamError, Outage, Refusal, Unexplained
 from hippostream.memory.embedders import Embedders
 from hippostream.memory.model.changes import Change
 from hippostream.memory.model.generation import Generation, Generations
 from hippostream.memory.recall.recall import Recall
-from hippostream.memory.store.api_keys import ApiKeyStore
-from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.memory.store.generations import GenerationStore
 from hippostream.memory.store.side.answers import AnswerStore
-from hippostream.memory.store.side.progress import ProgressStore
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.memory.store.side.spans import SpanStore
 from hippostream.memory.store.store import Store
-from hippostream.memory.store.watershed import WatershedStore
 from hippostream.memory.write.passages import Extract
 from hippostream.memory.write.writer import Writer
 from hippostream.privacy.redaction import Redactor
@@ -66,9 +65,9 @@ class Memory:
         self.progress = ProgressStore(database, namespace)
         self.runs = RunStore(database, namespace)
         self.spans = SpanStore(database, namespace)
-        self.api_keys = ApiKeyStore(database, api_keys_key(namespace))
+        self.api_keys = ApiKeyStore(database, namespace)
         self.bookkeeping = Bookkeeping(database, namespace)
-        self.watershed = WatershedStore(database, namespace)
+        self.format_1_offsets = Format1OffsetStore(database, namespace)
         self.embedders = Embedders(settings)
         self.redactor = Redactor(settings)
         self.failure_pattern = settings.failure_pattern

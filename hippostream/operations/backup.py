@@ -11,7 +11,7 @@ from typing import IO, cast
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Change, Exclusion, Removal, Watershed
+from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, Removal
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
 from hippostream.operations.export_file import ExportFile, Header, write_export
@@ -55,7 +55,7 @@ async def restore(
         change.model_copy(update={"logged_at": now_ms()})
         for change in file.changes()
         # These are about the log that the export came from.
-        if not isinstance(change, Removal | Exclusion | Watershed)
+        if not isinstance(change, Removal | Exclusion | Format1Offsets)
         and tenant in (None, change.tenant)
     )
 

@@ -107,7 +107,7 @@ class DeadLetters:
                 async for records, _ in batches:
                     new = {name: r for r in records if (name := _identity(r)) not in seen}
                     seen.update(new)
-                    sent = await self.memory.bookkeeping.republished.among(list(new))
+                    sent = await self.memory.bookkeeping.republished.members_among(list(new))
                     letters = [(_letter(r), r) for name, r in new.items() if name not in sent]
                     yield [(letter, record) for letter, record in letters if choice.has(letter)]
 

@@ -16,13 +16,13 @@ from hippostream.memory.store.store import Store
 from hippostream.models import open_llm
 from hippostream.models.llm import LLM, Meter, PromptRefused
 from hippostream.operations.recall_checks import buried, largest_tenants, unread
-from hippostream.operations.standstill import standing_still
+from hippostream.operations.stalled_topics import stalled_topics
 from hippostream.runtime.replay import trimmed
 from hippostream.settings import Settings
 from hippostream.text.final_answer import said, spoken
 
 _PATIENCE = 20
-_LONGEST_STANDSTILL = 30
+_LONGEST_STALL = 30
 _NEARLY_FULL = 0.9
 _LONG_PROMPT = 6000  # words, about as many tokens as the longest example and five passages have
 _SOUND_REDIS = (8, 8, 2)
@@ -58,7 +58,7 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             doctor.languages,
         ):
             yield await _finding(check, _PATIENCE)
-        yield await _finding(doctor.progress, _LONGEST_STANDSTILL + _PATIENCE)
+        yield await _finding(doctor.progress, _LONGEST_STALL + _PATIENCE)
         for check in (doctor.embedder, doctor.llm):  # which may have to be downloaded
             yield await _finding(check, None)
 
@@ -129,14 +129,14 @@ class _Doctor:
         """It takes time only if events wait."""
         if not (log := self._log) or not self._has_topics:
             raise _Skipped("the topics")
-        stalled = await standing_still(log, _LONGEST_STANDSTILL)
+        stalled = await stalled_topics(log, _LONGEST_STALL)
         if not stalled:
             return "No running worker leaves events waiting."
         # One call of an LLM may take longer than we have watched.
         fault = _Warning if stalled == [log.topics.problems] else HippostreamError
         raise fault(
             f"Events wait in {', '.join(stalled)}, and the workers have finished none there for "
-            f"{_LONGEST_STANDSTILL} s. Read their /readyz and their logs, and restart them if "
+            f"{_LONGEST_STALL} s. Read their /readyz and their logs, and restart them if "
             "these name no cause."
         )
 

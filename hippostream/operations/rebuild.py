@@ -1,7 +1,7 @@
 """Makes the next generation from the log while the live one serves, and switches over.
 
 From the moment that there is a next generation, the workers write to both. So a replay need
-only reach the offsets that were applied by then, and the records that were ahead of those.
+only reach the offsets that were applied by then, and the records that were applied beyond those.
 """
 
 import logging
@@ -12,18 +12,18 @@ from functools import partial
 
 from pydantic import BaseModel
 
+from hippostream.bookkeeping.out_of_order import OutOfOrderStore
+from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStore
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Arrival
 from hippostream.memory.model.generation import Generation, Generations
-from hippostream.memory.store.ahead import AheadStore
-from hippostream.memory.store.pieces import Piece, PieceStore
-from hippostream.memory.write.fitting import fit_centroids
+from hippostream.memory.write.centroid_fitting import fit_centroids
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.sharing import Sharing, partition_of, pieces_of_export, pieces_of_log
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.runtime.replay import (
     changes_at,
     describe_gaps,
@@ -63,7 +63,7 @@ class _Plan:
     skipped: Offsets
     """Below these, an export stands in for the log, or the log has lost its records."""
     until: Offsets
-    ahead: list[Coordinates]
+    out_of_order: list[Coordinates]
 
 
 @dataclass(frozen=True)
@@ -80,12 +80,15 @@ class Rebuild:
         await self._reach(start)  # so that a refusal leaves everything as it was
         current = await self._begin()
         assert current.next
-        ahead = await self._ahead()  # first, since they leave the list as the offsets pass them
+        # These are read first, since they leave their list as the offsets pass them.
+        out_of_order = await self._out_of_order()
         until, gaps = await self._reach(start)
         skipped = furthest(start, {partition: gap.stop for partition, gap in gaps.items()})
         try:
             # One attempt from end to end: after a failover it goes on from what Redis has noted.
-            await outlast(self._finish, _Plan(current, current.next, skipped, until, ahead))
+            await retry_outages(
+                self._finish, _Plan(current, current.next, skipped, until, out_of_order)
+            )
         except _Displaced:
             await self.memory.generations.tidy()
             raise
@@ -121,7 +124,7 @@ class Rebuild:
         async def replay(piece: Piece) -> None:
             _warn_of(await replay_piece(log, memory, writer, piece))
 
-        pieces = PieceStore(memory.database, plan.next, self.settings)
+        pieces = PieceStore(memory.database, plan.next.name, self.settings)
         sharing = Sharing(pieces, replay, partial(self._note, plan))
 
         async def share(until: Offsets, cut: Callable[[Offsets], Iterator[Piece]]) -> None:
@@ -134,7 +137,7 @@ class Rebuild:
         for topic in log.topics.replayed:  # one by one, since the journal says what to skip
             until = {p: end for p, end in plan.until.items() if p[0] == topic}
             await share(until, partial(pieces_of_log, until=until))
-        async with aclosing(changes_at(log, memory, plan.ahead)) as batches:
+        async with aclosing(changes_at(log, memory, plan.out_of_order)) as batches:
             async for changes in batches:
                 _warn_of(await left_out_by(writer, changes))
 
@@ -180,9 +183,9 @@ class Rebuild:
             raise HippostreamError(describe_gaps(gaps))
         return until, gaps
 
-    async def _ahead(self) -> list[Coordinates]:
+    async def _out_of_order(self) -> list[Coordinates]:
         """Without those of a topic that has been deleted since."""
-        listed = await AheadStore(self.memory.database, self.memory.namespace).read()
+        listed = await OutOfOrderStore(self.memory.database, self.memory.namespace).read()
         extents = await self.log.extents(self.log.topics.replayed)
         return [(topic, n, at) for topic, n, at in listed if at in extents.get((topic, n), ())]
 
@@ -203,8 +206,8 @@ class Rebuild:
                 logger.info("Going on with a rebuild that was begun before.")
                 return current
             live, new = self.memory.store(current.live), self.memory.store(wanted)
-            await outlast(generations.announce, wanted.name)
-            await outlast(fit_centroids, live, new, await self.memory.embedders.of(wanted))
+            await retry_outages(generations.announce, wanted.name)
+            await retry_outages(fit_centroids, live, new, await self.memory.embedders.of(wanted))
             if await generations.switch(
                 current, begun_now := Generations(live=current.live, next=wanted)
             ):

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any
 
+from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStates, PieceStore
 from hippostream.memory.model.changes import dump_change
-from hippostream.memory.store.pieces import Piece, PieceStore, Standing
 from hippostream.operations.export_file import ExportFile
 from hippostream.outages import together
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, shortfall
@@ -37,17 +37,17 @@ class Sharing:
         room = _ON_OFFER
         async with together() as tasks:
             while await self._offer(list(islice(pieces, max(room, 0)))):
-                standing = await self.store.standing(list(self._undone.values()))
-                for piece in standing.done:
+                states = await self.store.states(list(self._undone.values()))
+                for piece in states.done:
                     self._undone.pop(piece.name, None)
-                if (not own or own.done()) and (left := await self._left_to_us(standing)):
+                if (not own or own.done()) and (left := await self._left_to_us(states)):
                     own = tasks.create_task(self._do(left))
                 if own and not own.done():
                     await asyncio.wait([own], timeout=_PAUSE)
-                elif not standing.done:
+                elif not states.done:
                     await asyncio.sleep(_PAUSE)
                 await self._note_in_order()
-                waiting = sum(piece.name in self._undone for piece in standing.waiting)
+                waiting = sum(piece.name in self._undone for piece in states.waiting)
                 room = min(_ON_OFFER - waiting, _MOST_UNNOTED - len(self._unnoted))
 
     async def _offer(self, pieces: list[Piece]) -> bool:
@@ -57,12 +57,12 @@ class Sharing:
         self._undone |= {piece.name: piece for piece in pieces}
         return bool(self._unnoted)
 
-    async def _left_to_us(self, standing: Standing) -> Piece | None:
-        for piece in standing.dropped:
+    async def _left_to_us(self, states: PieceStates) -> Piece | None:
+        for piece in states.dropped:
             if piece.name in self._undone:  # or we have just done it
                 return piece
-        if standing.waiting and not standing.has_workers:
-            return standing.waiting[0] if await self.store.withdraw(standing.waiting[0]) else None
+        if states.waiting and not states.has_workers:
+            return states.waiting[0] if await self.store.withdraw(states.waiting[0]) else None
         return None
 
     async def _do(self, piece: Piece) -> None:

@@ -18,7 +18,7 @@ from hippostream.operations.erasure.trimming import Trimmed, Trimming
 from hippostream.operations.export_file import ExportFile
 from hippostream.operations.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
 from hippostream.reasoning.extraction.extractor import extraction
-from hippostream.runtime.replay import changes_since, mark_watershed
+from hippostream.runtime.replay import changes_since, note_format_1_offsets
 from hippostream.schemas import (
     DEFAULT_TENANT,
 )
@@ -111,7 +111,7 @@ class Upkeep(Connection):
         memory = await self.memory()
         settings = await memory.bookkeeping.with_workers_intake(settings)
         await self._exchange.prepare()
-        await mark_watershed(memory, self._exchange.publish)
+        await note_format_1_offsets(memory, self._exchange.publish)
         async with extraction(memory.database, settings) as extract:
             reread = partial(changes_since, self._log)
             memory = Memory(memory.database, settings, extract=extract, reread=reread)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 
@@ -24,7 +24,8 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
     if isinstance(event, Trajectory | Document):
         source, counts = redactor.source(event)
         # An id that comes from the content is that of the content as it came.
-        return (source.model_copy(update={"id": event.source_id}) if counts else event), counts
+        source = source.model_copy(update={"id": event.source_id}) if counts else event
+        return cast(E, source), counts
     counts = Counter()
     texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
     if isinstance(event, Problem) and event.conversation:

@@ -14,7 +14,7 @@ from hippostream.models.llm import (
     PromptTooLong,
     ReplyFailed,
 )
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.reasoning import prompts
 from hippostream.reasoning.budget import Budget, Failure
 from hippostream.reasoning.context.chooser import Context, ContextChooser
@@ -108,7 +108,7 @@ class Loop:
 
     async def _take_turn(self, turn: _Turn) -> _Turn | None:
         try:
-            return await outlast(self._call, turn)
+            return await retry_outages(self._call, turn)
         except PromptRefused as refusal:
             if turn.context and isinstance(refusal, PromptTooLong):
                 what = "experience was" if turn.context.experience else "passages were"

@@ -21,7 +21,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
-from hippostream.outages import outlast, together
+from hippostream.outages import retry_outages, together
 from hippostream.reasoning.lessons import lesson_of
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import journal_entry
@@ -57,13 +57,13 @@ class FeedbackIntake:
     settings: Settings
 
     async def handle(self, records: Sequence[Record]) -> None:
-        consequences, results = await outlast(self._apply, records)
-        await outlast(self.publisher.publish, consequences)
-        await outlast(self.publisher.publish, results)
+        consequences, results = await retry_outages(self._apply, records)
+        await retry_outages(self.publisher.publish, consequences)
+        await retry_outages(self.publisher.publish, results)
         self.ledger.close(*records)
 
     async def refuse(self, record: Record, refusal: Refusal) -> None:
-        await outlast(self.publisher.publish, self._rejection(record, refusal))
+        await retry_outages(self.publisher.publish, self._rejection(record, refusal))
         self.ledger.close(record)
 
     def _rejection(self, record: Record, refusal: Refusal) -> list[Outgoing]:

@@ -10,7 +10,8 @@ from hippostream.kafka.records import CORRELATION_HEADER, Outgoing, Record
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Exclusion
 from hippostream.models.embedder import Unembeddable
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
+from hippostream.runtime.fairness.applied import Applied
 from hippostream.runtime.parsing import (
     JOURNAL_KIND,
     Accepted,
@@ -20,7 +21,6 @@ from hippostream.runtime.parsing import (
     parse_all,
 )
 from hippostream.runtime.quota import Quota
-from hippostream.runtime.turns.applied import Applied
 from hippostream.schemas import DEFAULT_TENANT, ReceiptStatus, Refusal, Topics
 
 
@@ -50,9 +50,9 @@ class Intake:
             await self.applied.note(before, records, admitted)
             return self._results(admitted, statuses, excess + refused)
 
-        results = await outlast(write)
+        results = await retry_outages(write)
         # 5. Publish the receipts and the dead letters.
-        await outlast(self.publisher.publish, results)
+        await retry_outages(self.publisher.publish, results)
         # 6. Only now may the offsets be committed. The ledger does that within a second.
         self.ledger.close(*records)
 
@@ -65,13 +65,13 @@ class Intake:
             await self._exclude([refused])
             await self.applied.note(before, [record], [])
 
-        await outlast(pass_over)
-        await outlast(self.publisher.publish, refused.results(self.topics, self.memory))
+        await retry_outages(pass_over)
+        await retry_outages(self.publisher.publish, refused.results(self.topics, self.memory))
         self.ledger.close(record)
 
     async def _exclude(self, refused: list[Refused]) -> None:
         if exclusions := [
-            Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=each.record.place)
+            Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=each.record.reference)
             for each in refused
         ]:
             await self.memory.apply(exclusions, {})

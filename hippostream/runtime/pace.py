@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.timings import Timings
 
 
@@ -31,7 +31,7 @@ class Pace:
     ) -> NoReturn:
         every = self.timings.chore_interval if every is None else every
         while True:
-            running = asyncio.create_task(outlast(chore))
+            running = asyncio.create_task(retry_outages(chore))
             try:
                 await asyncio.wait([running])
             finally:  # aiokafka swallows a cancellation that comes while it closes a connection

@@ -89,8 +89,10 @@ def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Acce
             change = change_of(event, record.logged_at)
             return Accepted(record, model.kind, event.id or event.source_id, change, warnings)
         masked, counts = memory.redactor.source(event)
-        is_placed = memory.watershed.is_beyond((record.topic, record.partition), record.offset)
-        offset = record.offset if is_placed else None
+        offset_counts = memory.format_1_offsets.is_beyond(
+            (record.topic, record.partition), record.offset
+        )
+        offset = record.offset if offset_counts else None
         arrival = arrival_of(event, record.logged_at, masked, memory.failure_pattern, offset)
     except Refusal as refusal:
         return Refused(record, model.kind, refusal)

@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.errors import Outage, Refusal
 from hippostream.kafka.records import Record
-from hippostream.memory.store.bookkeeping import Bookkeeping
-from hippostream.outages import impatiently, outlast
+from hippostream.outages import impatiently, retry_outages
 
 Handler = Callable[[Sequence[Record]], Awaitable[None]]
 Refuser = Callable[[Record, Refusal], Awaitable[None]]
@@ -41,18 +41,18 @@ class Quarantine:
         async with self.in_company():
             if is_new:
                 return await handle(records)
-            async with self._counted([record.place for record in records]) as deaths:
+            async with self._counted([record.reference for record in records]) as deaths:
                 if deaths < _DEATHS_TOLERATED:
                     return await handle(records)
         for record in records:
             # An outage ends a trial, or a worker that is killed while it waits would count.
-            if not await outlast(self._survives, record, handle):
+            if not await retry_outages(self._survives, record, handle):
                 message = f"{_DEATHS_TOLERATED} workers died while they worked on it alone"
                 await refuse(record, Refusal("kills_worker", message, retryable=True))
         return None
 
     async def _survives(self, record: Record, handle: Handler) -> bool:
-        async with self._alone(), self._counted([f"{record.place}:alone"]) as deaths:
+        async with self._alone(), self._counted([f"{record.reference}:alone"]) as deaths:
             if deaths < _DEATHS_TOLERATED:
                 with impatiently():
                     await handle([record])
@@ -62,17 +62,17 @@ class Quarantine:
     async def _counted(self, names: list[str]) -> AsyncIterator[int]:
         """Yields the most deaths that any of them has seen. A bug's exception is one."""
         change = partial(self._bookkeeping.count_deaths, names)
-        deaths = await outlast(change, +1)
+        deaths = await retry_outages(change, +1)
         try:
             yield deaths
         except Outage:
-            await outlast(change, -1)
+            await retry_outages(change, -1)
             raise
         except asyncio.CancelledError:
             with suppress(Outage, TimeoutError):
                 await asyncio.wait_for(change(-1), _WAIT_WHEN_STOPPING)
             raise
-        await outlast(change, -1)
+        await retry_outages(change, -1)
 
     @asynccontextmanager
     async def in_company(self) -> AsyncIterator[None]:

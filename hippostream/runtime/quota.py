@@ -27,12 +27,14 @@ class Quota:
     ) -> AsyncIterator[tuple[list[Accepted], list[Refused]]]:
         """Those that the block may apply, and the excess. What was refused once stays refused."""
         arrivals = {
-            each.record.place: each.change
+            each.record.reference: each.change
             for each in batch
             if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
         }
-        excess = await self.memory.bookkeeping.exclusions.among(list(arrivals))
-        claims = {place: each for place, each in arrivals.items() if place not in excess}
+        excess = await self.memory.bookkeeping.exclusions.members_among(list(arrivals))
+        claims = {
+            reference: each for reference, each in arrivals.items() if reference not in excess
+        }
         earlier = list(self._in_hand.values())
         self._in_hand[this := object()] = claims
         try:
@@ -47,9 +49,11 @@ class Quota:
 
 
 def _parted(batch: list[Accepted], excess: set[str]) -> tuple[list[Accepted], list[Refused]]:
-    admitted = [each for each in batch if each.record.place not in excess]
+    admitted = [each for each in batch if each.record.reference not in excess]
     refusal = Refusal("quota_exceeded", _FULL, retryable=True)
-    return admitted, [Refused(e.record, e.kind, refusal) for e in batch if e.record.place in excess]
+    return admitted, [
+        Refused(e.record, e.kind, refusal) for e in batch if e.record.reference in excess
+    ]
 
 
 async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[str]:
@@ -58,7 +62,7 @@ async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[
     read = await store.heads.read([(each.tenant, each.source_id) for each in arrivals.values()])
     admitted: set[Identity] = set()
     excess = set()
-    for (place, arrival), held in zip(arrivals.items(), read, strict=True):
+    for (reference, arrival), held in zip(arrivals.items(), read, strict=True):
         head = held.head
         if head.live or held.identity in admitted or not head.after(arrival).live:
             continue
@@ -66,5 +70,5 @@ async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[
             room[arrival.tenant] -= 1
             admitted.add(held.identity)
         else:
-            excess.add(place)
+            excess.add(reference)
     return excess

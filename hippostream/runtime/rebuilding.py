@@ -9,16 +9,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStore
 from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generation
-from hippostream.memory.store.pieces import Piece, PieceStore
 from hippostream.memory.write.writer import Writer
 from hippostream.outages import impatiently, together
+from hippostream.runtime.fairness.backlog import Backlog
 from hippostream.runtime.quarantine import Quarantine
 from hippostream.runtime.replay import replay_piece
-from hippostream.runtime.turns.backlog import Backlog
 from hippostream.settings import Settings
 from hippostream.telemetry.health import Health
 
@@ -48,7 +48,7 @@ class Rebuilding:
         counted_on_until = 0.0
         while generation := await self._next_generation():
             writer = await self.memory.writer(generation)
-            pieces = PieceStore(self.memory.database, generation, self.settings)
+            pieces = PieceStore(self.memory.database, generation.name, self.settings)
             if self._has_time() and (piece := await pieces.take()):
                 self._written_to = generation.name
                 await self._holding(pieces, piece, writer)

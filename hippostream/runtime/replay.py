@@ -5,12 +5,12 @@ import random
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 
+from hippostream.bookkeeping.rebuild_pieces import Piece
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates, Outgoing
 from hippostream.kafka.rereading import read_again
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Arrival, Change, Watershed, parse_change
-from hippostream.memory.store.pieces import Piece
+from hippostream.memory.model.changes import Arrival, Change, Format1Offsets, parse_change
 from hippostream.memory.write.writer import Writer
 from hippostream.runtime.parsing import journal_entry, parse_all
 from hippostream.schemas import DEFAULT_TENANT, Topics
@@ -55,34 +55,38 @@ async def changes_since(log: Log, memory: Memory, time: int) -> AsyncIterator[li
 async def changes_at(
     log: Log, memory: Memory, coordinates: Iterable[Coordinates]
 ) -> AsyncGenerator[list[Change], None]:
-    await memory.watershed.read()
+    await memory.format_1_offsets.read()
     async with aclosing(read_again(log, coordinates)) as batches:
         async for records in batches:
             accepted, _ = await asyncio.to_thread(parse_all, log.topics, memory, records)
             yield [each.change for each in accepted]
 
 
-async def mark_watershed(
+async def note_format_1_offsets(
     memory: Memory, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]
 ) -> None:
     """Notes how far format 1 has come, so that no replay overturns the ties that it decided."""
     current = await memory.generations.read()
     if current and current.live.format == 1:
         applied = await memory.generations.applied()
-        offsets = await memory.watershed.set_once({partition_name(p): applied[p] for p in applied})
-        watershed = Watershed(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
-        await publish([journal_entry(Topics(memory.namespace), watershed)])
-    await memory.watershed.read()
+        offsets = await memory.format_1_offsets.set_once(
+            {partition_name(p): applied[p] for p in applied}
+        )
+        change = Format1Offsets(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
+        await publish([journal_entry(Topics(memory.namespace), change)])
+    await memory.format_1_offsets.read()
 
 
 async def _changes_in(
     log: Log, memory: Memory, partition: Partition, wanted: range
 ) -> AsyncGenerator[tuple[list[Change], range], None]:
-    await memory.watershed.read()
+    await memory.format_1_offsets.read()
     async with aclosing(log.read(partition, wanted)) as batches:
         async for records, stretch in batches:
-            excluded = await memory.bookkeeping.exclusions.among([each.place for each in records])
-            admitted = [each for each in records if each.place not in excluded]
+            excluded = await memory.bookkeeping.exclusions.members_among(
+                [each.reference for each in records]
+            )
+            admitted = [each for each in records if each.reference not in excluded]
             accepted, _ = await asyncio.to_thread(parse_all, log.topics, memory, admitted)
             yield [each.change for each in accepted], stretch
 

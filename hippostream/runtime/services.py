@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.database import Database
 from hippostream.kafka.log import Log
 from hippostream.kafka.publisher import Publisher
 from hippostream.kafka.topics import ensure_topics
-from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.memory.store.evictions import Evictions
 from hippostream.runtime.acknowledged import Acknowledged
 from hippostream.runtime.quarantine import Quarantine

@@ -12,9 +12,9 @@ from typing import NoReturn
 from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
-from hippostream.outages import answering_within, outlast, together
+from hippostream.outages import answering_within, retry_outages, together
+from hippostream.runtime.fairness.serving import Serving
 from hippostream.runtime.pace import Pace
-from hippostream.runtime.turns.serving import Serving
 from hippostream.schemas.offsets import Offsets, Partition, Stretches, furthest, partition_name
 
 logger = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Watch:
             logger.warning("The memory holds more of %s than Kafka. %s", names, _NOT_REBUILDABLE)
 
     async def run(self, readings: Sequence[Reading], pace: Pace) -> NoReturn:
-        """A deleted topic ends it. A standstill is an outage, so the worker is not ready."""
+        """Raises if a topic is deleted. A stall counts as an outage, so the worker is not ready."""
         await pace.repeat(partial(self._check, readings), self._log.timings.watch_interval)
 
     async def _check(self, readings: Sequence[Reading]) -> None:
@@ -71,7 +71,7 @@ class Watch:
             await self._require_progress(reading, extents, committed)
 
     async def _applied_and_extents(self, memory: Memory) -> tuple[Offsets, Stretches]:
-        return await outlast(memory.generations.applied), await outlast(self._extents)
+        return await retry_outages(memory.generations.applied), await retry_outages(self._extents)
 
     async def _extents(self) -> Stretches:
         log = self._log

@@ -15,7 +15,7 @@ from hippostream.database import Database
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.topics import ensure_topics
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.settings import Settings
 from hippostream.stack.ports import LOOPBACK, free_ports, require_free
 from hippostream.stack.processes import running
@@ -50,7 +50,7 @@ class LocalStack:
         await (await Database.connect(settings.redis)).close()
         await ensure_topics(settings)
         async with aclosing(Log(settings)) as kafka_log:  # a new broker serves groups last
-            await self.while_healthy(outlast(kafka_log.committed))
+            await self.while_healthy(retry_outages(kafka_log.committed))
 
     async def start_workers(self, names: Sequence[str]) -> None:
         log.info("Starting the workers.")

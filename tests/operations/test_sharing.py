@@ -7,13 +7,13 @@ from contextlib import aclosing
 import pytest
 
 from hippostream import HippostreamError, Outage, Trajectory
+from hippostream.bookkeeping.rebuild_pieces import PieceStore
 from hippostream.kafka.log import Log
-from hippostream.memory.store.pieces import PieceStore
 from hippostream.models.embedder import Embeddings, Unembeddable
 from hippostream.operations import rebuild, sharing
 from hippostream.runtime import rebuilding
+from hippostream.runtime.fairness.backlog import Backlog
 from hippostream.runtime.replay import replay_piece
-from hippostream.runtime.turns.backlog import Backlog
 from tests.support.changes import keys_holding
 from tests.support.samples.history import everything
 from tests.support.waiting import eventually

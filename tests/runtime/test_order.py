@@ -1,7 +1,7 @@
 """Of two versions of one time the later record wins, but what won in format 1 stays."""
 
 from hippostream import Document
-from hippostream.memory.store.watershed import WatershedStore
+from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
 from hippostream.schemas.fields import now_ms
 from tests.support.formats import as_format_1
 from tests.support.samples.history import empty_redis
@@ -44,7 +44,7 @@ async def test_a_tie_that_format_1_decided_stays_when_the_log_is_replayed(
     workers, client, kafka, monkeypatch
 ):
     with monkeypatch.context() as as_in_format_1:
-        as_in_format_1.setattr(WatershedStore, "is_beyond", lambda *_: False)
+        as_in_format_1.setattr(Format1OffsetStore, "is_beyond", lambda *_: False)
         workers.stream()
         await send(kafka, "old", now_ms(), GREATER, LESSER)
         await workers.stop()

@@ -10,11 +10,11 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from hippostream import Problem, Trajectory
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.errors import Outage
 from hippostream.kafka.records import Record
-from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.models.encoders import OnnxEncoder
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.runtime.quarantine import Quarantine
 from hippostream.schemas.limits import MAX_INPUT_RECORD_BYTES
 from tests.faults.fragile import DEADLY
@@ -173,16 +173,16 @@ async def test_a_worker_that_dies_while_it_waits_out_an_outage_blames_no_event(d
         Quarantine(Bookkeeping(database, settings.namespace)),
     )
     key, tries = f"{settings.namespace}:{{log}}:deaths", []
-    await database.redis.hset(key, record.place, 2)
+    await database.redis.hset(key, record.reference, 2)
 
     async def away():
         tries.append(1)
         raise Outage("It is away.", retry_after=100)
 
     async def has_no_strike():
-        return tries and await database.redis.hgetall(key) == {record.place: "2"}
+        return tries and await database.redis.hgetall(key) == {record.reference: "2"}
 
-    guarding = asyncio.create_task(quarantine.guard([record], lambda _: outlast(away), None))
+    guarding = asyncio.create_task(quarantine.guard([record], lambda _: retry_outages(away), None))
     await eventually(has_no_strike)
     assert not guarding.done()
     guarding.cancel()
@@ -191,7 +191,7 @@ async def test_a_worker_that_dies_while_it_waits_out_an_outage_blames_no_event(d
 async def test_a_long_trial_of_a_suspect_event_lets_other_work_in(database, settings, monkeypatch):
     monkeypatch.setattr("hippostream.runtime.quarantine._LONG", 0.1)
     suspect, other = (Record("t", 0, n, 0, None, b"", ()) for n in range(2))
-    await database.redis.hset(f"{settings.namespace}:{{log}}:deaths", suspect.place, 2)
+    await database.redis.hset(f"{settings.namespace}:{{log}}:deaths", suspect.reference, 2)
     quarantine, begun, ended = (
         Quarantine(Bookkeeping(database, settings.namespace)),
         asyncio.Event(),

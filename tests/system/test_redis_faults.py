@@ -13,7 +13,7 @@ from hippostream.memory.store import evictions
 from hippostream.memory.write.indexer import Indexer
 from hippostream.memory.write.writer import Writer
 from hippostream.operations import rebuild, sharing
-from hippostream.outages import impatiently, outlast
+from hippostream.outages import impatiently, retry_outages
 from hippostream.runtime.replay import replay_piece
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
@@ -246,13 +246,13 @@ async def test_a_failover_that_loses_a_rebuilds_first_entries_of_an_export_has_t
 async def test_an_error_that_is_no_outage_is_not_waited_out(database):
     await database.run([command("text", "SET", "a")])
     with impatiently(), pytest.raises(RuntimeError, match="WRONGTYPE"):
-        await outlast(database.run, [command("text", "HSET", "a", "b")])
+        await retry_outages(database.run, [command("text", "HSET", "a", "b")])
 
 
 async def test_a_redis_that_wants_more_replicas_is_an_outage(servers, database):
     await servers[1].config_set("min-replicas-to-write", 1)
     with impatiently(), pytest.raises(Outage, match="NOREPLICAS"):
-        await outlast(database.run, [command("text", "SET", "a")])
+        await retry_outages(database.run, [command("text", "SET", "a")])
 
 
 @pytest.mark.real_timings

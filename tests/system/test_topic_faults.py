@@ -12,7 +12,7 @@ from hippostream import Settings, Trajectory
 from hippostream.kafka.log import Log
 from hippostream.kafka.tokens import token_provider
 from hippostream.kafka.topics import ensure_topics
-from hippostream.operations.standstill import standing_still
+from hippostream.operations.stalled_topics import stalled_topics
 from hippostream.schemas import Topics
 from tests.operations.test_operating import findings
 from tests.support.memory import APPLES
@@ -55,10 +55,10 @@ async def test_a_topic_stands_still_if_its_consumer_takes_nothing(kafka, setting
     idler.subscribe([topics.documents])
     await eventually(has_joined)
     async with aclosing(Log(settings)) as log:
-        assert await standing_still(log, 1) == []
+        assert await stalled_topics(log, 1) == []
         kafka.send("documents", {"text": "Bees hum."})
         kafka.send("trajectories", APPLES)  # which has no worker at all, as another check says
-        assert await standing_still(log, 1) == [topics.documents]
+        assert await stalled_topics(log, 1) == [topics.documents]
     idler.close()
 
 

@@ -9,7 +9,7 @@ import pytest
 from hippostream import Document, Problem
 from hippostream.models import probing
 from hippostream.models.probing import MOST_TRIES, PROBE
-from hippostream.runtime.turns.lines import Lines
+from hippostream.runtime.fairness.lines import Lines
 from tests.support.outages import outages_in
 from tests.support.servers.scripted_llm import Events, Fault, delta, question_of
 from tests.support.waiting import eventually

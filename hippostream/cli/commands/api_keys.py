@@ -11,7 +11,7 @@ from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT
 
 if TYPE_CHECKING:
-    from hippostream.memory.store.api_keys import ApiKey, ApiKeyStore
+    from hippostream.bookkeeping.api_keys import ApiKey, ApiKeyStore
 
 MAX_RATE_LIMIT = 10**7
 
@@ -30,7 +30,7 @@ async def create_key(
     from hippostream.kafka.topics import note_that_keys_are_required
 
     secret, key = await (await _keys(call)).create(tenant, scope, name, rate_limit)
-    await (await call.client.memory()).bookkeeping.note_keyless(False)
+    await (await _keys(call)).note_keyless(False)
     notes = [] if "json" in call.meta else [f"{_described(key)}. It is shown only this once."]
     try:
         await note_that_keys_are_required(call.settings)

@@ -9,13 +9,13 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse, Response
 from fastapi.sse import EventSourceResponse, format_sse_event
 
+from hippostream.bookkeeping.chat_progress import Progress
 from hippostream.errors import HippostreamError
 from hippostream.gateway.errors import HttpError, as_http
 from hippostream.gateway.routes.answers import EVENT_STREAM, server_event
 from hippostream.gateway.routes.chat_progress import follow
 from hippostream.gateway.routes.chat_request import ChatRequest, read_chat_request
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, Writer, takes
-from hippostream.memory.store.side.progress import Progress
 from hippostream.schemas import Answer, Problem
 
 MODEL = "hippostream"

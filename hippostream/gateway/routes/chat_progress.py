@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 
+from hippostream.bookkeeping.chat_progress import Progress
 from hippostream.client import DEFAULT_TIMEOUT, Client
 from hippostream.errors import HippostreamError
 from hippostream.gateway.errors import HttpError
-from hippostream.memory.store.side.progress import Progress
 from hippostream.schemas import Answer, Problem
 
 _POLL_INTERVAL = 0.05

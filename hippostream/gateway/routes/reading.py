@@ -7,11 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
+from hippostream.bookkeeping.api_keys import Scope
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import Recollection, recall_for
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
 from hippostream.kafka.log import Activity
-from hippostream.memory.store.api_keys import Scope
 from hippostream.memory.store.store import Stats
 from hippostream.operations.dead_letters import DeadLetter, Unowned
 from hippostream.operations.inspection import SourceReport

@@ -50,7 +50,7 @@ class Centroids:
             vectors = sums / np.linalg.norm(sums, axis=1, keepdims=True)
         return cls(vectors, handicaps, floor)
 
-    def home(self, problem: Vector) -> int:
+    def shard_for(self, problem: Vector) -> int:
         return self.near(problem)[0]
 
     def near(self, query: Vector, leanings: NDArray[np.float64] | float = 0) -> list[int]:

@@ -140,7 +140,7 @@ class Exclusion(_Change):
     record: str
 
 
-class Watershed(_Change):
+class Format1Offsets(_Change):
     """Format 1 has applied the records below these offsets, and what won among them stays."""
 
     type: Literal["watershed"] = "watershed"
@@ -148,7 +148,7 @@ class Watershed(_Change):
 
 
 SourceChange = Arrival | Tombstone | Expiry | Ruling
-Change = SourceChange | Verdict | Pardon | Muting | Descent | Removal | Exclusion | Watershed
+Change = SourceChange | Verdict | Pardon | Muting | Descent | Removal | Exclusion | Format1Offsets
 
 _ADAPTER: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="type")])
 

@@ -188,8 +188,8 @@ class Head(BaseModel):
         return self._with(records={**self.records, content: record})
 
     def assigned(self, source: Source, shard: int) -> Self:
-        home = Shard(source.kind, shard)
-        shards = [*(each for each in self.shards if each != home), home]
+        chosen = Shard(source.kind, shard)
+        shards = [*(each for each in self.shards if each != chosen), chosen]
         return self._with(shards=shards, label=Label.of(source))
 
     def as_settled(self) -> Self:

@@ -10,7 +10,7 @@ import orjson
 from hippostream.database.connections import Call
 from hippostream.memory.model.document import Passage
 from hippostream.memory.model.vectors import cosine_of, from_hex, nearest_of, packed
-from hippostream.memory.store.among import scored
+from hippostream.memory.store.exact_search import scored
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Vector
 from hippostream.text.entities import Role

@@ -10,7 +10,7 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import Call
 from hippostream.database.keys import ShardKeys
-from hippostream.memory.store.among import having
+from hippostream.memory.store.exact_search import having
 
 
 class Holders(NamedTuple):

@@ -2,14 +2,14 @@
 
 from collections.abc import AsyncIterator
 
+from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.errors import Outage
 from hippostream.memory.model.alias import alias_of, is_alias
-from hippostream.memory.model.changes import Change, Exclusion, Removal, Watershed
+from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, Removal
 from hippostream.memory.model.head import Head
-from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.store import Store
-from hippostream.memory.store.watershed import WatershedStore
 from hippostream.schemas import DEFAULT_TENANT
 
 _MOST_ATTEMPTS = 100
@@ -33,8 +33,8 @@ async def snapshot(store: Store, tenant: str | None = None) -> AsyncIterator[Cha
         async for verdict in store.verdicts.as_changes(name):
             yield verdict
     if not tenant:
-        if offsets := await WatershedStore(store.database, store.keys.namespace).read():
-            yield Watershed(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
+        if offsets := await Format1OffsetStore(store.database, store.keys.namespace).read():
+            yield Format1Offsets(tenant=DEFAULT_TENANT, logged_at=0, offsets=offsets)
         async for records in Bookkeeping(store.database, store.keys.namespace).exclusions.pages():
             for record in records:
                 yield Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=record)

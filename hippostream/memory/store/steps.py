@@ -19,7 +19,7 @@ from hippostream.memory.model.trajectory import (
     StoredTrajectory,
 )
 from hippostream.memory.model.vectors import from_hex
-from hippostream.memory.store.among import scored
+from hippostream.memory.store.exact_search import scored
 from hippostream.memory.store.keywords import KeywordReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Outcome

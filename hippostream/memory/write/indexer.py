@@ -16,9 +16,9 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.heads import Identity, StoredHead
 from hippostream.memory.store.store import Store
 from hippostream.memory.write.evidence import evidence_call
-from hippostream.memory.write.homes import Homes
 from hippostream.memory.write.passages import Extract, PassageWriter
 from hippostream.memory.write.placing import Placing, place
+from hippostream.memory.write.shard_choice import ShardChooser
 from hippostream.memory.write.steps import StepWriter
 from hippostream.models.embedder import Embedder, Embeddings, Unembeddable
 from hippostream.outages import together
@@ -67,7 +67,7 @@ class Indexer:
         makes_room = not any(isinstance(change, Arrival | Ruling) for change in changes)
         batch = _Batch(Embeddings(self._embedder), when_full=makes_room)
         for round_ in _one_change_at_a_time(jobs):
-            await self._foresee(round_, Homes(self._store, batch.embeddings))
+            await self._foresee(round_, ShardChooser(self._store, batch.embeddings))
             async with together() as writing:  # Redis takes one part while the next is embedded
                 for part in _parts(round_):
                     fit = await _embedded(part, batch.embeddings)
@@ -79,7 +79,7 @@ class Indexer:
         jobs = [_Job((tenant, each), None) for each in source_ids]
         await self._finish(jobs, _Batch(Embeddings(self._embedder), when_full=True))
 
-    async def _foresee(self, jobs: list[_Job], homes: Homes) -> None:
+    async def _foresee(self, jobs: list[_Job], chooser: ShardChooser) -> None:
         """Texts are embedded before a head takes their version, which could not be undone."""
         arrivals = {job: job.change for job in jobs if isinstance(job.change, Arrival)}
         read = await self._heads.read([job.identity for job in arrivals])
@@ -91,20 +91,20 @@ class Indexer:
                 source = arrival.source  # the head's copy takes along what is worked out on it
                 by_kind[source.kind][job] = Placement(*job.identity, head.revision, source)
         for kind, placements in by_kind.items():
-            texts = await self._writers[kind].texts(await homes.foreseen(placements.values()))
+            texts = await self._writers[kind].texts(await chooser.foreseen(placements.values()))
             for job, its_texts in zip(placements, texts, strict=True):
                 job.texts = its_texts
 
     async def _finish(self, jobs: list[_Job], batch: _Batch) -> None:
         """A job takes two turns, and more only if another worker changes its source meanwhile."""
-        homes = Homes(self._store, batch.embeddings)
+        chooser = ShardChooser(self._store, batch.embeddings)
         for attempt in range(_MOST_ATTEMPTS):
             # 1. The head takes the change, or in the second turn is marked as settled.
             known = {job: job.foreseen for job in jobs if job.foreseen and not attempt}
             fresh = iter(await self._heads.read([job.identity for job in jobs if job not in known]))
             read = [known.get(job) or next(fresh) for job in jobs]
             offers = [
-                (j, h, await self._offer(j, h, homes)) for j, h in zip(jobs, read, strict=True)
+                (j, h, await self._offer(j, h, chooser)) for j, h in zip(jobs, read, strict=True)
             ]
             made = [(job, held, head) for job, held, head in offers if head]
             swaps = [offer[1:] for offer in made]
@@ -119,7 +119,7 @@ class Indexer:
             await asyncio.sleep(0.001 * attempt)
         raise Outage(f"Redis at {self._store.database.address} does not keep what is written.")
 
-    async def _offer(self, job: _Job, held: StoredHead, homes: Homes) -> Head | None:
+    async def _offer(self, job: _Job, held: StoredHead, chooser: ShardChooser) -> Head | None:
         """The head to write. None if the one that was read is already out of date."""
         head = held.head
         job.before = job.before or head
@@ -130,7 +130,7 @@ class Indexer:
             if not (record := await self._heads.record(job.identity, held.as_written.shards[-1])):
                 return None
             head = head.holding(content, record)
-        head = await homes.assigned(head, held)
+        head = await chooser.assigned(head, held)
         if job.change and head.settled:
             job.status = head.status_of(job.change, job.before)
         return head.as_announced() if job.status == "indexed" and head.settled else head

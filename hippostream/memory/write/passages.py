@@ -58,7 +58,7 @@ class PassageWriter:
         self, placements: Sequence[Placement[StoredDocument]], documents: list[dict[str, Passage]]
     ) -> list[dict[str, Passage]]:
         calls = [
-            Call("general/unknown", [self._home(placement).passages], list(passages))
+            Call("general/unknown", [self._shard_keys(placement).passages], list(passages))
             for placement, passages in zip(placements, documents, strict=True)
         ]
         replies = zip(documents, await self.store.database.run(calls), strict=True)
@@ -86,7 +86,7 @@ class PassageWriter:
         if parts := [self._arguments("", part) for part in to_stage(items)]:
             items = [(id_, "", b"") for id_ in passages]
         whole = self._arguments(record, items)
-        return Placing(_SCRIPT, self._home(placement), placement, whole, parts)
+        return Placing(_SCRIPT, self._shard_keys(placement), placement, whole, parts)
 
     def _arguments(self, record: str = "", passages: Sequence[Arguments] = ()) -> Arguments:
         return [record, *chain.from_iterable(passages)]
@@ -99,7 +99,7 @@ class PassageWriter:
         statements = (" ".join(triple) for triple in passage.triples)
         return list(map(normalise, [text, passage.title or "", passage.subject, *statements]))
 
-    def _home(self, placement: Placement[StoredDocument]) -> GraphKeys:
+    def _shard_keys(self, placement: Placement[StoredDocument]) -> GraphKeys:
         shard = placement.source.shard(self.store.generation.shards)
         return self.store.keys.graph(placement.tenant, shard)
 

@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from itertools import groupby
 from typing import Any
 
+from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
+from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.memory.model.alias import alias_of, is_alias
 from hippostream.memory.model.changes import (
     Arrival,
@@ -12,6 +14,7 @@ from hippostream.memory.model.changes import (
     Descent,
     Exclusion,
     Expiry,
+    Format1Offsets,
     Muting,
     Pardon,
     Removal,
@@ -19,15 +22,12 @@ from hippostream.memory.model.changes import (
     SourceChange,
     Tombstone,
     Verdict,
-    Watershed,
 )
 from hippostream.memory.model.document import StoredDocument
-from hippostream.memory.store.bookkeeping import Bookkeeping
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
 from hippostream.memory.store.store import Store
-from hippostream.memory.store.watershed import WatershedStore
 from hippostream.memory.write.forgetting import Forgetting
 from hippostream.memory.write.indexer import Indexer
 from hippostream.memory.write.passages import Extract
@@ -55,7 +55,7 @@ class Writer:
         self._forgetting = Forgetting(store)
         self._extractions = ExtractionCache(store.database, store.keys.namespace)
         self._exclusions = Bookkeeping(store.database, store.keys.namespace).exclusions
-        self._watershed = WatershedStore(store.database, store.keys.namespace)
+        self._format_1_offsets = Format1OffsetStore(store.database, store.keys.namespace)
 
     async def apply(self, changes: Sequence[Change]) -> _Statuses:
         """Each change's status. What it reports is on Redis's disk."""
@@ -86,8 +86,8 @@ class Writer:
                 await self._link(changes)
             case Exclusion():
                 await self._exclusions.add([each.record for each in changes])
-            case Watershed() as watershed:
-                await self._watershed.set_once(watershed.offsets)
+            case Format1Offsets() as reached:
+                await self._format_1_offsets.set_once(reached.offsets)
             case _:
                 return await self._indexer.index(changes)
         return ["applied"] * len(changes)

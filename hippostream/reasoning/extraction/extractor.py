@@ -13,7 +13,7 @@ from hippostream.memory.write.passages import Extract
 from hippostream.models import open_llm
 from hippostream.models.llm import LLM, Message, Meter, PromptFailed, PromptRefused
 from hippostream.models.probing import MOST_TRIES, ProbedLLM, pause_after
-from hippostream.outages import outlast
+from hippostream.outages import retry_outages
 from hippostream.reasoning import prompts
 from hippostream.reasoning.extraction.reply import names_in_reply, triples_in_reply
 from hippostream.schemas.fields import digest
@@ -40,7 +40,7 @@ class Extractor:
         address = tenant, document.id, content_hash
         # A tenant's passages queue for its share first, so another tenant's are not behind them.
         async with self._shares.setdefault(tenant, asyncio.Semaphore(self._concurrency)):
-            if cached := await outlast(self._cache.find, *address):
+            if cached := await retry_outages(self._cache.find, *address):
                 return cached
             listed = await self._reply(prompts.names_prompt(passage))
             words = f" {key_of(passage)} "
@@ -50,14 +50,14 @@ class Extractor:
             found = Extraction(names=names, triples=triples)
             if not related:  # not kept, so that a rebuild tries again
                 return found
-            return await outlast(self._cache.save, *address, found)
+            return await retry_outages(self._cache.save, *address, found)
 
     async def _reply(self, messages: list[Message]) -> str:
         tries = 0
         while True:
             try:
                 async with self._room:
-                    return await outlast(self._call, messages)
+                    return await retry_outages(self._call, messages)
             except PromptFailed as failure:
                 if (tries := tries + 1) == MOST_TRIES:
                     log.warning("An extraction was skipped after %d tries: %s", tries, failure)

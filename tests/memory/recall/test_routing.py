@@ -125,7 +125,7 @@ async def test_a_source_moves_with_its_problem_and_stays_with_its_like(routed):
 
 async def test_a_revision_has_one_shard_even_if_workers_disagree(routed, monkeypatch):
     choices = iter(range(100))
-    monkeypatch.setattr(Centroids, "home", lambda *_: next(choices) % SHARDS)
+    monkeypatch.setattr(Centroids, "shard_for", lambda *_: next(choices) % SHARDS)
     with monkeypatch.context() as dying:
         dying.setattr("hippostream.memory.model.head.Head.as_settled", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):

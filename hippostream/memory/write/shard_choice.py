@@ -16,8 +16,8 @@ from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Embeddings, Unembeddable, Vector
 
 
-class Homes:
-    """It keeps the centroids that it has read: use one a batch."""
+class ShardChooser:
+    """A chooser keeps the centroids that it has read, so make a new one for each batch."""
 
     def __init__(self, store: Store, embeddings: Embeddings) -> None:
         self._store = store
@@ -25,10 +25,12 @@ class Homes:
         self._centroids: dict[str, Centroids | None] = {}
 
     async def foreseen(self, placements: Collection[Placement[Any]]) -> list[Placement[Any]]:
-        """Each with the shard that its head is about to choose."""
-        problems = [p.source.problem for p in placements if await self._placing(p.tenant, p.source)]
+        """Gives each placement the shard that its head is about to choose."""
+        problems = [
+            p.source.problem for p in placements if await self._centroids_for(p.tenant, p.source)
+        ]
         await vectors_of(problems, self._store.generation, self._embeddings)  # all at once
-        return [replace(p, shard=await self._home(p.tenant, p.source)) for p in placements]
+        return [replace(p, shard=await self._shard_for(p.tenant, p.source)) for p in placements]
 
     async def assigned(self, head: Head, held: StoredHead) -> Head:
         """A revision keeps the shard that was first chosen for it.
@@ -40,17 +42,17 @@ class Homes:
             return head
         if head.revision == held.as_written.revision:
             return head.assigned(source, held.as_written.shards[-1].number)
-        return head.assigned(source, await self._home(held.identity[0], source, head.floor))
+        return head.assigned(source, await self._shard_for(held.identity[0], source, head.floor))
 
-    async def _home(self, tenant: str, source: Source, floor: int = 0) -> int:
-        generation, centroids = self._store.generation, await self._placing(tenant, source)
+    async def _shard_for(self, tenant: str, source: Source, floor: int = 0) -> int:
+        generation, centroids = self._store.generation, await self._centroids_for(tenant, source)
         if not centroids or floor > centroids.floor or not isinstance(source, StoredTrajectory):
             return source.shard(generation.shards)
         vectors = await vectors_of([source.problem], generation, self._embeddings)
-        return centroids.home(vectors[0]) if vectors else source.shard(generation.shards)
+        return centroids.shard_for(vectors[0]) if vectors else source.shard(generation.shards)
 
-    async def _placing(self, tenant: str, source: Source) -> Centroids | None:
-        """The centroids that place this source."""
+    async def _centroids_for(self, tenant: str, source: Source) -> Centroids | None:
+        """Gives the centroids that decide this source's shard, if any do."""
         if not isinstance(source, StoredTrajectory):
             return None
         if tenant not in self._centroids:
@@ -61,7 +63,7 @@ class Homes:
 async def vectors_of(
     problems: Sequence[str], generation: Generation, embeddings: Embeddings
 ) -> list[Vector]:
-    """Without those on which the embedder fails: their trajectories are rejected anyway."""
+    """Leaves out the problems on which the embedder fails, as they are rejected anyway."""
     parts = list(map(generation.parts_of, problems))
     try:
         embedded = await embeddings.of(text for its in parts for text in its)

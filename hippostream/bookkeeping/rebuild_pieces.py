@@ -9,16 +9,13 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from hippostream.bookkeeping.workers import intake_of
 from hippostream.database import Database
 from hippostream.database.connections import Call, command
 from hippostream.database.keys import piece_keys
-from hippostream.memory.model.generation import Generation
-from hippostream.memory.store.bookkeeping import intake_of
 from hippostream.schemas.fields import digest
 from hippostream.schemas.offsets import Partition, partition_name
 from hippostream.settings import Settings
-
-"""How long a piece stays with a worker that gives no sign of life."""
 
 
 class Piece(BaseModel):
@@ -36,20 +33,20 @@ class Piece(BaseModel):
         return f"{partition_name(self.partition)}:{self.start:019d}-{self.stop}"
 
 
-class Standing(NamedTuple):
+class PieceStates(NamedTuple):
     has_workers: bool
     waiting: list[Piece]
     done: list[Piece]
     dropped: list[Piece]
-    """Neither on offer nor in a worker's hands."""
+    """These are neither on offer nor in a worker's hands."""
 
 
 class PieceStore:
     """Only processes that would make the same of a record see the same pieces."""
 
-    def __init__(self, database: Database, generation: Generation, settings: Settings) -> None:
+    def __init__(self, database: Database, generation: str, settings: Settings) -> None:
         llm = settings.llm_model if settings.extraction == "llm" else None
-        terms = digest(generation.name, intake_of(settings), llm)
+        terms = digest(generation, intake_of(settings), llm)
         self._database = database
         self._keys = self._waiting, self._taken = piece_keys(settings.namespace, terms)
         self._lease_ms = round(1000 * settings.timings.piece_lease)
@@ -59,17 +56,17 @@ class PieceStore:
         if words:
             await self._write(self._waiting, "HSETEX", *self._leased(len(pieces)), *words)
 
-    async def standing(self, pieces: Sequence[Piece]) -> Standing:
+    async def states(self, pieces: Sequence[Piece]) -> PieceStates:
         arguments: list[int | str] = [self._lease_ms, *(piece.name for piece in pieces)]
         call = Call("log/read_pieces", self._keys, arguments)
         [(has_workers, *states)] = await self._database.run([call])
         found: defaultdict[str, list[Piece]] = defaultdict(list)
         for piece, state in zip(pieces, states, strict=True):
             found[state].append(piece)
-        return Standing(bool(has_workers), found["waiting"], found["done"], found["dropped"])
+        return PieceStates(bool(has_workers), found["waiting"], found["done"], found["dropped"])
 
     async def withdraw(self, piece: Piece) -> bool:
-        """False if a worker has taken it."""
+        """Returns False if a worker has already taken the piece."""
         return bool(await self._write(self._waiting, "HDEL", piece.name))
 
     async def take(self) -> Piece | None:

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from hippostream.runtime.turns.backlog import Backlog
-from hippostream.runtime.turns.lines import Lines, Ticket
+from hippostream.runtime.fairness.backlog import Backlog
+from hippostream.runtime.fairness.lines import Lines, Ticket
 
 Choice = Callable[[Lines, Collection[list[Ticket]]], list[Ticket]]
 """Given the work in hand, takes the next piece from the lines. None is taken if none may start."""

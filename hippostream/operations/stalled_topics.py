@@ -9,16 +9,16 @@ from hippostream.kafka.log import Log
 from hippostream.schemas.offsets import Partition
 
 
-async def standing_still(log: Log, seconds: float) -> list[str]:
-    """Watches for so long, unless every topic is seen to move before."""
+async def stalled_topics(log: Log, seconds: float) -> list[str]:
+    """Watches for up to so many seconds, and gives the topics whose offsets did not move."""
     topics = log.topics
     groups = {topic: topics.stream_group(topic) for topic in topics.streamed}
     groups[topics.problems] = topics.query_group
-    attended = [topic for topic, group in groups.items() if await log.member_count(group)]
+    consumed = [topic for topic, group in groups.items() if await log.member_count(group)]
     before, until = await log.committed_by(topics.groups), time.monotonic() + seconds
     waiting = {
         partition[0]
-        for partition, extent in (await log.extents(attended) if attended else {}).items()
+        for partition, extent in (await log.extents(consumed) if consumed else {}).items()
         if await _has_records(
             log, partition, extent[max(before.get(partition, 0) - extent.start, 0) :]
         )

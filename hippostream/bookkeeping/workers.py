@@ -1,4 +1,4 @@
-"""What workers and gateways note for each other, outside any generation."""
+"""What the workers note for each other, outside any generation."""
 
 from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class RecordSet:
         calls = [command(self.key, "SADD", n, when_full=self.when_full) for n in names]
         await self.database.run(calls, durably=True)
 
-    async def among(self, names: Sequence[str]) -> set[str]:
+    async def members_among(self, names: Sequence[str]) -> set[str]:
         found = await self.database.read("SMISMEMBER", self.key, *names) if names else ()
         return {name for name, is_member in zip(names, found, strict=True) if is_member}
 
@@ -39,7 +39,7 @@ class Bookkeeping:
         self._database = database
         self._keys = log_keys(namespace)
         self.exclusions = RecordSet(database, self._keys.refused)
-        """Refused for a quota, or for killing workers. A replay must skip them."""
+        """The records that a worker refused although they are valid. A replay must skip them."""
         self.republished = RecordSet(database, self._keys.republished, when_full=True)
 
     async def count_deaths(self, names: Sequence[str], change: int) -> int:
@@ -49,25 +49,12 @@ class Bookkeeping:
         return int(*await self._database.run([call]))
 
     async def claim_pruning(self, pause_ms: int) -> bool:
-        """True for one worker in each pause."""
+        """Returns True to one worker in each pause, and that worker then prunes."""
         call = command(self._keys.pruning, "SET", 1, "NX", "PX", pause_ms, when_full=True)
         return any(await self._database.run([call]))
 
-    async def note_keyless(self, is_keyless: bool) -> None:
-        words = ("SET", "1") if is_keyless else ("DEL",)
-        await self._database.run([command(self._keys.keyless, *words, when_full=True)])
-
-    async def is_noted_as_keyless(self) -> bool:
-        return bool(await self._database.read("EXISTS", self._keys.keyless))
-
-    async def spend(self, key_id: str, a_minute: int, count: int, *, on_credit: bool) -> float:
-        """Takes from an API key's allowance. If that is used up, returns the seconds to wait."""
-        arguments: list[int | str] = [key_id, a_minute, count, int(on_credit)]
-        call = Call("api_keys/spend", [self._keys.allowances], arguments, when_full=True)
-        return int(*await self._database.run([call])) / 1000
-
     async def note_intake(self, settings: Settings) -> None:
-        """So that a rebuild does not store what the workers mask."""
+        """Notes the workers' settings, so that a rebuild does not store what they mask."""
         key, text = self._keys.intake, intake_of(settings)
         if await self._database.read("GET", key) != text:
             await self._database.run([command(key, "SET", text, when_full=True)])
@@ -82,5 +69,5 @@ class Bookkeeping:
 
 
 def intake_of(settings: Settings) -> str:
-    """The settings that decide what is stored of a record."""
+    """Gives the settings that decide what is stored of a record, as JSON."""
     return settings.model_dump_json(include=_INTAKE_SETTINGS)

@@ -6,8 +6,8 @@ from itertools import count
 import pytest
 
 from hippostream.kafka.records import SENDER_HEADER, Record
-from hippostream.runtime.turns import backlog as limits
-from hippostream.runtime.turns.backlog import Backlog
+from hippostream.runtime.fairness import backlog as limits
+from hippostream.runtime.fairness.backlog import Backlog
 from hippostream.streams.batches import BATCH_SIZE, next_batch
 
 _offsets = count()

@@ -8,7 +8,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hippostream.database import Database
-from hippostream.database.connections import command
+from hippostream.database.connections import Call, command
+from hippostream.database.keys import api_keys_key, log_keys
 from hippostream.errors import HippostreamError
 from hippostream.schemas.fields import now_ms
 
@@ -32,15 +33,19 @@ class ApiKey(BaseModel):
 @dataclass(frozen=True)
 class ApiKeyStore:
     database: Database
-    key: str
+    namespace: str
     revoked_in_the_log: set[str] = field(default_factory=set)
     """The ids of keys that are not valid, whatever Redis says of them."""
     _last_read: dict[str, ApiKey] = field(default_factory=dict)
 
+    @property
+    def key(self) -> str:
+        return api_keys_key(self.namespace)
+
     async def create(
         self, tenant: str, scope: Scope, name: str | None = None, rate_limit: int | None = None
     ) -> tuple[str, ApiKey]:
-        """The secret, and what is known of it from now on."""
+        """Returns the new key's secret, which is not stored, and its record."""
         hashed = _hash(secret := KEY_PREFIX + secrets.token_hex(24))
         key = ApiKey(
             id=hashed[:12],
@@ -74,6 +79,22 @@ class ApiKeyStore:
 
     async def exist(self) -> bool:
         return bool(await self.database.read("EXISTS", self.key))
+
+    async def note_keyless(self, is_keyless: bool) -> None:
+        """Keeps Kafka's answer that no key was ever made, so that it need not be asked again."""
+        words = ("SET", "1") if is_keyless else ("DEL",)
+        await self.database.run([command(log_keys(self.namespace).keyless, *words, when_full=True)])
+
+    async def is_noted_as_keyless(self) -> bool:
+        return bool(await self.database.read("EXISTS", log_keys(self.namespace).keyless))
+
+    async def spend(self, key_id: str, a_minute: int, count: int, *, on_credit: bool) -> float:
+        """Takes from an API key's allowance. If that is used up, returns the seconds to wait."""
+        arguments: list[int | str] = [key_id, a_minute, count, int(on_credit)]
+        call = Call(
+            "api_keys/spend", [log_keys(self.namespace).allowances], arguments, when_full=True
+        )
+        return int(*await self.database.run([call])) / 1000
 
     async def _by_hash(self) -> dict[str, ApiKey]:
         held = await self.database.read("HGETALL", self.key)

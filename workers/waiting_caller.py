@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from hippostream.bookkeeping.chat_progress import Progress
 from hippostream.errors import Outage
 from hippostream.memory import Memory
-from hippostream.memory.store.side.progress import Progress
 from hippostream.outages import together
 from hippostream.reasoning.loop import Listener
 from hippostream.reasoning.solver import Solved
@@ -23,8 +23,8 @@ class _CallerGone(Exception):
 
 
 @dataclass
-class Attendance:
-    """Redis carries both signals, and its outages stop nothing."""
+class WaitingCaller:
+    """The reply so far and the caller's leaving both pass through Redis. No outage stops work."""
 
     solving: Callable[[Listener | None], Awaitable[Solved]]
     model: str
@@ -39,7 +39,7 @@ class Attendance:
         try:
             await self._require_caller()
             async with together() as tasks:
-                tasks.create_task(self._attend())
+                tasks.create_task(self._keep_in_touch())
                 solved = await self.solving(listener)
                 self._replies.put_nowait(None)
         except _CallerGone:
@@ -58,7 +58,7 @@ class Attendance:
             if await self.memory.progress.is_abandoned(self.problem.tenant, self.problem_id):
                 raise _CallerGone
 
-    async def _attend(self) -> None:
+    async def _keep_in_touch(self) -> None:
         """It ends by itself, since Redis's client can swallow a cancellation."""
         task = asyncio.current_task()
         while task and not task.cancelling():

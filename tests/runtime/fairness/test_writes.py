@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from hippostream import Document, Trajectory
+from hippostream.bookkeeping.out_of_order import OutOfOrderStore
 from hippostream.memory import Memory
-from hippostream.memory.store.ahead import AheadStore
 from hippostream.memory.write.writer import Writer
-from hippostream.runtime.turns import backlog
+from hippostream.runtime.fairness import backlog
 from hippostream.schemas import Topics
 from tests.support.memory import APPLES, CIRCLE
 from tests.support.samples.history import empty_redis
@@ -113,7 +113,7 @@ async def test_a_rebuild_keeps_a_write_that_went_ahead_although_its_worker_has_g
 async def test_a_write_is_listed_as_ahead_only_until_the_backlog_has_ended(
     kafka, gate, database, settings
 ):
-    listed = AheadStore(database, settings.namespace)
+    listed = OutOfOrderStore(database, settings.namespace)
     assert await listed.read() == [(kafka.topic("trajectories"), 0, 20)]
     gate.set()
     await kafka.records("receipts", 21)

@@ -14,8 +14,8 @@ from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
 from hippostream.kafka.rereading import read_again
-from hippostream.outages import outlast
-from hippostream.runtime.turns.lines import Lines, Ticket
+from hippostream.outages import retry_outages
+from hippostream.runtime.fairness.lines import Lines, Ticket
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ class Backlog:
                     wanted = {
                         t.coordinates: t for t in chain(missing, self._next_to_hold(missing[0]))
                     }
-                    for record in await outlast(self._read, wanted.values()):
+                    for record in await retry_outages(self._read, wanted.values()):
                         found[record.coordinates] = record
                         self._hold(wanted[record.coordinates], record)
         return [found[each.coordinates] for each in tickets]

@@ -1,4 +1,4 @@
-"""The records that Redis holds beyond its applied offsets. A rebuild must replay them too."""
+"""Lists the records that were applied before an earlier one. A rebuild must replay them too."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from hippostream.schemas.offsets import Offsets, Partition, parse_partition, par
 _RECORDS_A_CALL = 1000
 
 
-class AheadStore:
+class OutOfOrderStore:
     def __init__(self, database: Database, namespace: str) -> None:
         self._database = database
         self._key = log_keys(namespace).ahead
@@ -27,7 +27,7 @@ class AheadStore:
         await self._database.run(calls)
 
     async def read(self) -> list[tuple[str, int, int]]:
-        """The topic, the partition and the offset of each."""
+        """Gives each record's topic, partition and offset."""
         pages = self._database.scan("zscan", self._key)
         names = [name.rpartition(":") async for page in pages for name, _ in page]
         return [(*parse_partition(partition), int(offset)) for partition, _, offset in names]

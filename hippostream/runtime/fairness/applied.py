@@ -1,8 +1,9 @@
 """Keeps Redis's note of how far it holds a topic true, while records are applied in any order.
 
 The note is an offset below which Redis holds everything. A record that is applied beyond it is
-*ahead*, and is listed in Redis for a rebuild to find. This worker applies it again whenever Redis
-has lost writes, or a rebuild has begun too early to find it. If the worker dies, Kafka delivers it.
+*out of order*, and is listed in Redis for a rebuild to find. This worker applies it again whenever
+Redis has lost writes, or a rebuild has begun too early to find it. If the worker dies, Kafka
+delivers it again.
 """
 
 import asyncio
@@ -11,13 +12,13 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
+from hippostream.bookkeeping.loss_detector import LossDetector
+from hippostream.bookkeeping.out_of_order import OutOfOrderStore
 from hippostream.kafka.ledger import Ledger
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generations
-from hippostream.memory.store.ahead import AheadStore
-from hippostream.memory.store.witness import Witness
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import Accepted
 from hippostream.runtime.replay import changes_at
@@ -38,19 +39,19 @@ class Applied:
         self._memory = memory
         self._catch_up = catch_up
         self._ledger = ledger
-        self._witness = Witness(memory.database, memory.namespace)
-        self._listed = AheadStore(memory.database, memory.namespace)
-        self._ahead: defaultdict[Partition, dict[int, bool]] = defaultdict(dict)
+        self._loss_detector = LossDetector(memory.database, memory.namespace)
+        self._listed = OutOfOrderStore(memory.database, memory.namespace)
+        self._out_of_order: defaultdict[Partition, dict[int, bool]] = defaultdict(dict)
         """For each offset, whether it is noted: every generation has it then, or will find it."""
         self._written_to: set[str] = set()
-        """The generations that hold all that is ahead, or will once they are rebuilt."""
+        """The generations that hold every record that is out of order, or will once rebuilt."""
         self._restorations = 0
-        """How often what is ahead has been applied again."""
+        """How often what is out of order has been applied again."""
         self._noting = asyncio.Lock()
 
     async def before(self, records: Sequence[Record]) -> Before:
         """Fills Redis if it has lost earlier records."""
-        if not self._witness.is_placed:
+        if not self._loss_detector.has_begun:
             async with self._noting:
                 await self._restored()
         partitions = {(record.topic, record.partition) for record in records}
@@ -68,34 +69,34 @@ class Applied:
         self._ledger.mark_applied(*records)
         places = [each.record.coordinates for each in written]
         for topic, number, offset in places:
-            self._ahead[topic, number][offset] = False
+            self._out_of_order[topic, number][offset] = False
         async with self._noting:
             while True:
-                # Taken first, so that the witness is renewed after all that lies below them.
+                # Taken first, so that the loss detector is renewed after all that lies below them.
                 ends = {p: self._ledger.applied_below(p) for p in noted}
                 stretches = {p: range(noted[p], end) for p, end in ends.items()}
                 await self._listed.add([(t, n, at) for t, n, at in places if at >= ends[t, n]])
                 if await self._memory.generations.note_applied(await self._restored(), stretches):
                     break
             for topic, number, offset in places:
-                self._ahead[topic, number][offset] = True
+                self._out_of_order[topic, number][offset] = True
             await self._listed.drop_below(ends)
             for partition, end in ends.items():
-                self._ahead[partition] = {
-                    k: v for k, v in self._ahead[partition].items() if k >= end
+                self._out_of_order[partition] = {
+                    k: v for k, v in self._out_of_order[partition].items() if k >= end
                 }
 
     async def keep(self) -> None:
         """A chore, for the times when no batch comes to an end."""
-        if any(self._ahead.values()):
+        if any(self._out_of_order.values()):
             async with self._noting:
                 await self._restored()
 
     async def _restored(self) -> Generations:
-        """Returns the generations, once none of them can miss what is ahead."""
-        for partition in self._ahead.keys() - self._ledger.partitions:
-            del self._ahead[partition]  # it has caught up, or is delivered again
-        if not await self._witness.renew():
+        """Returns the generations, once none of them can miss what is out of order."""
+        for partition in self._out_of_order.keys() - self._ledger.partitions:
+            del self._out_of_order[partition]  # it has caught up, or is delivered again
+        if not await self._loss_detector.renew():
             self._written_to.clear()
         current = await self._memory.ensure_generations()
         if not (names := {each.name for each in current.all}) <= self._written_to:
@@ -110,13 +111,13 @@ class Applied:
 
     async def _apply_again(self, *, noted_too: bool) -> None:
         self._restorations += 1
-        ahead = [
+        out_of_order = [
             (*partition, offset)
-            for partition, offsets in self._ahead.items()
+            for partition, offsets in self._out_of_order.items()
             for offset, is_noted in offsets.items()
             if noted_too or not is_noted
         ]
-        await self._listed.add(ahead)
-        async with aclosing(changes_at(self._log, self._memory, ahead)) as batches:
+        await self._listed.add(out_of_order)
+        async with aclosing(changes_at(self._log, self._memory, out_of_order)) as batches:
             async for changes in batches:
                 await self._memory.apply(changes, {})

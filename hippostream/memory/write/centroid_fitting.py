@@ -8,7 +8,7 @@ import numpy as np
 
 from hippostream.memory.model.centroids import FEWEST_SHARDS, Centroids
 from hippostream.memory.store.store import Store
-from hippostream.memory.write.homes import vectors_of
+from hippostream.memory.write.shard_choice import vectors_of
 from hippostream.models.embedder import Embedder, Embeddings
 
 log = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ _MOST_OF_ONE_PERSON = 4  # so that a centroid, which outlives forgetting, is no 
 
 
 async def fit_centroids(live: Store, new: Store, embedder: Embedder) -> None:
-    """Before the new generation is named, since nothing may be placed without them."""
+    """Call it before the workers learn of the new generation, which they place sources by."""
     if new.generation.shards < FEWEST_SHARDS:
         return
     fitted = {tenant: await _fit(live, new, embedder, tenant) for tenant in await live.tenants()}

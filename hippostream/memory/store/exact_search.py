@@ -10,7 +10,7 @@ from hippostream.database import Database
 from hippostream.database.connections import Call
 
 MOST_SCORED = 8_000
-"""Items of one shard. Past that, the remaining sources are left to the index."""
+"""Past so many items of one shard, the remaining sources are left to the index."""
 
 
 async def scored(
@@ -21,7 +21,7 @@ async def scored(
     source_ids: Sequence[str],
     *options: str,
 ) -> list[Any]:
-    """Rows that begin with a score and an element: each element once, and the nearest first."""
+    """Gives a row for each element, nearest first. A row begins with its score and element."""
 
     async def of_shard(keys: Sequence[str]) -> list[Any]:
         rest, rows = source_ids, list[Any]()
@@ -42,7 +42,7 @@ async def scored(
 async def having(
     database: Database, key: str, prefixes: Sequence[str], suffixes: Sequence[str]
 ) -> list[list[int]]:
-    """For each prefix, the numbers of the suffixes with which it is in a sorted set."""
+    """Says for each prefix which suffixes, by their indexes, complete it to a set's member."""
     if not suffixes:
         return [[] for _ in prefixes]
     [reply] = await database.run(
