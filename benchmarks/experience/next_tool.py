@@ -45,7 +45,7 @@ async def show_repairs(client: Client, sources: list[StoredTrajectory]) -> None:
     for source in (source for source in sources if source.outcome == "correct"):
         for position, turn in enumerate(source.turns):
             if turn.failed and (repair := source.repair(position)):
-                error = turn.result_in(source.steps[position])
+                error = turn.result or ""
                 [first] = await client.recall(error, kind="step", limit=1)
                 print(f"{error!r} recalls its repair first: {first.id == source.step_ids[repair]}")
 

@@ -1,7 +1,7 @@
 """Reads messages into a run whose calls have outcomes. The whole product reads runs from here."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hippostream.actions.calls import actions_of
@@ -19,15 +19,7 @@ def run_reader(
     """`tools` are names or definitions. A result that matches the pattern has not worked."""
 
     def judge(call: Call, result: Result) -> CallOutcome:
-        if result.outcome and not (failure_pattern and re.search(failure_pattern, result.text)):
-            return result.outcome
-        return outcome_of(
-            actions_of(call.tool, call.arguments, reader.run.tools.get(call.tool)),
-            result.text,
-            is_error=result.is_error,
-            exit_code=result.exit_code,
-            failure_pattern=failure_pattern,
-        )
+        return outcome_for(call, result, reader.run.tools.get(call.tool), failure_pattern)
 
     reader = RunReader(judge, tools_in(tools), request)
     return reader
@@ -41,6 +33,20 @@ def read_run(
     request: str | None = None,
 ) -> Run:
     return run_reader(tools=tools, failure_pattern=failure_pattern, request=request).take(messages)
+
+
+def outcome_for(
+    call: Call, result: Result, schema: Mapping[str, Any] | None, failure_pattern: str | None = None
+) -> CallOutcome:
+    if result.outcome and not (failure_pattern and re.search(failure_pattern, result.text)):
+        return result.outcome
+    return outcome_of(
+        actions_of(call.tool, call.arguments, schema),
+        result.text,
+        is_error=result.is_error,
+        exit_code=result.exit_code,
+        failure_pattern=failure_pattern,
+    )
 
 
 def run_of(trajectory: Trajectory, failure_pattern: str | None = None) -> Run | None:

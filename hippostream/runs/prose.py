@@ -63,9 +63,9 @@ def calls_in(value: object) -> Iterator[Call]:
                 yield CallInText(*call) if fields.get("in_text") else call
 
 
-def written_call(text: str) -> Call:
+def written_call(text: str, tool: str | None = None) -> Call:
     """Reads a call in a model's own notation, such as `Search[Oslo]` or `go north`."""
-    tool = found[0] if (found := _TOOL.search(text)) else "action"
+    tool = tool or (found[0] if (found := _TOOL.search(text)) else "action")
     given = text.removeprefix(tool).strip()
     is_bracketed = given[:1] + given[-1:] in ("()", "[]")
     return Call(tool, parsed(given[1:-1] if is_bracketed else given), written=text)

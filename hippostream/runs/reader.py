@@ -9,7 +9,7 @@ from hippostream.runs.formats import read_parts, stands_alone
 from hippostream.runs.model import Call, Judge, Result, Run, Step
 from hippostream.runs.own_advice import is_advice_alone, without_advice
 from hippostream.runs.parts import CallInText, Heard, Instructions, Part, Unplaced, Words
-from hippostream.runs.rendering import LONGEST_RESULT, step_text
+from hippostream.runs.rendering import LONGEST_RESULT
 from hippostream.runs.tools import tools_in
 from hippostream.runs.values import bounded
 from hippostream.schemas import Refusal
@@ -121,7 +121,7 @@ class RunReader:
         """The run begins with the user's first words. An agent's greeting is no part of it."""
         run = self.run
         is_unasked = not run.request and len(run.steps) == 1 and not run.steps[0].call
-        if is_unasked and len(step_text(run.steps[0])) <= _LONGEST_GREETING:
+        if is_unasked and len("\n".join(run.steps[0].words)) <= _LONGEST_GREETING:
             run.steps.clear()
         run.heard.append(text)
         self._find_request()

@@ -1,15 +1,14 @@
-"""Renders a run's steps as text, and the state in which each was taken."""
+"""A step as it is stored, and the texts that are made of it. No text is ever parsed back."""
 
 from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
-from hippostream.runs.model import Call, Run, Step, is_greeting, no_request
-from hippostream.runs.values import as_text, bounded
+from hippostream.runs.model import Call, CallOutcome, Run, Step, is_greeting, no_request
+from hippostream.runs.values import as_text, bounded, shallow
 from hippostream.schemas.limits import MAX_STEPS
 from hippostream.text.keywords import code_keywords_in
 from hippostream.text.splitting import split_steps
@@ -24,46 +23,77 @@ _TOOLS_NAMED = 2
 _MOST_OMITTED = 500
 
 
-def call_text(call: Call) -> str:
-    return f"{call.tool}({as_text(call.arguments)})" if call.written is None else call.written
+class StepRecord(BaseModel):
+    """A step of a run, with its long texts cut. It depends on no other step."""
 
-
-def result_text(step: Step) -> str:
-    return bounded(step.result.text, LONGEST_RESULT) if step.result else ""
-
-
-def step_text(step: Step) -> str:
-    lines = list(step.words)
-    if step.call:
-        lines.append(f"Action: {bounded(call_text(step.call), LONGEST_CALL)}")
-    if result := result_text(step):
-        lines.append(f"{'Failed' if step.failed else 'Result'}: {result}")
-    return "\n".join(lines)
-
-
-class Turn(BaseModel):
-    """What a step of a run has beside its text."""
-
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
     heard: str = ""
     """What the user said just before it."""
+    words: str = ""
     tool: str | None = None
+    arguments: Any = ""
+    written: str | None = None
+    """How the model wrote the call, if that was in a notation of its own."""
+    is_parallel: bool = False
+    result: str | None = None
     failed: bool = False
-    result_length: int = 0
+    outcome: CallOutcome | None = None
+    """It is null if there is no result, or if the step was stored before format 3."""
     omitted: list[str] = Field(default_factory=list)
-    """The codes in what was cut from a long action or result, so that they still find the step."""
+    """The codes in what was cut from a long call or result, so that they still find the step."""
 
-    def result_in(self, step: str) -> str:
-        return step[len(step) - self.result_length :]
+    @classmethod
+    def of(cls, step: Step) -> Self:
+        heard, words = "\n\n".join(step.heard), "\n".join(step.words)
+        if not step.call:
+            return cls(heard=heard, words=words)
+        call, result = step.call.shortened(LONGEST_CALL), step.result.text if step.result else ""
+        record = cls(
+            heard=heard,
+            words=words,
+            tool=call.tool,
+            arguments=shallow(call.arguments),
+            written=call.written,
+            is_parallel=step.is_parallel,
+            result=bounded(result, LONGEST_RESULT) if step.result else None,
+            failed=step.failed,
+            outcome=step.outcome,
+        )
+        if len(whole := call_text(step.call)) <= LONGEST_CALL and len(result) <= LONGEST_RESULT:
+            return record
+        omitted = code_keywords_in(f"{whole}\n{result}") - code_keywords_in(record.text)
+        return record.model_copy(update={"omitted": sorted(omitted)[:_MOST_OMITTED]})
+
+    @property
+    def call(self) -> Call | None:
+        return Call(self.tool, self.arguments, written=self.written) if self.tool else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def result_length(self) -> int:
+        """How many characters at the end of the step's text are its result."""
+        return len(self.result or "")
+
+    @property
+    def text(self) -> str:
+        """Ids are hashes of this, so it must not change."""
+        lines = [self.words] if self.words else []
+        if call := self.call:
+            lines.append(f"Action: {bounded(call_text(call), LONGEST_CALL)}")
+        if self.result:
+            lines.append(f"{'Failed' if self.failed else 'Result'}: {self.result}")
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
 class RenderedRun:
+    """A run or a solution as the texts that are indexed and recalled."""
+
     problem: str
     steps: list[str]
-    turns: list[Turn]
-    """One for each step. None for one question and its answer, which is a solution as any other."""
+    turns: list[StepRecord]
+    """There is one for each step. A solution has none, and nor has one question with its answer."""
     heard: str = ""
     """What the user has said since the last step."""
 
@@ -72,16 +102,15 @@ class RenderedRun:
         """Raises a `Refusal` for a run that has no request."""
         if not run.request:
             raise no_request()
-        has_calls = any(step.call for step in run.steps)
-        texts, turns = [], []
-        for step in run.steps:
-            text = step_text(step)
-            pieces = [text] if has_calls else split_steps(text, MAX_STEPS // len(run.steps))
-            texts += pieces
-            turns += [_turn(step, text), *[Turn()] * (len(pieces) - 1)]
-        if not has_calls and len(run.steps) == 1:
-            turns = []
-        return cls(run.request, texts, turns, "\n\n".join(run.heard))
+        records = list(map(StepRecord.of, run.steps))
+        if is_a_chat := not any(record.tool for record in records):
+            records = [
+                StepRecord(heard="" if number else reply.heard, words=piece)
+                for reply in records
+                for number, piece in enumerate(split_steps(reply.words, MAX_STEPS // len(records)))
+            ]
+        turns = [] if is_a_chat and len(run.steps) == 1 else records
+        return cls(run.request, [record.text for record in records], turns, "\n\n".join(run.heard))
 
     @property
     def latest_request(self) -> str:
@@ -90,49 +119,36 @@ class RenderedRun:
 
     @property
     def cue(self) -> str:
-        """Of the step that is to come."""
-        turns = self.turns or [Turn()] * len(self.steps)
-        return cues(self.problem, self.steps, [*turns, Turn(heard=self.heard)])[-1]
+        """The text that stands for the state of the step that is to come."""
+        records = self.turns or [StepRecord(words=step) for step in self.steps]
+        return cues(self.problem, [*records, StepRecord(heard=self.heard)])[-1]
 
 
-def cues(problem: str, steps: Sequence[str], turns: Sequence[Turn]) -> list[str]:
-    """For each step, the text that stands for its state.
+def call_text(call: Call) -> str:
+    return f"{call.tool}({as_text(call.arguments)})" if call.written is None else call.written
 
-    After the first step that is the latest turns alone: openers are generic. A request that
-    follows a greeting is the real opening.
+
+def cues(problem: str, steps: list[StepRecord]) -> list[str]:
+    """Returns for each step the text that stands for its state.
+
+    After the first step that is only what has just happened, as most runs open alike. A request
+    that follows a greeting is the real opening.
     """
-    has_calls = any(turn.tool for turn in turns)
+    has_calls = any(step.tool for step in steps)
     found, tools = [problem], deque[str](maxlen=_TOOLS_NAMED)
-    for step, (last, turn) in zip(steps, pairwise(turns), strict=False):
+    for last, step in pairwise(steps):
         tools += [last.tool] if last.tool else []
-        if not has_calls and not turn.heard:  # the sentences of a reply share their state
+        if not has_calls and not step.heard:  # the sentences of a reply share their state
             found.append(found[-1])
-        elif turn.heard and len(found) == 1 and is_greeting(problem):
-            found.append(turn.heard)
-        elif last.failed and not turn.heard:
-            found.append(last.result_in(step) or step)
+        elif step.heard and len(found) == 1 and is_greeting(problem):
+            found.append(step.heard)
+        elif last.failed and not step.heard:
+            found.append(last.result or last.text)
         else:
-            result = f"{last.tool}: {last.result_in(step)[:_OF_A_RESULT]}"
-            latest = bounded(turn.heard, _OF_THE_USER), result if last.tool else step[-_OF_A_REPLY:]
+            result = f"{last.tool}: {(last.result or '')[:_OF_A_RESULT]}"
+            latest = [
+                bounded(step.heard, _OF_THE_USER),
+                result if last.tool else last.words[-_OF_A_REPLY:],
+            ]
             found.append(" ".join([*latest, *(["after", *tools] if tools else [])]))
     return found
-
-
-def _turn(step: Step, text: str) -> Turn:
-    return Turn(
-        heard="\n\n".join(step.heard),
-        tool=step.call.tool if step.call else None,
-        failed=step.failed,
-        result_length=len(result_text(step)),
-        omitted=_omitted(step, text),
-    )
-
-
-def _omitted(step: Step, text: str) -> list[str]:
-    call, result = (
-        call_text(step.call) if step.call else "",
-        step.result.text if step.result else "",
-    )
-    if len(call) <= LONGEST_CALL and len(result) <= LONGEST_RESULT:
-        return []
-    return sorted(code_keywords_in(f"{call}\n{result}") - code_keywords_in(text))[:_MOST_OMITTED]

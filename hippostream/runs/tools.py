@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hippostream.runs.values import as_object, first_of, listed, parsed
+from hippostream.runs.values import as_object, first_of, listed, parsed, shallow
 
 _GROUPS = ("tools", "functionDeclarations", "function_declarations")
 _WRAPPERS = ("function", "custom", "toolSpec")
@@ -20,7 +20,8 @@ def tools_in(definitions: object) -> dict[str, Mapping[str, Any]]:
             tools |= tools_in(group)
         elif name := each if isinstance(each, str | int) else fields.get("name"):
             hints = {"annotations": fields["annotations"]} if fields.get("annotations") else {}
-            tools[str(name)] = as_object(parsed(first_of(fields, *_SCHEMAS))) | hints
+            schema = as_object(parsed(first_of(fields, *_SCHEMAS))) | hints
+            tools[str(name)] = as_object(shallow(schema))
         elif kind := fields.get("type"):  # the Responses API names its own tools only by a type
             tools[f"{str(kind).partition('_preview')[0].removesuffix('_use')}_call"] = {}
     return tools

@@ -9,10 +9,14 @@ from typing import Any
 
 import orjson
 
+from hippostream.schemas import Refusal
+from hippostream.schemas.limits import MAX_NESTING
 from hippostream.schemas.unicode import load_json
+from hippostream.schemas.wire import check_depth
 
 Fields = dict[str, Any]
 
+_LEVELS_AROUND = 4  # of a call's arguments, in an event
 _LONGEST_LITERAL = 100_000
 _STRING = re.compile(r"""('(?>(?:[^'\\]++|\\.)*)'?|"(?>(?:[^"\\]++|\\.)*)"?)(\s++(?=['"]))?""")
 
@@ -41,6 +45,15 @@ def as_text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return orjson.dumps(value, default=str).decode()
+
+
+def shallow(value: Any) -> Any:
+    """Returns a value as a text of JSON if it is nested too deeply for an event or a record."""
+    try:
+        check_depth({"": value}, MAX_NESTING - _LEVELS_AROUND)
+    except Refusal:
+        return as_text(value)
+    return value
 
 
 def text_in(content: object) -> str:

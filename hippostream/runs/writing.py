@@ -3,9 +3,7 @@
 from hippostream.runs.model import Call, Result, Run
 from hippostream.runs.own_advice import CLOSING, OPENING
 from hippostream.runs.parts import CallInText, Heard, Instructions, Part, Unplaced, Words
-from hippostream.runs.values import Fields, as_text
-from hippostream.schemas import Refusal
-from hippostream.schemas.wire import check_depth
+from hippostream.runs.values import Fields, shallow
 
 
 def messages_of(run: Run) -> list[Fields]:
@@ -35,26 +33,17 @@ def message_of(part: Part) -> Fields:
         case Words(text):  # unlike a reply's content, this field is not searched for calls
             return _stated(role="assistant", reasoning=text)
         case Instructions(text, tools):
-            return _stated(role="system", content=text, tools=tools and _shallow(tools))
+            return _stated(role="system", content=text, tools=tools and shallow(tools))
         case Unplaced(name):
             return _stated(role="system", unplaced=name)
         case Result(text, call_id, is_error, exit_code, outcome):
             flags = _stated(is_error=is_error, exit_code=exit_code, call_outcome=outcome)
             return _stated(role="tool", tool_call_id=call_id) | {"content": text} | flags
         case Call(tool, arguments, call_id, written):
-            call = _stated(name=tool, arguments=_shallow(arguments), id=call_id, written=written)
+            call = _stated(name=tool, arguments=shallow(arguments), id=call_id, written=written)
             call |= _stated(in_text=isinstance(part, CallInText) or None)
             return {"role": "assistant", "tool_calls": [call]}
 
 
 def _stated(**fields: object) -> Fields:
     return {name: value for name, value in fields.items() if value not in (None, "")}
-
-
-def _shallow(value: object) -> object:
-    """What is nested more deeply than an event may be is written as a text of JSON."""
-    try:
-        check_depth({"messages": [{"tool_calls": [{"arguments": value}]}]})
-    except Refusal:
-        return as_text(value)
-    return value

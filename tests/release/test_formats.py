@@ -78,6 +78,8 @@ def holds(whole, part):
     """Fields may have been added, at any depth."""
     if isinstance(whole, dict) and isinstance(part, dict):
         return all(name in whole and holds(whole[name], part[name]) for name in part)
+    if isinstance(whole, list) and isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
     return whole == part
 
 

@@ -117,12 +117,7 @@ def test_results_find_their_calls_and_are_bounded():
     both = {"role": "assistant", "tool_calls": [call("a", {}, "1"), call("b", {}, "2")]}
     results = [{"role": "tool", "tool_call_id": n, "content": n * 5000} for n in "21"]
     read = source([*says("user", ASK), both, *results])
-    assert [
-        turn.result_in(step)[:1] for turn, step in zip(read.turns, read.steps, strict=True)
-    ] == [
-        "1",
-        "2",
-    ]
+    assert [turn.result[:1] for turn in read.turns] == ["1", "2"]
     assert {turn.result_length for turn in read.turns} == {LONGEST_RESULT}
 
 

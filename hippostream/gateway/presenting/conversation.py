@@ -1,4 +1,4 @@
-"""A stored run, taken apart again into who said and did what."""
+"""A stored run as the exchanges between its user and its agent."""
 
 from pydantic import BaseModel
 
@@ -31,23 +31,22 @@ class Exchange(BaseModel):
 def conversation_of(run: StoredTrajectory) -> list[Exchange]:
     """Empty for a solution, which has no speakers."""
     exchanges: list[Exchange] = []
-    for position, step in enumerate(run.run.steps):
-        words, turn, item_id = run.steps[position], run.turns[position], run.step_ids[position]
+    for position, turn in enumerate(run.turns):
+        words, item_ids = turn.words, [run.step_ids[position]]
         heard, use = turn.heard if position else run.problem, None
-        if call := step.call:
-            result = turn.result_in(words)
-            words = "\n".join(step.words)
+        if call := turn.call:
+            result = turn.result or ""
             use = ToolUse(
                 tool=call.tool, arguments=_arguments(call), result=result, failed=turn.failed
             )
         if heard or use or exchanges[-1].call:
             exchanges.append(
-                Exchange(step=position, item_ids=[item_id], heard=heard, words=words, call=use)
+                Exchange(step=position, item_ids=item_ids, heard=heard, words=words, call=use)
             )
         else:  # in a chat without calls, each sentence of a reply is a step
             is_next_row = words.startswith("|") and exchanges[-1].words.endswith("|")
             exchanges[-1].words += f"\n{words}" if is_next_row else f"\n\n{words}"
-            exchanges[-1].item_ids.append(item_id)
+            exchanges[-1].item_ids += item_ids
     _add_what_was_learned(exchanges, run)
     return exchanges
 

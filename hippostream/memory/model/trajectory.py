@@ -5,22 +5,22 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from hippostream.actions.calls import actions_of
 from hippostream.actions.errors import error_of
 from hippostream.actions.model import Operand, Role
-from hippostream.actions.outcomes import outcome_of
-from hippostream.actions.reading import run_of
+from hippostream.actions.reading import outcome_for, run_of
 from hippostream.lessons.episodes import repairs_in
 from hippostream.lessons.evidence import Evidence
 from hippostream.lessons.history import History
 from hippostream.lessons.observing import evidence_of
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.evidence import dumped, parse_evidence
+from hippostream.memory.model.old_steps import with_steps_as_data
 from hippostream.runs.model import Result, Run, Step, is_greeting
-from hippostream.runs.prose import without_thinking_tags, written_call
-from hippostream.runs.rendering import RenderedRun, Turn, cues, result_text
+from hippostream.runs.prose import without_thinking_tags
+from hippostream.runs.rendering import RenderedRun, StepRecord, cues
 from hippostream.runs.values import bounded
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
@@ -38,7 +38,7 @@ _BUCKET_LENGTH = 16
 _GIST_LENGTH = 13
 _MOST_KEYWORDS = 20_000
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_NO_TURN = Turn()
+_NO_TURN = StepRecord()
 
 
 class Opening(IntEnum):
@@ -55,9 +55,12 @@ class StoredTrajectory(BaseModel):
 
     id: str
     problem: str
-    steps: list[str]
-    turns: list[Turn] = Field(default_factory=list)
-    """For a run, one for each step."""
+    turns: list[StepRecord] = Field(default_factory=list)
+    """A run's steps as data. A solution has none."""
+    steps: list[str] = Field(default_factory=lambda fields: [t.text for t in fields["turns"]])
+    """The texts of the steps. Those of a run are rendered from its `turns`."""
+    heard_last: str = ""
+    """What the user said after the last step."""
     evidence: str | None = None
     """What a run leaves for lessons, drawn from its whole results. A recall never parses it."""
     repairs: dict[int, int] = Field(default_factory=dict)
@@ -76,14 +79,20 @@ class StoredTrajectory(BaseModel):
     data_subject: str | None = None
     metadata: dict[str, Any] | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _read_older_formats(cls, fields: Any) -> Any:
+        return with_steps_as_data(fields) if isinstance(fields, dict) else fields
+
     @classmethod
     def of(cls, trajectory: Trajectory, failure_pattern: str | None = None) -> Self:
         """Raises a `Refusal` for messages that hold no experience."""
-        run = run_of(trajectory, failure_pattern)
+        if run := run_of(trajectory, failure_pattern):
+            run.check()
         text = RenderedRun.of(run) if run else _solution_of(trajectory)
         called = {turn.tool for turn in text.turns}
         if not text.steps:
-            raise Refusal("invalid_event", "there is no step in it: no reply, and no tool call")
+            raise Refusal("invalid_event", "there is no step in its solution")
         has_calls = run and any(step.call for step in run.steps)
         history = (
             History(run, trajectory.scope, trajectory.data_subject) if run and has_calls else None
@@ -93,6 +102,7 @@ class StoredTrajectory(BaseModel):
             problem=text.problem,
             steps=text.steps,
             turns=text.turns,
+            heard_last=text.heard,
             evidence=history and dumped(evidence_of(history, trajectory.told, trajectory.group)),
             repairs=repairs_in(history) if history else {},
             tools={n: s if n in called else {} for n, s in run.tools.items()} if run else {},
@@ -105,6 +115,14 @@ class StoredTrajectory(BaseModel):
             group=trajectory.group,
             data_subject=trajectory.data_subject,
             metadata=trajectory.metadata,
+        )
+
+    def record(self) -> dict[str, Any]:
+        """Returns what a shard stores, which is nothing that can be rendered from the rest."""
+        is_rendered = self.steps == [turn.text for turn in self.turns]
+        left_out = {"id", "metadata", *["steps"] * is_rendered}
+        return self.model_dump(
+            exclude=left_out, exclude_defaults=True, exclude_computed_fields=True, mode="json"
         )
 
     def judged(self, outcome: Outcome | None) -> Self:
@@ -131,20 +149,18 @@ class StoredTrajectory(BaseModel):
 
     @unlocked_property
     def run(self) -> Run:
-        """The run as it came, less what was cut from its long calls and results."""
+        """The run with its long calls and results cut, and with one step for each of `turns`."""
         steps = []
-        for text, turn in zip(self.steps, self.turns, strict=False):
-            steps.append(step := Step([turn.heard] if turn.heard else [], [text]))
-            if turn.tool:
-                result = turn.result_in(text)
-                said = text[: len(text) - len(result)].removesuffix("\nFailed: ")
-                words, _, call = f"\n{said}".removesuffix("\nResult: ").rpartition("\nAction: ")
-                step.words = [words.strip()] if words else []
-                step.call, step.result = written_call(call)._replace(tool=turn.tool), Result(result)
-                step.outcome = "failed" if turn.failed else outcome_of((), result)
-        return Run(self.problem, steps, tools=self.tools)
+        for turn in self.turns:
+            heard, words = [turn.heard] * bool(turn.heard), [turn.words] * bool(turn.words)
+            steps.append(step := Step(heard, words, turn.call, is_parallel=turn.is_parallel))
+            if step.call and turn.result is not None:
+                step.result = Result(turn.result, is_error=turn.failed or None)
+                schema = self.tools.get(step.call.tool)
+                step.outcome = turn.outcome or outcome_for(step.call, step.result, schema)
+        return Run(self.problem, steps, [self.heard_last] * bool(self.heard_last), self.tools)
 
-    def turn(self, position: int) -> Turn:
+    def turn(self, position: int) -> StepRecord:
         return self.turns[position] if self.turns else _NO_TURN
 
     def embedded(self) -> list[tuple[str, str]]:
@@ -152,10 +168,10 @@ class StoredTrajectory(BaseModel):
         if not self.turns:
             return [(self.problem, normalise(step)) for step in self.steps]
         halves = []
-        for position, cue in enumerate(cues(self.problem, self.steps, self.turns)):
+        for position, cue in enumerate(cues(self.problem, self.turns)):
             step, turn = self.steps[position], self.turns[position]
             # An action that failed is found by its error, and leads to its repair.
-            error = turn.result_in(step) if turn.failed else ""
+            error = turn.result if turn.failed else None
             opens = position == 0 or (position == 1 and is_greeting(self.problem))
             halves.append((error if error and not opens else cue, normalise(error or step)))
         return halves
@@ -190,25 +206,24 @@ class StoredTrajectory(BaseModel):
     def wording(self, position: int) -> str:
         """A step without its run's data."""
         if call := self.call_wording(position):
-            result = "" if self.turns[position].failed else result_text(self.run.steps[position])
+            result = "" if (turn := self.turns[position]).failed else turn.result or ""
             return f"{call} {_NUMBER.sub('#', without_codes(result))}"
         text = normalise(without_codes(self.steps[position], self._given))
         return _NUMBER.sub(lambda n: "#" if n[0] in self._given_numbers else n[0], text)
 
     def call_wording(self, position: int) -> str | None:
         """A step's call and the kind of its error, without its run's data."""
-        step = self.run.steps[position] if self.turn(position).tool else None
-        if not (step and step.call and step.result):
+        turn = self.turn(position)
+        if not turn.tool or turn.result is None:
             return None
-        actions = actions_of(step.call.tool, step.call.arguments)
-        error = [error_of(step.result.text).kind] if step.failed else []
+        actions = actions_of(turn.tool, turn.arguments)
+        error = [error_of(turn.result).kind] if turn.failed else []
         return without_codes(" ".join([*(each.render(_without_data) for each in actions), *error]))
 
     @unlocked_property
     def _given(self) -> str:
         """By the user, or by a result."""
-        pairs = zip(self.turns, self.steps, strict=False)
-        return "\n".join([self.problem, *(f"{t.heard} {t.result_in(step)}" for t, step in pairs)])
+        return "\n".join([self.problem, *(f"{t.heard} {t.result or ''}" for t in self.turns)])
 
     @unlocked_property
     def _given_numbers(self) -> set[str]:

@@ -77,7 +77,7 @@ class StepWriter:
     ) -> Placing:
         source = placement.source
         rank = OUTCOME_RANKS[source.outcome]
-        record = source.model_dump(exclude={"id", "metadata"}, exclude_defaults=True, mode="json")
+        record = source.record()
         keywords, record["gists"] = " ".join(source.keywords()), "".join(source.gists)
         steps = [
             (id_, bucket, int(source.opening(position)), vectors.get(id_, b""))

@@ -473,7 +473,7 @@ FILES = {
 
 def story(source):
     """What every reader must find of the run."""
-    results = [turn.result_in(step) for turn, step in zip(source.turns, source.steps, strict=True)]
+    results = [turn.result or "" for turn in source.turns]
     told = [
         (turn.failed, FAULT in r, FOUND in r) for turn, r in zip(source.turns, results, strict=True)
     ]
