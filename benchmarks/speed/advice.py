@@ -12,7 +12,7 @@ from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.peers import ask_peer, pgvector
 from hippostream import Trajectory
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.memory import Recall
 from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.precedent import Terms
@@ -76,7 +76,7 @@ async def fill(view: Recall, tenant: str, runs: list[StoredTrajectory]) -> None:
         await view.store.database.run(list(copies))
 
 
-def _copied(call: Call, run: StoredTrajectory, vector: Vector, copy: int) -> Call:
+def _copied(call: RedisCall, run: StoredTrajectory, vector: Vector, copy: int) -> RedisCall:
     source_id, revision, record, filing, _ = call.arguments
     old, new = Terms.task(run.task), Terms.task(f"{run.task} {copy}")
     record, filing = record.replace(old, new), filing.decode().replace(old, new)

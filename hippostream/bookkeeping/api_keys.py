@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import api_keys_key, log_keys
 from hippostream.errors import HippostreamError
 from hippostream.schemas.fields import now_ms
@@ -91,7 +91,7 @@ class ApiKeyStore:
     async def spend(self, key_id: str, a_minute: int, count: int, *, on_credit: bool) -> float:
         """Takes from an API key's allowance. If that is used up, returns the seconds to wait."""
         arguments: list[int | str] = [key_id, a_minute, count, int(on_credit)]
-        call = Call(
+        call = RedisCall(
             "api_keys/spend", [log_keys(self.namespace).allowances], arguments, when_full=True
         )
         return int(*await self.database.run([call])) / 1000

@@ -6,7 +6,7 @@ It chose between versions of the same time by their hash. Only later records go 
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import log_keys
 from hippostream.schemas.offsets import Partition, partition_name
 
@@ -25,7 +25,7 @@ class Format1OffsetStore:
 
     async def set_once(self, offsets: dict[str, int]) -> dict[str, int]:
         """Returns the offsets that hold, which are those that were set first."""
-        call = Call("general/set_once", [self._key], [orjson.dumps(offsets)], when_full=True)
+        call = RedisCall("general/set_once", [self._key], [orjson.dumps(offsets)], when_full=True)
         await self._database.run([call], durably=True)
         return await self.read()
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from hippostream.bookkeeping.workers import intake_of
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import piece_keys
 from hippostream.schemas.fields import digest
 from hippostream.schemas.offsets import Partition, partition_name
@@ -58,7 +58,7 @@ class PieceStore:
 
     async def states(self, pieces: Sequence[Piece]) -> PieceStates:
         arguments: list[int | str] = [self._lease_ms, *(piece.name for piece in pieces)]
-        call = Call("log/read_pieces", self._keys, arguments)
+        call = RedisCall("log/read_pieces", self._keys, arguments)
         [(has_workers, *states)] = await self._database.run([call])
         found: defaultdict[str, list[Piece]] = defaultdict(list)
         for piece, state in zip(pieces, states, strict=True):
@@ -70,7 +70,9 @@ class PieceStore:
         return bool(await self._write(self._waiting, "HDEL", piece.name))
 
     async def take(self) -> Piece | None:
-        [text] = await self._database.run([Call("log/take_piece", self._keys, [self._lease_ms])])
+        [text] = await self._database.run(
+            [RedisCall("log/take_piece", self._keys, [self._lease_ms])]
+        )
         return Piece.model_validate_json(text) if text else None
 
     async def hold(self, piece: Piece) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import log_keys
 from hippostream.settings import Settings
 
@@ -45,7 +45,7 @@ class Bookkeeping:
     async def count_deaths(self, names: Sequence[str], change: int) -> int:
         """Returns the greatest count that any of these records had before."""
         arguments: list[int | str] = [change, _DEATHS_KEPT_S, *names]
-        call = Call("log/count_deaths", [self._keys.deaths], arguments, when_full=True)
+        call = RedisCall("log/count_deaths", [self._keys.deaths], arguments, when_full=True)
         return int(*await self._database.run([call]))
 
     async def claim_pruning(self, pause_ms: int) -> bool:

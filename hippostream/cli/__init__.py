@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from typer import Exit, TyperException
 
 from hippostream.cli import commands as commands
-from hippostream.cli.app import Call, parse
+from hippostream.cli.app import CommandContext, parse
 from hippostream.cli.output import warn
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.schemas.wire import describe
@@ -33,10 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.setswitchinterval(0.0005)
     gc.set_threshold(20_000)  # at 700, a batch's objects are looked over many times
     try:
-        call = parse(sys.argv[1:] if argv is None else argv)
-        settings = call.read_settings()
-        configure_logging(as_json=settings.log_format == "json", verbose="verbose" in call.meta)
-        return asyncio.run(_run(call, settings))
+        context = parse(sys.argv[1:] if argv is None else argv)
+        settings = context.read_settings()
+        configure_logging(as_json=settings.log_format == "json", verbose="verbose" in context.meta)
+        return asyncio.run(_run(context, settings))
     except EXPECTED_ENDS as end:
         return report(end)
     except BrokenPipeError:  # as with `| head`
@@ -55,7 +55,7 @@ def report(end: Exception) -> int:
     return 1
 
 
-async def _run(call: Call, settings: Settings) -> int:
+async def _run(context: CommandContext, settings: Settings) -> int:
     """A signal cancels the command, which cleans up as it unwinds. A second one hurries it."""
     received: list[int] = []
     task = asyncio.current_task()
@@ -64,7 +64,7 @@ async def _run(call: Call, settings: Settings) -> int:
     def stop(number: int) -> None:
         received.append(number)
         task.cancel()
-        if call.command.has_deadline:  # whatever is unfinished then is not acknowledged either
+        if context.command.has_deadline:  # whatever is unfinished then is not acknowledged either
             deadline = threading.Timer(STOPPING_TIME, os._exit, [0])
             deadline.daemon = True
             deadline.start()
@@ -73,8 +73,8 @@ async def _run(call: Call, settings: Settings) -> int:
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
             asyncio.get_running_loop().add_signal_handler(number, stop, number)
     try:
-        return await call.run(settings)
+        return await context.run(settings)
     except asyncio.CancelledError:
         if not received:
             raise
-        return 0 if call.command.runs_until_stopped else 128 + received[0]
+        return 0 if context.command.runs_until_stopped else 128 + received[0]

@@ -17,7 +17,7 @@ from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
 
 
-class Call(Context):
+class CommandContext(Context):
     """One use of a command. Its `meta` has the shared flags that were given."""
 
     command: "Command"
@@ -52,7 +52,7 @@ class Call(Context):
 
 
 class Command(TyperCommand):
-    context_class = Call
+    context_class = CommandContext
     runs_until_stopped = has_deadline = False
 
     def __init__(self, **parts: Any) -> None:
@@ -104,7 +104,7 @@ app = Typer(cls=_Root, help=_ABOUT, add_completion=False, rich_markup_mode=None)
 command = partial(app.command, cls=Command, epilog=_EPILOG)
 
 
-def parse(words: Sequence[str]) -> Call:
+def parse(words: Sequence[str]) -> CommandContext:
     root = get_command(app)
     context = root.make_context("hippostream", list(words), help_option_names=["-h", "--help"])
-    return cast(Call, root.invoke(context))
+    return cast(CommandContext, root.invoke(context))

@@ -42,7 +42,7 @@ _MOVING_TRIES = 100
 Words = tuple[str | bytes | int | float, ...]
 
 
-class Call(NamedTuple):
+class RedisCall(NamedTuple):
     """One run of a script in lua/. Its keys share a cluster slot."""
 
     script: str
@@ -52,9 +52,11 @@ class Call(NamedTuple):
     """Whether it runs on a full Redis too, as whatever makes room must."""
 
 
-def command(key: str, name: str, *arguments: str | bytes | int, when_full: bool = False) -> Call:
+def command(
+    key: str, name: str, *arguments: str | bytes | int, when_full: bool = False
+) -> RedisCall:
     """One command as a script, for the flags and the wait for the disk that scripts get."""
-    return Call("general/write", [key], [name, *arguments], when_full)
+    return RedisCall("general/write", [key], [name, *arguments], when_full)
 
 
 class NotDurable(RedisError):
@@ -133,7 +135,7 @@ class Server:
     async def servers(self) -> list["Server"]:
         return [self]
 
-    async def run(self, calls: Sequence[Call], durably: bool) -> list[Any]:
+    async def run(self, calls: Sequence[RedisCall], durably: bool) -> list[Any]:
         """In one round trip. A reply may be an error."""
         try:
             replies = await self._send(calls, durably)
@@ -150,7 +152,7 @@ class Server:
     async def close(self) -> None:
         await self.redis.aclose()
 
-    async def _send(self, calls: Sequence[Call], durably: bool) -> list[Any]:
+    async def _send(self, calls: Sequence[RedisCall], durably: bool) -> list[Any]:
         scripts = [_script(call.script, call.when_full) for call in calls]
         new = set(scripts) - self._loaded
         commands: list[Words] = [("SCRIPT", "LOAD", script.text) for script in new]
@@ -183,7 +185,7 @@ class Cluster:
         await self.redis.nodes_manager.initialize()
         return [self._server(node.host, node.port) for node in self.redis.get_primaries()]
 
-    async def run(self, calls: Sequence[Call], durably: bool) -> list[Any]:
+    async def run(self, calls: Sequence[RedisCall], durably: bool) -> list[Any]:
         """Calls on a slot that is moving wait for it. Only those on one slot keep their order."""
         replies: dict[int, Any] = {}
         pending = list(range(len(calls)))
@@ -206,9 +208,9 @@ class Cluster:
             await server.close()
         await self.redis.aclose()
 
-    async def _send(self, calls: dict[int, Call], durably: bool) -> dict[int, Any]:
+    async def _send(self, calls: dict[int, RedisCall], durably: bool) -> dict[int, Any]:
         await self.redis.initialize()
-        shares: defaultdict[Server, dict[int, Call]] = defaultdict(dict)
+        shares: defaultdict[Server, dict[int, RedisCall]] = defaultdict(dict)
         for number, call in calls.items():
             node = self.redis.nodes_manager.get_node_from_slot(self.redis.keyslot(call.keys[0]))
             shares[self._server(node.host, node.port)][number] = call

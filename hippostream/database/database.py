@@ -23,9 +23,9 @@ from redis.exceptions import (
 )
 
 from hippostream.database.connections import (
-    Call,
     Cluster,
     NotDurable,
+    RedisCall,
     Replaced,
     Server,
     command,
@@ -117,7 +117,7 @@ class Database:
     async def delete(self, keys: Sequence[str]) -> None:
         await self.run([command(key, "UNLINK", when_full=True) for key in keys])
 
-    async def run(self, calls: Sequence[Call], *, durably: bool = False) -> list[Any]:
+    async def run(self, calls: Sequence[RedisCall], *, durably: bool = False) -> list[Any]:
         """Run scripts in one round trip. With `durably`, return once their writes are on disk."""
         if not calls:
             return []

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from hippostream import Document, Feedback, Problem, Retraction, Trajectory
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import SideKeys
 from hippostream.memory.store.store import Stats
 from hippostream.schemas.fields import now_ms
@@ -202,7 +202,7 @@ async def test_a_citation_lasts_as_long_as_its_answer_when_the_setting_is_lowere
 ):
     key = SideKeys(settings.namespace, "default").citing("apples")
     for problem_id, now, ttl_s in (("old", 0, 700), ("expired", 0, 1), ("new", 600_000, 1)):
-        await database.run([Call("answers/cite", [key], [problem_id, now, ttl_s])])
+        await database.run([RedisCall("answers/cite", [key], [problem_id, now, ttl_s])])
     assert await database.redis.zrange(key, 0, -1) == ["new", "old"]
 
 

@@ -3,7 +3,7 @@
 import sys
 
 from hippostream import cli
-from hippostream.cli.app import Call
+from hippostream.cli.app import CommandContext
 
 PATIENT = {
     "redis_patience": 60,
@@ -16,6 +16,6 @@ PATIENT = {
 BRISK = {"commit_interval": 0.2, "heartbeat_interval": 0.5, "chore_interval": 0.5}
 
 if __name__ == "__main__":
-    read_settings = Call.read_settings
-    Call.read_settings = lambda call: read_settings(call).with_timings(**PATIENT)
+    read_settings = CommandContext.read_settings
+    CommandContext.read_settings = lambda context: read_settings(context).with_timings(**PATIENT)
     sys.exit(cli.main())

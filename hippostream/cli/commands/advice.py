@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Timeout, Where, conditions_of, require_one
 from hippostream.cli.output import Result, receipts_result
 from hippostream.cli.run_file import run_so_far
@@ -20,7 +20,7 @@ Target = Annotated[Name, Argument(help="an item's id, or a tool's name")]
 
 @command()
 async def advise(
-    call: Call,
+    context: CommandContext,
     file: Annotated[Path | None, Argument(parser=Path, help="a run so far, or -")] = None,
     run: Annotated[Path | None, Option(parser=Path, help="the same, as for recall")] = None,
     run_id: Annotated[Name | None, Option(help="so that it is told nothing twice")] = None,
@@ -32,7 +32,7 @@ async def advise(
     require_one("a file or --run", file, run)
     so_far = run_so_far(file or run or Path())
     messages = so_far["messages"] or [{"role": "user", "content": so_far["problem"]}]
-    advice = await call.client.advise(
+    advice = await context.client.advise(
         messages, tenant=tenant, run_id=run_id, where=conditions_of(where), max_chars=max_chars
     )
     why = (
@@ -48,41 +48,47 @@ async def advise(
 
 @command()
 async def failures(
-    call: Call,
+    context: CommandContext,
     tool: Annotated[Name | None, Option(help="only this tool's")] = None,
     limit: Annotated[int, Option(min=1, max=MAX_RECALLED)] = 20,
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """List the errors that recur, each with the repair that works."""
-    found = await call.client.failures(tenant=tenant, tool=tool, limit=limit)
+    found = await context.client.failures(tenant=tenant, tool=tool, limit=limit)
     nothing = f"The tenant {tenant!r} has no failed calls{f' of {tool!r}' if tool else ''}."
     return Result({"failures": found}, "\n\n".join(map(_described, found)) or nothing)
 
 
 @command()
 async def mute(
-    call: Call, target: Target, tenant: Tenant = DEFAULT_TENANT, timeout: Timeout = TIMEOUT
+    context: CommandContext,
+    target: Target,
+    tenant: Tenant = DEFAULT_TENANT,
+    timeout: Timeout = TIMEOUT,
 ) -> Result:
     """Keep a repair, or all calls of a tool, out of advice."""
-    receipt = call.client.mute(target, tenant=tenant, timeout=None)
+    receipt = context.client.mute(target, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], target)
 
 
 @command()
 async def unmute(
-    call: Call, target: Target, tenant: Tenant = DEFAULT_TENANT, timeout: Timeout = TIMEOUT
+    context: CommandContext,
+    target: Target,
+    tenant: Tenant = DEFAULT_TENANT,
+    timeout: Timeout = TIMEOUT,
 ) -> Result:
     """Let it into advice again."""
-    if target not in await call.client.muted(tenant=tenant):
+    if target not in await context.client.muted(tenant=tenant):
         raise HippostreamError(f"{target!r} is not muted. `hippostream muted` lists what is.")
-    receipt = call.client.mute(target, muted=False, tenant=tenant, timeout=None)
+    receipt = context.client.mute(target, muted=False, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], target)
 
 
 @command()
-async def muted(call: Call, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def muted(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """List what is kept out of advice."""
-    targets = await call.client.muted(tenant=tenant)
+    targets = await context.client.muted(tenant=tenant)
     return Result({"muted": targets}, "\n".join(targets) or "Nothing is muted.")
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import AnyTenant, Name, Tenant
 from hippostream.cli.output import Result
 from hippostream.errors import HippostreamError
@@ -18,7 +18,7 @@ MAX_RATE_LIMIT = 10**7
 
 @command()
 async def create_key(
-    call: Call,
+    context: CommandContext,
     scope: Annotated[Literal["read", "write"], Option(help="write includes reading")],
     name: Annotated[Name | None, Option(help="to know it by")] = None,
     rate_limit: Annotated[
@@ -29,31 +29,31 @@ async def create_key(
     """Make a key to the gateway, for one tenant."""
     from hippostream.kafka.topics import note_that_keys_are_required
 
-    secret, key = await (await _keys(call)).create(tenant, scope, name, rate_limit)
-    await (await _keys(call)).note_keyless(False)
-    notes = [] if "json" in call.meta else [f"{_described(key)}. It is shown only this once."]
+    secret, key = await (await _keys(context)).create(tenant, scope, name, rate_limit)
+    await (await _keys(context)).note_keyless(False)
+    notes = [] if "json" in context.meta else [f"{_described(key)}. It is shown only this once."]
     try:
-        await note_that_keys_are_required(call.settings)
+        await note_that_keys_are_required(context.settings)
     except HippostreamError as error:
         notes.append(f"Only Redis knows so far that keys are required. {error}")
     return Result({"key": secret, **key.model_dump()}, secret, notes=notes)
 
 
 @command()
-async def keys(call: Call, tenant: AnyTenant = None) -> Result:
+async def keys(context: CommandContext, tenant: AnyTenant = None) -> Result:
     """List the gateway's keys."""
-    found = [key for key in await (await _keys(call)).all() if tenant in (None, key.tenant)]
+    found = [key for key in await (await _keys(context)).all() if tenant in (None, key.tenant)]
     return Result({"keys": found}, "\n".join(map(_described, found)) or "There are no keys.")
 
 
 @command()
-async def revoke_key(call: Call, key_id: Name) -> Result:
+async def revoke_key(context: CommandContext, key_id: Name) -> Result:
     """Make a key useless."""
     from hippostream.kafka.topics import note_revocation
 
-    key = await (await _keys(call)).revoke(key_id)
+    key = await (await _keys(context)).revoke(key_id)
     try:
-        await note_revocation(call.settings, key.id)
+        await note_revocation(context.settings, key.id)
     except HippostreamError as error:
         raise HippostreamError(
             f"The key is revoked, but only in Redis, where a failover could undo that. {error}"
@@ -61,8 +61,8 @@ async def revoke_key(call: Call, key_id: Name) -> Result:
     return Result(key, _described(key))
 
 
-async def _keys(call: Call) -> "ApiKeyStore":
-    return (await call.client.memory()).api_keys
+async def _keys(context: CommandContext) -> "ApiKeyStore":
+    return (await context.client.memory()).api_keys
 
 
 def _described(key: "ApiKey") -> str:

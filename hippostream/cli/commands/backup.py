@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, AnyTenant, File, Timeout
 from hippostream.cli.output import Result, progress_bar
 from hippostream.cli.waiting import waiting_for
@@ -16,18 +16,18 @@ if TYPE_CHECKING:
 
 
 @command()
-async def export(call: Call, file: File, tenant: AnyTenant = None) -> Result:
+async def export(context: CommandContext, file: File, tenant: AnyTenant = None) -> Result:
     """Write the memory to a file, compressed if its name ends in .gz."""
-    counts = await call.client.export(file, tenant=tenant)
+    counts = await context.client.export(file, tenant=tenant)
     return Result(counts, f"Wrote {file}: {_listed(counts)}.")
 
 
 @command()
 async def restore(
-    call: Call, file: File, tenant: AnyTenant = None, timeout: Timeout = TIMEOUT
+    context: CommandContext, file: File, tenant: AnyTenant = None, timeout: Timeout = TIMEOUT
 ) -> Result:
     """Add an export to the memory."""
-    client = call.client  # loading it is no part of the wait
+    client = context.client  # loading it is no part of the wait
     async with waiting_for("receipt", timeout) as progressed:
         with progress_bar("Restoring", progressed) as show:
             counts = await client.restore(file, tenant=tenant, timeout=None, progress=show)
@@ -35,19 +35,19 @@ async def restore(
 
 
 @command()
-async def trim(call: Call, file: File) -> Result:
+async def trim(context: CommandContext, file: File) -> Result:
     """Export the memory to a file, and delete from Kafka the records that it replaces."""
-    return trimmed_result(await call.client.trim(file), file)
+    return trimmed_result(await context.client.trim(file), file)
 
 
 @command()
 async def sweep(
-    call: Call,
+    context: CommandContext,
     verdicts: Annotated[bool, Option(help="those too, and what was learned from them")] = False,
     tenant: AnyTenant = None,
 ) -> Result:
     """Drop the tombstones that are older than all of a trimmed log."""
-    swept = await call.client.sweep(tenant=tenant, verdicts=verdicts)
+    swept = await context.client.sweep(tenant=tenant, verdicts=verdicts)
     text = f"Dropped: tombstones {swept.tombstones:,}, verdicts {swept.verdicts:,}."
     notes = ["A new import of one of those sources now brings it back."] * bool(swept.tombstones)
     if swept.tombstones or swept.verdicts:
@@ -59,7 +59,7 @@ async def sweep(
 
 @command()
 async def rebuild(
-    call: Call,
+    context: CommandContext,
     export: Annotated[
         Path | None, Option("--from", parser=Path, help="an export to start at")
     ] = None,
@@ -68,21 +68,23 @@ async def rebuild(
 ) -> Result:
     """Make the memory anew from the log while it serves; --embedder and --shards change it."""
     if abort:
-        aborted = await call.client.abort_rebuild()
+        aborted = await context.client.abort_rebuild()
         text = "The rebuild is given up." if aborted else "No rebuild is under way."
         return Result({"aborted": aborted}, text)
     with progress_bar("Replaying") as show:
-        built = await call.client.rebuild(from_export=export, allow_gaps=allow_gaps, progress=show)
+        built = await context.client.rebuild(
+            from_export=export, allow_gaps=allow_gaps, progress=show
+        )
     lost = f" The log had lost {built.missing:,}." if built.missing else ""
     live = f"Live now: embedder {built.embedder}, shards {built.shards}."
     return Result(built, f"Replayed {built.replayed:,} records.{lost} {live}")
 
 
 @command()
-async def upgrade(call: Call) -> Result:
+async def upgrade(context: CommandContext) -> Result:
     """Bring what an earlier release stored to the present format, while it serves."""
     with progress_bar("Upgrading") as show:
-        built = await call.client.upgrade(progress=show)
+        built = await context.client.upgrade(progress=show)
     text = "The memory is upgraded." if built else "The memory needs no upgrade."
     return Result({"upgraded": bool(built)}, text)
 

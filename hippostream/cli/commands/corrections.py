@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.commands.backup import trimmed_result
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
 from hippostream.cli.output import Result, excerpt, format_recalled, receipts_result
@@ -33,7 +33,7 @@ UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")
 
 @command()
 async def feedback(
-    call: Call,
+    context: CommandContext,
     problem_id: Annotated[Name | None, Argument()] = None,
     source_id: Annotated[Name | None, Option(help="judge this trajectory")] = None,
     correct: bool = False,
@@ -51,13 +51,13 @@ async def feedback(
     require_one("--correct or --incorrect", correct, incorrect)
     subject = {"tenant": tenant, "problem_id": problem_id, "source_id": source_id}
     verdict = Feedback(**subject, correct=correct, used=used, updated_at=updated_at)
-    receipt = await wait_for(call.client.feedback(verdict, timeout=None), "receipt", timeout)
+    receipt = await wait_for(context.client.feedback(verdict, timeout=None), "receipt", timeout)
     return receipts_result([receipt], verdict.subject)
 
 
 @command()
 async def retract(
-    call: Call,
+    context: CommandContext,
     source_ids: list[Name],
     updated_at: UpdatedAt = None,
     tenant: Tenant = DEFAULT_TENANT,
@@ -67,8 +67,10 @@ async def retract(
     checked = [Retraction(source_id=s, tenant=tenant, updated_at=updated_at) for s in source_ids]
     receipts = []
     for retraction in checked:
-        is_held = await call.client.source(retraction.source_id or "", tenant=retraction.tenant)
-        receipt = await wait_for(call.client.retract(retraction, timeout=None), "receipt", timeout)
+        is_held = await context.client.source(retraction.source_id or "", tenant=retraction.tenant)
+        receipt = await wait_for(
+            context.client.retract(retraction, timeout=None), "receipt", timeout
+        )
         if not is_held:
             warning = "the tenant had no such source; one that comes later is turned away"
             receipt = receipt.model_copy(update={"warnings": [*receipt.warnings, warning]})
@@ -78,7 +80,7 @@ async def retract(
 
 @command()
 async def forget(
-    call: Call,
+    context: CommandContext,
     data_subject: Annotated[Name, Option(help="the person or account")],
     verify: Annotated[bool, Option(help="change nothing, and report what is left")] = False,
     trim: Annotated[
@@ -99,11 +101,11 @@ async def forget(
     if text and not verify and not trim:
         raise BadParameter("--text goes with --verify or --trim")
     if verify:
-        remains = await call.client.remains(*texts, tenant=tenant)
+        remains = await context.client.remains(*texts, tenant=tenant)
         notes = ["Nothing was changed: --verify only looks."] * bool(remains)
         return Result({"remains": remains}, _described(remains), bool(remains), notes)
-    had_any = await _has_sources(call, data_subject, tenant)
-    forgetting = call.client.forget(data_subject, tenant=tenant, timeout=None)
+    had_any = await _has_sources(context, data_subject, tenant)
+    forgetting = context.client.forget(data_subject, tenant=tenant, timeout=None)
     receipt = await wait_for(forgetting, "receipt", timeout)
     if receipt.error:
         return receipts_result([receipt], data_subject)
@@ -111,32 +113,37 @@ async def forget(
     if not trim:
         notes = ["The tenant held no source of theirs. Check the id and --tenant."] * (not had_any)
         return Result(receipt, done, notes=[*notes, _STILL_IN_KAFKA])
-    trimmed = await call.client.trim(trim, erasing=texts, tenant=tenant)
+    trimmed = await context.client.trim(trim, erasing=texts, tenant=tenant)
     result = trimmed_result(trimmed, trim, before=[done])
     return result._replace(failed=True, notes=[*result.notes, _HELD]) if trimmed.unread else result
 
 
 @command()
-async def remove_tenant(call: Call, tenant: Name, timeout: Timeout = TIMEOUT) -> Result:
+async def remove_tenant(
+    context: CommandContext, tenant: Name, timeout: Timeout = TIMEOUT
+) -> Result:
     """Remove all that a tenant has."""
     return receipts_result(
-        [await wait_for(call.client.remove_tenant(tenant), "receipt", timeout)], tenant
+        [await wait_for(context.client.remove_tenant(tenant), "receipt", timeout)], tenant
     )
 
 
 @command()
 async def reinstate(
-    call: Call, item_id: Name, tenant: Tenant = DEFAULT_TENANT, timeout: Timeout = TIMEOUT
+    context: CommandContext,
+    item_id: Name,
+    tenant: Tenant = DEFAULT_TENANT,
+    timeout: Timeout = TIMEOUT,
 ) -> Result:
     """Bring a retired item back."""
-    receipt = call.client.reinstate(item_id, tenant=tenant, timeout=None)
+    receipt = context.client.reinstate(item_id, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], item_id)
 
 
 @command()
-async def retired(call: Call, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def retired(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """List the items that kept failing."""
-    items = await call.client.retired(tenant=tenant)
+    items = await context.client.retired(tenant=tenant)
     text = "\n\n".join(
         f"{each.item.id}: {each.right} right, {each.wrong} wrong\n{format_recalled(each.item)}"
         for each in items
@@ -145,18 +152,20 @@ async def retired(call: Call, tenant: Tenant = DEFAULT_TENANT) -> Result:
 
 
 @command()
-async def influenced(call: Call, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def influenced(
+    context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT
+) -> Result:
     """List the answers and the runs that a source influenced."""
-    answers = await call.client.influenced(source_id, tenant=tenant)
+    answers = await context.client.influenced(source_id, tenant=tenant)
     lines = [f"{a.problem_id}, through {a.through}" if a.through else a.problem_id for a in answers]
     text = "\n".join(lines) or f"No recent answer cites {source_id!r}."
     return Result({"answers": answers}, text)
 
 
-async def _has_sources(call: Call, data_subject: str, tenant: str) -> bool:
+async def _has_sources(context: CommandContext, data_subject: str, tenant: str) -> bool:
     """True if the memory cannot say, as before an upgrade: that must not hold up a request."""
     with suppress(HippostreamError):
-        page = await call.client.sources(tenant=tenant, data_subject=data_subject, limit=1)
+        page = await context.client.sources(tenant=tenant, data_subject=data_subject, limit=1)
         return bool(page.sources)
     return True
 

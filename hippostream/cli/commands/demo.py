@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.demo_agent import AgentRun, run_agents
 from hippostream.cli.flags import Tenant
 from hippostream.cli.output import Result, format_answer
@@ -35,13 +35,13 @@ class Comparison:
 
 
 @command()
-async def demo(call: Call, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """Show the pipeline at work, on a stack of its own."""
     from hippostream.client import Client
     from hippostream.stack.local import local_stack, on_free_ports
 
     with TemporaryDirectory(prefix="hippostream-demo-") as home:
-        settings = on_free_ports(call.settings, Path(home))
+        settings = on_free_ports(context.settings, Path(home))
         async with local_stack(settings) as stack, Client(settings) as client:
             runs = await stack.while_healthy(run_agents(client, "agents"))
             comparisons = await stack.while_healthy(_compare(client, tenant))

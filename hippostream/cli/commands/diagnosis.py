@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import AnyTenant, Name, Text
 from hippostream.cli.output import Result, excerpt, printable
 from hippostream.errors import HippostreamError
@@ -20,26 +20,26 @@ _SKIPPED = "{:,} were skipped: too large for their topic, or from the journal."
 
 
 @command()
-async def doctor(call: Call) -> Result:
+async def doctor(context: CommandContext) -> Result:
     """Check every service and model."""
     from hippostream.operations.doctor import examine
 
     checks = []
-    async for finding in examine(call.settings):
+    async for finding in examine(context.settings):
         checks.append(finding._asdict())
-        if "json" not in call.meta:
+        if "json" not in context.meta:
             print(printable(f"{finding.status:8}{finding.check:13}{finding.message}"), flush=True)
     failed = any(check["status"] == "failed" for check in checks)
     return Result({"ok": not failed, "checks": checks}, "", failed)
 
 
 @command()
-async def topics(call: Call) -> Result:
+async def topics(context: CommandContext) -> Result:
     """Print the topics, groups and ACLs."""
     from hippostream.kafka.topics import USUAL_REPLICAS, topic_configs
     from hippostream.operations.acls import acls_by_role, redis_acl
 
-    settings = call.settings
+    settings = context.settings
     names, replicas = Topics(settings.namespace), settings.replication or USUAL_REPLICAS
     needs: dict[str, Any] = {
         "topics": [
@@ -57,7 +57,7 @@ async def topics(call: Call) -> Result:
 
 @command()
 async def dead_letters(
-    call: Call,
+    context: CommandContext,
     origins: Annotated[list[Text] | None, Argument(help="only these")] = None,
     code: Annotated[Name | None, Option(help="only those with this cause")] = None,
     limit: Annotated[int, Option(min=1, help="the most to list")] = 100,
@@ -67,14 +67,14 @@ async def dead_letters(
     """List the refused events, or publish them again."""
     choice: dict[str, Any] = {"tenant": tenant, "code": code, "origins": origins or ()}
     if origins:
-        listed = await call.client.dead_letters(**choice, limit=sys.maxsize)
+        listed = await context.client.dead_letters(**choice, limit=sys.maxsize)
         if unknown := set(origins) - {letter.origin for letter in listed}:
             raise HippostreamError(f"No such dead letter is listed: {', '.join(sorted(unknown))}.")
     if republish:
-        counts = await call.client.republish(**choice)
+        counts = await context.client.republish(**choice)
         notes = [_SKIPPED.format(counts["skipped"])] if counts["skipped"] else []
         return Result(counts, f"Published {counts['republished']:,} again.", bool(notes), notes)
-    letters = await call.client.dead_letters(**choice, limit=limit)
+    letters = await context.client.dead_letters(**choice, limit=limit)
     text = "\n\n".join(map(_described, letters)) or "There are no such dead letters."
     return Result({"dead_letters": letters}, text)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Tenant, Timeout, require_one
 from hippostream.cli.output import Result, progress_bar
 from hippostream.cli.waiting import waiting_for
@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 @command("eval")
 async def evaluate(
-    call: Call,
+    context: CommandContext,
     file: Annotated[Path | None, Argument(parser=Path, help="problems with their answers")] = None,
     runs: Annotated[Path | None, Option(parser=Path, help="or replay these runs: no LLM")] = None,
     arms: Annotated[str | None, Option(help=f"some of {','.join(ARMS)}")] = None,
@@ -46,7 +46,7 @@ async def evaluate(
 
     require_one("a file of problems or --runs", file, runs)
     if not file:
-        return await _replay(call, runs or Path(), limit)
+        return await _replay(context, runs or Path(), limit)
     chosen = [] if arms is None else list(dict.fromkeys(map(str.strip, arms.split(","))))
     if not set(chosen) <= set(ARMS):
         raise BadParameter(f"must be some of {','.join(ARMS)}", param_hint="--arms")
@@ -62,17 +62,17 @@ async def evaluate(
     usual = ARMS_FOR_FACTS if with_support else ARMS_FOR_STEPS
     chosen = [] if retrieval_only else chosen or usual
     folder = out or Path(f"{file.stem}.eval")
-    stats = await call.client.stats(tenant=tenant)
+    stats = await context.client.stats(tenant=tenant)
     conditions = Conditions(
-        namespace=call.settings.namespace,
+        namespace=context.settings.namespace,
         tenant=tenant,
         steps_in_memory=stats.steps,
         passages_in_memory=stats.passages,
-        max_tokens=call.max_tokens,
+        max_tokens=context.max_tokens,
     )
-    evaluation = Evaluation(call.client, conditions, ResultLog(folder, conditions))
-    warnings = await _check_memory(call, conditions, cases)
-    retrieval, missing = await _retrieve(call, conditions, with_support)
+    evaluation = Evaluation(context.client, conditions, ResultLog(folder, conditions))
+    warnings = await _check_memory(context, conditions, cases)
+    retrieval, missing = await _retrieve(context, conditions, with_support)
     if chosen:
         await _ask(evaluation, chosen, cases, timeout)
 
@@ -86,21 +86,23 @@ async def evaluate(
     return Result(report, text + "".join(f"\nWarning: {each}" for each in report.warnings))
 
 
-async def _replay(call: Call, runs: Path, limit: int | None) -> Result:
+async def _replay(context: CommandContext, runs: Path, limit: int | None) -> Result:
     from hippostream.evaluation.replay import replay_runs
 
     with progress_bar("Replaying") as show:
-        report = await replay_runs(runs, call.settings, limit, show)
+        report = await replay_runs(runs, context.settings, limit, show)
     return Result(report, report.text, failed=bool(report.skipped), notes=report.skipped[:20])
 
 
-async def _check_memory(call: Call, conditions: "Conditions", cases: list["Case"]) -> list[str]:
+async def _check_memory(
+    context: CommandContext, conditions: "Conditions", cases: list["Case"]
+) -> list[str]:
     tenant = conditions.tenant
     if not conditions.steps_in_memory:
         if conditions.passages_in_memory:
             return []
         warning = f"The tenant {tenant!r} has an empty memory."
-    elif known := sum([await _is_known(call, tenant, case) for case in cases]):
+    elif known := sum([await _is_known(context, tenant, case) for case in cases]):
         warning = f"{known} of the {len(cases)} problems are in the memory, which flatters it."
     else:
         return []
@@ -108,12 +110,14 @@ async def _check_memory(call: Call, conditions: "Conditions", cases: list["Case"
     return [warning]
 
 
-async def _is_known(call: Call, tenant: str, case: "Case") -> bool:
-    return any([await call.client.knows(t, tenant=tenant) for t in {case.problem, case.question}])
+async def _is_known(context: CommandContext, tenant: str, case: "Case") -> bool:
+    return any(
+        [await context.client.knows(t, tenant=tenant) for t in {case.problem, case.question}]
+    )
 
 
 async def _retrieve(
-    call: Call, conditions: "Conditions", cases: list["Case"]
+    context: CommandContext, conditions: "Conditions", cases: list["Case"]
 ) -> tuple[dict[str, "RetrievalReport"], list[str]]:
     from hippostream.evaluation.retrieval import measure_retrieval
 
@@ -123,7 +127,7 @@ async def _retrieve(
         raise HippostreamError(
             f"The tenant {conditions.tenant!r} has no documents. Import them, or correct --tenant."
         )
-    done, memory = count(1), await call.client.memory()
+    done, memory = count(1), await context.client.memory()
     with progress_bar("Retrieving") as show:
         return await memory.recall(
             measure_retrieval, conditions.tenant, cases, lambda: show(next(done), len(cases))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Tenant, Text, Timeout
 from hippostream.cli.output import Result, excerpt, progress_bar, warn
 from hippostream.cli.waiting import waiting_for
@@ -34,7 +34,7 @@ _UNKNOWN = (
 
 @command("import")
 async def import_files(
-    call: Call,
+    context: CommandContext,
     files: Annotated[list[Path], Argument(parser=Path, help="or folders, or - for standard input")],
     dry_run: Annotated[bool, Option(help="show what is recognised; needs no services")] = False,
     sync: Annotated[bool, Option(help="make the memory match one folder")] = False,
@@ -49,16 +49,18 @@ async def import_files(
     from hippostream.importer.run import Import
     from hippostream.privacy.redaction import Redactor
 
-    redactor, failure_pattern = Redactor(call.settings), call.settings.failure_pattern
+    redactor, failure_pattern = Redactor(context.settings), context.settings.failure_pattern
     reader = Reader(tenant, redactor, _mapping(maps or []), outcome, keep_ids, failure_pattern)
 
     async def run(report: Callable[["Summary"], None]) -> "Summary":
         if sync:
             from hippostream.importer.sync import Sync
 
-            return await Sync(reader, call.client, report, dry_run=dry_run).run(files)
-        remember = None if dry_run else partial(call.client.remember, timeout=None)
-        return await Import(reader, remember, report).run(files, None if dry_run else call.client)
+            return await Sync(reader, context.client, report, dry_run=dry_run).run(files)
+        remember = None if dry_run else partial(context.client.remember, timeout=None)
+        return await Import(reader, remember, report).run(
+            files, None if dry_run else context.client
+        )
 
     if dry_run:
         summary = await run(lambda _: None)

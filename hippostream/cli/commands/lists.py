@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import Name, Tenant, Where, conditions_of
 from hippostream.cli.output import Result
 from hippostream.errors import HippostreamError
@@ -24,7 +24,7 @@ _VERDICTS = {True: "right", False: "wrong", None: None}
 
 @command()
 async def sources(
-    call: Call,
+    context: CommandContext,
     kind: SourceKind | None = None,
     outcome: Outcome | None = None,
     data_subject: Annotated[Name | None, Option(help="only this person's")] = None,
@@ -34,7 +34,7 @@ async def sources(
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """List the stored trajectories and documents."""
-    page = await call.client.sources(
+    page = await context.client.sources(
         tenant=tenant,
         kind=kind,
         outcome=outcome,
@@ -50,17 +50,20 @@ async def sources(
 
 @command()
 async def problems(
-    call: Call, limit: Limit = PAGE_SIZE, cursor: Cursor = None, tenant: Tenant = DEFAULT_TENANT
+    context: CommandContext,
+    limit: Limit = PAGE_SIZE,
+    cursor: Cursor = None,
+    tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """List the problems whose answers are stored."""
-    page = await call.client.problems(tenant=tenant, limit=limit, cursor=cursor)
+    page = await context.client.problems(tenant=tenant, limit=limit, cursor=cursor)
     nothing = f"The tenant {tenant!r} has no stored answers."
     return _result(page, list(map(_problem, page.problems)), page.next, nothing)
 
 
 @command()
 async def runs(
-    call: Call,
+    context: CommandContext,
     run_id: Annotated[Name | None, Argument(help="only this run")] = None,
     limit: Limit = PAGE_SIZE,
     cursor: Cursor = None,
@@ -68,10 +71,10 @@ async def runs(
 ) -> Result:
     """List the runs that were given advice, with that advice."""
     if run_id:
-        if not (run := await call.client.run(run_id, tenant=tenant)):
+        if not (run := await context.client.run(run_id, tenant=tenant)):
             raise HippostreamError(f"No run {run_id!r} of {tenant!r} has lately asked for advice.")
         return Result(run, _run(run))
-    page = await call.client.runs(tenant=tenant, limit=limit, cursor=cursor)
+    page = await context.client.runs(tenant=tenant, limit=limit, cursor=cursor)
     nothing = f"No run of the tenant {tenant!r} has lately been given advice."
     return _result(page, list(map(_run, page.runs)), page.next, nothing)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hippostream.cli import output
-from hippostream.cli.app import Call, command
+from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import (
     TIMEOUT,
     Name,
@@ -27,7 +27,7 @@ from hippostream.schemas.limits import MAX_RECALLED
 
 @command()
 async def ask(
-    call: Call,
+    context: CommandContext,
     text: Text,
     id: Annotated[Name | None, Option(help="a known id repeats its answer")] = None,
     memory: Mode = "auto",
@@ -50,15 +50,15 @@ async def ask(
         instructions=instructions,
         problem_type=problem_type,
         expected_answer=expected_answer,
-        max_tokens=call.max_tokens,
+        max_tokens=context.max_tokens,
     )
-    answer = await wait_for(call.client.ask(problem, timeout=None), "answer", timeout)
+    answer = await wait_for(context.client.ask(problem, timeout=None), "answer", timeout)
     return Result(answer, output.format_answer(answer), failed=bool(answer.error))
 
 
 @command()
 async def recall(
-    call: Call,
+    context: CommandContext,
     text: Annotated[Text | None, Argument()] = None,
     run: Annotated[Path | None, Option(parser=Path, help="a JSON file of a run so far")] = None,
     kind: Annotated[RecallKind | None, Option(help="only one kind")] = None,
@@ -75,7 +75,7 @@ async def recall(
     """List the best stored steps and passages for a text."""
     require_one("a text or --run", text, run)
     so_far = run_so_far(run) if run else {}
-    items = await call.client.recall(
+    items = await context.client.recall(
         text,
         **so_far,
         tenant=tenant,
@@ -94,11 +94,11 @@ async def recall(
 
 
 @command()
-async def show(call: Call, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def show(context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """Print a stored trajectory or document."""
     from hippostream.memory.model.trajectory import StoredTrajectory
 
-    if not (source := await call.client.source(source_id, tenant=tenant)):
+    if not (source := await context.client.source(source_id, tenant=tenant)):
         raise HippostreamError(f"The tenant {tenant!r} has no source {source_id!r}.")
     fields = {"kind": source.kind, **source.model_dump()}
     if isinstance(source, StoredTrajectory):
@@ -107,7 +107,7 @@ async def show(call: Call, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> 
 
 
 @command()
-async def stats(call: Call, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def stats(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """Count what a tenant's memory holds."""
-    counts = await call.client.stats(tenant=tenant)
+    counts = await context.client.stats(tenant=tenant)
     return Result(counts, output.format_stats(counts))

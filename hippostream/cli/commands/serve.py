@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hippostream.cli.app import Call, Command, command
+from hippostream.cli.app import Command, CommandContext, command
 from hippostream.cli.flags import Name, Tenant
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.settings import without_credentials
@@ -23,15 +23,16 @@ class Stack(Server):
 
 @command(cls=Stack)
 async def up(
-    call: Call, services_only: Annotated[bool, Option(help="only Kafka and Redis")] = False
+    context: CommandContext,
+    services_only: Annotated[bool, Option(help="only Kafka and Redis")] = False,
 ) -> None:
     """Run Kafka, Redis, workers and the gateway here."""
     from hippostream.stack.local import WORKERS, local_stack
 
     commands = () if services_only else (*WORKERS, "gateway")
-    async with local_stack(call.settings, commands=commands) as stack:
-        redis = without_credentials(call.settings.redis)
-        log.info("Ready: Kafka at %s, Redis at %s. Ctrl-C stops.", call.settings.kafka, redis)
+    async with local_stack(context.settings, commands=commands) as stack:
+        redis = without_credentials(context.settings.redis)
+        log.info("Ready: Kafka at %s, Redis at %s. Ctrl-C stops.", context.settings.kafka, redis)
         try:
             await stack.serve()
         finally:
@@ -39,36 +40,36 @@ async def up(
 
 
 @command(cls=Server)
-async def stream_worker(call: Call) -> None:
+async def stream_worker(context: CommandContext) -> None:
     """Index trajectories and documents."""
     from hippostream.streams.worker import run_stream_worker
 
-    await run_stream_worker(call.settings)
+    await run_stream_worker(context.settings)
 
 
 @command(cls=Server)
-async def query_worker(call: Call) -> None:
+async def query_worker(context: CommandContext) -> None:
     """Answer problems."""
     from hippostream.workers.worker import run_query_worker
 
-    await run_query_worker(call.settings)
+    await run_query_worker(context.settings)
 
 
 @command(cls=Server)
-async def gateway(call: Call) -> None:
+async def gateway(context: CommandContext) -> None:
     """Serve HTTP and the console."""
     from hippostream.gateway.server import run_gateway
 
-    await run_gateway(call.settings)
+    await run_gateway(context.settings)
 
 
 @command(cls=Server)
 async def mcp(
-    call: Call,
+    context: CommandContext,
     tenant: Tenant = DEFAULT_TENANT,
     data_subject: Annotated[Name | None, Option(help="the person that the model works for")] = None,
 ) -> None:
     """Serve MCP on standard input and output."""
     from hippostream.gateway.mcp_server import run_mcp_server
 
-    await run_mcp_server(call.settings, tenant, data_subject)
+    await run_mcp_server(context.settings, tenant, data_subject)

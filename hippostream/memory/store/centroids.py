@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.memory.model.centroids import FEWEST_SHARDS, Centroids
 from hippostream.memory.model.vectors import packed
 
@@ -44,7 +44,7 @@ class CentroidStore:
 
     async def drop_below(self, floor: int) -> None:
         """If they were fitted before the tenant's removal at this floor."""
-        call = Call("steps/drop_centroids", [self.key], [floor], when_full=True)
+        call = RedisCall("steps/drop_centroids", [self.key], [floor], when_full=True)
         await self.database.run([call], durably=True)
 
     async def _load(self) -> Centroids | None:

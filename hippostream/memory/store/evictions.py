@@ -8,7 +8,7 @@ import math
 import time
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import log_keys
 from hippostream.errors import Outage
 
@@ -37,9 +37,11 @@ class Evictions:
         keys = self._keys.generations, self._keys.evictions
         counts = {str(each["run_id"]): each["evicted_keys"] for each in servers}
         arguments = [word for pair in counts.items() for word in pair]
-        [(has_news, is_damaged)] = await self._database.run([Call("log/damage", keys, arguments)])
+        [(has_news, is_damaged)] = await self._database.run(
+            [RedisCall("log/damage", keys, arguments)]
+        )
         if has_news:
-            noting = Call("log/note_evictions", keys, arguments, when_full=True)
+            noting = RedisCall("log/note_evictions", keys, arguments, when_full=True)
             [is_damaged] = await self._database.run([noting], durably=True)
         self._was_intact_at = -math.inf if is_damaged or self._policies else time.monotonic()
         return bool(is_damaged)

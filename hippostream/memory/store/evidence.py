@@ -7,7 +7,7 @@ from typing import Any, get_args
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import EvidenceKeys
 from hippostream.lessons.evidence import TOPIC_LENGTH, Row
 from hippostream.lessons.source import Listing
@@ -90,7 +90,7 @@ class EvidenceStore:
             return {}
         only = [] if among is None else [orjson.dumps([*map(str, among)])]
         arguments: list[bytes | int] = [orjson.dumps(list(topics)), count, int(with_rows), *only]
-        [replies] = await self.database.run([Call("evidence/read", self.keys, arguments)])
+        [replies] = await self.database.run([RedisCall("evidence/read", self.keys, arguments)])
         return dict(zip(topics, replies, strict=True))
 
 

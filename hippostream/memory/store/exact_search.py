@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 
 MOST_SCORED = 8_000
 """Past so many items of one shard, the remaining sources are left to the index."""
@@ -27,7 +27,7 @@ async def scored(
         rest, rows = source_ids, list[Any]()
         while rest and len(rows) < MOST_SCORED:  # a script takes only a few, to be short
             [reply] = await database.run(
-                [Call(script, keys, [vector, orjson.dumps(rest), *options])]
+                [RedisCall(script, keys, [vector, orjson.dumps(rest), *options])]
             )
             taken, more = orjson.loads(reply)
             rest, rows = rest[taken:], [*rows, *more]
@@ -46,6 +46,6 @@ async def having(
     if not suffixes:
         return [[] for _ in prefixes]
     [reply] = await database.run(
-        [Call("general/having", [key], [orjson.dumps(prefixes), orjson.dumps(suffixes)])]
+        [RedisCall("general/having", [key], [orjson.dumps(prefixes), orjson.dumps(suffixes)])]
     )
     return list(map(list, orjson.loads(reply)))

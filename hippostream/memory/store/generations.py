@@ -1,7 +1,7 @@
 """Which generations there are, and the offsets up to which each holds the log."""
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import any_generation, generation_of, log_keys
 from hippostream.memory.model.generation import Generations
 from hippostream.memory.store.evictions import Evictions
@@ -41,7 +41,7 @@ class GenerationStore:
         """False if another process has switched first."""
         await self.evictions.note()  # so that none is laid to a generation that came after it
         keys = self._keys
-        call = Call(
+        call = RedisCall(
             "log/switch",
             [keys.generations, keys.applied, keys.replayed, keys.announced],
             [*(old.names if old else ("", "")), new.model_dump_json(exclude_none=True)],
@@ -91,5 +91,5 @@ class GenerationStore:
         arguments: list[str | int] = list(current.names)
         for partition, stretch in stretches.items():
             arguments += [partition_name(partition), stretch.start, stretch.stop]
-        call = Call("log/advance", [self._keys.generations, key], arguments, when_full=True)
+        call = RedisCall("log/advance", [self._keys.generations, key], arguments, when_full=True)
         return bool(*await self._database.run([call], durably=True))

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import orjson
 
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.memory.model.document import Passage
 from hippostream.memory.model.vectors import cosine_of, from_hex, nearest_of, packed
 from hippostream.memory.store.exact_search import scored
@@ -65,7 +65,7 @@ class GraphReader:
             for shard in self._shards
         ]
         calls = [
-            Call("general/nearest", keys, [packed(vector), count, effort])
+            RedisCall("general/nearest", keys, [packed(vector), count, effort])
             for vector in vectors
             for keys in sets
         ]
@@ -84,7 +84,7 @@ class GraphReader:
     ) -> list[str]:
         """The passages that hold the most of these terms, of all documents or of some."""
         arguments = orjson.dumps(weights), count, orjson.dumps(among)
-        calls = [Call("graph/best_holders", shard, arguments) for shard in self._shards]
+        calls = [RedisCall("graph/best_holders", shard, arguments) for shard in self._shards]
         replies = await self._database.run(calls) if weights else []
         held = [each for reply in replies for each in orjson.loads(reply)]
         return [id_ for id_, _ in sorted(held, key=lambda each: (-each[1], each[0]))[:count]]
@@ -129,5 +129,7 @@ class GraphReader:
 
     async def _from_each_shard(self, script: str, items: Sequence[str], *options: int) -> list[str]:
         # Lists go both ways as one string, which takes a fraction of the time to parse.
-        calls = [Call(script, shard, [orjson.dumps(items), *options]) for shard in self._shards]
+        calls = [
+            RedisCall(script, shard, [orjson.dumps(items), *options]) for shard in self._shards
+        ]
         return await self._database.run(calls) if items else []

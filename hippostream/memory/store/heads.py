@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import HeadKeys, Keys
 from hippostream.memory.model.alias import alias_of, head_shard_of, is_alias, mark_of
 from hippostream.memory.model.changes import END_OF_TIME, Source
@@ -57,7 +57,7 @@ class HeadStore:
             for start in range(0, len(its), _HEADS_A_SCRIPT)
         ]
         calls = [
-            Call("heads/read_heads", keys, [name for each in page for name in _names(each)])
+            RedisCall("heads/read_heads", keys, [name for each in page for name in _names(each)])
             for keys, page in pages
         ]
         read = {
@@ -93,7 +93,7 @@ class HeadStore:
                     age,
                     *_relisting(held, head),
                 )
-                calls[held] = Call(
+                calls[held] = RedisCall(
                     "heads/swap_head", self._keys_of(held.identity), arguments, when_full
                 )
         tenants = {held.identity[0] for held in calls if not held.text}
@@ -134,7 +134,7 @@ class HeadStore:
         """The work is bounded, so where conditions seldom meet it may be short, and yet go on."""
         arguments = orjson.dumps(only.conditions()), str(below or Position(END_OF_TIME, "")), count
         replies = await self.database.run(
-            [Call("heads/list_sources", keys, arguments) for keys in self.of_tenant(tenant)]
+            [RedisCall("heads/list_sources", keys, arguments) for keys in self.of_tenant(tenant)]
         )
         end = max((Position.parse(end) for _, end in replies if end), default=None)
         positions = (Position.parse(each) for found, _ in replies for each in found)
@@ -191,7 +191,7 @@ class HeadStore:
 
     async def raise_floor(self, tenant: str, floor: int) -> None:
         calls = [
-            Call("heads/raise_floor", [k.floor], [floor], True) for k in self.of_tenant(tenant)
+            RedisCall("heads/raise_floor", [k.floor], [floor], True) for k in self.of_tenant(tenant)
         ]
         enrolment = command(self.keys.tenants, "SADD", tenant, when_full=True)
         await self.database.run([enrolment, *calls], durably=True)

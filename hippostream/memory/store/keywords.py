@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import ShardKeys
 from hippostream.memory.store.exact_search import having
 
@@ -39,7 +39,8 @@ class KeywordReader:
     async def counts(self, keywords: Sequence[str]) -> Held:
         """It lists no holder."""
         calls = [
-            Call("steps/count_keywords", [s.keywords, s.sources], keywords) for s in self._shards
+            RedisCall("steps/count_keywords", [s.keywords, s.sources], keywords)
+            for s in self._shards
         ]
         sizes, *counts = zip(*await self._database.run(calls), strict=True)
         return sum(sizes), dict(zip(keywords, map(Holders, counts), strict=True))
@@ -77,7 +78,9 @@ class KeywordReader:
     async def _listed(self, wanted: Mapping[int, Sequence[str]], most: int) -> Held:
         """Within the shards that `wanted` names, each for its own keywords."""
         keys = {n: [self._shards[n].keywords, self._shards[n].sources] for n in wanted}
-        calls = [Call("steps/read_keywords", keys[n], [most, *its]) for n, its in wanted.items()]
+        calls = [
+            RedisCall("steps/read_keywords", keys[n], [most, *its]) for n, its in wanted.items()
+        ]
         replies = map(orjson.loads, await self._database.run(calls))
         counts = defaultdict[str, list[int]](lambda: [0] * len(self._shards))
         sources, holders = 0, defaultdict[str, list[str]](list)

@@ -7,7 +7,7 @@ from functools import partial
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import Keys
 from hippostream.memory.model.changes import END_OF_TIME, Arrival, Descent, Verdict
 from hippostream.memory.model.trajectory import StoredTrajectory
@@ -49,7 +49,7 @@ class LineageStore:
         bounds = b"[" + prefix + b",", b"(" + prefix + b"-"
         return list(await self.database.read("ZRANGEBYLEX", key, *bounds))
 
-    def _calls(self, name: str, descent: Descent, *score: int) -> list[Call]:
+    def _calls(self, name: str, descent: Descent, *score: int) -> list[RedisCall]:
         tenant, length = descent.tenant, 4 if descent.until == END_OF_TIME else None
         orders = (self.keys.ancestry(tenant), _BY_CHILD), (self.keys.lineage(tenant), _BY_PARENT)
         return [

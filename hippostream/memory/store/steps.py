@@ -10,7 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import ShardKeys
 from hippostream.memory.model.trajectory import (
     OUTCOME_RANKS,
@@ -105,7 +105,7 @@ class StepReader:
         counts |= dict.fromkeys(shards[_LIKELIEST:], math.ceil(count / 2))
         options = only.expression, int(past_the_crowd)
         calls = [
-            Call("steps/search", self._shards[shard], [vector, its, *options])
+            RedisCall("steps/search", self._shards[shard], [vector, its, *options])
             for shard, its in counts.items()
         ]
         rows: list[_Row] = []
@@ -140,7 +140,9 @@ class StepReader:
             for shard in [seen_on[id_]] if id_ in seen_on else range(len(self._shards)):
                 by_shard[shard].append(id_)
         calls = [
-            Call("steps/read_sources", [self._shards[n].sources, self._shards[n].placements], ids)
+            RedisCall(
+                "steps/read_sources", [self._shards[n].sources, self._shards[n].placements], ids
+            )
             for n, ids in by_shard.items()
         ]
         records = chain.from_iterable(map(_records, by_shard, await self._database.run(calls)))
@@ -153,7 +155,7 @@ class StepReader:
         for source, position in places:
             by_shard[source.on_shard].append((source, position))
         calls = [
-            Call("steps/read_vectors", self._shards[shard], [s.step_ids[n] for s, n in its])
+            RedisCall("steps/read_vectors", self._shards[shard], [s.step_ids[n] for s, n in its])
             for shard, its in by_shard.items()
         ]
         vectors = chain.from_iterable(await self._database.run(calls))

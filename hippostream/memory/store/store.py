@@ -6,7 +6,7 @@ import orjson
 from pydantic import BaseModel
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import GraphKeys, Keys, ShardKeys
 from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.evidence import TOPIC_LENGTH, Family
@@ -155,14 +155,16 @@ class Store:
         ]
         sought = found = 0
         for key in sets:  # one at a time, as an exact search of a large one takes a while
-            [reply] = await self.database.run([Call("general/sample_index", [key], [_SAMPLED])])
+            [reply] = await self.database.run(
+                [RedisCall("general/sample_index", [key], [_SAMPLED])]
+            )
             sought, found = sought + reply[0], found + reply[1]
         return sought, found
 
     async def sizes(self, keys_by_shard: Iterable[Sequence[str]]) -> list[int]:
         """The size of each hash or vector set, summed over the shards."""
         replies = await self.database.run(
-            [Call("general/count", keys, []) for keys in keys_by_shard]
+            [RedisCall("general/count", keys, []) for keys in keys_by_shard]
         )
         return [sum(sizes) for sizes in zip(*replies, strict=True)]
 

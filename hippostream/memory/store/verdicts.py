@@ -7,7 +7,7 @@ from typing import Any, Protocol, Self, TypeVar
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import Keys
 from hippostream.memory.model.changes import Muting, Pardon, Verdict, dump_change
 from hippostream.memory.model.utility import Tally, Trial, Utility
@@ -39,14 +39,14 @@ class VerdictStore:
             keys, text = self.keys.verdicts(change.tenant), dump_change(change)
             match change:
                 case Verdict():
-                    calls.append(Call("verdicts/judge", keys, [text]))
+                    calls.append(RedisCall("verdicts/judge", keys, [text]))
                 case Pardon():
                     calls.append(
-                        Call("verdicts/keep_latest", keys, [text, "pardons", change.item_id])
+                        RedisCall("verdicts/keep_latest", keys, [text, "pardons", change.item_id])
                     )
                 case Muting():
                     calls.append(
-                        Call("verdicts/keep_latest", keys, [text, "mutings", change.target])
+                        RedisCall("verdicts/keep_latest", keys, [text, "mutings", change.target])
                     )
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
@@ -114,7 +114,7 @@ class VerdictStore:
             await self.database.read("HMGET", keys.verdicts, *problem_ids) if problem_ids else []
         )
         calls = [
-            Call("verdicts/drop_verdict", keys, [problem_id, text], when_full=True)
+            RedisCall("verdicts/drop_verdict", keys, [problem_id, text], when_full=True)
             for problem_id, text in zip(problem_ids, texts, strict=True)
             if text and is_due(Verdict.model_validate_json(text))
         ]
@@ -129,7 +129,7 @@ class VerdictStore:
         keys = self.keys.verdicts(tenant)
         for name in ("verdicts", "pardons", "mutings"):
             async for page in self.database.scan("hscan", getattr(keys, name)):
-                call = Call("verdicts/forget_verdicts", keys, [name, *page], when_full=True)
+                call = RedisCall("verdicts/forget_verdicts", keys, [name, *page], when_full=True)
                 await self.database.run([call], durably=True)
 
     async def _tally(self, tenant: str, name: str) -> Tally:
@@ -139,7 +139,9 @@ class VerdictStore:
     async def _utilities(
         self, tenant: str, item_ids: list[str], everything: Tally
     ) -> dict[str, Utility]:
-        call = Call("verdicts/read_utilities", self.keys.verdicts(tenant), [orjson.dumps(item_ids)])
+        call = RedisCall(
+            "verdicts/read_utilities", self.keys.verdicts(tenant), [orjson.dumps(item_ids)]
+        )
         [counts] = await self.database.run([call])
         return {
             item_id: Utility.among(everything, _tally(pair))

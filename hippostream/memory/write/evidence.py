@@ -2,7 +2,7 @@
 
 import orjson
 
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import Keys
 from hippostream.lessons.evidence import RunFacts
 from hippostream.memory.model.evidence import dumped, failed_calls_topic
@@ -12,13 +12,15 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.heads import Identity
 
 
-def evidence_call(keys: Keys, identity: Identity, head: Head) -> Call:
+def evidence_call(keys: Keys, identity: Identity, head: Head) -> RedisCall:
     """The head is not settled, so it holds its source."""
     (tenant, source_id), run = identity, head.source
     arguments: list[str | bytes] = ["", orjson.dumps({"terms": ""})]
     if head.live and isinstance(run, StoredTrajectory) and run.has_evidence:
         arguments = _arguments(run, head.live.time)
-    return Call("evidence/place", keys.evidence(tenant), (source_id, head.revision, *arguments))
+    return RedisCall(
+        "evidence/place", keys.evidence(tenant), (source_id, head.revision, *arguments)
+    )
 
 
 def _arguments(run: StoredTrajectory, time: int) -> list[str | bytes]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.database.keys import GraphKeys
 from hippostream.memory.model.document import Extraction, Passage, StoredDocument
 from hippostream.memory.model.placement import Placement
@@ -58,7 +58,7 @@ class PassageWriter:
         self, placements: Sequence[Placement[StoredDocument]], documents: list[dict[str, Passage]]
     ) -> list[dict[str, Passage]]:
         calls = [
-            Call("general/unknown", [self._shard_keys(placement).passages], list(passages))
+            RedisCall("general/unknown", [self._shard_keys(placement).passages], list(passages))
             for placement, passages in zip(placements, documents, strict=True)
         ]
         replies = zip(documents, await self.store.database.run(calls), strict=True)

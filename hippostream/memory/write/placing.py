@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hippostream.database import Database
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.memory.model.placement import Placement
 
 _ITEMS_A_SCRIPT = 32
@@ -23,9 +23,9 @@ class Placing:
     parts: Sequence[Arguments] = ()
     """To be staged first."""
 
-    def call(self, mode: str, arguments: Arguments, *, when_full: bool) -> Call:
+    def call(self, mode: str, arguments: Arguments, *, when_full: bool) -> RedisCall:
         head = mode, self.placement.source_id, self.placement.revision
-        return Call(self.script, self.keys, [*head, *arguments], when_full)
+        return RedisCall(self.script, self.keys, [*head, *arguments], when_full)
 
 
 def to_stage(items: Sequence[Arguments]) -> list[Sequence[Arguments]]:
@@ -35,7 +35,7 @@ def to_stage(items: Sequence[Arguments]) -> list[Sequence[Arguments]]:
 
 
 async def place(
-    database: Database, placings: Sequence[Placing], others: Sequence[Call], *, when_full: bool
+    database: Database, placings: Sequence[Placing], others: Sequence[RedisCall], *, when_full: bool
 ) -> list[bool]:
     """Whether the shard took each placing, and then each of the other calls."""
     for each in placings:

@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from hippostream.database.connections import Call
+from hippostream.database.connections import RedisCall
 from hippostream.memory.model.placement import Placement
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
 from hippostream.memory.model.vectors import step_vector, weighted_sum
@@ -55,7 +55,7 @@ class StepWriter:
     ) -> list[_Halves]:
         """For each placement, the steps that its shard lacks, with the texts of their halves."""
         calls = [
-            Call(
+            RedisCall(
                 "general/unknown",
                 [self.store.keys.shard(p.tenant, p.shard).steps],
                 p.source.step_ids,

@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys, any_answer
 from hippostream.memory.model.head import Head
 from hippostream.memory.model.listing import title_of
@@ -84,12 +84,12 @@ class AnswerStore:
         """Returns the answer that was stored first, which may be another worker's."""
         keys, problem_id = SideKeys(self.namespace, tenant), offered.answer.problem_id
         calls = [
-            Call("answers/cite", [keys.citing(source_id)], [problem_id, now_ms(), ttl_s])
+            RedisCall("answers/cite", [keys.citing(source_id)], [problem_id, now_ms(), ttl_s])
             for source_id in offered.sources
         ]
         calls += self._listing(tenant, offered, now_ms(), ttl_s, ttl_s)
         arguments = offered.model_dump_json(), offered.record, ttl_s
-        calls.append(Call("answers/save_answer", [keys.answer(problem_id)], arguments))
+        calls.append(RedisCall("answers/save_answer", [keys.answer(problem_id)], arguments))
         return StoredAnswer.model_validate_json((await self.database.run(calls, durably=True))[-1])
 
     async def list_all(self, ttl_s: int) -> None:
@@ -142,7 +142,7 @@ class AnswerStore:
 
     def _listing(
         self, tenant: str, stored: StoredAnswer, time: int, left_s: int, ttl_s: int
-    ) -> list[Call]:
+    ) -> list[RedisCall]:
         problem_id, text = stored.answer.problem_id, stored.question.model_dump_json()
         key = SideKeys(self.namespace, tenant).question(problem_id)
         return [
@@ -155,7 +155,7 @@ class AnswerStore:
     ) -> None:
         texts = await self.database.run([command(key, "GET", when_full=True) for key in keys])
         calls = [
-            Call("general/delete_if", [key], [text], when_full=True)
+            RedisCall("general/delete_if", [key], [text], when_full=True)
             for key, text in zip(keys, texts, strict=True)
             if text and is_stale(model.model_validate_json(text))
         ]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.document import Extraction
 
@@ -43,6 +43,6 @@ class ExtractionCache:
     ) -> Extraction | None:
         keys = SideKeys(self.namespace, tenant)
         listing = command(keys.extracted(source_id), "SADD", content_hash)
-        use = Call(script, [keys.extraction(content_hash)], [argument])
+        use = RedisCall(script, [keys.extraction(content_hash)], [argument])
         _, held = await self.database.run([listing, use])
         return Extraction.model_validate_json(held) if held else None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.memory.model.listing import Position, Stretch
 from hippostream.schemas.fields import now_ms
@@ -15,8 +15,8 @@ class Recent:
     database: Database
     key: str
 
-    def adding(self, id_: str, time: int, ttl_s: int) -> Call:
-        return Call("answers/enlist", [self.key], [id_, time, now_ms(), ttl_s])
+    def adding(self, id_: str, time: int, ttl_s: int) -> RedisCall:
+        return RedisCall("answers/enlist", [self.key], [id_, time, now_ms(), ttl_s])
 
     async def keep_those(self, key_of: Callable[[str], str], ids: Sequence[str]) -> None:
         """Of these ids, takes off those whose key has gone."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import AliasChoices, BaseModel, Field
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.store.side.beginnings import Beginnings
 from hippostream.memory.store.side.citations import Citations
@@ -100,40 +100,40 @@ class RunStore:
             await self.cite(tenant, run_id, [owner], ttl_s)
         arguments = ttl_s, _BEGUN, _Begun(group=group, at=now_ms(), owner=owner).model_dump_json()
         key = SideKeys(self.namespace, tenant).run(run_id)
-        await self.database.run([Call("answers/note_run", [key], arguments)])
+        await self.database.run([RedisCall("answers/note_run", [key], arguments)])
 
     async def note(self, tenant: str, run_id: str, given: Given, ttl_s: int) -> None:
         await self.cite(tenant, run_id, given.source_ids, ttl_s)
         arguments = ttl_s, given.name, given.model_dump_json(exclude_none=True)
         key = SideKeys(self.namespace, tenant).run(run_id)
         listing = self.recent(tenant).adding(run_id, now_ms(), ttl_s)
-        await self.database.run([listing, Call("answers/note_run", [key], arguments)])
+        await self.database.run([listing, RedisCall("answers/note_run", [key], arguments)])
 
     async def note_told(self, tenant: str, run_id: str, told: dict[str, int], ttl_s: int) -> None:
         """This stays when the advice itself goes with a source."""
         key = SideKeys(self.namespace, tenant).run(run_id)
         if fields := [each for id_, step in told.items() for each in (_TOLD + id_, step)]:
-            await self.database.run([Call("answers/note_run", [key], (ttl_s, *fields))])
+            await self.database.run([RedisCall("answers/note_run", [key], (ttl_s, *fields))])
 
     async def cite(self, tenant: str, run_id: str, source_ids: Collection[str], ttl_s: int) -> None:
         """Lists the run among those that these sources have influenced."""
         keys, arguments = SideKeys(self.namespace, tenant), (run_id, now_ms(), ttl_s)
         await self.database.run(
-            [Call("answers/cite", [keys.citing(s)], arguments) for s in source_ids]
+            [RedisCall("answers/cite", [keys.citing(s)], arguments) for s in source_ids]
         )
 
     async def link(self, tenant: str, links: Collection[str], run_id: str, ttl_s: int) -> None:
         """A link is a hash of a conversation so far, by which the proxy knows its run again."""
         keys, arguments = SideKeys(self.namespace, tenant), (run_id, now_ms(), ttl_s)
         await self.database.run(
-            [Call("answers/link", [keys.link(each)], arguments) for each in links]
+            [RedisCall("answers/link", [keys.link(each)], arguments) for each in links]
         )
 
     async def claim(self, tenant: str, link: str, request: str, ttl_s: int) -> Claim | None:
         """`request` is a hash by which a retry is known."""
         key = SideKeys(self.namespace, tenant).link(link)
         [found] = await self.database.run(
-            [Call("answers/claim", [key], (request, now_ms(), ttl_s))]
+            [RedisCall("answers/claim", [key], (request, now_ms(), ttl_s))]
         )
         return Claim(found[0], not found[1]) if found else None
 
@@ -173,7 +173,7 @@ class RunStore:
         key_of = SideKeys(self.namespace, tenant).link
 
         async def out_of(keys: Iterable[str]) -> None:
-            calls = [Call("answers/unlink", [key], run_ids, when_full=True) for key in keys]
+            calls = [RedisCall("answers/unlink", [key], run_ids, when_full=True) for key in keys]
             await self.database.run(calls, durably=True)
 
         if links:

@@ -9,7 +9,7 @@ from typing import Literal
 import orjson
 
 from hippostream.database import Database
-from hippostream.database.connections import Call, command
+from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.runs.formats import read_parts
@@ -107,11 +107,13 @@ class SpanStore:
         keys = SideKeys(self.namespace, tenant)
         options = now_ms(), ttl_s, MAX_TRACE_BYTES, max_tenant_bytes
         calls = [
-            Call("spans/add", keys.spans(trace), [*options, *(x for e in new.items() for x in e)])
+            RedisCall(
+                "spans/add", keys.spans(trace), [*options, *(x for e in new.items() for x in e)]
+            )
             for trace, new in traces.items()
         ]
         owners = [
-            Call(
+            RedisCall(
                 "answers/cite", [keys.citing(pseudonym_of(tenant, user))], [trace, now_ms(), ttl_s]
             )
             for trace, new in traces.items()
@@ -145,11 +147,13 @@ class SpanStore:
 
     async def drop(self, tenant: str, run_id: str, begun_before: int = END_OF_TIME) -> None:
         keys = SideKeys(self.namespace, tenant).spans(run_id)
-        await self.database.run([Call("spans/drop", keys, [begun_before], True)], durably=True)
+        await self.database.run([RedisCall("spans/drop", keys, [begun_before], True)], durably=True)
 
     async def drop_below(self, tenant: str, floor: int) -> None:
         """All that were begun before the tenant's removal."""
         _, expiries, sizes = SideKeys(self.namespace, tenant).spans("")
         async for page in self.database.scan("zscan", expiries):
-            calls = [Call("spans/drop", [key, expiries, sizes], [floor], True) for key, _ in page]
+            calls = [
+                RedisCall("spans/drop", [key, expiries, sizes], [floor], True) for key, _ in page
+            ]
             await self.database.run(calls, durably=True)
