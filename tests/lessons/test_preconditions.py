@@ -1,0 +1,94 @@
+"""A call is warned of in the state, or with the arguments, in which it has kept failing."""
+
+from tests.lessons.fleet import before, fails, sh, tool
+
+
+def parcel(number, status):
+    return tool("get_parcel", {"parcel_id": f"P{number}000", "status": status}, id=f"P{number}000")
+
+
+def reroute(number, result="ok"):
+    return tool("reroute", result, id=f"P{number}000")
+
+
+def teach_states(fleet):
+    for n in (1, 2):
+        recall = tool("recall_parcel", id=f"P{n}000")
+        fleet.run(parcel(n, "shipped"), reroute(n, "Error: not possible now"), recall, reroute(n))
+        fleet.run(parcel(n + 4, "packed"), reroute(n + 4))
+
+
+async def test_a_state_is_warned_of_and_another_is_not(fleet):
+    teach_states(fleet)
+    assert await fleet.advice(parcel(9, "shipped"), before(reroute(9))) == (
+        '`reroute` gave "Error: not possible now" while `status` was "shipped", in 2 runs. '
+        'What worked: `recall_parcel(id="<from get_parcel: parcel_id>")` (2).'
+    )
+    assert await fleet.advice(parcel(9, "packed"), before(reroute(9))) == ""
+    assert await fleet.advice(parcel(8, "shipped"), parcel(9, "packed"), before(reroute(9))) == ""
+
+
+async def test_a_run_that_has_applied_the_fix_is_not_warned(fleet):
+    teach_states(fleet)
+    recalled = tool("recall_parcel", id="P9000")
+    assert await fleet.advice(parcel(9, "shipped"), recalled, before(reroute(9))) == ""
+
+
+async def test_the_start_names_it_whatever_the_task_and_keeps_to_the_tools_on_offer(fleet):
+    teach_states(fleet)
+    fleet.run(tool("say_hello"), times=30)
+    assert '`status` was "shipped"' in await fleet.advice(tools=["reroute", "recall_parcel"])
+    assert await fleet.advice(tools=["say_hello"]) == ""
+
+
+async def test_an_argument_that_must_not_be_there(fleet):
+    bad = tool("add_page", "Error: body failed validation", title="T", icon="star")
+    fleet.run(bad, tool("add_page", title="T"), times=2)
+    assert "`add_page` with `icon` gave" in await fleet.advice(before(bad))
+    assert await fleet.advice(before(tool("add_page", title="U"))) == ""
+
+
+async def test_a_list_that_was_given_as_a_string(fleet):
+    bad = tool("tag", "Error: wrong type of labels", labels='["a"]')
+    fleet.run(bad, tool("tag", labels=["a"]), times=2)
+    assert "`tag` with `labels" in await fleet.advice(before(bad))
+    assert await fleet.advice(before(tool("tag", labels=["b"]))) == ""
+
+
+async def test_a_call_that_fails_before_another_though_many_runs_know_that(fleet):
+    early = tool("list_bills", "Error: no session is open")
+    fleet.run(early, tool("open_session"), tool("list_bills"), times=2)
+    fleet.run(tool("open_session"), tool("list_bills"), times=5)
+    assert "What worked: `open_session()`" in await fleet.advice(before(early))
+    assert await fleet.advice(tool("open_session"), before(early)) == ""
+
+
+async def test_wrong_ids_are_no_fault_of_the_tool(fleet):
+    fleet.run(
+        tool("get_bill", "Error: no such bill", id="B1111"), tool("get_bill", id="B2222"), times=3
+    )
+    assert await fleet.advice(before(tool("get_bill", id="B3333"))) == ""
+
+
+async def test_a_warning_lapses_once_the_call_works(fleet):
+    absent = fails("tox", "bash: tox: command not found")
+    fleet.run(absent, sh("bin/check"), times=9)
+    assert "`bin/check`" in await fleet.advice(before(absent))
+    fleet.run(sh("tox", "passed"))
+    assert await fleet.advice(before(absent)) == ""
+
+
+async def test_a_name_that_failed_is_warned_of_with_the_tables_of_like_tasks(fleet):
+    def query(text, result="[]"):
+        return tool("run_sql", result, query=text)
+
+    wrong = query("SELECT depth FROM berths", "Error: no such table: berths")
+    right = query("SELECT m.draught FROM moorings m JOIN quays q ON q.id = m.quay")
+    for task in ("How deep is the deepest berth?", "How deep is each berth?"):
+        fleet.run(wrong, right, task=task)
+    fleet.run(query("SELECT title FROM books"), task="How many books are there?")
+    assert await fleet.advice(before(wrong), task="How deep is this berth?") == (
+        "Queries with `berths` failed in 2 runs. "
+        "In 2 runs of like tasks, queries worked on `moorings(draught, quay)`, `quays(id)`."
+    )
+    assert await fleet.advice(before(right), task="How deep is this berth?") == ""
