@@ -12,7 +12,7 @@ from hippostream.lessons.jobs import argument_traits, job_of, step_traits, targe
 from hippostream.lessons.tables import names_in
 from hippostream.lessons.weights import CALLS_TO_A_FIX
 from hippostream.privacy.masking import masked_slot
-from hippostream.privacy.vocabulary import name_words
+from hippostream.privacy.vocabulary import name_words, words_in
 
 _MOST_STEPS, _MOST_ALTERNATIVES = 6, 3
 _SHORTEST_SLOT = 3
@@ -32,13 +32,15 @@ class Recovery:
     in_vain: list[Action] = field(default_factory=list)
     went: bool = False
     """The failed call was made again, and did not give this error."""
+    is_the_same_call: bool = True
+    """It was made again just as it had failed."""
     is_untouched: bool = True
     """Nothing at all was changed before that."""
 
     @property
     def repair(self) -> Attempt | None:
         """The one call that has the best claim to have done the job."""
-        changes = [each for each in self.steps if _changes_something(each[1])]
+        changes = [e for e in self.steps if self.is_the_same_call and _changes_something(e[1])]
         found = changes[-1:] or ([self.retry] if self.retry else self.alternatives[:1])
         return found[0][0] if found else None
 
@@ -61,6 +63,7 @@ def recovery_from(history: History, failed: Attempt) -> Recovery:
             elif is_done and not later.has_the_setback_of(failed):
                 if not recovery.went:
                     recovery.steps, recovery.retry, recovery.went = pending, (later, action), True
+                    recovery.is_the_same_call = action == culprit
                 return recovery
             elif pending and not recovery.went and action is later.culprit and not is_done:
                 # It got further. That stands unless the first error comes back.
@@ -184,14 +187,16 @@ def _marked(action: Action, slots: Sequence[str]) -> Action:
 def _remedies(
     history: History, failed: Attempt, recovery: Recovery, slots: Sequence[str]
 ) -> Iterator[Remedy]:
-    culprit, error = failed.culprit, failed.step.result.text[:500] if failed.step.result else ""
+    culprit = failed.culprit
+    # An error repeats what it was given, and its other words may be what it asks for.
+    given = words_in(culprit.render(lambda operand: operand.value))
+    asked_for = set(words_in(" ".join([failed.error.kind, *failed.error.slots]))) - set(given)
     changes = _changes(history, failed, *recovery.retry) if recovery.retry else ()
-    is_the_same_call = not recovery.retry or recovery.retry[1] == culprit
     # Looking something up prepares a call only if the very same call then goes through.
-    steps = [each for each in recovery.steps if is_the_same_call or _changes_something(each[1])]
+    steps = [e for e in recovery.steps if recovery.is_the_same_call or _changes_something(e[1])]
 
     def remedy(traits: Sequence[Trait], attempt: Attempt, action: Action) -> Remedy:
-        shape = history.shape(attempt, _marked(action, slots), error)
+        shape = history.shape(attempt, _marked(action, slots), asked_for)
         if not shape.risk and _gets_round(failed, action, is_a_step=traits[0].kind == "after"):
             shape = shape._replace(risk="bypass")
         is_told = any(f"{shape.job}" in advice for advice in history.run.advice)
@@ -229,15 +234,19 @@ def _changes(history: History, failed: Attempt, later: Attempt, action: Action) 
     ):
         return []  # other tests may well pass
     before, after = ({trait for trait, _ in argument_traits(a)} for a in (failed.culprit, action))
-    shown = history.traits(later, action)
+    shown = history.traits(later, action) | history.traits(failed, failed.culprit)
     was, now = (
         {o.name: [p.value for p in a.operands if p.name == o.name] for o in a.operands}
         for a in (failed.culprit, action)
     )
     others = [name for name in now if was.get(name, now[name]) != now[name]]
     return [
-        *(Trait("another", name) for name in others if action.language == "json"),
-        *(Trait("without", t.name) for t in sorted(before - after) if not t.value),
+        *(
+            Trait("another", n)
+            for n in others
+            if n and Trait("with", n) in shown and action.language == "json"
+        ),
+        *(Trait("without", t.name) for t in sorted((before - after) & shown) if not t.value),
         *sorted((after - before) & shown),
     ]
 
@@ -255,19 +264,15 @@ def _gets_round(failed: Attempt, action: Action, *, is_a_step: bool) -> bool:
     culprit = failed.culprit
     if failed.setback != "refusal":
         return False
-    if is_asked_for(action, culprit, failed.error.kind):
-        return False
     if is_a_step:
         return action.effect is not Effect.READS
-    if action.language in ("json", "sql") and action.verb != culprit.verb:
+    is_another_tool = action.language == "json" and action.verb != culprit.verb
+    if is_another_tool or is_asked_for(action, culprit, failed.error.kind):
         return False
-    same = (
-        set(a.operands) - {o for o in a.operands if o.role is Role.FLAG} for a in (culprit, action)
-    )
-    is_the_same_target = next(same) <= next(same) or not targets_of(action).isdisjoint(
-        targets_of(culprit)
-    )
-    return is_the_same_target or (action.language != "json" and action.effect is not Effect.READS)
+    before, after = ({o for o in a.operands if o.role is not Role.FLAG} for a in (culprit, action))
+    if before <= after or _shares_a_target(action, culprit):
+        return True
+    return action.language != "json" and action.effect is not Effect.READS
 
 
 def _culprit_shape(history: History, failed: Attempt) -> Shape:

@@ -1,6 +1,7 @@
 """Fixes: after this error, runs did this, and the error then went."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -54,6 +55,11 @@ class Fixes:
     @property
     def error(self) -> str:
         return self.agreement.error(self.rows, names_vary=self.names_vary)
+
+    @property
+    def lately_in_vain(self) -> set[Trait]:
+        tried = Counter(t for row in self.rows[: 2 * CONTRADICTIONS] for t in row.seen.in_vain)
+        return {trait for trait, count in tried.items() if count >= CONTRADICTIONS}
 
     @property
     def is_telling(self) -> bool:
@@ -149,7 +155,7 @@ class Fixes:
         elif shapes[0].language == "sql" and first.kind == "with":
             actions = [first.name]  # the rest of such a query was for its own task
             remedy = f"What worked: {code(first.name)} in its place ({len(rows)})."
-        elif first.kind == "another" and "<from" not in actions[-1]:
+        elif first.kind == "another" and not _shows_a_value(first.name, actions[-1]):
             remedy = f"What worked: another {code(first.name)} ({len(rows)})."
         else:
             remedy = f"What worked: {in_turn(actions)}{_difference(first)} ({len(rows)})."
@@ -283,6 +289,11 @@ def _says_nothing(trait: Trait, action: str) -> bool:
             word in action for word in (*trait.name.split()[1:], trait.value)
         )
     return trait.kind == "with" and trait.value not in action
+
+
+def _shows_a_value(argument: str, action: str) -> bool:
+    """Whether the action gives the argument's value, or says where that comes from."""
+    return re.search(rf'\b{re.escape(argument)}="?(?:\w|<from)', action) is not None
 
 
 def _difference(trait: Trait) -> str:

@@ -1,7 +1,7 @@
 """A run's calls as attempts: what each did, in which state, and with which error."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from posixpath import normpath
@@ -125,6 +125,7 @@ class History:
             origins.name(attempt.tool)
             for action in attempt.actions:
                 for role, value, name in action.operands if action.language != "editor" else ():
+                    origins.name(_argument(name))
                     is_a_literal = role is Role.TEXT and action.language == "sql"
                     if is_a_literal or role is Role.VALUE or (name and is_personal(name)):
                         origins.take(name.rpartition(".")[2], value)
@@ -173,6 +174,7 @@ class History:
         found = {
             trait
             for trait, operand in argument_traits(action)
+            if action.language != "json" or not self.origins.private_words(trait.name)
             if not operand or (kept := self._masked(attempt, operand)).value
             if not operand or not kept.is_private
         }
@@ -187,20 +189,23 @@ class History:
         is_idle = action.effect is Effect.READS and action.language in ("shell", "sql")
         return not (is_idle or action.effect is Effect.NONE or self.is_own(action))
 
-    def shape(self, attempt: Attempt, action: Action, error: str = "") -> Shape:
+    def shape(self, attempt: Attempt, action: Action, asked_for: Collection[str] = ()) -> Shape:
         script = script_of(action)
 
         def kept(operand: Operand) -> Masked:
             is_a_slot = operand.value[:-1] == SLOT
-            value = Masked(*operand[:2]) if is_a_slot else self._masked(attempt, operand, error)
-            argument = re.split(r"[.\[]", operand.name)[0] if action.language == "json" else ""
+            value = Masked(*operand[:2]) if is_a_slot else self._masked(attempt, operand, asked_for)
+            argument = _argument(operand.name) if action.language == "json" else ""
             is_private = value.is_private and operand.value != script
             return value._replace(is_private=is_private, argument=argument)
 
         pieces: list[str | Masked] = []
         if attempt.folder:
             pieces = ["cd ", kept(Operand(Role.PATH, attempt.folder)), " && "]
-        pieces += [each if isinstance(each, str) else kept(each) for each in action.pieces if each]
+        for piece in filter(None, action.pieces):
+            if isinstance(piece, str) and self._may_be_data(attempt, action, piece):
+                piece = Operand(Role.WORD, piece)
+            pieces.append(piece if isinstance(piece, str) else kept(piece))
         if len(pieces) > _MOST_PIECES:
             pieces = [*pieces[:_MOST_PIECES], " …"]
         return Shape(
@@ -212,8 +217,17 @@ class History:
             risk_of(action),
         )
 
-    def _masked(self, attempt: Attempt, operand: Operand, error: str = "") -> Masked:
-        return masked(operand, self.origins, attempt.position, error)
+    def _may_be_data(self, attempt: Attempt, action: Action, key: str) -> bool:
+        """Without a schema, a key inside an argument cannot be told from somebody's data."""
+        if action.language != "json" or not key.isidentifier():
+            return False
+        is_an_argument = any(_argument(each.name) == key for each in action.operands)
+        return not is_an_argument and repr(key) not in str(self.run.tools.get(attempt.tool))
+
+    def _masked(
+        self, attempt: Attempt, operand: Operand, asked_for: Collection[str] = ()
+    ) -> Masked:
+        return masked(operand, self.origins, attempt.position, asked_for)
 
     @cached_property
     def _texts(self) -> list[str]:
@@ -271,6 +285,10 @@ class History:
             return action
         verb = action.verb.removeprefix(self._root)
         return replace(action, verb=verb, pieces=tuple(map(local, action.pieces)))
+
+
+def _argument(path: str) -> str:
+    return re.split(r"[.\[{]", path)[0]
 
 
 def _is_stuck(attempt: Attempt, before: Step) -> bool:

@@ -91,10 +91,11 @@ class Playbook:
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
         if found := [each for each in (*practices, await self._way(like)) if each]:
-            # What a person has muted as a fix must not come back as a practice.
+            # A fix that is muted or has lapsed must not come back as a practice.
             fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
             active = await self.active(fixes)
             kept_out = {trait.name for fix in fixes if fix not in active for trait in fix.traits}
+            kept_out |= {trait.name for error in errors for trait in error.lately_in_vain}
             lessons += [each for each in found if kept_out.isdisjoint(each.jobs)]
         return await self.active(lessons)
 

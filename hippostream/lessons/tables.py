@@ -22,6 +22,7 @@ def names_in(action: Action) -> dict[str, str]:
     """Returns a query's tables and columns, each with which of the two it is."""
     names = [each for each in action.operands if each.role is Role.NAME]
     aliases = {each.value.casefold() for each in names if each.name == "alias"}
+    names.sort(key=lambda each: each.name != "table")
     return {
         o.value: o.name for o in names if o.name == "table" or o.value.casefold() not in aliases
     }
@@ -76,7 +77,8 @@ def warning_of(
             suspects[topic] = name, failed
     if not suspects:
         return None
-    topic, (name, failed) = max(suspects.items(), key=lambda each: (len(each[1][1]), each[0]))
+    # Tables come before columns, and are the first thing to mend.
+    topic, (name, failed) = max(suspects.items(), key=lambda each: len(each[1][1]))
     return Lesson(
         id=lesson_id(topic),
         kind="precondition",

@@ -36,7 +36,7 @@ def written(
     texts: Counter[str] = Counter()
     for shape, count in Counter(shape for _, shape in shapes).items():
         text = _tidy(map(writer.piece, shape.pieces))
-        if shape.language == "json" and (len(text) > longest or not writer.frees_keys(shape)):
+        if shape.language == "json" and len(text) > longest:
             text = writer.brief(shape, argument)
         texts[text] += count
     usable = [text for text in texts if not _UNUSABLE.search(text)]
@@ -65,14 +65,6 @@ class _Writer:
         if piece.origin and self._agreement.are_two_people(self._origins[piece.origin]):
             return f"<from {piece.origin}>"
         return "<name>" if piece.role is Role.WORD else f"<{piece.role}>"
-
-    def frees_keys(self, shape: Shape) -> bool:
-        """Without a schema, a key inside an argument cannot be told from somebody's data."""
-        keys = {each for each in shape.pieces[1:] if isinstance(each, str) and each.isidentifier()}
-        return all(
-            self._agreement.frees(key, [row for row, its in self._shapes if key in its.pieces])
-            for key in keys - {each.argument for each in shape.pieces if isinstance(each, Masked)}
-        )
 
     def brief(self, shape: Shape, argument: str) -> str:
         values = [each for each in shape.pieces if isinstance(each, Masked) and each.argument]

@@ -1,6 +1,7 @@
 """Which of an action's values agreement between people may free, and which it never does."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from hippostream.actions.model import Operand, Role
@@ -34,8 +35,10 @@ class Masked(NamedTuple):
     """The argument of a JSON tool that it is given in."""
 
 
-def masked(operand: Operand, origins: Origins, step: int, error: str = "") -> Masked:
-    """`error` is one that the action got past. A value that an error asks for is the tool's."""
+def masked(
+    operand: Operand, origins: Origins, step: int, asked_for: Collection[str] = ()
+) -> Masked:
+    """`asked_for` are the words of an error that the action got past, which are the tool's."""
     role, value, name = operand
     if role in ALWAYS_SHOWN:
         return Masked(role, value[:_LONGEST_VALUE])
@@ -44,7 +47,10 @@ def masked(operand: Operand, origins: Origins, step: int, error: str = "") -> Ma
     if role in (Role.SECRET, Role.TEXT):
         return Masked(role, origin=origins.of(value, step) if role is Role.TEXT else "")
     origin = origins.of(value, step) if role in (Role.VALUE, Role.WORD) else ""
-    if len(value) > _LONGEST_VALUE or not _can_be_freed(role, value, name, error):
+    is_asked_for = _SETTING.fullmatch(value) and set(words_in(value)).issubset(asked_for)
+    if role is Role.VALUE and is_asked_for and not origin and not is_personal(name):
+        return Masked(role, value)
+    if len(value) > _LONGEST_VALUE or not _can_be_freed(role, value, name):
         return Masked(role, origin=origin)
     is_the_tools = role in (Role.FLAG, Role.PACKAGE)
     return Masked(role, value, origin, not is_the_tools and origins.is_private(value))
@@ -58,14 +64,12 @@ def masked_slot(slot: str, origins: Origins) -> Masked:
     return Masked(Role.WORD, slot, is_private=origins.is_private(slot))
 
 
-def _can_be_freed(role: Role, value: str, name: str, error: str) -> bool:
+def _can_be_freed(role: Role, value: str, name: str) -> bool:
     match role:
         case Role.FLAG | Role.PACKAGE:
             return "://" not in value
         case Role.VALUE:
-            is_asked_for = len(value) > 2 and set(words_in(value)) <= set(words_in(error))
-            is_a_choice = is_few_valued(name, value) or is_asked_for
-            return is_a_choice and not is_personal(name) and bool(_SETTING.fullmatch(value))
+            return is_few_valued(name, value) and bool(_SETTING.fullmatch(value))
         case Role.PATH:
             return is_in_a_repository(value) and not is_code(value)
         case _:

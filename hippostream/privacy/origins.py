@@ -42,6 +42,7 @@ class Origins:
         for outer, key, value in leaves(record):
             label = f"{tool}: {outer}" if _FIELD.fullmatch(outer) else tool
             self._values.setdefault(value.casefold(), _Origin(step + 1, label))
+            self.name(outer)  # a key further in may be data, as in doses by drug
             self.take(key, value)
 
     def take(self, field: str, value: str) -> None:
@@ -50,7 +51,6 @@ class Origins:
             self._of_tools.update(words_in(value))
         else:
             (self._personal if is_personal(field) else self._private).update(words_in(value))
-        self.name(field)
 
     def name(self, name: str) -> None:
         """Takes in the name of a tool, an argument or a field."""

@@ -51,7 +51,7 @@ async def test_an_argument_that_must_not_be_there(fleet):
 async def test_a_list_that_was_given_as_a_string(fleet):
     bad = tool("tag", "Error: wrong type of labels", labels='["a"]')
     fleet.run(bad, tool("tag", labels=["a"]), times=2)
-    assert "`tag` with `labels" in await fleet.advice(before(bad))
+    assert 'What worked: `tag(labels=["<value>"])`' in await fleet.advice(before(bad))
     assert await fleet.advice(before(tool("tag", labels=["b"]))) == ""
 
 

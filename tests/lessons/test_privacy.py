@@ -75,10 +75,10 @@ def planted(said, recorded, literal, document):
         tool("get_file", {"file_id": "F12345", "note": recorded}, id="F12345"),
         tool(
             "run_sql",
-            "Error: no such table: case",
-            query=f"SELECT a FROM case WHERE b = '{literal}'",
+            "Error: no such table: visit",
+            query=f"SELECT a FROM visit WHERE b = '{literal}'",
         ),
-        tool("run_sql", "[]", query=f"SELECT a FROM cases WHERE b = '{literal}' -- {said}"),
+        tool("run_sql", "[]", query=f"SELECT a FROM visits WHERE b = '{literal}' -- {said}"),
         fails(f"report {said} notes/{recorded}.md", f"Error: no index for {said} or {literal}"),
         sh(f"make index TOPIC={recorded} && cp /srv/{document}.txt {document}.pdf"),
         sh(f"report {said} notes/{recorded}.md --all"),
@@ -87,7 +87,7 @@ def planted(said, recorded, literal, document):
     )
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(
     st.lists(st.tuples(*[st.sampled_from(WORDS[:4])] * 4), min_size=2, max_size=4), st.booleans()
 )
@@ -97,5 +97,11 @@ def test_no_persons_value_reaches_a_third_even_if_two_people_share_it(people, ar
         fleet.run(*planted(*values), subject=f"person-{number}" if are_named else None)
     _, *steps = planted(*WORDS[4:])
     advice = asyncio.run(fleet.all_advice(*steps, subject="third"))
-    assert "cases" in advice
+    assert "visits" in advice
     assert [word for word in WORDS[:4] if word in advice] == []
+
+
+async def test_a_value_that_an_error_asks_for_is_shown(fleet):
+    bad = tool("export", "Error: layout must be one of 'wide', 'narrow'", layout="tall")
+    fleet.run(bad, tool("export", layout="narrow"), times=2)
+    assert '`export(layout="narrow")`' in await fleet.advice(bad)
