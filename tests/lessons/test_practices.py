@@ -51,6 +51,7 @@ async def test_a_recurring_task_shows_its_way_and_a_failed_run_is_no_example(fle
         task = f"My {colour} card was stolen, block it and send another."
         fleet.run(tool("find_member"), tool("close_account"), task=task, outcome="incorrect")
     assert await fleet.advice(task="My card was stolen, block it and send another.") == (
-        "In tasks like this one, 2 runs called `find_member`, then `freeze_card`, then `order_card`."
+        "In tasks like this one, 2 runs called "
+        "`find_member`, then `freeze_card`, then `order_card`."
     )
     assert await fleet.advice(task="What are your opening hours?") == ""
