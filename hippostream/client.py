@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
 from hippostream.actions.compaction import with_results_cut
@@ -33,7 +32,6 @@ from hippostream.operations.inspection import (
 from hippostream.operations.upkeep import Upkeep
 from hippostream.outages import answering_within, together
 from hippostream.privacy.events import masked
-from hippostream.privacy.redaction import Redactor
 from hippostream.runs.rendering import RenderedRun
 from hippostream.schemas import (
     DEFAULT_TENANT,
@@ -379,7 +377,3 @@ class Client(Upkeep):
                     [begun_at] = await runs.beginnings.get(tenant, [run_id])
                     noted["begun_at"] = begun_at and time_at(begun_at)
         return event.model_copy(update=noted)
-
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor(self.settings)

@@ -12,6 +12,8 @@ from hippostream.kafka.log import Log
 from hippostream.kafka.records import Clock, Outgoing
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Change
+from hippostream.memory.model.remasking import remasked
+from hippostream.privacy.redaction import Redactor
 from hippostream.runtime.acknowledged import Acknowledged
 from hippostream.runtime.parsing import journal_entry
 from hippostream.schemas import (
@@ -29,6 +31,7 @@ class Connection:
         self._topics = Topics(self.settings.namespace)
         self._exchange = Exchange(self.settings)
         self._clock = Clock()
+        self._redactor = Redactor(self.settings)
         self._log = Log(self.settings)
         self._memory: Memory | None = None
         self._advisor: Advisor | None = None
@@ -68,7 +71,8 @@ class Connection:
         await self._exchange.publish([journal_entry(self._topics, each) for each in changes])
 
     async def _journal(self, change: Change, timeout: float | None) -> Receipt:
-        return await self._receipt_for(journal_entry(self._topics, change), timeout)
+        entry = journal_entry(self._topics, remasked(change, self._redactor))
+        return await self._receipt_for(entry, timeout)
 
     async def _receipt_for(self, record: Outgoing, timeout: float | None) -> Receipt:
         result = await self._exchange.request(record, self._topics.receipts, timeout)

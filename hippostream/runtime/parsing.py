@@ -17,6 +17,7 @@ from hippostream.memory.model.changes import (
     dump_change,
     parse_change,
 )
+from hippostream.memory.model.remasking import remasked
 from hippostream.schemas import (
     Document,
     ReceiptStatus,
@@ -76,7 +77,8 @@ def journal_entry(topics: Topics, change: Change, subject: str | None = None) ->
 def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Accepted | Refused:
     if record.topic == topics.journal:
         try:
-            return Accepted(record, JOURNAL_KIND, None, parse_change(record.value or b""))
+            entry = remasked(parse_change(record.value or b""), memory.redactor)
+            return Accepted(record, JOURNAL_KIND, None, entry)
         except ValidationError as error:
             return Refused(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
     model = _model(topics, record)

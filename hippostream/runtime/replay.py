@@ -11,6 +11,7 @@ from hippostream.kafka.records import Coordinates, Outgoing
 from hippostream.kafka.rereading import read_again
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Arrival, Change, Format1Offsets, parse_change
+from hippostream.memory.model.remasking import remasked
 from hippostream.memory.write.writer import Writer
 from hippostream.runtime.parsing import journal_entry, parse_all
 from hippostream.schemas import DEFAULT_TENANT, Topics
@@ -33,7 +34,8 @@ async def replay_until(log: Log, memory: Memory, until: Offsets) -> None:
 async def replay_piece(log: Log, memory: Memory, writer: Writer, piece: Piece) -> list[Arrival]:
     """Returns the sources that are left out, because the embedder fails on them."""
     if piece.entries is not None:
-        return await left_out_by(writer, list(map(parse_change, piece.entries)))
+        entries = (remasked(parse_change(each), memory.redactor) for each in piece.entries)
+        return await left_out_by(writer, await asyncio.to_thread(list, entries))
     wanted = range(piece.start, piece.stop)
     async with aclosing(_changes_in(log, memory, piece.partition, wanted)) as batches:
         return [each async for changes, _ in batches for each in await left_out_by(writer, changes)]

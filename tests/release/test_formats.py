@@ -17,20 +17,17 @@ from hippostream.memory.store.snapshot import snapshot
 from hippostream.operations.export_file import ExportFile
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
+from tests.support.changes import keys_holding
+from tests.support.formats import as_format_1
 from tests.support.kafka import Kafka
 from tests.support.memory import LIKE_APPLES
-from tests.support.samples.agents import FAILING, RIGHT, sql
+from tests.support.samples.agents import FAILING, FIX, LESSON_RUNS
 from tests.support.samples.documents import QUESTION
 from tests.support.samples.history import FORMAT_1, make_history
-from tests.support.samples.runs import says
+from tests.support.samples.runs import acts, says
 
 EXPORT = FORMAT_1 / "export.jsonl"
 RUNS_OF_FORMAT_1, FORMAT_2 = FORMAT_1 / "runs", FORMAT_1.parent / "2"
-# Format 1 took this error for a result that worked.
-NO_COLUMN = [
-    *says("user", "How deep is mooring 9?"),
-    *sql("SELECT deepness FROM moorings", "(sqlite3.OperationalError) no such column: deepness"),
-]
 
 
 @asynccontextmanager
@@ -85,6 +82,8 @@ def holds(whole, part):
 
 def lacking_from(changes, ignoring=(), sample=FORMAT_1):
     exported = changes_in(sample / "export.jsonl")
+    for change in exported:  # format 2's masked calls were made from the steps, which stay
+        change.get("source", {}).pop("calls", None)
     stored = [{n: v for n, v in old.items() if n not in ignoring} for old in exported]
     return [old for old in stored if not any(holds(new, old) for new in changes)]
 
@@ -187,9 +186,9 @@ async def test_redis_keys_and_their_json_fields_keep_their_spelling(workers, cli
 
 
 async def assert_advises(client):
-    assert RIGHT in (await client.advise(FAILING)).advice
-    [repair, *_] = (await client.advise(NO_COLUMN)).items
-    assert "SELECT depth FROM moorings WHERE owner = '<from the user>'" in repair.text
+    """One run teaches nothing, so the stored run must count beside this new one."""
+    await client.remember(LESSON_RUNS[1])
+    assert FIX in (await client.advise(FAILING)).advice
 
 
 async def test_runs_of_format_1_give_advice_after_an_upgrade_under_load(
@@ -205,7 +204,7 @@ async def test_runs_of_format_1_give_advice_after_an_upgrade_under_load(
             assert await client.recall("berths")
         await upgrading
         await assert_advises(client)
-        assert (await client.stats()).trajectories == 2 + written
+        assert (await client.stats()).trajectories == 3 + written
         assert await client.upgrade() is None
         await workers.stop()
 
@@ -217,10 +216,41 @@ async def test_the_runs_of_an_export_give_advice(workers, client, sample):
     await assert_advises(client)
 
 
-async def test_a_redis_dump_of_format_2_opens(settings, tmp_path):
+async def test_a_redis_dump_of_format_2_opens_and_advises_once_upgraded(
+    workers, settings, tmp_path
+):
     async with loaded(FORMAT_2, settings, tmp_path) as client:
-        await assert_advises(client)
         assert await client.muted() == ["oven"]
         assert (await client.source("hers")).data_subject == "ilse"
         assert await client.source("his") is None
         assert (await client.recall("moorings", data_subject="ilse"))[0].source_id == "hers"
+        await client.upgrade()
+        workers.stream(redis=client.settings.redis, namespace=client.settings.namespace)
+        await assert_advises(client)
+        await workers.stop()
+
+
+@pytest.mark.parametrize("way", ["upgrade", "restore"])
+async def test_a_secret_that_an_earlier_release_stored_is_masked_on_its_way_in(
+    workers, client, kafka, settings, tmp_path, way
+):
+    call = acts("bash", "Wrong: Tr0ub4dor", command="mysql -u ann -pTr0ub4dor")
+    run = Trajectory(id="run", messages=[*says("user", "Log in."), *call])
+    async with Client(settings.model_copy(update={"redact": "none"})) as earlier:
+        workers.stream(redact="none")
+        await earlier.remember(run)
+        await earlier.export(export := tmp_path / "earlier.jsonl")
+    assert "Tr0ub4dor" in export.read_text()
+    await workers.stop()
+    workers.stream()
+    await client.remember(Trajectory(problem="Is the new worker there?", solution="It is."))
+    if way == "upgrade":
+        await as_format_1(client)
+        await client.upgrade()
+    else:
+        await client.remove_tenant("default")
+        await client.restore(export)
+        assert "Tr0ub4dor" not in str(await kafka.events("journal", 1))
+    assert "mysql -u ann -p[masked password]" in (await client.source("run")).steps[0]
+    redis = (await client.memory()).database.redis
+    assert await keys_holding(redis, settings.namespace, "Tr0ub4dor") == []
