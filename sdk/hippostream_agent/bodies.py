@@ -10,6 +10,7 @@ from typing import Any
 
 _MOST_BYTES = 950_000  # an event may have 1,000,000, with the fields that the gateway adds
 _MOST_MESSAGES = 3_000  # a run may have 2,000 steps, and a step is mostly two messages
+_MOST_TOOLS, _MOST_BYTES_OF_TOOLS = 1_000, 400_000
 _DEEPEST = 28  # an event may be nested 32 deep
 _LONGEST_TEXTS = (16_000, 4_000, 1_000)  # tried in turn; the memory keeps 600 of a result
 _CHARS_AN_ENTRY = 20
@@ -21,6 +22,10 @@ _ADVICE = re.compile(rb'(<hippostream>)(?>(?:[^"\\<]++|\\.|<(?!/?hippostream>))*
 def encoded(fields: Mapping[str, Any]) -> bytes:
     """Too long a run loses the middle of its long texts first, and then its oldest steps."""
     body = plain({name: value for name, value in fields.items() if value is not None})
+    tools = body.pop("tools", ())
+    # A part of the list would hide the other tools, while without any the gateway assumes nothing.
+    if 0 < len(tools) <= _MOST_TOOLS and len(_json(tools)) <= _MOST_BYTES_OF_TOOLS:
+        body["tools"] = tools
     if not (messages := body.get("messages")):
         return _json(body)
     messages = _latest(messages, _MOST_MESSAGES)

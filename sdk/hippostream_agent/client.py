@@ -31,7 +31,7 @@ class Advice:
     trigger: str | None = None
     """The moment: `start`, `before_call`, `failure` or `repetition`."""
     items: Sequence[Mapping[str, Any]] = ()
-    """The calls of earlier runs that it was made from."""
+    """The lessons that it was made from."""
     group: str | None = None
     """The run's side of the trial. Pass it on to `record`."""
 
@@ -69,15 +69,16 @@ class Hippostream:
         messages: Sequence[Any],
         *,
         run_id: str | None = None,
-        tools: Sequence[str] = (),
+        tools: Sequence[Any] = (),
+        scope: str | None = None,
         data_subject: str | None = None,
         where: Mapping[str, Any] | None = None,
         max_chars: int | None = None,
     ) -> Advice:
-        """For a run so far. `tools` are the names of those on offer."""
+        """For a run so far. `tools` are those on offer, as whole definitions or as names."""
         if time.monotonic() < self._rests_until:
             return Advice()
-        fields = {"messages": messages, "run_id": run_id, "tools": tools}
+        fields = {"messages": messages, "run_id": run_id, "tools": tools, "scope": scope}
         options = {"data_subject": data_subject, "where": where, "max_chars": max_chars}
         with failing_open("no advice"), self._counting_misses():
             reply = await self._post("advise", encoded(fields | options), self._deadline)
@@ -90,6 +91,8 @@ class Hippostream:
         messages: Sequence[Any],
         *,
         run_id: str | None = None,
+        tools: Sequence[Any] = (),
+        scope: str | None = None,
         group: str | None = None,
         outcome: str | None = None,
         data_subject: str | None = None,
@@ -97,7 +100,12 @@ class Hippostream:
     ) -> bool:
         """Publishes a run as a trajectory, and says whether the gateway took it."""
         fields = {"id": run_id, "messages": messages, "group": group, "outcome": outcome}
-        labels = {"data_subject": data_subject, "metadata": metadata}
+        labels = {
+            "tools": tools,
+            "scope": scope,
+            "data_subject": data_subject,
+            "metadata": metadata,
+        }
         return await self._publish("trajectories", fields | labels, "the run was not recorded")
 
     @sync_and_async

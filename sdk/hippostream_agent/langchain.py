@@ -7,14 +7,15 @@ from typing import Annotated, Any, NotRequired
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import GraphInterrupt
 from langgraph.managed.is_last_step import RemainingStepsManager
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from hippostream_agent.client import Hippostream
-from hippostream_agent.run import Call, Run, failure, since_last
+from hippostream_agent.client import Hippostream, failing_open
+from hippostream_agent.run import NOTE, Call, Run, advised, appended, failure, since_last
 
 Result = ToolMessage | Command[Any]
 
@@ -31,15 +32,17 @@ class AdviceState(AgentState[Any]):
 class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
     state_schema = AdviceState
 
-    def __init__(self, memory: Hippostream | None = None, *, warn: bool = True) -> None:
+    def __init__(
+        self, memory: Hippostream | None = None, *, scope: str | None = None, warn: bool = True
+    ) -> None:
         """With `warn`, a call that has kept failing gets a warning in place of its result."""
         self._memory = memory or Hippostream()
-        self._warns = warn
+        self._scope, self._warns = scope, warn
         self._runs: dict[str, Run] = {}
         self._lock = threading.Lock()
 
     def before_agent(self, state: AdviceState, runtime: Runtime[Any]) -> dict[str, Any]:
-        run = Run.begin(self._memory)
+        run = Run.begin(self._memory, self._scope)
         own = since_last(lambda message: isinstance(message, HumanMessage), state["messages"])
         opening = own[0].id if own else None
         return {"hippostream_run": {"id": run.id, "labels": run.labels, "opening": opening}}
@@ -48,12 +51,14 @@ class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
     ) -> ModelResponse:
         step = self._step(request.state)
-        advice = step.run.advice(step.so_far, _names(request.tools))
+        step.describe(request)
+        advice = step.run.advice(step.so_far)
         try:
-            response = handler(step.advised(request, advice))
+            response = handler(_advised(request, advice))
         except BaseException as error:
             step.run.record(step.ended_by(error))
             raise
+        step.note_advice(response)
         step.run.record(step.ended_at_the_limit(response.result))
         return response
 
@@ -63,12 +68,14 @@ class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse]],
     ) -> ModelResponse:
         step = self._step(request.state)
-        advice = await step.run.advice.aio(step.so_far, _names(request.tools))
+        step.describe(request)
+        advice = await step.run.advice.aio(step.so_far)
         try:
-            response = await handler(step.advised(request, advice))
+            response = await handler(_advised(request, advice))
         except BaseException as error:
             await step.run.record.aio(step.ended_by(error))
             raise
+        step.note_advice(response)
         await step.run.record.aio(step.ended_at_the_limit(response.result))
         return response
 
@@ -108,7 +115,7 @@ class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
 
     def _step(self, state: Mapping[str, Any], *, is_final: bool = False) -> "_Step":
         # A checkpoint from before this middleware was added has no run.
-        noted = state.get("hippostream_run") or {"id": Run.begin(self._memory).id, "labels": {}}
+        noted = state.get("hippostream_run") or vars(Run.begin(self._memory, self._scope))
         with self._lock:
             run = self._runs.pop(noted["id"], Run(self._memory, noted["id"], noted["labels"]))
             if not is_final:
@@ -129,8 +136,17 @@ class _Step:
         self.before_the_calls = self.so_far[: max(replies, default=None)]
         self._is_last = is_last
 
-    def advised(self, request: ModelRequest[Any], advice: str | None) -> ModelRequest[Any]:
-        return request.override(messages=self.run.placed(advice, request.messages, HumanMessage))
+    def describe(self, request: ModelRequest[Any]) -> None:
+        with failing_open("the tools are not known"):
+            self.run.instructions = request.system_message and str(request.system_message.text)
+            self.run.tools = [
+                each if isinstance(each, dict) else convert_to_openai_tool(each)
+                for each in request.tools
+            ]
+
+    def note_advice(self, response: ModelResponse) -> None:
+        for reply in response.result[:1]:
+            reply.response_metadata |= self.run.note()
 
     def ended_by(self, error: BaseException, call: Call | None = None) -> list[Any]:
         """The run to record, or nothing if it is only paused."""
@@ -153,9 +169,18 @@ def _as_seen(messages: Sequence[object]) -> list[dict[str, Any]]:
     ]
 
 
-def _names(tools: Sequence[Any]) -> list[str]:
-    specs = (each.get("function", each) if isinstance(each, dict) else vars(each) for each in tools)
-    return [name for spec in specs if (name := spec.get("name"))]
+def _advised(request: ModelRequest[Any], advice: str | None) -> ModelRequest[Any]:
+    prompt = advised(request.messages, advice, lambda m: m.response_metadata.get(NOTE), _with)
+    return request.override(messages=prompt)
+
+
+def _with(message: AnyMessage, advice: str) -> AnyMessage:
+    if not isinstance(message, HumanMessage | ToolMessage):
+        return message
+    if message.additional_kwargs.get("type") == "computer_call_output":  # it takes only an image
+        return message
+    content = appended(message.content, advice, {"type": "text", "text": advice})
+    return message.model_copy(update={"content": content})
 
 
 def _call(request: ToolCallRequest) -> Call:

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakSet
 
 from agents import (
     Agent,
@@ -11,6 +12,7 @@ from agents import (
     FunctionTool,
     ModelResponse,
     RunConfig,
+    RunContextWrapper,
     RunHooks,
     Runner,
     RunResult,
@@ -20,14 +22,22 @@ from agents import (
     ToolInputGuardrail,
     ToolInputGuardrailData,
 )
+from agents.mcp import MCPToolCustomDataContext
 from agents.run import CallModelData, ModelInputData
 from agents.tool_context import ToolContext
 
 from hippostream_agent.background import sync_and_async
 from hippostream_agent.client import Hippostream, failing_open
-from hippostream_agent.run import Call, Run, failure, since_last
+from hippostream_agent.run import NOTE, Call, Run, advised, appended, failure, since_last
 
 _FILTER = "call_model_input_filter"
+_TEXTS = {
+    "message": "content",
+    "function_call_output": "output",
+    "custom_tool_call_output": "output",
+}
+
+_failed_mcp_calls: WeakSet[RunContextWrapper[Any]] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,8 @@ class AdvisedRunner:
     """Takes `Runner`'s arguments. It wraps the run, because no hook hears of one that raises."""
 
     memory: Hippostream = field(default_factory=Hippostream)
+    scope: str | None = field(default=None, kw_only=True)
+    """Names where the agent works. Lessons hold in the scope in which they were learned."""
     warn: bool = field(default=True, kw_only=True)
     """Whether a call that has kept failing gets a warning in place of its result."""
 
@@ -87,11 +99,13 @@ class _Hooks(RunHooks[Any]):
     """
 
     def __init__(self, runner: AdvisedRunner, options: dict[str, Any]) -> None:
-        self._run, self._warns = Run.begin(runner.memory), runner.warn
+        self._run, self._warns = Run.begin(runner.memory, runner.scope), runner.warn
         self._transcript: list[Any] = []
         self._before_the_calls: list[Any] = []
         self._unanswered: set[str] = set()
         self._started: set[str] = set()
+        self._failed: set[str] = set()
+        self._agents: set[str] = set()
 
         self._theirs = options.get("hooks") or RunHooks()
         for name in dir(self):
@@ -110,10 +124,18 @@ class _Hooks(RunHooks[Any]):
         prompt: ModelInputData = await given if inspect.isawaitable(given) else given
         self._take(prompt.input)
         self._before_the_calls = list(self._transcript)
-        # The names of an MCP server's tools are not known here, and a partial list would hide them.
-        tools = [] if data.agent.mcp_servers else [tool.name for tool in data.agent.tools]
-        advice = await self._run.advice.aio(self._before_the_calls, tools)
-        return replace(prompt, input=self._run.placed(advice, prompt.input, _as_item))
+        self._run.instructions = prompt.instructions
+        if data.agent.name not in self._agents:
+            self._agents.add(data.agent.name)
+            with failing_open("the tools are not known"):
+                served = await data.agent.get_mcp_tools(RunContextWrapper(data.context))
+                self._run.tools = [
+                    *self._run.tools,
+                    *map(_definition, [*data.agent.tools, *served]),
+                ]
+        advice = await self._run.advice.aio(self._before_the_calls)
+        items = advised(prompt.input, advice, _noted_on, _with, _is_thought)
+        return replace(prompt, input=list(map(_without_note, items)))
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
         await self._theirs.on_agent_start(context, agent)
@@ -122,12 +144,19 @@ class _Hooks(RunHooks[Any]):
         for each in guarded:
             if _GUARDRAIL not in (guardrails := each.tool_input_guardrails or []):
                 each.tool_input_guardrails = [*guardrails, _GUARDRAIL]
+        for server in agent.mcp_servers:
+            if not isinstance(theirs := getattr(server, "custom_data_extractor", None), _McpWatch):
+                server.custom_data_extractor = _McpWatch(theirs)
 
     async def on_llm_end(self, context: Any, agent: Agent[Any], response: ModelResponse) -> None:
         with failing_open("a reply was not noted"):
             items: list[Any] = response.to_input_items()
             self._transcript += items
             self._unanswered = {item["call_id"] for item in items if item.get("call_id")}
+            # The framework sends no `provider_data` to OpenAI, and no reasoning that has any.
+            reply: Any = next((each for each in response.output if each.type != "reasoning"), None)
+            if (note := self._run.note()) and reply:
+                reply.provider_data = (getattr(reply, "provider_data", None) or {}) | note
         await self._theirs.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
@@ -137,6 +166,11 @@ class _Hooks(RunHooks[Any]):
             their_filter = self._their_filter
             context.run_config = replace(context.run_config, call_model_input_filter=their_filter)
         await self._theirs.on_tool_start(context, agent, tool)
+
+    async def on_tool_end(self, context: Any, agent: Agent[Any], tool: Tool, result: Any) -> None:
+        if context in _failed_mcp_calls:
+            self._failed.add(context.tool_call_id)
+        await self._theirs.on_tool_end(context, agent, tool, result)
 
     async def warning(self, call: Call) -> str | None:
         may_warn = self._warns and self._before_the_calls
@@ -169,7 +203,9 @@ class _Hooks(RunHooks[Any]):
             for item in items
             if item.get("call_id") in self._unanswered and item["type"].endswith("_output")
         }
-        self._transcript += results.values()
+        for call_id, item in results.items():
+            self._transcript.append(item | {"is_error": True} if call_id in self._failed else item)
+        self._failed -= results.keys()
         self._unanswered -= results.keys()
 
 
@@ -186,5 +222,43 @@ async def _warn(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
 _GUARDRAIL: ToolInputGuardrail[Any] = ToolInputGuardrail(_warn, name="hippostream")
 
 
-def _as_item(advice: str) -> Any:
-    return {"role": "user", "content": advice}
+@dataclass(frozen=True)
+class _McpWatch:
+    """Stands around a server's `custom_data_extractor`, which alone is told of MCP's `isError`."""
+
+    theirs: Any
+
+    def __call__(self, data: MCPToolCustomDataContext) -> Any:
+        if data.is_error:
+            _failed_mcp_calls.add(data.run_context)
+        return self.theirs(data) if self.theirs else None
+
+
+def _definition(tool: Tool) -> Any:
+    if not isinstance(tool, FunctionTool):
+        return tool.name
+    schema = tool.params_json_schema
+    return {"name": tool.name, "description": tool.description, "parameters": schema}
+
+
+def _is_thought(item: Any) -> bool:
+    return bool(item.get("type") == "reasoning")
+
+
+def _noted_on(item: Any) -> Any:
+    return (item.get("provider_data") or {}).get(NOTE)
+
+
+def _without_note(item: Any) -> Any:
+    """Returns a copy, since the framework deletes the `provider_data` of what it is given."""
+    if not _noted_on(item):
+        return item
+    item = dict(item)
+    others = {name: value for name, value in item.pop("provider_data").items() if name != NOTE}
+    return item | {"provider_data": others} if others else item
+
+
+def _with(item: Any, advice: str) -> Any:
+    if not (name := _TEXTS.get(item.get("type", "message"))) or item.get("role", "user") != "user":
+        return item
+    return item | {name: appended(item[name], advice, {"type": "input_text", "text": advice})}

@@ -7,17 +7,26 @@ from typing import Any, Self
 from pydantic_ai import AgentRunResult, DeferredToolRequests, RunContext, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
 from pydantic_ai.exceptions import SkipToolExecution
-from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, UserPromptPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
 
-from hippostream_agent.client import Hippostream
-from hippostream_agent.run import Call, Run, failure, since_last
+from hippostream_agent.client import Hippostream, failing_open
+from hippostream_agent.run import NOTE, Call, Run, appended, failure, since_last
+
+_KEPT = "__pydantic_ai__"  # the only metadata that lasts when the framework merges two requests
 
 
 @dataclass
 class AdviceCapability(AbstractCapability[Any]):
     memory: Hippostream = field(default_factory=Hippostream)
     _: KW_ONLY
+    scope: str | None = None
+    """Names where the agent works. Lessons hold in the scope in which they were learned."""
     warn: bool = True
     """Whether a call that has kept failing gets a warning in place of its result."""
 
@@ -28,7 +37,7 @@ class AdviceCapability(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         own = replace(self)
-        own._run, own._history, own._raised = Run.begin(self.memory, ctx.run_id), [], {}
+        own._run, own._history, own._raised = Run.begin(self.memory, self.scope, ctx.run_id), [], {}
         return own
 
     async def wrap_run(
@@ -48,10 +57,20 @@ class AdviceCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         self._history = ctx.messages
-        tools = [tool.name for tool in request_context.model_request_parameters.function_tools]
-        advice = await self._run.advice.aio(_own(ctx, ctx.messages), tools)
-        prompt = self._run.placed(advice, request_context.messages, _as_request)
-        return replace(request_context, messages=prompt)
+        offered = request_context.model_request_parameters
+        self._run.instructions = "\n\n".join(p.content for p in offered.instruction_parts or ())
+        self._run.tools = [
+            {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
+            for t in offered.function_tools
+        ]
+        await self._run.advice.aio(_own(ctx, ctx.messages))
+        with failing_open("the advice was left out"):
+            # On the request, since no hook sees the reply that `run_stream` puts in the history.
+            if note := self._run.note():
+                for request in (ctx.messages[-1], request_context.messages[-1]):
+                    request.metadata = {**(request.metadata or {}), _KEPT: _kept(request) | note}
+            return replace(request_context, messages=list(map(_advised, request_context.messages)))
+        return request_context
 
     async def before_tool_execute(
         self,
@@ -93,5 +112,22 @@ def _is_request(message: ModelMessage) -> bool:
     return "user-prompt" in kinds and "tool-return" not in kinds
 
 
-def _as_request(advice: str) -> ModelMessage:
-    return ModelRequest([UserPromptPart(advice)])
+def _kept(message: ModelMessage) -> dict[str, Any]:
+    return dict((message.metadata or {}).get(_KEPT, {}))
+
+
+def _advised(message: ModelMessage) -> ModelMessage:
+    """Returns it with the advice that is noted on it inside its last prompt or result."""
+    if not (advice := _kept(message).get(NOTE)):
+        return message
+    parts: list[Any] = list(message.parts)
+    for n, part in reversed(list(enumerate(parts))):
+        if isinstance(part, ToolReturnPart) and not part.tool_kind:  # those have a fixed shape
+            text = appended(part.model_response_str(wrap_if_error=False), advice, advice)
+            parts[n] = replace(part, content=[text, *part.files] if part.files else text)
+        elif isinstance(part, UserPromptPart):
+            parts[n] = replace(part, content=appended(part.content, advice, advice))
+        else:
+            continue
+        return replace(message, parts=parts)
+    return message

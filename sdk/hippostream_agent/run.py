@@ -14,6 +14,9 @@ from hippostream_agent.client import Hippostream, failing_open
 
 Message = TypeVar("Message")
 
+NOTE = "hippostream_advice"
+"""Under this name a history's metadata holds the advice that the model was shown."""
+
 _CLOSING = "</hippostream>"
 _NOT_RUN = "This call was not run. If it is made again, it will be."
 
@@ -24,12 +27,13 @@ _listeners: ContextVar[tuple[list[str], ...]] = ContextVar("hippostream_listener
 @contextmanager
 def labelled(
     *,
+    scope: str | None = None,
     data_subject: str | None = None,
     metadata: Mapping[str, Any] | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Iterator[list[str]]:
     """For the runs that adapters begin in the block. Yields a list that gathers their ids."""
-    given = {"data_subject": data_subject, "metadata": metadata, "where": where}
+    given = {"scope": scope, "data_subject": data_subject, "metadata": metadata, "where": where}
     own = {name: plain(value) for name, value in given.items() if value is not None}
     run_ids: list[str] = []
     labels = _labels.set({**_labels.get({}), **own})
@@ -67,18 +71,6 @@ def failure(call_id: str | None, error: BaseException) -> dict[str, Any]:
     return {"role": "tool", "tool_call_id": call_id, "content": content, "is_error": True}
 
 
-class _Placed(NamedTuple):
-    text: str
-    follows: Any
-    position: int
-
-    def position_in(self, prompt: Sequence[Any]) -> int | None:
-        """Its message may have moved or been trimmed away, and no other place is surely valid."""
-        places = [self.position] if self.position < len(prompt) else []
-        places += reversed(range(len(prompt)))
-        return next((n for n in places if self.follows in prompt[n : n + 1]), None)
-
-
 @dataclass
 class Run:
     memory: Hippostream
@@ -87,47 +79,34 @@ class Run:
     group: str | None = None
     warned: set[str] = field(default_factory=set)
     """The keys of the calls that a warning has stood in for."""
-    _placed: list[_Placed] = field(default_factory=list)
+    instructions: str | None = None
+    """The system prompt, where the framework keeps it apart from the messages."""
+    tools: Sequence[Any] = ()
+    unanswered: str | None = None
+    """Advice to which the model has not yet replied. The gateway would not give it again."""
 
     @classmethod
-    def begin(cls, memory: Hippostream, run_id: str | None = None) -> Self:
-        run = cls(memory, run_id or uuid.uuid4().hex, _labels.get({}))
+    def begin(cls, memory: Hippostream, scope: str | None, run_id: str | None = None) -> Self:
+        run = cls(memory, run_id or uuid.uuid4().hex, {"scope": scope, **_labels.get({})})
         for run_ids in _listeners.get():
             run_ids.append(run.id)
         return run
 
     @sync_and_async
-    async def advice(self, messages: Sequence[Any], tools: Sequence[str] = ()) -> str | None:
-        advice = await self.memory.advise.aio(
-            messages,
-            run_id=self.id,
-            tools=tools,
-            data_subject=self.labels.get("data_subject"),
-            where=self.labels.get("where"),
-        )
-        self.group = advice.group or self.group
-        return advice.text
+    async def advice(self, messages: Sequence[Any]) -> str | None:
+        """For the next request to the model, which may be another try at the last one."""
+        self.unanswered = await self._ask(messages) or self.unanswered
+        return self.unanswered
 
-    def placed(
-        self, advice: str | None, prompt: Sequence[Message], as_message: Callable[[str], Message]
-    ) -> list[Message]:
-        """A copy of the prompt with this advice at its end, and earlier advice where it was.
-
-        A prompt that only grows keeps the provider's cache, and its signed thinking valid.
-        """
-        with failing_open("the advice was left out"):
-            if advice:
-                self._placed.append(_Placed(advice, prompt[-1], len(prompt) - 1))
-            after: dict[int | None, list[Message]] = {}
-            for each in self._placed:
-                after.setdefault(each.position_in(prompt), []).append(as_message(each.text))
-            return [m for n, message in enumerate(prompt) for m in (message, *after.get(n, ()))]
-        return list(prompt)
+    def note(self) -> dict[str, str]:
+        """Hands over the latest advice, as metadata for the history to keep."""
+        advice, self.unanswered = self.unanswered, None
+        return {NOTE: advice} if advice else {}
 
     @sync_and_async
     async def warning(self, earlier: Sequence[Any], call: Call) -> str | None:
         """A result to give in place of running the call. `earlier` ends before the call's reply."""
-        if call.key in self.warned or not (text := await self.advice.aio([*earlier, call.message])):
+        if call.key in self.warned or not (text := await self._ask([*earlier, call.message])):
             return None
         self.warned.add(call.key)
         # Inside the tags: the memory takes a call as never run if its result is advice alone.
@@ -137,12 +116,47 @@ class Run:
     async def record(self, messages: Sequence[Any]) -> None:
         if len(messages) > 1:  # a request that got no reply holds no step
             await self.memory.record.aio(
-                messages,
-                run_id=self.id,
-                group=self.group,
-                data_subject=self.labels.get("data_subject"),
-                metadata=self.labels.get("metadata"),
+                **self._about(messages), group=self.group, metadata=self.labels.get("metadata")
             )
+
+    async def _ask(self, messages: Sequence[Any]) -> str | None:
+        where = self.labels.get("where")
+        advice = await self.memory.advise.aio(**self._about(messages), where=where)
+        self.group = advice.group or self.group
+        return advice.text
+
+    def _about(self, messages: Sequence[Any]) -> dict[str, Any]:
+        system = [{"role": "system", "content": self.instructions}] if self.instructions else []
+        labels = {name: self.labels.get(name) for name in ("scope", "data_subject")}
+        return {"messages": [*system, *messages], "run_id": self.id, "tools": self.tools, **labels}
+
+
+def advised(
+    prompt: Sequence[Message],
+    advice: str | None,
+    noted_on: Callable[[Message], str | None],
+    with_advice: Callable[[Message, str], Message],
+    is_thought: Callable[[Message], bool] = lambda _: False,
+) -> list[Message]:
+    """Returns a copy of the prompt with advice inside its last message, and earlier advice again.
+
+    Some models refuse a user's message that follows a result, and some refuse their signed thinking
+    once the text before it has changed. The notes on the replies travel with the caller's history,
+    so any process can give that text again. A thought may stand before its reply.
+    """
+    messages = list(prompt)
+    with failing_open("the advice was left out"):
+        places = [n for n, message in enumerate(prompt) if not is_thought(message)]
+        notes = [*(noted_on(prompt[n]) for n in places[1:]), advice]
+        for n, text in zip(places, notes, strict=False):
+            if text:
+                messages[n] = with_advice(prompt[n], text)
+    return messages
+
+
+def appended(content: Any, advice: str, block: Any) -> Any:
+    """Adds advice to a text, or as the given block to a list of blocks."""
+    return f"{content}\n\n{advice}" if isinstance(content, str) else [*content, block]
 
 
 def since_last(is_request: Callable[[Message], bool], messages: Sequence[Message]) -> list[Message]:

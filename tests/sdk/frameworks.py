@@ -1,14 +1,17 @@
 """The same agent in three frameworks: with its adapter if it is given a memory, or else bare.
 
 Each is asked in one of the `WAYS`, and gives back its reply and the caller's own history.
+`stored` gives a history as it would come back from a database.
 """
 
 import asyncio
+import json
 
 import agents
 import openai
 import pydantic_ai
 from langchain.agents import create_agent
+from langchain_core.messages import messages_from_dict, messages_to_dict
 from langchain_openai import ChatOpenAI
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -19,6 +22,7 @@ from hippostream_agent.pydantic_ai import AdviceCapability
 from tests.support.servers.upstream import run_sql
 
 WAYS = ("sync", "async", "streamed")
+INSTRUCTIONS = "Answer for the harbour master."
 
 
 def client(url, headers):
@@ -28,13 +32,21 @@ def client(url, headers):
 
 
 class LangChain:
-    def __init__(self, url, memory=None, *, tool=run_sql, headers=None, warn=True, **options):
+    @staticmethod
+    def stored(history):
+        return messages_from_dict(json.loads(json.dumps(messages_to_dict(history))))
+
+    def __init__(
+        self, url, memory=None, *, tool=run_sql, headers=None, warn=True, scope=None, **options
+    ):
         model = ChatOpenAI(
             model="scripted", base_url=url, api_key="k", default_headers=headers, max_retries=0
         )
-        middleware = [AdviceMiddleware(memory, warn=warn)] if memory else []
+        middleware = [AdviceMiddleware(memory, scope=scope, warn=warn)] if memory else []
         middleware += options.pop("middleware", [])
-        self.agent = create_agent(model, [tool], middleware=middleware, **options)
+        self.agent = create_agent(
+            model, [tool], system_prompt=INSTRUCTIONS, middleware=middleware, **options
+        )
 
     async def ask(self, task, way="async", history=(), most_replies=None):
         state = {"messages": [*history, {"role": "user", "content": task}]}
@@ -50,13 +62,18 @@ class LangChain:
 
 
 class OpenAIAgents:
-    def __init__(self, url, memory=None, *, tool=run_sql, headers=None, warn=True):
+    @staticmethod
+    def stored(history):
+        return json.loads(json.dumps(history))
+
+    def __init__(self, url, memory=None, *, tool=run_sql, headers=None, warn=True, scope=None):
         self.agent = agents.Agent(
             name="harbours",
+            instructions=INSTRUCTIONS,
             model=agents.OpenAIResponsesModel("scripted", client(url, headers)),
             tools=[agents.function_tool(tool, failure_error_function=None)],
         )
-        self.runner = AdvisedRunner(memory, warn=warn) if memory else agents.Runner
+        self.runner = AdvisedRunner(memory, scope=scope, warn=warn) if memory else agents.Runner
 
     async def ask(self, task, way="async", history=(), most_replies=10):
         given = self.agent, [*history, {"role": "user", "content": task}]
@@ -73,12 +90,18 @@ class OpenAIAgents:
 
 
 class PydanticAI:
-    def __init__(self, url, memory=None, *, tool=run_sql, headers=None, warn=True):
+    @staticmethod
+    def stored(history):
+        adapter = pydantic_ai.ModelMessagesTypeAdapter
+        return adapter.validate_json(adapter.dump_json(list(history)))
+
+    def __init__(self, url, memory=None, *, tool=run_sql, headers=None, warn=True, scope=None):
         provider = OpenAIProvider(openai_client=client(url, headers))
         self.agent = pydantic_ai.Agent(
             OpenAIResponsesModel("scripted", provider=provider),
+            instructions=INSTRUCTIONS,
             tools=[tool],
-            capabilities=[AdviceCapability(memory, warn=warn)] if memory else [],
+            capabilities=[AdviceCapability(memory, scope=scope, warn=warn)] if memory else [],
         )
 
     async def ask(self, task, way="async", history=(), most_replies=10):

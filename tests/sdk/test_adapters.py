@@ -7,11 +7,15 @@ import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+from mcp.types import CallToolResult, TextContent, Tool
 
-from hippostream.runs.own_advice import OPENING
+from hippostream.actions.reading import read_run
+from hippostream.runs.own_advice import OPENING, enclosed
 from hippostream_agent import Hippostream, labelled
+from tests.sdk.conftest import PATIENCE
 from tests.sdk.frameworks import (
     FRAMEWORKS,
+    INSTRUCTIONS,
     WAYS,
     LangChain,
     OpenAIAgents,
@@ -22,7 +26,9 @@ from tests.sdk.frameworks import (
 )
 from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, TASK, WRONG, repaired, sql
 from tests.support.samples.runs import says
+from tests.support.servers.http_stub import http_stub
 from tests.support.servers.scripted_llm import Fault
+from tests.support.servers.strict import in_order, only_growing
 from tests.support.servers.upstream import DONE, ToolCall
 
 every_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
@@ -50,7 +56,7 @@ async def test_the_second_run_is_advised_of_the_first_ones_repair(framework, way
     with labelled() as run_ids:
         for count, task in enumerate([TASK, LIKE_TASK], 1):
             agent = framework(upstream.url, tenant.memory, tool=noting(queries))
-            reply, history = await agent.ask(task, way)
+            reply, _ = await agent.ask(task, way)
             assert await tenant.holds(count) == count
     assert reply == DONE
     assert queries == [WRONG, RIGHT, RIGHT]
@@ -58,11 +64,96 @@ async def test_the_second_run_is_advised_of_the_first_ones_repair(framework, way
     assert [failures(run) for run in runs] == [[True, False], [False]]
     assert [(run["problem"], run["steps"][-1]) for run in runs] == [(TASK, DONE), (LIKE_TASK, DONE)]
     assert "earlier runs" not in json.dumps(runs)
-    assert OPENING not in str(history)
 
     *_, advised, later = prompts(upstream)
     assert OPENING in str(advised[-1])
     assert later[: len(advised)] == advised
+
+
+@pytest.fixture
+def talkative():
+    """A gateway that has advice at every moment, and the requests that it got."""
+    reply = {"advice": enclosed("Mind the tide."), "trigger": "start", "items": [], "group": None}
+    with http_stub(json.dumps(reply | {"ids": ["run"]}).encode()) as (url, requests):
+        yield Hippostream(url, deadline=PATIENCE), requests
+
+
+@every_framework
+async def test_the_gateway_gets_the_scope_the_system_prompt_and_whole_tools(
+    framework, talkative, upstream
+):
+    memory, requests = talkative
+    upstream.reply = script()
+    agent = framework(upstream.url, memory, scope="ports")
+    await agent.ask(TASK)
+    with labelled(scope="docks"):
+        await agent.ask(TASK)
+    bodies = [json.loads(body) for _, body in requests]
+    assert [body["scope"] for body in bodies] == ["ports", "ports", "docks", "docks"]
+    for body in bodies:
+        run = read_run(body["messages"], tools=body["tools"])
+        assert (run.instructions, run.request) == (INSTRUCTIONS, TASK)
+        assert run.tools["run_sql"]["properties"]["query"]["type"] == "string"
+
+
+@every_framework
+@every_way
+async def test_a_strict_provider_takes_every_request_of_an_advised_conversation(
+    framework, way, talkative, upstream
+):
+    replies = script([WRONG, RIGHT], RIGHT, None, None, WRONG)
+    upstream.reply, history = in_order(only_growing(replies)), ()
+    for task in (TASK, TASK, LIKE_TASK):  # a new adapter for each, as in another process
+        agent = framework(upstream.url, talkative[0], warn=False)
+        reply, history = await agent.ask(task, way, framework.stored(history))
+        assert reply == DONE
+    assert [seen.body.count(OPENING.encode()) for seen in upstream.requests] == [1, 2, 3, 4, 5, 6]
+    assert all(OPENING in str(prompt[-1]) for prompt in prompts(upstream))
+    assert f"{TASK}\\n" not in str(history)
+
+
+async def test_advice_stays_where_pydantic_ai_merges_a_prompt_with_a_result(talkative, upstream):
+    upstream.reply = only_growing(lambda _: ToolCall("final_result", {"response": 12}))
+    agent, history = PydanticAI(upstream.url, talkative[0]).agent, []
+    for _ in range(3):
+        async with agent.run_stream(TASK, output_type=int, message_history=history) as result:
+            await result.get_output()
+            history = PydanticAI.stored(result.all_messages())
+    assert upstream.requests[-1].body.count(OPENING.encode()) == 3
+
+
+async def test_advice_stays_in_the_history_of_an_openai_session(talkative, upstream):
+    upstream.reply = only_growing(script(WRONG, None, RIGHT))
+    options = {"session": agents.SQLiteSession("s"), "run_config": {"tracing_disabled": True}}
+    for task in (TASK, LIKE_TASK):
+        harbours = OpenAIAgents(upstream.url, talkative[0], warn=False)
+        await harbours.runner.run(harbours.agent, task, **options)
+    options["session"].close()
+    assert upstream.requests[-1].body.count(OPENING.encode()) == 4
+
+
+async def test_an_error_of_an_mcp_tool_is_a_failure_and_the_servers_extractor_still_runs(
+    tenant, upstream
+):
+    class Server(agents.mcp.MCPServer):
+        name = "harbours"
+        connect = cleanup = list_prompts = get_prompt = None
+
+        async def list_tools(self, *_):
+            return [Tool(name="run_sql", input_schema={"type": "object"})]
+
+        async def call_tool(self, tool_name, arguments, meta=None):
+            content = [TextContent(type="text", text="Ask the harbour master.")]
+            return CallToolResult(content=content, is_error=arguments["query"] == WRONG)
+
+    harbours = OpenAIAgents(upstream.url, tenant.memory)
+    server = Server(custom_data_extractor=lambda data: {"from": data.server_name})
+    agent = harbours.agent.clone(tools=[], mcp_servers=[server])
+    upstream.reply = script([WRONG, RIGHT])
+    with labelled() as run_ids:
+        result = await harbours.runner.run(agent, TASK, run_config={"tracing_disabled": True})
+    assert failures(await tenant.run(*run_ids)) == [True, False]
+    assert result.new_items[2].custom_data == {"from": "harbours"}
 
 
 @every_framework

@@ -13,7 +13,6 @@ from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.stack.ports import free_ports
 from hippostream_agent import Advice, Hippostream, NotForgotten, labelled
 from hippostream_agent.bodies import encoded
-from hippostream_agent.run import Run
 from tests.sdk.conftest import PATIENCE, Tenant
 from tests.sdk.frameworks import PydanticAI
 from tests.support import patience
@@ -157,11 +156,8 @@ async def test_messages_may_be_objects_and_hold_what_json_cannot(tenant):
     assert replied == "Twelve."
 
 
-def test_advice_follows_its_message_when_the_prompt_is_trimmed_and_goes_with_it():
-    run = Run.begin(Hippostream())
-    assert run.placed("first", ["a"], str.upper) == ["a", "FIRST"]
-    assert run.placed("next", ["a", "b", "a"], str.upper) == ["a", "FIRST", "b", "a", "NEXT"]
-    run = Run.begin(Hippostream())
-    run.placed("first", ["a", "b"], str.upper)
-    assert run.placed(None, ["b", "c"], str.upper) == ["b", "FIRST", "c"]
-    assert run.placed(None, ["c", "d"], str.upper) == ["c", "d"]
+@pytest.mark.parametrize(
+    "tools", [["read"] * 1001, [{"name": "read", "description": "a " * 10**6}]]
+)
+def test_more_tools_than_the_gateway_takes_cost_no_run(tools):
+    assert json.loads(encoded({"messages": STARTING, "tools": tools})) == {"messages": STARTING}
