@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing
 from itertools import count
 
+import pytest
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import GroupCoordinatorNotAvailableError
 from confluent_kafka import Consumer
@@ -19,6 +20,7 @@ from tests.support.memory import APPLES
 from tests.support.waiting import eventually
 
 
+@pytest.mark.timings(metadata_age=1)
 async def test_a_client_gets_the_results_that_go_to_added_partitions(workers, client, kafka):
     async def has_used_them():
         sources = [Trajectory(**APPLES | {"id": n}) for n in range(12)]
