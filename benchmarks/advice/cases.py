@@ -1,5 +1,6 @@
 """The runs of the data folder, and the cases that are made of them."""
 
+import gzip
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ Message = dict[str, Any]
 Run = dict[str, Any]
 
 SQL = ("sql-gpt4", "sql-gpt35")
+FLEETS = ("gemini", "deepseek", "tau2")
 FIRST_CASE = 345
 """The SQL tasks below this one are the memory."""
 
@@ -32,6 +34,9 @@ def runs_in(data: Path, name: str) -> list[Run]:
     if name == "airline":
         rows = orjson.loads(next((data / "formats" / "openai_chat").glob("*.json")).read_bytes())
         return [{"id": f"airline-{n}", "messages": row["traj"]} for n, row in enumerate(rows)]
+    if name in FLEETS:
+        lines = gzip.decompress((data / "fleets" / f"{name}.jsonl.gz").read_bytes())
+        return list(map(orjson.loads, lines.splitlines()))
     return list(map(orjson.loads, (data / "agents" / f"{name}.jsonl").read_bytes().splitlines()))
 
 

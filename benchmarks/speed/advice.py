@@ -1,25 +1,18 @@
 """Advice at a failure, against mem0's search on the same runs, and among 100 times as many.
 
-The larger memory holds 100 copies of each run's precedent, which is all that advice reads. A
-copy's task is a new one, whose vector has another real one added at half its length.
+The larger memory holds 100 copies of each run's evidence, which is all that advice reads.
 """
 
 from pathlib import Path
-
-import numpy as np
 
 from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs_in
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.peers import ask_peer, pgvector
 from hippostream import Trajectory
-from hippostream.database.connections import RedisCall
 from hippostream.memory import Recall
 from hippostream.memory.model.head import Head, Version
-from hippostream.memory.model.precedent import Terms
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.memory.model.vectors import packed, unit
-from hippostream.memory.write.precedents import PrecedentWriter
-from hippostream.models.embedder import Embeddings, Vector
+from hippostream.memory.write.evidence import evidence_call
 
 COPIES = {"small": 1, "large": 100}
 
@@ -66,22 +59,14 @@ def _runs_and_cases(data: Path) -> tuple[list[StoredTrajectory], list[list[Messa
 async def fill(view: Recall, tenant: str, runs: list[StoredTrajectory]) -> None:
     """Through the workers' own script."""
     live = Version(1, "content", "null", 1)
-    heads = [((tenant, r.id), Head(undated=live, changes=1, records={"content": r})) for r in runs]
-    calls = await PrecedentWriter(view.store).calls(heads, Embeddings(view.embedder))
-    await view.store.database.run(calls)
-    vectors = np.array([np.frombuffer(call.arguments[-1], "<f4") for call in calls])
-    for copy in range(1, COPIES[tenant]):
-        moved = vectors + 0.5 * np.random.default_rng(copy).permutation(vectors)
-        copies = (_copied(*each, copy) for each in zip(calls, runs, moved, strict=True))
-        await view.store.database.run(list(copies))
-
-
-def _copied(call: RedisCall, run: StoredTrajectory, vector: Vector, copy: int) -> RedisCall:
-    source_id, revision, record, filing, _ = call.arguments
-    old, new = Terms.task(run.task), Terms.task(f"{run.task} {copy}")
-    record, filing = record.replace(old, new), filing.decode().replace(old, new)
-    arguments = f"{source_id}-{copy}", revision, record, filing, packed(unit(vector))
-    return call._replace(arguments=arguments)
+    heads = [Head(undated=live, changes=1, records={"content": run}) for run in runs]
+    calls = [evidence_call(view.store.keys, (tenant, ""), head) for head in heads]
+    for copy in range(COPIES[tenant]):
+        copies = [
+            call._replace(arguments=(f"{copy}-{run.id}", *call.arguments[1:]))
+            for call, run in zip(calls, runs, strict=True)
+        ]
+        await view.store.database.run(copies)
 
 
 async def _mem0s_times(

@@ -1,24 +1,27 @@
 """Replays a file of runs in order, and counts what advice would have done. It needs no service."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from hippostream.actions.reading import run_of
 from hippostream.advice.matching import lessons_for
-from hippostream.advice.moment import moments_of
+from hippostream.advice.moment import Moment, moments_of
 from hippostream.advice.wording import chosen, worded
 from hippostream.errors import HippostreamError
 from hippostream.importer.containers import find_files
 from hippostream.importer.reading import Read, Reader
 from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.evidence import Evidence
 from hippostream.lessons.history import History
 from hippostream.lessons.observing import evidence_of
 from hippostream.lessons.playbook import Playbook
 from hippostream.lessons.source import LocalEvidence
 from hippostream.privacy.redaction import Redactor
+from hippostream.runs.model import Run, Step
 from hippostream.schemas import DEFAULT_TENANT, Trajectory
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.settings import Settings
@@ -42,6 +45,22 @@ class ReplayReport(BaseModel):
     skipped: list[str] = []
     """The rows that could not be read."""
 
+    def count(self, moment: Moment, step: Step | None, advice: str) -> None:
+        is_advised, fails = bool(advice), bool(step and step.failed)
+        self.characters += len(advice)
+        match moment.trigger:
+            case "start":
+                self.starts_advised += is_advised and not moment.position
+            case "repetition":
+                self.repetitions_advised += is_advised
+            case "before_call":
+                self.calls += 1
+                self.warned_rightly += is_advised and fails
+                self.warned_wrongly += is_advised and not fails
+            case "failure":
+                self.errors += 1
+                self.errors_advised += is_advised
+
     @property
     def text(self) -> str:
         def of(count: int, total: int) -> str:
@@ -59,21 +78,57 @@ class ReplayReport(BaseModel):
         return "\n".join(f"{label:38}{value}" for label, value in rows.items())
 
 
+@dataclass
+class LocalAdvisor:
+    """Advises as a gateway does, from runs that it holds in this process."""
+
+    policy: Policy = field(default_factory=Policy)
+    evidence: LocalEvidence = field(default_factory=LocalEvidence)
+
+    def remember(self, trajectory: Trajectory, run: Run) -> Evidence:
+        evidence = evidence_of(History(run, trajectory.scope, trajectory.data_subject))
+        outcome = trajectory.resolved_outcome
+        self.evidence.add(trajectory.source_id, evidence, outcome, trajectory.scope)
+        return evidence
+
+    async def advise(
+        self, whole: Trajectory, so_far: Run, moment: Moment, told: Sequence[str]
+    ) -> str:
+        """Returns what `told` has not said yet, or an empty text. No run advises itself."""
+        history = History(so_far, whole.scope, whole.data_subject)
+        playbook = Playbook(self.evidence, whole.scope, Agreement(self.policy, history), whole.id)
+        found = await lessons_for(moment, history, playbook)
+        lessons = chosen(found, moment.trigger, told, DEFAULT_MAX_CHARS)
+        return worded(lessons, moment.trigger) if lessons else ""
+
+    async def follow(
+        self, whole: Trajectory, run: Run
+    ) -> AsyncIterator[tuple[Moment, Step | None, str]]:
+        """Yields each moment of a finished run, with its step as it ended and its advice."""
+        told: list[str] = []
+        for so_far, moment, step in moments_of(run):
+            told.append(await self.advise(whole, so_far, moment, told))
+            yield moment, step, told[-1]
+
+
 async def replay_runs(
     path: Path, settings: Settings, limit: int | None, progress: Callable[[int, None], None]
 ) -> ReplayReport:
     """Each run is advised from those before it, and then joins them."""
     policy = Policy(settings.advice_min_runs, settings.advise_past_refusals)
-    memories: defaultdict[str, LocalEvidence] = defaultdict(LocalEvidence)
+    advisors = defaultdict[str, LocalAdvisor](lambda: LocalAdvisor(policy))
+    errors_met: set[tuple[str, str]] = set()
     report = ReplayReport()
     for trajectory in _trajectories(path, settings, report.skipped):
         run = run_of(trajectory, settings.failure_pattern)
         if not run or not any(step.result for step in run.steps):
             continue
-        memory = memories[trajectory.tenant]
-        history = History(run, trajectory.scope, trajectory.data_subject)
-        await _advise(history, memory, policy, report)
-        memory.add(trajectory.source_id, evidence_of(history), trajectory.resolved_outcome)
+        advisor = advisors[trajectory.tenant]
+        async for moment, step, advice in advisor.follow(trajectory, run):
+            report.count(moment, step, advice)
+        for kind, (_, calls) in advisor.remember(trajectory, run).failures.items():
+            report.errors_seen_before += calls * ((trajectory.tenant, kind) in errors_met)
+            errors_met.add((trajectory.tenant, kind))
         report.runs += 1
         progress(report.runs, None)
         if report.runs == limit:
@@ -82,34 +137,6 @@ async def replay_runs(
         cause = f" The first fault: {report.skipped[0]}." if report.skipped else ""
         raise HippostreamError(f"{path} holds no run with a tool call and its result.{cause}")
     return report
-
-
-async def _advise(
-    whole: History, memory: LocalEvidence, policy: Policy, report: ReplayReport
-) -> None:
-    told: list[str] = []
-    for so_far, moment, step in moments_of(whole.run):
-        history = History(so_far, whole.scope, whole.data_subject)
-        playbook = Playbook(memory, whole.scope, Agreement(policy, history))
-        found = await lessons_for(moment, history, playbook)
-        if lessons := chosen(found, moment.trigger, told, DEFAULT_MAX_CHARS):
-            told.append(worded(lessons, moment.trigger))
-        is_advised, fails = bool(lessons), bool(step and step.failed)
-        match moment.trigger:
-            case "start":
-                report.starts_advised += is_advised and not moment.position
-            case "repetition":
-                report.repetitions_advised += is_advised
-            case "before_call":
-                report.calls += 1
-                report.warned_rightly += is_advised and fails
-                report.warned_wrongly += is_advised and not fails
-            case "failure":
-                report.errors += 1
-                report.errors_advised += is_advised
-                kind = history.error_topics(history.attempts[-1])[1]
-                report.errors_seen_before += bool((await playbook.read([kind]))[kind])
-    report.characters += sum(map(len, told))
 
 
 def _trajectories(path: Path, settings: Settings, skipped: list[str]) -> Iterator[Trajectory]:
