@@ -9,7 +9,7 @@ from functools import partial
 from hippostream.actions.reading import read_run
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moment_of
-from hippostream.advice.wording import chosen, line_of, worded
+from hippostream.advice.wording import chosen, line_of, new_to, worded
 from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.failures import failure_of
 from hippostream.lessons.history import History
@@ -52,7 +52,7 @@ class Advisor:
         elif run_id:
             await runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
         found = await self._memory.read_whole(self._lessons, request, so_far, moment)
-        lessons = chosen(found or [], moment.trigger, told, request.max_chars)
+        lessons = chosen(new_to(so_far, found or []), moment.trigger, told, request.max_chars)
         advice = Advice(trigger=moment.trigger, group=group)
         if lessons and run_id:
             # The control group's are noted too, so that the two sides of the trial are alike.

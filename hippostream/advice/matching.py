@@ -1,14 +1,12 @@
 """Finds the lessons that bear on a run's moment."""
 
-from collections.abc import Iterable
-
 from hippostream.actions.calls import tool_family
 from hippostream.actions.model import Action
 from hippostream.advice.moment import Moment
 from hippostream.lessons.episodes import lead_of
 from hippostream.lessons.history import Attempt, History
 from hippostream.lessons.jobs import job_of
-from hippostream.lessons.lesson import Lesson
+from hippostream.lessons.lesson import Lesson, without_echoes
 from hippostream.lessons.observing import name_topics, word_topics
 from hippostream.lessons.playbook import Playbook
 from hippostream.lessons.tables import names_in
@@ -24,7 +22,7 @@ async def lessons_for(moment: Moment, history: History, playbook: Playbook) -> l
         return await _at_start(history, playbook)
     match = _before if moment.trigger == "before_call" else _after
     attempts = [each for each in history.attempts if each.step in moment.steps][:_MOST_CALLS]
-    return _without_echoes([le for each in attempts for le in await match(each, history, playbook)])
+    return without_echoes([le for each in attempts for le in await match(each, history, playbook)])
 
 
 async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
@@ -35,7 +33,7 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     if like and like[0][1] >= LIKE_TASK:
         lessons += await playbook.tables(like)
     offered = set(map(tool_family, run.tools))
-    return _without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
+    return without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
 
 
 async def _after(failed: Attempt, history: History, playbook: Playbook) -> list[Lesson]:
@@ -81,14 +79,3 @@ def _words_of(history: History, query: Action) -> list[str]:
     """The names that a run has guessed are often words of the tasks that needed the right ones."""
     names = " ".join(names_in(query)).replace("_", " ")
     return word_topics(history.scope, f"{history.run.task} {names}")
-
-
-def _without_echoes(lessons: Iterable[Lesson]) -> list[Lesson]:
-    """A line that names only what earlier ones have named adds nothing."""
-    kept: list[Lesson] = []
-    named: set[str] = set()
-    for lesson in lessons:
-        if not (lesson.jobs and named.issuperset(lesson.jobs)) and lesson not in kept:
-            kept.append(lesson)
-            named.update(lesson.jobs, lesson.about)
-    return kept

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from hippostream.lessons.lesson import Lesson
+from hippostream.lessons.fixes import Fix
+from hippostream.lessons.lesson import Lesson, quoted
+from hippostream.runs.model import Run
 from hippostream.runs.own_advice import enclosed
 from hippostream.schemas import Trigger
 
@@ -24,6 +26,23 @@ def chosen(
     return fitting[:_MOST_LINES]
 
 
+def new_to(run: Run, lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Leaves out those that stand in its instructions or its user's words, as AGENTS.md does."""
+    written = _without_counts("\n".join([run.instructions, *run.said])) if lessons else ""
+
+    def stands(*parts: str) -> bool:
+        return all(_without_counts(part) in written for part in parts)
+
+    def is_known(lesson: Lesson) -> bool:
+        if isinstance(lesson, Fix) and lesson.error:  # it may stand there as a precondition
+            return stands(quoted(lesson.error), lesson.remedy)
+        return stands(lesson.text) or (
+            isinstance(lesson.includes, Fix) and is_known(lesson.includes)
+        )
+
+    return [lesson for lesson in lessons if not is_known(lesson)]
+
+
 def worded(lessons: Sequence[Lesson], trigger: Trigger) -> str:
     return enclosed("\n".join([_PREAMBLE, *(f"- {line_of(each, trigger)}" for each in lessons)]))
 
@@ -33,5 +52,5 @@ def line_of(lesson: Lesson, trigger: Trigger) -> str:
 
 
 def _without_counts(text: str) -> str:
-    """A line is the same one when a further run has joined its evidence."""
-    return re.sub(r"(?:\d+ of )?\d+(?: runs?)?", "", text)
+    """A line is the same one when a further run has joined its evidence, or it is wrapped anew."""
+    return re.sub(r"\d+(?: of \d+)?(?: runs?)?|\\", "", " ".join(text.split()))

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from hippostream.actions.reading import run_of
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moments_of
-from hippostream.advice.wording import chosen, worded
+from hippostream.advice.wording import chosen, new_to, worded
 from hippostream.errors import HippostreamError
 from hippostream.importer.containers import find_files
 from hippostream.importer.reading import Read, Reader
@@ -98,7 +98,7 @@ class LocalAdvisor:
         history = History(so_far, whole.scope, whole.data_subject)
         playbook = Playbook(self.evidence, whole.scope, Agreement(self.policy, history), whole.id)
         found = await lessons_for(moment, history, playbook)
-        lessons = chosen(found, moment.trigger, told, DEFAULT_MAX_CHARS)
+        lessons = chosen(new_to(so_far, found), moment.trigger, told, DEFAULT_MAX_CHARS)
         return worded(lessons, moment.trigger) if lessons else ""
 
     async def follow(

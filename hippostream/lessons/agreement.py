@@ -42,6 +42,8 @@ class Agreement:
     policy: Policy
     asker: History | None = None
     """The run that is being advised. It may see what it has itself, and its person's lessons."""
+    is_for_owner: bool = False
+    """The reader has all these runs, so any two agree. Evidence holds no secret to show them."""
 
     def holds(self, rows: Rows) -> bool:
         """Whether these runs are enough to support a lesson."""
@@ -53,7 +55,9 @@ class Agreement:
 
     def frees(self, value: str, holders: Rows) -> bool:
         """`holders` are the runs that had the value, and did not get it from a person."""
-        return self.are_two_people(holders) or (self.asker is not None and self.asker.has(value))
+        if self.is_for_owner or self.are_two_people(holders):
+            return True
+        return self.asker is not None and self.asker.has(value)
 
     def error(self, rows: Sequence[Row[Episode]], *, names_vary: bool = False) -> str:
         """Writes the error that these runs met, without what any of them got from a person."""
@@ -82,6 +86,7 @@ class Agreement:
             return False
         if are_at_least(count, (row.run.person for row in rows)):
             return True
-        asker = self.asker
-        own = {row.source_id for row in rows if asker and asker.person.is_surely(row.run.person)}
-        return len(own) >= count
+        return len({row.source_id for row in rows if self._is_the_readers(row)}) >= count
+
+    def _is_the_readers(self, row: Row[Any]) -> bool:
+        return self.is_for_owner or bool(self.asker and self.asker.person.is_surely(row.run.person))

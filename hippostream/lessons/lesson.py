@@ -63,6 +63,17 @@ class Lesson:
         return [row.source_id for row in self.rows[:_MOST_CITED]]
 
 
+def without_echoes(lessons: Iterable[Lesson]) -> list[Lesson]:
+    """A line that names only what earlier ones have named adds nothing."""
+    kept: list[Lesson] = []
+    named: set[str] = set()
+    for lesson in lessons:
+        if not (lesson.jobs and named.issuperset(lesson.jobs)) and lesson not in kept:
+            kept.append(lesson)
+            named.update(lesson.jobs, lesson.about)
+    return kept
+
+
 def lesson_id(topic: str, *about: object) -> str:
     parts = (list(each) if isinstance(each, tuple) else each for each in about)
     return (topic + digest(*parts))[:ID_LENGTH]

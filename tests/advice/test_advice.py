@@ -165,3 +165,14 @@ async def test_an_error_that_was_met_once_is_listed_without_whose_it_was(writer,
         "Error: no output file for the … of …",
         "topdf <path>",
     )
+
+
+@pytest.mark.parametrize("role", ["system", "user"])
+async def test_a_lesson_that_stands_in_the_runs_own_text_is_not_given_again(writer, advise, role):
+    await writer.apply([run(n, plotting(n)) for n in range(2)])
+    [item] = (await advise(plotting(5)[:1])).items
+    await writer.apply([run(2, plotting(2))])
+    wrapped = says(role, f"# AGENTS.md\n- {item.text}".replace(" What", "\n  What"))
+    for end in (1, 3):
+        assert (await advise([*says(role, "# AGENTS.md"), *plotting(5)[:end]])).advice
+        assert (await advise([*wrapped, *plotting(5)[:end]])).advice is None
