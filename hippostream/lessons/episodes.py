@@ -8,7 +8,14 @@ from hippostream.actions.model import Action, Effect, Operand, Role
 from hippostream.lessons.corrections import is_asked_for
 from hippostream.lessons.evidence import SLOT, Episode, Remedy, Shape, Trait
 from hippostream.lessons.history import Attempt, History
-from hippostream.lessons.jobs import argument_traits, job_of, step_traits, targets_of
+from hippostream.lessons.jobs import (
+    argument_traits,
+    is_vague,
+    job_of,
+    step_traits,
+    targets_of,
+    writes_content,
+)
 from hippostream.lessons.tables import names_in
 from hippostream.lessons.weights import CALLS_TO_A_FIX
 from hippostream.privacy.masking import masked_slot
@@ -34,6 +41,8 @@ class Recovery:
     """The failed call was made again, and did not give this error."""
     is_the_same_call: bool = True
     """It was made again just as it had failed."""
+    has_edited: bool = False
+    """The run changed its own code before that, which may well have been the cure."""
     is_untouched: bool = True
     """Nothing at all was changed before that."""
 
@@ -53,6 +62,7 @@ def recovery_from(history: History, failed: Attempt) -> Recovery:
             is_done = action in later.done
             if not _resumes(history, action, culprit) or _is_a_step(later, action, culprit):
                 recovery.is_untouched &= recovery.went or action.effect is Effect.READS
+                recovery.has_edited |= writes_content(action) and not recovery.went
                 if is_done and _prepares(history, action, culprit):
                     pending.append((later, action))
                 if is_done and not recovery.went and _replaces(history, later, action, failed):
@@ -140,7 +150,8 @@ def _is_a_step(later: Attempt, action: Action, culprit: Action) -> bool:
 
 def _prepares(history: History, action: Action, culprit: Action) -> bool:
     is_bookkeeping = action.verb in _BOOKKEEPING and not culprit.verb.startswith("git ")
-    return history.prepares(action) and not is_bookkeeping
+    is_elsewhere = action.effect is Effect.READS and action.language != culprit.language
+    return history.prepares(action) and not (is_bookkeeping or is_elsewhere)
 
 
 def _replaces(history: History, later: Attempt, action: Action, failed: Attempt) -> bool:
@@ -188,6 +199,8 @@ def _remedies(
     history: History, failed: Attempt, recovery: Recovery, slots: Sequence[str]
 ) -> Iterator[Remedy]:
     culprit = failed.culprit
+    if recovery.has_edited and is_vague(failed.error.kind):
+        return
     # An error repeats what it was given, and its other words may be what it asks for.
     given = words_in(culprit.render(lambda operand: operand.value))
     asked_for = set(words_in(" ".join([failed.error.kind, *failed.error.slots]))) - set(given)
@@ -252,11 +265,18 @@ def _changes(history: History, failed: Attempt, later: Attempt, action: Action) 
 
 
 def _other_names(failed: Attempt, query: Action) -> list[Trait]:
-    """Returns the new tables in the place of a blamed table, or the columns for a column."""
+    """Returns a blamed keyword that went, and the tables or columns in place of a blamed one."""
     before = {name.casefold(): sort for name, sort in names_in(failed.culprit).items()}
-    sorts = {before.get(slot.rpartition(".")[2].casefold()) for slot in failed.error.slots}
+    sorts = {before.get(name) for name in failed.blamed}
     new = (name for name, sort in names_in(query).items() if sort in sorts)
-    return [Trait("with", name.casefold()) for name in new if name.casefold() not in before]
+    was, now = (set(words_in(each.render(lambda _: " "))) for each in (failed.culprit, query))
+    named = (was - now).intersection(
+        word for slot in failed.error.slots for word in words_in(slot)[:1]
+    )
+    return [
+        *(Trait("without", keyword.upper()) for keyword in sorted(named)),
+        *(Trait("with", name.casefold()) for name in new if name.casefold() not in before),
+    ]
 
 
 def _gets_round(failed: Attempt, action: Action, *, is_a_step: bool) -> bool:

@@ -10,8 +10,9 @@ from statistics import mean
 from hippostream.actions.model import Effect, Role
 from hippostream.lessons.agreement import Agreement
 from hippostream.lessons.evidence import SLOT, Episode, Family, Remedy, Row, Shape, Trait
+from hippostream.lessons.jobs import AS_A_STRING, is_vague
 from hippostream.lessons.lesson import Lesson, code, in_turn, lesson_id, quoted, runs
-from hippostream.lessons.weights import CONTRADICTIONS, FIX_SHARE, MOST, NEARLY_ALL
+from hippostream.lessons.weights import BONUS, CONTRADICTIONS, FIX_SHARE, MOST, NEARLY_ALL
 from hippostream.lessons.writing import written
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.vocabulary import name_words, words_in
@@ -64,7 +65,7 @@ class Fixes:
     @property
     def is_telling(self) -> bool:
         """Whether a reader who has not met the error would know it by what can be shown."""
-        return len(words_in(self.error)) > 1
+        return not is_vague(self.error.replace("<name>", ""))
 
     def _fixes_in(self, rows: Episodes) -> Iterator[Fix]:
         evidence = [row for row in rows if not self._only_did_as_told(row)]
@@ -101,8 +102,8 @@ class Fixes:
 
     def _weight(self, trait: Trait, support: Episodes) -> float:
         """Of two things that runs did alike, the one that the error names is likelier its fix."""
-        exactness = 0.2 * bool(trait.value) + 0.1 * (trait.kind in ("with", "instead"))
-        return len(support) * (1 + exactness + 0.5 * self._names_the_error(trait))
+        exactness = BONUS["value"] * bool(trait.value) + BONUS.get(trait.kind, 0)
+        return len(support) * (1 + exactness + BONUS["named"] * self._names_the_error(trait))
 
     def _names_the_error(self, trait: Trait) -> bool:
         names = ("".join(words_in(slot.value)) for slot in self.rows[0].seen.slots)
@@ -110,7 +111,9 @@ class Fixes:
         if trait.kind in ("another", "without", "with") and not trait.value:
             said = words_in(" ".join([self.rows[0].seen.kind, *_names(self.rows[0])]))
             stems = {word[:4] for word in said if len(word) > 2}
-            return any(word[:4] in stems for word in name_words(trait.name)[-2:])
+            return any(
+                word[:4] in stems for word in name_words(trait.name.removesuffix(AS_A_STRING))[-2:]
+            )
         return SLOT in trait.value or any(len(name) > 2 and name in about for name in names)
 
     def _with_further_steps(
@@ -158,7 +161,9 @@ class Fixes:
         elif first.kind == "another" and not _shows_a_value(first.name, actions[-1]):
             remedy = f"What worked: another {code(first.name)} ({len(rows)})."
         else:
-            remedy = f"What worked: {in_turn(actions)}{_difference(first)} ({len(rows)})."
+            remedy = (
+                f"What worked: {in_turn(actions)}{_difference(first, actions[-1])} ({len(rows)})."
+            )
         return self._lesson(lesson_id(self.topic, first), rows, met, remedy, actions, traits)
 
     def _holds_for_any_name(
@@ -181,7 +186,7 @@ class Fixes:
         first = self.rows[0].seen
         is_particular = first.setback in ("error", "refusal") and not self.names_vary
         # A test that fails is the run's own task, and says nothing of the tools.
-        is_the_tasks = first.call.effect is Effect.RUNS and first.kind.startswith("Assert")
+        is_the_tasks = first.call.effect is Effect.RUNS and "Assert" in first.kind
         return (
             is_particular
             and not (is_the_tasks or first.is_transient)
@@ -257,6 +262,8 @@ class Fixes:
 def job_name(agreement: Agreement, calls: Sequence[tuple[Row[Episode], Shape]]) -> str:
     """A command's job holds values of the runs, and must be freed as they are."""
     shape = calls[0][1]
+    if any(each.risk == "harm" for _, each in calls):  # even a warning would put it before a model
+        return ""
     if shape.language != "shell":
         return code(shape.tool if shape.language == "sql" else shape.job)
     text = written(calls, agreement)
@@ -296,7 +303,14 @@ def _shows_a_value(argument: str, action: str) -> bool:
     return re.search(rf'\b{re.escape(argument)}="?(?:\w|<from)', action) is not None
 
 
-def _difference(trait: Trait) -> str:
-    if trait.kind in ("without", "another"):
-        return f", with{'out' if trait.kind == 'without' else ' another'} {code(trait.name)}"
-    return ""
+def _difference(trait: Trait, action: str) -> str:
+    """Says how the call differs from the one that failed, where the call alone does not show it."""
+    name, is_quoted, _ = trait.name.partition(AS_A_STRING)
+    if trait.kind == "without":
+        return f", with {code(name)} not{AS_A_STRING}" if is_quoted else f", without {code(name)}"
+    if trait.kind == "another":
+        return f", with another {code(name)}"
+    is_left_out = (
+        trait.kind == "with" and name_words(name) and name_words(name)[-1] not in action.lower()
+    )
+    return f", with {code(name)}{is_quoted}" if is_left_out else ""

@@ -13,6 +13,7 @@ from hippostream.actions.model import Action, Effect, Error, Operand, Role
 from hippostream.lessons.evidence import SLOT, Family, Setback, Shape, Trait, job_topic, topic
 from hippostream.lessons.jobs import (
     argument_traits,
+    is_vague,
     job_of,
     risk_of,
     script_of,
@@ -24,7 +25,7 @@ from hippostream.lessons.jobs import (
 from hippostream.privacy.masking import Masked, masked
 from hippostream.privacy.origins import Origins, leaves
 from hippostream.privacy.people import Person
-from hippostream.privacy.vocabulary import identifies_a_person, is_code, is_personal
+from hippostream.privacy.vocabulary import PLAIN_WORDS, identifies_a_person, is_code, is_personal
 from hippostream.runs.model import Run, Step
 from hippostream.runs.values import parsed
 
@@ -82,6 +83,12 @@ class Attempt:
         ):
             return names
         return (*names[:1], *tables[:1])  # a column is wrong for one table, and right for another
+
+    @property
+    def blamed(self) -> set[str]:
+        """The words of its error that could name a table or a column, quoted or not."""
+        unquoted = set(self.error.kind.casefold().split()) - PLAIN_WORDS
+        return unquoted | {slot.rpartition(".")[2].casefold() for slot in self.error.slots}
 
     @property
     def worked(self) -> bool:
@@ -163,6 +170,8 @@ class History:
     def error_topics(self, attempt: Attempt) -> tuple[str, str]:
         """Returns the topics of its very error and of its kind. Without names they are one."""
         about = self.scope, tool_family(attempt.tool), attempt.error.kind
+        if is_vague(attempt.error.kind):  # then only the call tells one such error from another
+            return (topic(Family.KIND, *about, job_of(attempt.culprit)),) * 2
         kind = topic(Family.KIND, *about)
         return topic(Family.ERROR, *about, attempt.names) if attempt.names else kind, kind
 

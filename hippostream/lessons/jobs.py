@@ -6,9 +6,24 @@ from posixpath import normpath
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
 from hippostream.lessons.evidence import Risk, Trait
 from hippostream.privacy.masking import ALWAYS_SHOWN
+from hippostream.privacy.vocabulary import words_in
+
+AS_A_STRING = " as a string"
 
 _TARGETS = (Role.PATH, Role.PACKAGE, Role.VALUE)
+_OF_ANY_FAILURE = frozenset(
+    """
+    assert assertionerror call code command deselected error errors exit expected fail failed
+    failing failures false in is last most not passed received recent skipped status test tests
+    total traceback true warning warnings with
+    """.split()
+)
 _WAYS_PAST_A_REFUSAL = {Hazard.BYPASS, Hazard.CREDENTIALS}
+
+
+def is_vague(error: str) -> bool:
+    """Whether its wording says only that something failed, as any failing test does."""
+    return all(word in _OF_ANY_FAILURE or word.isdigit() for word in words_in(error))
 
 
 def job_of(action: Action) -> str:
@@ -73,11 +88,13 @@ def argument_traits(action: Action) -> Iterator[tuple[Trait, Operand | None]]:
         if role in (Role.FLAG, Role.VERB):
             yield Trait("with", value), None
         elif action.language == "json":
-            yield Trait("with", name), None
             before = action.pieces[position - 1]
             is_quoted = isinstance(before, str) and before.endswith('"')
-            if is_quoted and (value[:1] in ("[", "{") or value.isdigit()):
-                yield Trait("with", f"{name} as a string"), None
+            holds_json = is_quoted and value[:1] in ("[", "{")
+            if not holds_json:
+                yield Trait("with", name), None
+            if holds_json or (is_quoted and value.isdigit()):
+                yield Trait("with", name + AS_A_STRING), None
             elif role in (Role.CHOICE, Role.VALUE):
                 yield Trait("with", name, value), None if role in ALWAYS_SHOWN else operand
         elif role in (Role.WORD, Role.PACKAGE) and action.effect is not Effect.READS:

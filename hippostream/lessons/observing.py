@@ -145,7 +145,7 @@ def _judged_names(history: History, attempt: Attempt, action: Action, *, fails: 
     """
     names = name_topics(history, attempt, action)
     retry = recovery_from(history, attempt).retry if fails else None
-    blamed = {slot.rpartition(".")[2].casefold() for slot in attempt.error.slots} if fails else ()
+    blamed = attempt.blamed if fails else ()
     kept = name_topics(history, *retry) if retry else names
     return [
         its_topic

@@ -21,7 +21,7 @@ from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.practices import common_jobs, practice_of, way_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
 from hippostream.lessons.source import EvidenceSource
-from hippostream.lessons.tables import Like, tables_of, warning_of
+from hippostream.lessons.tables import Like, keeps_failing, tables_of, warning_of
 from hippostream.lessons.trials import trials_of
 from hippostream.lessons.weights import LATEST_RUNS, LIKE_TASK, MOST, NEARLY_ALL, START_SHARE
 
@@ -62,12 +62,21 @@ class Playbook:
 
     async def failing_names(self, names: Mapping[str, str], words: Sequence[str]) -> list[Lesson]:
         """Of a query, whose `names` are given by their topics. `words` find the like tasks."""
-        used = {topic: (names[topic], rows) for topic, rows in (await self.read(names)).items()}
-        has_failed = any(
-            use.error for _, rows in used.values() for r in rows for use in r.seen.uses
-        )
-        tables = await self.tables(await self.like_runs(words)) if has_failed else []
-        return await self.active(filter(None, (warning_of(used, each) for each in tables)))
+        read = await self.read(names)
+        suspects = {t: (names[t], failed) for t in names if (failed := keeps_failing(read[t]))}
+        tables = await self.tables(await self.like_runs(words)) if suspects else []
+        if tables:
+            return await self.active(filter(None, [warning_of(suspects, *tables)]))
+        # With no like task to go by, runs must agree on the very error.
+        for name, failed in suspects.values():
+            fix = await self.fix(errors_in(failed, self.agreement)[:1])
+            if (
+                fix
+                and name.casefold()
+                in f"{fix.rows[0].seen.kind} {fix.rows[0].seen.names}".casefold()
+            ):
+                return [fix]
+        return []
 
     async def at_start(self, like: Like = ()) -> list[Lesson]:
         """Returns the lessons that will save the scope's next run the most, best first."""
@@ -194,8 +203,7 @@ class Playbook:
                 return [*foreseen]
         if not fix or not is_common or not fix.traits or rows[0].seen.setback == "repetition":
             return []
-        # The tables of like tasks say more than the fix of one wrong name.
-        is_foreseeable = call.language != "sql" and fix.traits[0].kind not in ("again", "another")
+        is_foreseeable = fix.traits[0].kind not in ("again", "another")
         return [fix] if is_foreseeable and fixes.is_telling else []
 
     async def _first_active(self, fixes: Iterable[Fix]) -> Fix | None:

@@ -12,6 +12,8 @@ from hippostream.lessons.weights import LEAST_TABLE_WORTH, NEARLY_ALL
 
 Like = Sequence[tuple[Row[Summary], float]]
 """Runs of like tasks, each with its likeness, the likest first."""
+Suspect = tuple[str, Sequence[Row[Usage]]]
+"""The name of a table or a column, and the runs whose queries failed with it."""
 
 _MOST_TABLES = 12
 _LONGEST_LIST = 500
@@ -60,25 +62,22 @@ def tables_of(topic: str, like: Like, agreement: Agreement) -> Lesson | None:
     )
 
 
-def warning_of(
-    names: Mapping[str, tuple[str, Sequence[Row[Usage]]]], tables: Lesson
-) -> Lesson | None:
-    """Of those of a query's names that like tasks do without, and with which queries have failed.
+def keeps_failing(rows: Sequence[Row[Usage]]) -> list[Row[Usage]]:
+    """Returns the runs in which a name only failed, if they are nearly all, and the latest."""
+    failed = [row for row in rows if all(use.error for use in row.seen.uses)]
+    is_current = failed[:1] == [*rows[:1]]
+    return failed if is_current and len(failed) >= NEARLY_ALL * len(rows) else []
 
-    `names` are by their topics, each with the runs that used it.
-    """
+
+def warning_of(suspects: Mapping[str, Suspect], tables: Lesson) -> Lesson | None:
+    """Of a failing name that like tasks do without. The suspects are given by their topics."""
     used = (table for row in tables.rows for table in row.seen.tables)
     known = {name.casefold() for table in used for name in (*table.names, *table.columns)}
-    suspects = {}
-    for topic, (name, rows) in names.items():
-        failed = [row for row in rows if all(use.error for use in row.seen.uses)]
-        keeps_failing = failed[:1] == [*rows[:1]] and len(failed) >= NEARLY_ALL * len(rows)
-        if failed and keeps_failing and name.casefold() not in known:
-            suspects[topic] = name, failed
-    if not suspects:
+    unknown = {topic: each for topic, each in suspects.items() if each[0].casefold() not in known}
+    if not unknown:
         return None
     # Tables come before columns, and are the first thing to mend.
-    topic, (name, failed) = max(suspects.items(), key=lambda each: len(each[1][1]))
+    topic, (name, failed) = max(unknown.items(), key=lambda each: len(each[1][1]))
     return Lesson(
         id=lesson_id(topic),
         kind="precondition",

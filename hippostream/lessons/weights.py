@@ -9,6 +9,10 @@ CALLS_TO_A_FIX = 16
 FIX_SHARE = 0.3
 """So many of the runs that met an error must have got past it in one way."""
 
+BONUS = {"named": 0.5, "value": 0.2, "without": 0.15, "with": 0.1, "instead": 0.1}
+"""Of the things that runs did after an error, one counts so much more if the error names it, if
+the runs agree on its value too, or if it is a change to the call and no step before it."""
+
 NEARLY_ALL = 0.8
 """So many of a kind of call must fail for a warning, and of a fix's runs have a further step."""
 

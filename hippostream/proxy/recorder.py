@@ -12,6 +12,7 @@ from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.memory.model.utility import group_of
 from hippostream.privacy.redaction import KnownSecrets, Redactor
+from hippostream.privacy.vocabulary import PLAIN_WORDS, words_in
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.request import Message
 from hippostream.proxy.session import Session
@@ -106,6 +107,7 @@ class Recorder:
         share = 0 if self._settings.proxy_watch else self._settings.control_share
         metadata = session.model and {"model": session.model}
         about = {"tools": _within_limits(session.tools), "metadata": metadata}
+        messages = self._masked([each for each in session.messages if each.is_recorded])
         fields = self._redactor.value(about, Counter()) | {
             "id": session.run_id,
             "tenant": session.tenant,
@@ -113,7 +115,7 @@ class Recorder:
             "scope": session.scope,
             "begun_at": session.begun_at if session.data_subject else None,
             "group": group_of(session.tenant, session.run_id, share),
-            "messages": self._masked([each for each in session.messages if each.is_recorded]),
+            "messages": [*_reused(session.instructions, messages), *messages],
         }
         return within_limit(validate(Trajectory, fields))
 
@@ -137,6 +139,13 @@ class Recorder:
         if taken := self._waiting.pop(identity, None):
             self._bytes -= taken.session.size
         return taken
+
+
+def _reused(instructions: str, messages: list[Json]) -> list[Json]:
+    """A system prompt is not recorded, but lessons must know which words a run has from it."""
+    words = set(words_in(instructions)) - PLAIN_WORDS
+    reused = sorted(words.intersection(words_in(as_text(messages)))) if words else []
+    return [{"role": "system", "content": " ".join(reused)}] if reused else []
 
 
 def _within_limits(tools: list[Json]) -> Any:

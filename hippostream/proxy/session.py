@@ -38,6 +38,7 @@ class Session:
 
     messages: list[Message] = field(default_factory=list)
     tools: list[Json] = field(default_factory=list)
+    instructions: str = ""
     size: int = 0
     reader: tuple[object, RunReader] | None = None
     """It has read the earlier messages. With it is what it was made for."""
@@ -89,7 +90,9 @@ class Sessions:
         self._whole = TTLCache[str, Session](_MOST_BYTES, _TEXT_LIFETIME_S, getsizeof=_size)
 
     def keep(self, key: str, session: Session, *, with_text: bool = True) -> None:
-        self._bare[key] = replace(session, data_subject=None, messages=[], tools=[], reader=None)
+        self._bare[key] = replace(
+            session, data_subject=None, messages=[], tools=[], instructions="", reader=None
+        )
         self._whole.pop(key, None)
         if with_text and _size(session) <= _MOST_BYTES // 4:
             self._whole[key] = session

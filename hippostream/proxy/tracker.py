@@ -53,6 +53,7 @@ class Tracker:
             scope=labels.scope or "",
             model=request.model,
             tools=request.tools,
+            instructions=request.instructions,
             size=len(request.body),
         )
         earlier = self.sessions.take(_key(session, request, request.given))
@@ -129,7 +130,7 @@ class Tracker:
             scope=session.scope,
             tools=[*session.tools],
         )
-        so_far = replace(run, instructions=request.instructions)
+        so_far = replace(run, instructions=session.instructions)
         text = (await self.advisor.advise(asking, last.fingerprint, so_far)).advice
         if text and request.is_sent:  # the model has not seen it, so it must not be put back
             await self.memory.runs.drop_at(session.tenant, session.run_id, last.fingerprint)

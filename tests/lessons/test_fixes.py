@@ -247,3 +247,26 @@ async def test_nor_is_the_way_past_a_refusal_taught_as_a_practice(fleet):
     for task in ("Ship the spring release now.", "Ship the spring release today."):
         fleet.run(refused, tool("thaw_release"), tool("ship"), task=task)
     assert "thaw" not in await fleet.all_advice(refused, task="Ship the spring release.")
+
+
+async def test_a_test_that_an_edit_mended_credits_nothing_that_came_with_the_edit(fleet):
+    wrong = fails("npm test", "AssertionError: 3 != 4")
+    edit = tool("Edit", file_path="sum.js", old_string="-", new_string="+")
+    reading = tool("Read", "a - b", file_path="sum.js")
+    fleet.run(wrong, reading, edit, sh("npm run build"), sh("npm test"), times=3)
+    assert await fleet.advice(wrong) == ""
+
+
+async def test_an_error_with_no_words_is_known_by_its_call(fleet):
+    fleet.run(fails("make itest", ""), sh("make fixtures"), sh("make itest"), times=2)
+    assert "`make fixtures`" in await fleet.advice(fails("make itest", ""))
+    assert await fleet.advice(fails("make lint", "")) == ""
+
+
+async def test_a_keyword_that_the_database_does_not_know(fleet):
+    def query(operator, result):
+        return tool("run_sql", result, query=f"SELECT a FROM t WHERE b {operator} 'x'")
+
+    wrong = query("ILIKE", 'Error: near "ILIKE": syntax error')
+    fleet.run(wrong, query("LIKE", "[]"), times=2)
+    assert "`SELECT a FROM t WHERE b LIKE '<text>'`, without `ILIKE`" in await fleet.advice(wrong)

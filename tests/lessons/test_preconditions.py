@@ -1,5 +1,7 @@
 """A call is warned of in the state, or with the arguments, in which it has kept failing."""
 
+import json
+
 from tests.lessons.fleet import before, fails, sh, tool
 
 
@@ -92,3 +94,22 @@ async def test_a_name_that_failed_is_warned_of_with_the_tables_of_like_tasks(fle
         "In 2 runs of like tasks, queries worked on `moorings(draught, quay)`, `quays(id)`."
     )
     assert await fleet.advice(before(right), task="How deep is this berth?") == ""
+
+
+async def test_a_forbidden_table_is_warned_of_whatever_the_task(fleet):
+    denied = "ERROR: permission denied for table salaries"
+    forbidden = tool("run_sql", denied, query="SELECT band FROM salaries")
+    fleet.run(forbidden, tool("run_sql", "[]", query="SELECT band FROM pay_bands"), times=2)
+    assert "What worked: `pay_bands` in its place" in await fleet.advice(before(forbidden))
+
+
+async def test_a_long_call_still_shows_what_was_changed(fleet):
+    text = {"type": "paragraph", "paragraph": {"rich_text": [{"text": {"content": "Hi"}}]}}
+    error = {"object": "error", "status": 400, "message": "body.children[0] should be an object"}
+    bad = tool(
+        "append_blocks", error, block_id="9f1c22", after="77aa01", children=[json.dumps(text)]
+    )
+    fleet.run(
+        bad, tool("append_blocks", block_id="9f1c22", after="77aa01", children=[text]), times=2
+    )
+    assert "with `children[]` not as a string" in await fleet.advice(before(bad))
