@@ -130,6 +130,17 @@ async def test_the_advisor_gets_scope_tools_and_system_prompt_and_the_record_the
     assert "Be exact." not in str(event)
 
 
+async def test_of_a_system_prompt_only_the_words_that_the_run_used_are_logged(
+    workers, upstream, http, kafka
+):
+    upstream.reply = lambda _: "I sent it to corvid."
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
+    messages = [*says("system", "Deploy to corvid, and never mention magpie."), *STARTING]
+    await http.post(COMPLETIONS, json={"messages": messages})
+    [event] = await kafka.events("trajectories", 1)
+    assert event["messages"][:2] == [*says("system", "corvid"), *STARTING]
+
+
 async def test_tools_cost_a_run_neither_its_record_nor_a_secret(workers, upstream, http, kafka):
     upstream.reply = lambda _: DONE
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
