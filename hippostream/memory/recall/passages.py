@@ -142,7 +142,7 @@ def _after_hops(ends: list[tuple[Found, HopEnd]], hops: Hops) -> list[Found]:
             least = max(end.relevance, NEARLY_RELATED)
             hop = offered > least and hops.best(ends[best][1], ends[place][1])
             if hop and hop.strength * offered > least:
-                path = end.path if end.is_named else start.path + hop.names
+                path = end.path if end.is_named else tuple(dict.fromkeys(start.path + hop.names))
                 judged[place] = replace(end, relevance=hop.strength * offered, path=path)
     return judged
 

@@ -104,6 +104,18 @@ async def test_a_path_of_several_hops_is_shown_whole(remember, paths):
     assert found["town"] == ["The Salt Orchard", "Mirela Dovance", "Tarnwick"]
 
 
+async def test_a_path_has_only_names_that_are_written(remember, paths):
+    await remember(
+        *notes(
+            Regatta="It was founded by Edda Lorne, who wrote The Tide.",
+            **{"Edda Maria Lorne": "She grew up in Senn.", "The Long Tide": "It is a board game."},
+        )
+    )
+    found = await paths("Where was the regatta's founder born?")
+    assert found["Edda Maria Lorne"] == ["Regatta", "Edda Lorne", "Edda Maria Lorne"]
+    assert found["The Long Tide"] == []
+
+
 async def test_similarity_alone_misses_the_second_hop(remember, passages):
     await remember(FILM, DIRECTOR, *DECOYS)
     found = await passages.dense("default", QUESTION, 5)

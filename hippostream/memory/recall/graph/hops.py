@@ -8,13 +8,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from hippostream.memory.model.document import Passage
 from hippostream.memory.recall.graph.question import Question
 from hippostream.memory.store.graph import Counts
 from hippostream.text.entities import Role, proper_words_in, subject_of
-from hippostream.text.keywords import may_be_a_name
+from hippostream.text.keywords import SMALL_WORDS, may_be_a_name
 from hippostream.text.words import key_of, spelling_in
 
 _OPEN_ENOUGH = 0.2  # of the question, that a passage must leave open for a hop to count in full
@@ -61,9 +62,13 @@ class HopEnd:
         longer = (name.split() for name in self.names - {key})
         return any(key in words and self.proper_words.issuperset(words) for words in longer)
 
+    def writes(self, key: str) -> str | None:
+        """None for an alias that was made by leaving out middle names."""
+        texts = self.passage.title or "", self.passage.text, *chain(*self.passage.triples)
+        return next(filter(None, (spelling_in(text, key) for text in texts)), None)
+
     def spelled(self, key: str) -> str:
-        texts = self.passage.title or "", self.passage.text
-        return next(filter(None, (spelling_in(text, key) for text in texts)), key)
+        return self.writes(key) or subject_of(self.passage.text, self.passage.title) or key
 
 
 class Hop(NamedTuple):
@@ -91,12 +96,17 @@ class Hops:
             for strength, keys in self._links(start, end)
             if keys[0] not in self.question.keys and may_be_a_name(keys[0])
         ]
-        if not links:
-            return None
-        strength, *_, keys = max(links)
-        left_open = 1 - self.question.asked.share(start.held)
-        names = (*map(start.spelled, keys[:-1]), end.spelled(keys[-1]))
-        return Hop(strength * min(left_open / _OPEN_ENOUGH, 1), names)
+        for strength, *_, keys in sorted(links, reverse=True):
+            first, last = start.writes(keys[0]), end.writes(keys[-1])
+            # One may leave out a person's middle names, but "The Dead" is not "The Walking Dead".
+            is_short_form = (first or last) and keys[0].split()[0] not in SMALL_WORDS
+            if (first and last) or is_short_form:
+                names = (start.spelled(keys[0]), end.spelled(keys[-1]))
+                is_one_spelling = first and last and len(keys) == 1
+                left_open = 1 - self.question.asked.share(start.held)
+                strength *= min(left_open / _OPEN_ENOUGH, 1)
+                return Hop(strength, names[1:] if is_one_spelling else names)
+        return None
 
     def _links(self, start: HopEnd, end: HopEnd) -> Iterator[tuple[float, tuple[str, ...]]]:
         """The weaker the link, the more the passage at its end must itself bear on the question."""
