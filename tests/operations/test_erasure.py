@@ -15,7 +15,7 @@ from hippostream.schemas import Topics
 from tests.support.changes import facts, keys_holding
 from tests.support.kafka import once_served
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
-from tests.support.samples.agents import FAILING, RIGHT, repaired
+from tests.support.samples.agents import FAILING, FIX, LESSON_RUNS, repaired
 from tests.support.samples.history import empty_redis
 from tests.support.samples.runs import acts
 from tests.support.samples.traces import ROOT, batch, span
@@ -72,12 +72,13 @@ async def commit_receipts(settings, kafka, offsets):
 
 async def live_their_lives(client, kafka, http):
     async def has_learned():
-        return (await client.stats()).trajectories == 4
+        return (await client.stats()).trajectories == 5
 
     async def is_all_handled():
         return not any(topic.lag for topic in (await client.activity()).values())
 
     await client.remember(Trajectory(**APPLES))
+    await client.remember(LESSON_RUNS[0])
     await client.remember(customer_run("bram_2", "bram@example.org", "1 Quay"))
     for run_id in (f"{ILSE}/1", f"{ILSE}/never stored"):
         assert (await client.advise(FAILING, run_id=run_id, data_subject=ILSE)).advice
@@ -125,7 +126,7 @@ async def test_after_the_procedure_nothing_holds_a_customer_and_the_others_are_w
     await empty_redis(client)
     await client.rebuild(from_export=base)
     assert await client.source("bram_2/1") == bram
-    assert RIGHT in (await client.advise(FAILING)).advice
+    assert FIX in (await client.advise(FAILING)).advice
     assert (await client.remember(customer_run(*PERSONAL))).status == "retracted"
     assert await in_redis(client) == []
 

@@ -14,7 +14,7 @@ from tests.memory.test_convergence import source_change
 from tests.support.changes import removal
 from tests.support.formats import as_format_1
 from tests.support.memory import APPLES, LIKE_APPLES, arrival, open_memory
-from tests.support.samples.agents import FAILING, STARTING, TASK, repaired
+from tests.support.samples.agents import FAILING, STARTING, TASK, repaired, taught
 from tests.support.samples.agents import run as stored_run
 from tests.support.samples.runs import says
 
@@ -131,7 +131,7 @@ async def test_problems_are_listed_with_their_verdicts_and_say_when_a_source_has
 
 
 async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, client, run):
-    await writer.apply([stored_run("earlier", outcome="correct")])
+    await writer.apply(taught(outcome="correct"))
     await client.advise(says("user", "Name a colour."), run_id="unadvised")
     await client.advise(STARTING, run_id="advised")
     await client.advise(FAILING, run_id="advised")

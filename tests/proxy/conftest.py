@@ -1,13 +1,12 @@
 import pytest
 
-from hippostream import Trajectory
-from tests.support.samples.agents import FAILING, repaired
+from tests.support.samples.agents import FAILING, LESSON_RUNS
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def start(workers, upstream, client, http):
-    """Starts a stream worker and a gateway. With `taught`, one run has shown the repair."""
+    """Starts a stream worker and a gateway. With `taught`, two runs have shown the fix."""
 
     async def start(taught=False, **changes):
         async def advises():
@@ -16,7 +15,8 @@ def start(workers, upstream, client, http):
         workers.stream()
         await workers.gateway(**{"upstream_url": upstream.url, "proxy_deadline_s": 30} | changes)
         if taught:
-            await client.remember(Trajectory(id="teacher", messages=repaired()))
+            for each in LESSON_RUNS:
+                await client.remember(each)
             await eventually(advises)
 
     return start

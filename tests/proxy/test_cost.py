@@ -5,6 +5,7 @@ import weakref
 import pytest
 
 from hippostream.actions import reading
+from hippostream.memory.store.evidence import EvidenceStore
 from hippostream.models.embedder import Embedder
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy import request
@@ -56,19 +57,20 @@ def chat(upstream, http, kafka):
     return chat
 
 
-async def test_a_request_that_is_no_moment_embeds_nothing(start, workers, upstream, http, spy):
+async def test_nothing_is_embedded_and_only_a_moment_reads(start, workers, upstream, http, spy):
     await start(taught=True)
     await workers.stop()  # the stream worker would embed the runs that are recorded
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
     await http.post("/v1/recall", json={"text": "Is the embedder loaded?"})
-    embedded = spy(Embedder, "embed")
+    embedded, read = spy(Embedder, "embed"), spy(EvidenceStore, "latest")
     after_a_result = [*STARTING, *sql("SHOW TABLES", "[('moorings',)]")]
-    after_the_user = [*after_a_result, *says("assistant", "One."), *says("user", "Count its rows.")]
-    for messages in (after_a_result, after_the_user):
-        assert (await http.post(COMPLETIONS, json={"messages": messages})).status_code == 200
+    assert (await http.post(COMPLETIONS, json={"messages": after_a_result})).status_code == 200
+    assert read == []
+    for messages in (STARTING, FAILING):
+        await http.post(COMPLETIONS, json={"messages": messages})
+        assert b"<hippostream>" in upstream.requests[-1].body
+    assert read
     assert embedded == []
-    await http.post(COMPLETIONS, json={"messages": FAILING})
-    assert embedded
 
 
 async def test_earlier_messages_are_not_hashed_read_or_masked_again(

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 import pytest
 from prometheus_client import REGISTRY
 
-from hippostream import Client, Trajectory
+from hippostream import Client
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from tests.proxy.agents import RUN, on_completions
-from tests.support.samples.agents import FAILING, STARTING, TASK, repaired
+from tests.support.samples.agents import FAILING, LESSON_RUNS, STARTING, TASK
 from tests.support.waiting import eventually
 
 COMPLETIONS = "/proxy/v1/chat/completions"
@@ -46,7 +46,8 @@ async def test_with_redis_frozen_requests_are_answered_and_keys_still_checked(
     revoked, key = await memory.api_keys.create("default", "write")
     await memory.api_keys.revoke(key.id)
     workers.stream(redis=redis)
-    await own_redis.remember(Trajectory(messages=repaired()))
+    for each in LESSON_RUNS:
+        await own_redis.remember(each)
     await workers.gateway(redis=redis, upstream_url=upstream.url, proxy_deadline_s=0.5)
 
     async def post(messages, key=secret):

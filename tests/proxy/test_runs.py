@@ -11,7 +11,15 @@ from hippostream.advice.advisor import Advisor
 from hippostream.stack.ports import free_ports
 from tests.proxy.agents import AGENTS, RUN, SCHEMA, on_completions
 from tests.support.changes import keys_holding
-from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, STARTING, TASK, WRONG
+from tests.support.samples.agents import (
+    LIKE_TASK,
+    NO_TABLE,
+    OTHER_TASK,
+    RIGHT,
+    STARTING,
+    TASK,
+    WRONG,
+)
 from tests.support.samples.runs import acts, says
 from tests.support.servers.scripted_llm import Fault
 from tests.support.servers.upstream import DONE, ToolCall
@@ -42,28 +50,26 @@ def listed(request):
     return request.json.get("messages") or request.json["input"]
 
 
-async def test_the_second_run_is_told_the_first_ones_repair(
+async def test_the_third_run_is_told_what_two_others_found_out(
     start, url, client, stored, http, kafka
 ):
     await start(taught=True)
     for number, (agent, stream) in enumerate((a, s) for a in AGENTS for s in (False, True)):
         tenant = f"{agent.__name__} {stream}"
         headers = {"X-Hippostream-Tenant": tenant}
-        [first] = set(await agent(url, TASK, stream, extra_headers=headers))
-        assert [turn.failed for turn in (await stored(first, 3, tenant)).turns] == [
-            True,
-            False,
-            False,
-        ]
-        [second] = set(await agent(url, LIKE_TASK, stream, extra_headers=headers))
-        run = await stored(second, 2, tenant)
+        for task in (TASK, OTHER_TASK):
+            [earlier] = set(await agent(url, task, stream, extra_headers=headers))
+            turns = (await stored(earlier, 3, tenant)).turns
+            assert [turn.failed for turn in turns] == [True, False, False]
+        [third] = set(await agent(url, LIKE_TASK, stream, extra_headers=headers))
+        run = await stored(third, 2, tenant)
         assert run.steps == [
             f"""Action: run_sql({{"query":"{RIGHT}"}})\nResult: [('Hull', 12)]""",
             DONE,
         ]
         assert run.problem == LIKE_TASK
-        assert (await client.stats(tenant=tenant)).trajectories == 2, number
-    logged = b"".join(record.value() for record in await kafka.records("trajectories", 13))
+        assert (await client.stats(tenant=tenant)).trajectories == 3, number
+    logged = b"".join(record.value() for record in await kafka.records("trajectories", 20))
     assert b"hippostream>" not in logged
     assert b"sk-theirs" not in logged
 
@@ -184,7 +190,7 @@ async def test_a_named_run_takes_feedback_and_has_a_data_subject(start, url, cli
     assert (await stored("mine", 2)).data_subject == "ilse"
     assert (await client.feedback(Feedback(problem_id="mine", correct=True))).status == "applied"
     assert (await client.source("mine")).outcome == "correct"
-    assert [each.problem_id for each in await client.influenced("teacher")] == ["mine"]
+    assert [each.problem_id for each in await client.influenced("a")] == ["mine"]
 
 
 @pytest.mark.timings(run_silence=0.2)

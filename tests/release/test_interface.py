@@ -9,7 +9,11 @@ from tests.release.interface import PARTS
 
 RELEASES = sorted((Path(__file__).parent / "interfaces").glob("*.json"))
 # Changed on purpose. The changelog says what a user has to do.
-CHANGED = {"mcp_tools": {"recall takes min_relevance, by default 0"}}
+CHANGED = {
+    "mcp_tools": {"recall takes min_relevance, by default 0"},
+    "client_methods": {"source gives calls"},
+    "settings": {"Settings.advice_min_runs is by default 1"},
+}
 
 
 @pytest.mark.parametrize("part", PARTS)

@@ -39,11 +39,12 @@ def run_sql(query: str) -> str:
 
 
 def harbour_model(request):
-    """It guesses the table, unless its prompt shows the right query or its guess has failed."""
+    """It guesses the table, unless its prompt names the right one or its guess has failed."""
     prompt = request.body.decode()
     if "('Hull', 12)" in prompt:
         return DONE
-    return ToolCall("run_sql", {"query": RIGHT if RIGHT in prompt or WRONG in prompt else WRONG})
+    knows = "moorings" in prompt or WRONG in prompt
+    return ToolCall("run_sql", {"query": RIGHT if knows else WRONG})
 
 
 class ScriptedUpstream:
