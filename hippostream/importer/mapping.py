@@ -9,6 +9,7 @@ from hippostream.importer.rows import names_of, with_plain_names
 from hippostream.runs.values import Fields, plain_name, structured
 
 _IN_METADATA = "metadata."
+_OWN_LABELS = ("data_subject", "scope")
 _REQUIRED = ("problem", "solution", "steps", "messages", "text")
 
 
@@ -28,7 +29,7 @@ class FieldMap:
 
     @property
     def labels(self) -> dict[str, str]:
-        """The paths of the data subject and of the metadata's keys."""
+        """The paths of the data subject, the scope and the metadata's keys."""
         return {name: path for name, path in self.paths.items() if _is_label(name) and path}
 
     def names_given(self, names: Collection[str]) -> set[str]:
@@ -39,9 +40,9 @@ class FieldMap:
         labels = self.labels
         found = {name: _label_at(row, first_part, path) for name, path in labels.items()}
         misses = [f"--map {name}={labels[name]}" for name in labels if found[name] is None]
-        subject = found.pop("data_subject", None)
+        own = {name: value for name in _OWN_LABELS if (value := found.pop(name, None)) is not None}
         return Mapped(
-            self._moved(row, labels) | ({} if subject is None else {"data_subject": subject}),
+            self._moved(row, labels) | own,
             {name.removeprefix(_IN_METADATA): v for name, v in found.items() if v is not None},
             {_field_of(row, path) for path in labels.values()},
             misses,
@@ -64,7 +65,7 @@ class FieldMap:
 
 
 def _is_label(name: str) -> bool:
-    return name == "data_subject" or name.startswith(_IN_METADATA)
+    return name in _OWN_LABELS or name.startswith(_IN_METADATA)
 
 
 def _label_at(row: Fields, first_part: Fields | None, path: str) -> Any:

@@ -182,7 +182,8 @@ def _judged(row: Fields, event: Fields, paths: Mapping[str, str]) -> Fields:
     mapped = [paths[name] for name in ("steps", "solution") if paths.get(name)]
     if not outcome and mapped and are_actions(mapped, event.get("steps") or event.get("solution")):
         outcome = "unknown"
-    scope = row.pop("scope") if "messages" in event and type(row.get("scope")) is str else None
+    has_scope = "messages" in event and type(row.get("scope")) in (str, int)
+    scope = row.pop("scope") if has_scope else None
     kind = kind if type(kind) in (str, int) else None
     return {"outcome": outcome, "problem_type": kind, "scope": scope}
 

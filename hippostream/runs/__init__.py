@@ -1,1 +1,1 @@
-"""Chats and agents' runs: from messages in any dialect to steps, each with its state."""
+"""Chats and agents' runs: formats give parts, and the reader joins those into a typed run."""

@@ -130,9 +130,11 @@ def test_sessions_one_after_another_are_told_apart(saved):
 
 
 def test_a_label_is_mapped_from_a_sessions_lines(saved):
-    path = saved(json_lines(line | {"gitBranch": "main"} for line in logs.CLAUDE_CODE))
-    [run] = read_file(path, mapping={"metadata.branch": "gitBranch"})
-    assert run.metadata == {"branch": "main"}
+    path = saved(
+        json_lines(line | {"gitBranch": "main", "cwd": "/canal"} for line in logs.CLAUDE_CODE)
+    )
+    [run] = read_file(path, mapping={"metadata.branch": "gitBranch", "scope": "cwd"})
+    assert (run.metadata, run.scope) == ({"branch": "main"}, "/canal")
 
 
 def test_openhands_events_in_a_file_each_are_one_run_in_the_order_of_their_numbers(saved, tmp_path):

@@ -15,7 +15,7 @@ from tests.support.samples.runs import ERROR, REBOOKING, REQUEST, acts, call, re
 ASK, THOUGHT, REPLY = "How warm is Oslo?", "I should look.", "It is 4 degrees."
 ARGUMENTS = {"city": "Oslo"}
 WRITTEN = json.dumps({"name": "weather", "arguments": ARGUMENTS})
-DIALECTS = {
+FORMS = {
     "openai": [*says("user", ASK), *acts("weather", "4 C", THOUGHT, **ARGUMENTS)],
     "reasoning field": [
         *says("user", [{"type": "text", "text": ASK}]),
@@ -71,9 +71,9 @@ def source(messages, **fields):
     return StoredTrajectory.of(Trajectory(messages=messages, **fields))
 
 
-@pytest.mark.parametrize("dialect", DIALECTS)
-def test_every_dialect_gives_the_same_steps(dialect):
-    read = source([*DIALECTS[dialect], *says("assistant", REPLY)])
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_chat_gives_the_same_steps(form):
+    read = source([*FORMS[form], *says("assistant", REPLY)])
     assert read.problem == ASK
     assert read.steps == STEPS
     assert read.outcome == "unknown"
@@ -105,7 +105,7 @@ def test_system_prompts_and_demonstrations_are_not_experience():
         *says("user", "Shown."),
         {"role": "assistant", "content": "Shown.", "weight": 0},
     ]
-    assert "Shown" not in source([*shown, *DIALECTS["openai"]]).model_dump_json()
+    assert "Shown" not in source([*shown, *FORMS["openai"]]).model_dump_json()
 
 
 def test_one_question_and_its_answer_is_a_solution_like_any_other():
@@ -210,9 +210,9 @@ SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}}
 )
 def test_a_stored_run_keeps_its_scope_its_tools_and_the_schemas_of_those_it_called(definition):
     tools = [definition, "clock", {"name": "tides", "parameters": SCHEMA}]
-    read = source(DIALECTS["openai"], tools=tools, scope="harbour")
+    read = source(FORMS["openai"], tools=tools, scope="harbour")
     assert (read.tools, read.scope) == ({"weather": SCHEMA, "clock": {}, "tides": {}}, "harbour")
-    assert source(DIALECTS["openai"], tools=tools).id == source(DIALECTS["openai"]).id != read.id
+    assert source(FORMS["openai"], tools=tools).id == source(FORMS["openai"]).id != read.id
 
 
 def test_a_run_begins_with_the_users_request_and_not_with_a_greeting():

@@ -1,4 +1,4 @@
-"""Messages, in any dialect that the memory reads."""
+"""A row that holds messages, in any format that the memory reads."""
 
 from collections.abc import Collection
 
@@ -6,7 +6,7 @@ from hippostream.importer.shape import Shape, listed, text_of
 from hippostream.runs.formats import has_role, read_parts
 from hippostream.runs.formats.exchanges import given_in, replies_in
 from hippostream.runs.parts import Heard, Instructions, Part
-from hippostream.runs.values import Fields, as_object, first_of, has, structured, take
+from hippostream.runs.values import Fields, as_object, first_of, has, shallow, structured, take
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"
@@ -43,7 +43,7 @@ def _read_chat(row: Fields) -> Fields | None:
         reply = [{"role": "user", "content": problem}, *reply]
     given = {
         "answer": take(row, ("answer",)),
-        "tools": structured(take(row, ("tools", "functions"))),
+        "tools": shallow(structured(take(row, ("tools", "functions")))),
     }
     return {"messages": messages + reply, "problem": problem} | given
 

@@ -1,4 +1,4 @@
-"""One made-up run, as each dialect would write it."""
+"""One made-up run, as each format would write it."""
 
 import json
 
