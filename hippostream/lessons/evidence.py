@@ -48,6 +48,11 @@ def job_topic(scope: str, tool: str, job: str) -> str:
     return topic(Family.CALL, scope, tool_family(tool), job)
 
 
+def name_topic(scope: str, tool: str, name: str) -> str:
+    """Returns that of a table or a column."""
+    return job_topic(scope, tool, f"name {name.casefold()}")
+
+
 def told_topic(of: str) -> str:
     """Runs that were told a topic's lesson are filed apart, lest they crowd out its evidence."""
     return topic(Family(of[0]), "told", of)

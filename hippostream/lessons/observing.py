@@ -15,6 +15,7 @@ from hippostream.lessons.evidence import (
     Summary,
     Usage,
     Use,
+    name_topic,
     repaired_topic,
     told_topic,
     topic,
@@ -92,9 +93,7 @@ def word_topics(scope: str, text: str) -> list[str]:
 
 def name_topics(history: History, attempt: Attempt, action: Action) -> dict[str, str]:
     """Returns the names of a query's tables and columns, by their topics."""
-    return {
-        history.job_topic(attempt, f"name {name.casefold()}"): name for name in names_in(action)
-    }
+    return {name_topic(history.scope, attempt.tool, name): name for name in names_in(action)}
 
 
 def _episodes(history: History) -> dict[str, Episode]:

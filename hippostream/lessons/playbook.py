@@ -13,6 +13,7 @@ from hippostream.lessons.evidence import (
     Family,
     Row,
     Summary,
+    name_topic,
     told_topic,
     topic,
 )
@@ -21,7 +22,7 @@ from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.practices import common_jobs, practice_of, way_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
 from hippostream.lessons.source import EvidenceSource
-from hippostream.lessons.tables import Like, keeps_failing, tables_of, warning_of
+from hippostream.lessons.tables import Like, choice_among, keeps_failing, tables_of, warning_of
 from hippostream.lessons.trials import trials_of
 from hippostream.lessons.weights import LATEST_RUNS, LIKE_TASK, MOST, NEARLY_ALL, START_SHARE
 
@@ -30,6 +31,7 @@ L = TypeVar("L", bound=Lesson)
 _MOST_ERRORS = 8
 _MOST_RIVALS = 3
 _LIKE_RUNS = 12
+_TABLES_LOOKED_UP = 3
 
 
 @dataclass(frozen=True)
@@ -156,8 +158,15 @@ class Playbook:
         return way_of(steps, self.agreement)
 
     async def tables(self, like: Like) -> list[Lesson]:
-        lesson = tables_of(topic(Family.RUN, self.scope), like, self.agreement)
-        return await self.active(filter(None, [lesson]))
+        choice, every_run = choice_among(like), topic(Family.RUN, self.scope)
+        if not self.agreement.holds(choice.rows):
+            return []
+        tool, likeliest = choice.rows[0].seen.query_tool, choice.likeliest[:_TABLES_LOOKED_UP]
+        names = {name_topic(self.scope, tool, name) for key in likeliest for name in key}
+        listed = await self.evidence.listed(sorted(names), _LIKE_RUNS)
+        runs = {run for each in listed.values() for run in each.latest if run[1] != self.own_run}
+        others = await self.evidence.rows(every_run, sorted(runs, reverse=True))
+        return await self.active([tables_of(every_run, choice, others)])
 
     async def summaries(self) -> list[Row[Summary]]:
         [rows] = (await self.read([topic(Family.RUN, self.scope)])).values()

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from hippostream.actions.model import Action, Operand, Role
-from hippostream.lessons.agreement import Agreement
 from hippostream.lessons.evidence import Row, Summary, Table, Usage
 from hippostream.lessons.lesson import Lesson, code, lesson_id, runs
 from hippostream.lessons.weights import LEAST_TABLE_WORTH, NEARLY_ALL
@@ -38,28 +38,41 @@ def tables_in(queries: Sequence[Action]) -> tuple[Table, ...]:
     return tuple(Table(names, tuple(each)) for names, each in columns.items())[:_MOST_TABLES]
 
 
-def tables_of(topic: str, like: Like, agreement: Agreement) -> Lesson | None:
-    """`topic` is that of all the scope's runs."""
+class Choice(NamedTuple):
+    """The tables that a task is likely to need, and the like runs that speak for them."""
+
+    worth: dict[tuple[str, ...], float]
+    rows: list[Row[Summary]]
+
+    @property
+    def likeliest(self) -> list[tuple[str, ...]]:
+        return sorted(self.worth, key=lambda key: (-self.worth[key], key))
+
+
+def choice_among(like: Like) -> Choice:
     worth: defaultdict[tuple[str, ...], float] = defaultdict(float)
     for row, likeness in like:
         for table in row.seen.tables:
             worth[_key(table)] += likeness**4
     if not worth:
-        return None
+        return Choice({}, [])
     # Tasks on other tables may be worded alike, so keep to the runs that touch the likeliest ones.
     best = max(worth, key=lambda key: (worth[key], key))
     near = set(best).union(*map(_key, like[0][0].seen.tables))
     for _ in range(2):
         rows = [row for row, _ in like if any(near.intersection(_key(t)) for t in row.seen.tables)]
         near = {name for row in rows for table in row.seen.tables for name in _key(table)}
-    if not agreement.holds(rows):
-        return None
     least = LEAST_TABLE_WORTH * worth[best]
-    names = _listed(rows, {key: its for key, its in worth.items() if its >= least})
-    text = f"In {runs(len(rows))} of like tasks, queries worked on {names}."
-    return Lesson(
-        lesson_id(topic, best), "practice", text, rows, rows[0].seen.query_tool, action=names
-    )
+    return Choice({k: its for k, its in worth.items() if its >= least and near >= set(k)}, rows)
+
+
+def tables_of(topic: str, choice: Choice, others: Sequence[Row[Summary]]) -> Lesson:
+    """`topic` is that of all the scope's runs, and `others` know more of the tables' columns."""
+    rows = list({row.source_id: row for row in (*choice.rows, *others)}.values())
+    names = _listed(rows, choice.worth)
+    text = f"In {runs(len(choice.rows))} of like tasks, queries worked on {names}."
+    id_ = lesson_id(topic, choice.likeliest[0])
+    return Lesson(id_, "practice", text, rows, rows[0].seen.query_tool, action=names)
 
 
 def keeps_failing(rows: Sequence[Row[Usage]]) -> list[Row[Usage]]:
