@@ -94,7 +94,7 @@ def buffered(database, settings):
 
 
 def experience(run):
-    return run.problem, run.steps, run.turns, run.calls
+    return run.problem, run.steps, run.turns, run.repairs
 
 
 def exporting(settings, **options):
