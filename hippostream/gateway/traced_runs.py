@@ -9,6 +9,7 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import orjson
 
@@ -75,18 +76,21 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
             added = await memory.spans.add(tenant, traces, *limits)
             buffers = {trace: each for trace, each in added.items() if isinstance(each, Buffer)}
             former = await _former_runs(memory, tenant, buffers)
-            forgotten = await _of_forgotten_people(memory, tenant, buffers)
+            links = await asyncio.to_thread(_owner_links, tenant, buffers)
+            forgotten = await _forgotten(memory, tenant, links)
         for trace in (trace for trace, each in added.items() if each == "trace"):
             tally.reject_trace(trace, f"a trace may hold up to {MAX_TRACE_BYTES:,} bytes")
-        former = {trace: run for trace, run in former.items() if trace not in forgotten}
+        for link in forgotten:
+            former.pop(link.child, None)
+        late = [link for link in links if (run := former.get(link.child)) and not run.data_subject]
         for trace in buffers.keys() - former.keys():
             tally.reject_trace(trace, "a trace's run has been retracted")
         runs = await asyncio.to_thread(_runs, tenant, buffers, former, tally)
         async with answering_within(settings.timings.trace_patience, "Kafka"):
             await client.publish_at(runs)
-            await client.publish_changes(list(forgotten.values()))
-            for trace, link in forgotten.items():
-                await memory.spans.forget(tenant, trace, link.parent)
+            await client.publish_changes(forgotten + late)
+            for link in forgotten:
+                await memory.spans.forget(tenant, link.child, link.parent)
         if "tenant" in added.values():
             raise HttpError(429, "busy", "the tenant's recent spans fill its buffer")
     SPANS.labels("taken").inc(tally.taken.total())
@@ -151,27 +155,21 @@ async def _former_runs(
     return former
 
 
-async def _of_forgotten_people(
-    memory: Memory, tenant: str, buffers: dict[str, Buffer]
-) -> dict[str, Descent]:
-    """For each trace that began before its user was forgotten, the link that says whose it is.
+def _owner_links(tenant: str, buffers: dict[str, Buffer]) -> list[Descent]:
+    """Each says whose a trace is, for a run that was made of it before a span named its user."""
+    link = partial(Descent, tenant=tenant, logged_at=now_ms())
+    return [
+        link(parent=pseudonym_of(tenant, user), child=trace, dated_at=buffer.run_begun_at)
+        for trace, buffer in buffers.items()
+        for user in buffer.users
+    ]
 
-    The link retracts any run that was made of the trace before a span named that user.
-    """
-    owners = await asyncio.to_thread(
-        lambda: [(trace, user) for trace, buffer in buffers.items() for user in buffer.users]
-    )
-    return {
-        trace: Descent(
-            tenant=tenant,
-            logged_at=now_ms(),
-            parent=pseudonym_of(tenant, user),
-            child=trace,
-            dated_at=buffers[trace].run_begun_at,
-        )
-        for trace, user in owners
-        if await memory.read(Store.has_forgotten, tenant, user, buffers[trace].run_begun_at)
-    }
+
+async def _forgotten(memory: Memory, tenant: str, links: list[Descent]) -> list[Descent]:
+    """Gives the links of the traces that began before their user was forgotten."""
+    owners = {link.parent for link in links}
+    heads = await memory.read(lambda store: store.heads.get(tenant, owners))
+    return [link for link in links if heads and heads[link.parent].ends(link.dated_at)]
 
 
 def _runs(

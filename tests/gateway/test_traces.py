@@ -247,6 +247,25 @@ async def test_after_its_buffer_has_expired_a_run_grows_and_never_shrinks(
     assert (len(run.steps), run.data_subject) == (3, "ann")
 
 
+async def test_a_user_who_is_named_after_the_buffer_has_expired_can_be_forgotten(
+    workers, send, stored, buffered, client
+):
+    async def has_expired():
+        return not await buffered()
+
+    async def has_gone():
+        return not await client.source(TRACE)
+
+    workers.stream()
+    await workers.gateway(span_ttl_s=1)
+    await send(*SPANS)
+    assert await stored()
+    await eventually(has_expired)
+    await send(AROUND)
+    await client.forget("ann")
+    await eventually(has_gone)
+
+
 async def test_a_buffer_holds_no_secret(workers, send, buffered, kafka):
     await workers.gateway()
     secret = "ghp_" + "a1B2" * 9
@@ -296,7 +315,7 @@ async def test_a_run_past_a_megabyte_is_recorded(running, http, stored, database
         conversation += [calling(f"c{number}", RIGHT), telling(f"c{number}", f"{number} " * 25_000)]
     body = gzip.compress(json.dumps(batch(traced(conversation))).encode(), 1)
     await http.post("/v1/traces", content=body, headers=AS_JSON | {"Content-Encoding": "gzip"})
-    assert len((await stored()).calls) == 20
+    assert sum(bool(turn.tool) for turn in (await stored()).turns) == 20
     held = await database.redis.hget(SideKeys(settings.namespace, "default").spans(TRACE)[2], "")
     assert int(held) < 2.1 * len(json.dumps(conversation))
 
