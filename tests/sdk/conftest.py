@@ -31,7 +31,7 @@ class Tenant:
 
     async def request(self, method, path, **options):
         async with httpx2.AsyncClient(
-            params={"tenant": self.name}, timeout=PATIENCE, trust_env=False
+            params={"tenant": self.name}, timeout=PATIENCE, trust_env=False, verify=False
         ) as http:
             return (await http.request(method, f"{self.url}/v1/{path}", **options)).json()
 
