@@ -19,7 +19,7 @@ from hippostream.schemas.limits import MAX_NAME_LENGTH
 @dataclass(frozen=True)
 class Caller:
     named_tenant: str | None
-    """The key's; or without keys, the `tenant` parameter."""
+    """It is the key's tenant, or without keys that of the `tenant` parameter."""
     has_key: bool
     may_write: bool
     key: ApiKey | None = None
@@ -31,7 +31,7 @@ class Caller:
         return self.named_tenant or DEFAULT_TENANT
 
     def owning(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """A body, as this caller's. One that names another tenant is refused, not moved."""
+        """Gives a body the caller's tenant. One that names another tenant is refused."""
         if self.named_tenant is None:
             return fields
         if fields.get("tenant") not in (None, "") and str(fields["tenant"]) != self.named_tenant:
@@ -59,14 +59,14 @@ class Access:
         )
 
     async def identify_as(self, request: Request, secret: str | None, tenant: str | None) -> Caller:
-        """`admit` for the proxy, which has headers of its own."""
+        """Admits a caller of the proxy, which takes its key and tenant from its own headers."""
         await self._spend(caller := await self._look_up(request, secret, tenant), 1)
         return caller
 
     def identify_from_last_read(
         self, request: Request, secret: str | None, tenant: str | None
     ) -> Caller:
-        """For the proxy, while Redis is away."""
+        """Identifies a caller of the proxy while Redis is away, by the keys that were last read."""
         return self._caller(request, secret, self._keys.find_in_last_read(secret or ""), tenant)
 
     async def charge(self, caller: Caller, further_events: int) -> None:

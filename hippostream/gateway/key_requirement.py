@@ -30,7 +30,7 @@ class KeyRequirement:
         return self.is_known_to_hold
 
     async def reconcile(self) -> None:
-        """For keys that Kafka was not told of, and a Redis that was put back to before any key."""
+        """Tells Kafka if Redis has keys, and asks Kafka if Redis has none, as after a data loss."""
         if not await self._keys.exist():
             if not self.is_known_to_hold:
                 await self._ask_kafka()

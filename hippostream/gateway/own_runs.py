@@ -43,7 +43,7 @@ async def recall_for(
 
 
 def as_own_run(feedback: Feedback, control_share: float) -> Feedback:
-    """On the side that its recalls were on, so that a run which used nothing counts too."""
+    """Puts a verdict in the group of its run's recalls, so a run that used nothing counts too."""
     if not feedback.problem_id:
         return feedback
     group = feedback.group or group_of(feedback.tenant, feedback.problem_id, control_share)

@@ -42,7 +42,7 @@ class Log:
         self._connecting = asyncio.Lock()
 
     async def identity(self) -> str:
-        """Offsets mean something only in the log that they are from."""
+        """Names this log by its cluster and namespace, since offsets hold only within one log."""
         async with self._admin_client() as admin:
             cluster = await admin.describe_cluster()
         return f"{cluster['cluster_id']}/{self.topics.namespace}"
@@ -97,12 +97,12 @@ class Log:
         return [name for name in self.topics.all if name not in existing]
 
     async def has_topic(self, name: str) -> bool:
-        """All are listed, since asking for one by its name may create it."""
+        """Looks in the list of all topics, since asking for one by its name may create it."""
         async with self._admin_client() as admin:
             return name in await admin.list_topics()
 
     async def configs(self) -> dict[str, dict[str, str]] | None:
-        """Of each topic. None if we may not see them."""
+        """Gives each topic's configs, or None if we may not see them."""
         wanted = [ConfigResource(ConfigResourceType.TOPIC, name) for name in self.topics.all]
         async with self._admin_client() as admin:
             [described] = await admin.describe_configs(wanted)
@@ -118,7 +118,7 @@ class Log:
     async def read(
         self, partition: Partition, wanted: range
     ) -> AsyncGenerator[tuple[list[Record], range], None]:
-        """Batches, each with the offsets that it covers: not every offset has a record."""
+        """Yields batches with the offsets that each covers, as not every offset has a record."""
         if not wanted:
             return
         async with self._consumer() as consumer:

@@ -31,7 +31,7 @@ class Record:
 
     @classmethod
     def of(cls, consumed: Any) -> Self:
-        """From aiokafka's ConsumerRecord."""
+        """Converts a ConsumerRecord of aiokafka."""
         return cls(
             consumed.topic,
             consumed.partition,
@@ -65,13 +65,13 @@ class Record:
 
     @property
     def carried_headers(self) -> Headers:
-        """Those that go on to the record's receipt or answer."""
+        """Gives the headers that go on to the record's receipt or answer."""
         values = ((name, self.header(name)) for name in _CARRIED_HEADERS)
         return [(name, value) for name, value in values if value and len(value) <= _LONGEST_CARRIED]
 
     @property
     def size(self) -> int:
-        """In bytes, uncompressed."""
+        """Gives the record's size in bytes, uncompressed."""
         headers = (len(name.encode()) + len(value or b"") + 10 for name, value in self.headers)
         return len(self.key or b"") + len(self.value or b"") + sum(headers)
 
@@ -79,7 +79,7 @@ class Record:
         return dict(self.headers).get(name)
 
     def header_text(self, name: str) -> str:
-        """Empty if there is no such header."""
+        """Gives a header's value as text, which is empty if there is no such header."""
         return (self.header(name) or b"").decode(errors="replace")
 
 
@@ -108,7 +108,7 @@ class Outgoing:
 
 
 class Clock:
-    """Of two versions in one millisecond a hash would pick the winner, so each gets its own."""
+    """Gives each record of one key its own millisecond, so that the later version wins."""
 
     def __init__(self) -> None:
         self._now = 0

@@ -37,7 +37,7 @@ class Unowned(BaseModel):
     code: str
     count: int
     refused_at: int
-    """Of the latest."""
+    """When the latest of them was refused."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class DeadLetters:
     async def republish(
         self, choice: Choice, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]
     ) -> dict[str, int]:
-        """One that is refused again comes back as a new letter."""
+        """Sends the letters back to their topics. One that is refused again makes a new letter."""
         counts = {"republished": 0, "skipped": 0}
         async for batch in self._waiting(choice, None):
             originals = [(record, self._original(record)) for _, record in batch]
@@ -98,7 +98,7 @@ class DeadLetters:
     async def _waiting(
         self, choice: Choice, reach: int | None
     ) -> AsyncIterator[list[tuple[DeadLetter, Record]]]:
-        """Each once, and none that has been published again."""
+        """Yields each chosen letter once, unless it has been published again."""
         seen: set[str] = set()
         for partition, extent in (await self.log.extents([self.log.topics.dead_letters])).items():
             if not extent:
@@ -112,7 +112,7 @@ class DeadLetters:
                     yield [(letter, record) for letter, record in letters if choice.has(letter)]
 
     def _original(self, letter: Record) -> Outgoing | None:
-        """None if the letter does not hold it, or no input topic would take it."""
+        """Gives the refused record, or None if the letter lacks it or no topic would take it."""
         topic, time = _said(letter, "topic"), _said(letter, "timestamp")
         headers = [(name, value) for name, value in letter.headers if not name.startswith(_PREFIX)]
         original = Record(topic, 0, 0, 0, letter.key, letter.value, headers)

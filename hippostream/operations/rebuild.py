@@ -184,7 +184,7 @@ class Rebuild:
         return until, gaps
 
     async def _out_of_order(self) -> list[Coordinates]:
-        """Without those of a topic that has been deleted since."""
+        """Lists the records that were applied out of order, and that the log still has."""
         listed = await OutOfOrderStore(self.memory.database, self.memory.namespace).read()
         extents = await self.log.extents(self.log.topics.replayed)
         return [(topic, n, at) for topic, n, at in listed if at in extents.get((topic, n), ())]
@@ -215,7 +215,7 @@ class Rebuild:
                 return begun_now
 
     async def _copy_floors(self, live: Generation, next_: Generation) -> None:
-        """First of all, or a tombstone from before a tenant's removal would hit what came after."""
+        """Copies the tenants' removals first, or older tombstones would hit what came later."""
         old, new = self.memory.store(live), self.memory.store(next_)
         for tenant in await old.tenants():
             if floor := await old.heads.floor(tenant):
@@ -223,7 +223,7 @@ class Rebuild:
 
 
 async def abort_rebuild(memory: Memory) -> bool:
-    """Whether there was one."""
+    """Deletes the next generation, and returns whether there was one."""
     while (current := await memory.generations.read()) and current.next:
         if await memory.generations.switch(current, Generations(live=current.live)):
             await memory.generations.tidy()

@@ -99,7 +99,7 @@ def pieces_of_export(export: ExportFile, reached: Offsets) -> Iterator[Piece]:
 
 
 def partition_of(export: ExportFile) -> Partition:
-    """An export's entries are counted off as a partition's records are. No topic has a slash."""
+    """Names an export like a partition, so that its progress is noted in the same way."""
     return f"export/{export.header.created_at}/{export.size}", 0
 
 

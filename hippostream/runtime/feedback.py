@@ -99,7 +99,7 @@ class FeedbackIntake:
     async def _resolve_all(
         self, records: Sequence[Record]
     ) -> tuple[list[_Accepted], list[Outgoing]]:
-        """Gives the rejections too. Only verdicts on one problem wait for each other."""
+        """Resolves or rejects each record. Only verdicts on one problem wait for each other."""
         accepted: list[_Accepted] = []
         rejections: list[Outgoing] = []
         by_subject: defaultdict[tuple[str, str], list[tuple[Record, Feedback]]] = defaultdict(list)
@@ -180,7 +180,7 @@ class FeedbackIntake:
     async def _on_run(
         self, feedback: Feedback, verdict: Verdict, earlier: Verdict | None
     ) -> _Resolved | None:
-        """None unless the id is of a run that asked for advice, or of one that is stored."""
+        """Resolves a verdict on a run that asked for advice or is stored. Others give None."""
         tenant, run_id = verdict.tenant, verdict.problem_id
         used = [await self.memory.read(Store.item, tenant, item_id) for item_id in verdict.items]
         source_ids = {item.source_id for item in used if item}

@@ -57,7 +57,7 @@ class Intake:
         self.ledger.close(*records)
 
     async def refuse(self, record: Record, refusal: Refusal) -> None:
-        """Without reading it, now or in a replay."""
+        """Refuses a record without parsing it, and excludes it from every replay."""
         refused = Refused(record, kind_of(self.topics, record), refusal)
 
         async def pass_over() -> None:

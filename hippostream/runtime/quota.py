@@ -25,7 +25,7 @@ class Quota:
     async def admitting(
         self, batch: list[Accepted]
     ) -> AsyncIterator[tuple[list[Accepted], list[Refused]]]:
-        """Those that the block may apply, and the excess. What was refused once stays refused."""
+        """Yields the events that there is room for, and the rest. A refusal is never undone."""
         arrivals = {
             each.record.reference: each.change
             for each in batch

@@ -44,7 +44,7 @@ class Rebuilding:
         return self.settings.timings.piece_lease
 
     async def run(self) -> None:
-        """A chore. After a piece it looks often for the next, as the command then counts on it."""
+        """Replays pieces while there are any. After one it looks often for the next to come."""
         counted_on_until = 0.0
         while generation := await self._next_generation():
             writer = await self.memory.writer(generation)
@@ -67,7 +67,7 @@ class Rebuilding:
         return current.next
 
     def _has_time(self) -> bool:
-        """Records that wait out an outage leave it free, and may be waiting for this rebuild."""
+        """Says whether no live record waits. One held by an outage may need this very rebuild."""
         if time.monotonic() < self._resting_until:
             return False
         return bool(self.health.waits) or not any(any(b.lines.in_turn()) for b in self.backlogs)
@@ -81,7 +81,7 @@ class Rebuilding:
         await (pieces.finish if replaying.result() else pieces.drop)(piece)
 
     async def _replay(self, piece: Piece, writer: Writer) -> bool:
-        """Whether all of it was taken in. An outage may be ours alone, so others go on a while."""
+        """Says whether the whole piece was applied. After an outage, others go on without us."""
         try:
             async with self.quarantine.in_company(), self.memory.using(writer.generation):
                 with impatiently():

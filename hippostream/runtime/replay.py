@@ -42,7 +42,7 @@ async def replay_piece(log: Log, memory: Memory, writer: Writer, piece: Piece) -
 
 
 async def left_out_by(writer: Writer, changes: Sequence[Change]) -> list[Arrival]:
-    """Applies them all."""
+    """Applies the changes, and returns the sources on which the embedder fails."""
     ends = zip(changes, await writer.apply(changes), strict=True)
     return [each for each, status in ends if status == "rejected" and isinstance(each, Arrival)]
 
@@ -94,7 +94,7 @@ async def _changes_in(
 
 
 def with_whole_journal(until: Offsets, extents: Stretches, journal: str) -> Offsets:
-    """Any entry may say that a record was refused."""
+    """Extends the offsets to the journal's end, as any entry may exclude an earlier record."""
     return until | {p: extent.stop for p, extent in extents.items() if p[0] == journal}
 
 

@@ -62,7 +62,7 @@ class Indexer:
         }
 
     async def index(self, changes: Sequence[SourceChange]) -> list[ReceiptStatus]:
-        """Each change's status. What it reports is on Redis's disk."""
+        """Applies the changes, and returns their statuses once they are on Redis's disk."""
         jobs = [_Job((change.tenant, change.source_id), change) for change in changes]
         makes_room = not any(isinstance(change, Arrival | Ruling) for change in changes)
         batch = _Batch(Embeddings(self._embedder), when_full=makes_room)
@@ -120,7 +120,7 @@ class Indexer:
         raise Outage(f"Redis at {self._store.database.address} does not keep what is written.")
 
     async def _offer(self, job: _Job, held: StoredHead, chooser: ShardChooser) -> Head | None:
-        """The head to write. None if the one that was read is already out of date."""
+        """Gives the head to write, or None if the one that was read is already out of date."""
         head = held.head
         job.before = job.before or head
         head = head.after(job.change) if job.change else head
@@ -187,7 +187,7 @@ def _parts(jobs: list[_Job]) -> Iterator[list[_Job]]:
 
 
 async def _embedded(jobs: list[_Job], embeddings: Embeddings) -> list[_Job]:
-    """Those whose texts the embedder takes. The others are rejected."""
+    """Returns the jobs whose texts the embedder takes, and rejects the others."""
     try:
         await embeddings.of(text for job in jobs for text in job.texts)
     except Unembeddable:

@@ -58,7 +58,7 @@ class Writer:
         self._format_1_offsets = Format1OffsetStore(store.database, store.keys.namespace)
 
     async def apply(self, changes: Sequence[Change]) -> _Statuses:
-        """Each change's status. What it reports is on Redis's disk."""
+        """Applies the changes, and returns their statuses once they are on Redis's disk."""
         statuses: _Statuses = []
         for _, alike in groupby(changes, type):
             statuses += await self._apply_alike(list(alike))
@@ -193,7 +193,7 @@ class Writer:
 
 
 def _may_have_lost(change: Change, tenant: str, shadowed: set[str]) -> bool:
-    """To something that the tenant's removal has now taken. `shadowed` holds aliases."""
+    """Says whether a change may have lost to one that the removal took. `shadowed` has aliases."""
     if change.tenant != tenant or isinstance(change, Removal):
         return False
     return not isinstance(change, Arrival) or alias_of(change.source_id) in shadowed

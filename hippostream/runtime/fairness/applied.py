@@ -29,7 +29,7 @@ class Before(NamedTuple):
     """How things stood when a batch began."""
 
     noted: Offsets
-    """Of its partitions."""
+    """The offsets that Redis had noted for the batch's partitions."""
     restorations: int
 
 
@@ -87,7 +87,7 @@ class Applied:
                 }
 
     async def keep(self) -> None:
-        """A chore, for the times when no batch comes to an end."""
+        """Applies again what Redis has lost, also while no batch ends to notice the loss."""
         if any(self._out_of_order.values()):
             async with self._noting:
                 await self._restored()
