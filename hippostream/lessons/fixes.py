@@ -20,6 +20,7 @@ from hippostream.privacy.vocabulary import name_words, words_in
 Episodes = Sequence[Row[Episode]]
 
 _MOST_EXAMPLES = 2
+_OF_A_TEST = re.compile(r"[a-z]Error\b|Exception|(?i:assert|passed|\d failed|… failed)")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ class Fixes:
     @property
     def is_telling(self) -> bool:
         """Whether a reader who has not met the error would know it by what can be shown."""
-        return not is_vague(self.error.replace("<name>", ""))
+        error = self.error.replace("<name>", "")
+        return len(words_in(error)) > 1 and not is_vague(error)
 
     def _fixes_in(self, rows: Episodes) -> Iterator[Fix]:
         evidence = [row for row in rows if not self._only_did_as_told(row)]
@@ -186,7 +188,7 @@ class Fixes:
         first = self.rows[0].seen
         is_particular = first.setback in ("error", "refusal") and not self.names_vary
         # A test that fails is the run's own task, and says nothing of the tools.
-        is_the_tasks = first.call.effect is Effect.RUNS and "Assert" in first.kind
+        is_the_tasks = first.call.effect is Effect.RUNS and _OF_A_TEST.search(first.kind)
         return (
             is_particular
             and not (is_the_tasks or first.is_transient)
@@ -242,11 +244,10 @@ class Fixes:
                 holders[slot.value] += [] if slot.is_private else [row]
         names = sorted(holders, key=lambda name: (-len(holders[name]), name))
         freed = [name for name in names if name and self.agreement.frees(name, holders[name])]
-        return (
-            f", for names such as {' and '.join(map(code, freed[:_MOST_EXAMPLES]))}"
-            if freed
-            else ""
-        )
+        examples = " and ".join(map(code, freed[:_MOST_EXAMPLES]))
+        were_chosen = sum(row.seen.lead == "quote" for row in rows) > MOST * len(rows)
+        whose = " that the runs had made up," if were_chosen else ""
+        return f", for names{whose} such as {examples}" if freed else ""
 
     def _job(self) -> str:
         """Returns the call that most of the runs failed at, as far as it may be shown."""

@@ -95,10 +95,17 @@ class Playbook:
         ranked = sorted(shares, key=lambda e: (-shares[e], e[0] != Family.KIND, e))[
             : 2 * _MOST_ERRORS
         ]
+        # One scope may serve several kinds of agent, and a rare error is only for its own kind.
+        asker = self.agreement.asker
+        has_these_tools = bool(asker and asker.run.tools) or any(
+            its >= LIKE_TASK / 2 for _, its in like
+        )
         errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
         lessons: list[Lesson] = []
         for error in errors:
-            lessons += await self._pitfall(error, is_common=shares[error.topic] >= START_SHARE)
+            is_common = shares[error.topic] >= START_SHARE
+            if is_common or has_these_tools:
+                lessons += await self._pitfall(error, is_common=is_common)
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
         if found := [each for each in (*practices, await self._way(like)) if each]:

@@ -46,6 +46,8 @@ class Preconditions:
     def best_first(self) -> Iterator[Precondition]:
         if not self.error.rows or self.error.rows[0].seen.setback == "repetition":
             return
+        if self.error.rows[0].seen.is_transient and not self._fix_traits:
+            return
         failing = (use for row in self.rows for use in row.seen.uses if self._has_error(use))
         suspects = {trait for use in failing for trait in use.traits if trait.kind != "after"}
         found = {trait: tried for trait in sorted(suspects) if (tried := self._tried(trait))}
@@ -111,7 +113,7 @@ class Preconditions:
         return is_named and asker is not None and asker.has(trait.value)
 
     def _is_an_argument(self, trait: Trait) -> bool:
-        if trait.kind != "with":
+        if trait.kind != "with" or trait.name in ("-m", *self.error.rows[0].seen.call.job.split()):
             return False
         is_blamed = (trait.value or trait.name).strip("-") in self.error.rows[0].seen.names
         return trait in self._dropped or is_blamed or self._makes_a_difference(trait)
@@ -142,16 +144,19 @@ class Preconditions:
         )
         if condition and condition.kind == "state":
             opening += f" while {code(condition.name)} was {quoted(condition.value)},"
+        # What worked in another state may not work in this one.
+        supporters = [row for row in self.fix.rows if row.source_id in met] if self.fix else []
+        fix = self.fix if supporters else None
         yield Precondition(
             id=lesson_id(self.error.topic, self.job_topic, condition),
             kind="precondition",
-            text=" ".join([f"{opening} in {count}.", *([self.fix.remedy] if self.fix else [])]),
+            text=" ".join([f"{opening} in {count}.", *([fix.remedy] if fix else [])]),
             rows=rows,
             tool=calls[0][1].tool,
             error=None if is_corrected else error,
-            action=self.fix.action if self.fix else "",
-            about=(*self.fix.jobs, *self.fix.about) if self.fix else (),
-            includes=self.fix,
+            action=fix.action if fix else "",
+            about=(*fix.jobs, *fix.about) if fix else (),
+            includes=fix,
             condition=condition,
             fix_traits=self._fix_traits,
         )

@@ -270,3 +270,9 @@ async def test_a_keyword_that_the_database_does_not_know(fleet):
     wrong = query("ILIKE", 'Error: near "ILIKE": syntax error')
     fleet.run(wrong, query("LIKE", "[]"), times=2)
     assert "`SELECT a FROM t WHERE b LIKE '<text>'`, without `ILIKE`" in await fleet.advice(wrong)
+
+
+async def test_a_test_that_no_run_got_to_pass_is_no_dead_end(fleet):
+    failing = fails("pytest", "E   ValueError: the port is out of range")
+    fleet.run(failing, times=2)
+    assert await fleet.all_advice(failing) == ""

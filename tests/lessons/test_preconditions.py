@@ -113,3 +113,18 @@ async def test_a_long_call_still_shows_what_was_changed(fleet):
         bad, tool("append_blocks", block_id="9f1c22", after="77aa01", children=[text]), times=2
     )
     assert "with `children[]` not as a string" in await fleet.advice(before(bad))
+
+
+async def test_a_rare_error_is_not_named_to_an_agent_that_may_lack_its_tool(fleet):
+    teach_states(fleet)
+    fleet.run(tool("say_hello"), times=30)
+    assert await fleet.advice(task="Sum these figures.") == ""
+
+
+async def test_what_worked_in_one_state_is_not_named_for_another(fleet):
+    teach_states(fleet)
+    for n in (3, 4):
+        fleet.run(parcel(n, "lost"), reroute(n, "Error: not possible now"))
+    assert (await fleet.advice(parcel(9, "lost"), before(reroute(9)))).endswith(
+        '"lost", in 2 runs.'
+    )
