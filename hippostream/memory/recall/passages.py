@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 
 from hippostream.memory.model.document import Passage
 from hippostream.memory.model.item import Item
@@ -142,7 +142,8 @@ def _after_hops(ends: list[tuple[Found, HopEnd]], hops: Hops) -> list[Found]:
             least = max(end.relevance, NEARLY_RELATED)
             hop = offered > least and hops.best(ends[best][1], ends[place][1])
             if hop and hop.strength * offered > least:
-                path = end.path if end.is_named else tuple(dict.fromkeys(start.path + hop.names))
+                names = tuple(name for name, _ in groupby(start.path + hop.names))
+                path = end.path if end.is_named else names
                 judged[place] = replace(end, relevance=hop.strength * offered, path=path)
     return judged
 
