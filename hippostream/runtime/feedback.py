@@ -22,7 +22,7 @@ from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
 from hippostream.outages import retry_outages, together
-from hippostream.reasoning.lessons import lesson_of
+from hippostream.reasoning.learning import learned_trajectory
 from hippostream.runtime.catch_up import CatchUp
 from hippostream.runtime.parsing import journal_entry
 from hippostream.schemas import Feedback, Refusal, Topics, Trajectory, decode, encode
@@ -35,7 +35,7 @@ _SUBJECTS_AT_ONCE = 16
 
 class _Resolved(NamedTuple):
     change: Verdict | Ruling
-    lesson: Trajectory | None = None
+    learned: Trajectory | None = None
     warnings: Sequence[str] = ()
     on_source: Sequence[Descent | Ruling] = ()
     """A verdict on a caller's run is the outcome of that run's trajectory too."""
@@ -81,16 +81,16 @@ class FeedbackIntake:
             await self.memory.apply([change for _, change in further], {})
             consequences += [journal_entry(self.topics, each, run_id) for run_id, each in further]
         for (record, feedback, resolved), status in zip(accepted, statuses, strict=True):
-            change, lesson, warnings, _ = resolved
+            change, learned, warnings, _ = resolved
             consequences.append(journal_entry(self.topics, change, feedback.subject))
             if (
-                lesson
+                learned
                 and feedback.correct
                 and self.settings.learn
                 and status in ("applied", "duplicate")
             ):
-                key = identity_key(lesson.tenant, lesson.id)
-                consequences.append(Outgoing(self.topics.trajectories, encode(lesson), key))
+                key = identity_key(learned.tenant, learned.id)
+                consequences.append(Outgoing(self.topics.trajectories, encode(learned), key))
             identity = Feedback.kind, feedback.tenant, feedback.id or feedback.subject
             warnings = [*warnings, *Remarks.warnings_of(feedback, record)]
             results.append(receipt(self.topics, record, *identity, status, warnings=warnings))
@@ -150,16 +150,16 @@ class FeedbackIntake:
         earlier = in_batch or await self.memory.read(Store.verdict, tenant, problem_id)
         stored = await self.memory.answers.get(tenant, problem_id)
         if stored and _is_about(verdict, stored, earlier):
-            lesson = lesson_of(tenant, stored, verdict.time)
+            learned = learned_trajectory(tenant, stored, verdict.time)
             resolved = {
                 "logged_at": min(logged_at, stored.asked_at),
                 "items": verdict.items or sorted({item.id for item in stored.answer.recalled}),
                 "answer": stored.fingerprint,
                 "group": stored.answer.group,
-                "lesson": lesson.id if lesson else None,
+                "lesson": learned.id if learned else None,
                 "owner": stored.asker or verdict.owner,
             }
-            return _Resolved(verdict.model_copy(update=resolved), lesson)
+            return _Resolved(verdict.model_copy(update=resolved), learned)
         if not (earlier and earlier.answer) and (
             on_run := await self._on_run(feedback, verdict, earlier)
         ):

@@ -19,7 +19,7 @@ from hippostream.schemas.inputs import is_pseudonym, pseudonym_of
 from tests.support.changes import (
     facts,
     forgetting,
-    lesson,
+    learned,
     pardon,
     removal,
     rereading,
@@ -114,7 +114,7 @@ async def test_workers_end_with_the_same_sources_steps_and_utilities(
     rng = random.Random(seed)
     items = ["i1", "i2", "i3"]
     changes = [source_change(rng, rng.choice("abcdef")) for _ in range(24)]
-    changes += [lesson("l1", "a"), lesson("l2", "l1", "b"), lesson("l3", "f"), pardon("i1", 4)]
+    changes += [learned("l1", "a"), learned("l2", "l1", "b"), learned("l3", "f"), pardon("i1", 4)]
     changes += [
         verdict(
             n % 4, rng.random() < 0.5, rng.sample(items, 2), rng.randrange(9), lesson=f"l{n % 4}"

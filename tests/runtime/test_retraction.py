@@ -9,7 +9,7 @@ from hippostream.database.connections import RedisCall
 from hippostream.database.keys import SideKeys
 from hippostream.memory.store.store import Stats
 from hippostream.schemas.fields import now_ms
-from tests.support.changes import facts, keys_holding, lesson, pardon, removal, tombstone, verdict
+from tests.support.changes import facts, keys_holding, learned, pardon, removal, tombstone, verdict
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, records
 from tests.support.samples.documents import DIRECTOR, FILM
 from tests.support.waiting import eventually
@@ -88,14 +88,14 @@ async def test_a_retraction_holds_while_another_worker_is_indexing_the_source(
 async def test_what_was_learned_from_a_retracted_source_goes_too_in_either_order(
     writer, store, order
 ):
-    family = [lesson("child", "apples"), lesson("grandchild", "child", "circle")]
-    await writer.apply([arrival(APPLES), arrival(CIRCLE), lesson("cousin", "circle")])
+    family = [learned("child", "apples"), learned("grandchild", "child", "circle")]
+    await writer.apply([arrival(APPLES), arrival(CIRCLE), learned("cousin", "circle")])
     await writer.apply([*family, tombstone("apples")][::order])
     assert (await records(store))[0]["sources"].keys() == {"circle", "cousin"}
 
 
 async def test_a_removed_tenant_keeps_only_what_was_logged_later(writer, store, holding):
-    old = [arrival(SECRET), arrival(DOSSIER), lesson("zorblatt", "apples"), tombstone("circle", 2)]
+    old = [arrival(SECRET), arrival(DOSSIER), learned("zorblatt", "apples"), tombstone("circle", 2)]
     old += [verdict("zorblatt", False, ["zorblatt"], 3), pardon("zorblatt", 2)]
     other = arrival(APPLES, tenant="acme")
     await writer.apply([*old, other, arrival(FILM, 9), verdict("new", True, ["i"], 9), removal(5)])

@@ -42,7 +42,7 @@ def removal(time):
     return Removal(tenant="default", logged_at=time)
 
 
-def lesson(source_id, *parents, time=3, text="It was learned."):
+def learned(source_id, *parents, time=3, text="It was learned."):
     origin = {"problem_id": source_id, "asked_at": time, "sources": dict.fromkeys(parents, 0)}
     fields = {"id": source_id, "problem": f"Problem {source_id}", "steps": [text]}
     return arrival(fields, time, learned_from=origin)

@@ -84,7 +84,7 @@ class Verdict(_Change):
     """The fingerprint of the answer that was judged, as a problem may get another."""
     group: Group | None = None
     lesson: Name | None = None
-    """The id of the trajectory that is learned if the answer is correct."""
+    """The id of the trajectory that is learned if the answer is correct, under its stored name."""
     owner: Name | None = None
     """The pseudonym of the data subject whose problem or run it was."""
 

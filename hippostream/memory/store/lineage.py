@@ -61,7 +61,7 @@ class LineageStore:
 def descents_of(change: Arrival | Verdict) -> list[Descent]:
     tenant, logged_at = change.tenant, change.logged_at
     descent = partial(Descent, tenant=tenant, logged_at=logged_at)
-    if isinstance(change, Verdict):  # a wrong one leaves its lesson's id in a head
+    if isinstance(change, Verdict):  # a wrong one leaves its learned trajectory's id in a head
         if not change.owner or not change.lesson:
             return []
         return [descent(parent=change.owner, child=change.lesson, dated_at=logged_at)]

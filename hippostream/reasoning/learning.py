@@ -11,7 +11,7 @@ _LONGEST_PROBLEM_ID = 400
 _FEWEST_LETTERS_OF_A_QUOTE = 16
 
 
-def lesson_of(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory | None:
+def learned_trajectory(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory | None:
     """None if the answer has nothing new to teach."""
     answer = stored.answer
     problem = normalise(stored.problem)
@@ -28,7 +28,7 @@ def lesson_of(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory
     is_unfinished = is_cut_off and not stated_answer("\n".join(written))
     if not 0 < len(steps) <= MAX_STEPS or is_unfinished:
         return None
-    lesson = Trajectory(
+    learned = Trajectory(
         id=f"learned:{answer.problem_id[:_LONGEST_PROBLEM_ID]}:{stored.fingerprint}",
         tenant=tenant,
         problem=stored.problem,
@@ -41,10 +41,10 @@ def lesson_of(tenant: str, stored: StoredAnswer, verified_at: int) -> Trajectory
         verified_at=verified_at,
     )
     try:
-        check_size(encode(lesson))
+        check_size(encode(learned))
     except Refusal:
         return None
-    return lesson
+    return learned
 
 
 def _begins(state: str | None, problem: str) -> bool:
