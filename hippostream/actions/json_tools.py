@@ -75,7 +75,12 @@ def json_action(tool: str, arguments: object, schema: Schema) -> Action:
 
 
 def snake_case(name: object) -> str:
-    return _WORD_BREAK.sub("_", str(name)[:_LONGEST_NAME]).lower().strip("_")
+    return _snake_case(str(name)[:_LONGEST_NAME])
+
+
+@lru_cache(4096)
+def _snake_case(name: str) -> str:
+    return _WORD_BREAK.sub("_", name).lower().strip("_")
 
 
 @lru_cache(8192)

@@ -9,6 +9,12 @@ from typer import Argument, BadParameter, Option
 
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
+_MAPPED = """
+    problem solution reasoning steps messages answer problem_type outcome correct reward first_error
+    expected_answer text title triples id tenant scope data_subject updated_at metadata
+    """.split()
+_MAP_HELP = "read a field from one of yours, such as problem=task.prompt; may be repeated"
+
 
 def _unicode(text: str) -> str:
     if re.search("[\ud800-\udfff]", text):  # Python's stand-ins for bytes that it cannot decode
@@ -42,6 +48,19 @@ def conditions_of(pairs: list[str] | None) -> dict[str, list[str]]:
     return conditions
 
 
+def mapping_of(maps: list[str] | None) -> dict[str, str]:
+    mapping = {}
+    for pair in (pair for each in maps or () for pair in re.split(r",(?=\s*[\w.-]+=)", each)):
+        ours, equals, yours = map(str.strip, pair.partition("="))
+        name, dot, key = ours.partition(".")
+        is_known = (name.lower() == "metadata" and key) if dot else name.lower() in _MAPPED
+        if not equals or (yours and not is_known):
+            names = f"{', '.join(_MAPPED)}, metadata.KEY"
+            raise BadParameter(f"must be FIELD=YOURS, of {names}", param_hint="--map")
+        mapping[name.lower() + dot + key] = yours
+    return mapping
+
+
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_unicode)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 File = Annotated[Path, Argument(parser=Path)]  # the command says why it cannot be read
@@ -49,5 +68,6 @@ _TenantName = Annotated[Name, AfterValidator(_no_flag)]
 Tenant = Annotated[_TenantName, Option(help="whose memory")]
 AnyTenant = Annotated[_TenantName | None, Option(help="only this tenant; by default all")]
 Where = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="in the metadata")]
+Maps = Annotated[list[Text] | None, Option("--map", metavar="F=YOURS", help=_MAP_HELP)]
 Timeout = Annotated[float, Option(help="give up after so many seconds with no answer or receipt")]
 TIMEOUT = 600

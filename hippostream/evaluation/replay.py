@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 from pydantic import BaseModel
 
-from hippostream.actions.reading import run_of
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moments_of
 from hippostream.advice.wording import chosen, new_to, worded
@@ -119,10 +119,7 @@ async def replay_runs(
     advisors = defaultdict[str, LocalAdvisor](lambda: LocalAdvisor(policy))
     errors_met: set[tuple[str, str]] = set()
     report = ReplayReport()
-    for trajectory in _trajectories(path, settings, report.skipped):
-        run = run_of(trajectory, settings.failure_pattern)
-        if not run or not any(step.result for step in run.steps):
-            continue
+    for trajectory, run in _runs(path, settings, report.skipped):
         advisor = advisors[trajectory.tenant]
         async for moment, step, advice in advisor.follow(trajectory, run):
             report.count(moment, step, advice)
@@ -139,11 +136,12 @@ async def replay_runs(
     return report
 
 
-def _trajectories(path: Path, settings: Settings, skipped: list[str]) -> Iterator[Trajectory]:
-    reader = Reader(DEFAULT_TENANT, Redactor(settings))
+def _runs(path: Path, settings: Settings, skipped: list[str]) -> Iterator[tuple[Trajectory, Run]]:
+    pattern = settings.failure_pattern
+    reader = Reader(DEFAULT_TENANT, Redactor(settings), failure_pattern=pattern, gives_runs=True)
     for file in find_files([path])[0]:
         for read in reader.read(file):
             if not isinstance(read, Read):
                 skipped.append(f"{file.path}:{read[0]}: {read[1]}")
-            elif isinstance(read.source, Trajectory):
-                yield read.source
+            elif read.run and any(step.result for step in read.run.steps):
+                yield cast(Trajectory, read.source), read.run

@@ -52,6 +52,8 @@ class Read:
     """The `--map` flags that found nothing in the row."""
     calls: Calls | None = None
     """Of a chat or a run."""
+    run: Run | None = None
+    """The masked source's, in the place of `calls`, from a reader that gives runs."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,7 @@ class Reader:
     outcome: Outcome | None = None
     keep_ids: bool = False
     failure_pattern: str | None = None
+    gives_runs: bool = False
 
     def read(self, file: File) -> Iterator[Read | tuple[int, Refusal]]:
         return (read for _, read in self.read_all([file]))
@@ -97,6 +100,8 @@ class Reader:
             published, masked = self._prepared(source, run)
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
+        if self.gives_runs and masked and isinstance(published, Trajectory):
+            run = run_of(published, self.failure_pattern)
         return Read(
             line=given.line,
             source=published,
@@ -105,7 +110,8 @@ class Reader:
             unused=[name for name in row if name not in mapped.copied],
             has_own_id=source.id is not None,
             misses=mapped.misses,
-            calls=Calls.of(run) if run else None,
+            calls=Calls.of(run) if run and not self.gives_runs else None,
+            run=run if self.gives_runs else None,
         )
 
     def _run(self, event: Fields) -> tuple[Trajectory, Run | None]:

@@ -118,7 +118,8 @@ def lead_of(history: History, failed: Attempt) -> str:
         return ""
     mention = re.compile(rf"""(?:\b(import|from|-m) |(["'])|\W){re.escape(failed.names[0])}\b""")
     attempts = history.attempts[: history.attempts.index(failed) + 1]
-    texts = (f" {o.value}" for each in attempts for a in each.actions for o in a.operands)
+    operands = (o for each in attempts for a in each.actions for o in a.operands)
+    texts = (f" {each.value}" for each in operands if failed.names[0] in each.value)
     found = next(filter(None, map(mention.search, texts)), None)
     return "" if not found else "import" if found[1] else "quote" if found[2] else "word"
 

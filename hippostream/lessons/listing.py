@@ -19,8 +19,9 @@ State = Literal["proposed", "active", "muted", "retired"]
 MOST_LESSONS, MOST_CHARACTERS = 8, 1400
 """So much of a scope fits a screen, and is little enough for an agent to read in every run."""
 
+_LEAST_SAVED = 2
 # Outside a code span, Claude Code takes `@path` in an instruction file for a file to read.
-_CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<!\w)(@)")
+_CODE_OR_IMPORT = re.compile(r"(?<!`)(`++).*?(?<!`)\1(?!`)|(?<!\w)(@)")
 
 
 class Entry(BaseModel):
@@ -81,7 +82,7 @@ async def _entries(playbook: Playbook, topics: Iterable[str]) -> list[Entry]:
         is_muted = policy.mutes_lesson(lesson.id) or policy.mutes(lesson.tool)
         return "muted" if is_muted else "retired" if lesson.id in retired else "active"
 
-    major = {each.id for each in without_echoes(e for e in lessons if state_of(e) == "active")}
+    major = _worth_a_line([each for each in lessons if state_of(each) == "active"])
     return [
         Entry(
             id=lesson.id,
@@ -96,6 +97,18 @@ async def _entries(playbook: Playbook, topics: Iterable[str]) -> list[Entry]:
         )
         for lesson in lessons
     ]
+
+
+def _worth_a_line(lessons: Sequence[Lesson]) -> set[str]:
+    """Returns their ids. A dead end is none, since it gives a reader nothing to do."""
+    telling = [each for each in lessons if _saved(each) >= _LEAST_SAVED]
+    pitfalls: dict[tuple[str, str], Lesson] = {}
+    for lesson in without_echoes(each for each in telling if each.kind != "practice"):
+        if lesson.action or lesson.kind == "precondition":
+            pitfalls.setdefault((lesson.error or lesson.id, lesson.action), lesson)
+    named = " ".join(each.text for each in pitfalls.values())
+    practices = (e for e in telling if e.kind == "practice" and code(e.action) not in named)
+    return {each.id for each in (*pitfalls.values(), *practices)}
 
 
 def _saved(lesson: Lesson) -> int:

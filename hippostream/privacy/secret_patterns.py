@@ -17,7 +17,7 @@ _SECRET_NAME = (
 )
 _NAMES_A_SECRET = re.compile(rf"(?:{_SECRET_NAME})\Z", re.IGNORECASE)
 _PASSWORD_NAME = r"pass(?:word|wd|phrase)|(?<![a-z])pwd|(?-i:[A-Z]_PASS)|(?<=db_)pass"
-_PASSWORD_CLUE = "pass|pwd"
+_PASSWORD_CLUE = r"p(?:assword |(?:ass(?:word|wd|phrase)?|wd)[\\\"'\] \t]*+(?:[:=]|is))"
 _NAMES_A_PASSWORD = re.compile(rf"(?:{_PASSWORD_NAME})\Z", re.IGNORECASE)
 # What is written in place of a password: a variable, a template, stars, or a path, as in PWD.
 _NO_PASSWORD = re.compile(
@@ -122,7 +122,7 @@ SECRETS = (
     _rule(
         "API key",
         rf"(?i:{_SECRET_NAME}){_ASSIGNS}(?P<secret>{_TOKEN})",
-        "key|secret|token",
+        rf"(?:key|secret|token){_ASSIGNS}{_TOKEN}",
         _looks_random,
     ),
     _rule("password", r"://[^\s:/@\[]{0,100}+:(?P<secret>[^\s/\[\"',]{1,200})@", "://"),

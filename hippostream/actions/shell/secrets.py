@@ -95,6 +95,7 @@ _FED = [
 ]
 _PROGRAMS = [
     (
+        re.compile(name),  # much quicker to look for than the next
         re.compile(rf"(?:(?<![^ ])|(?<=bin/)|(?<=\./))(?<!--name )(?:{name})(?:\.exe)?(?![^ =])"),
         re.compile(place),
     )
@@ -169,8 +170,8 @@ def _matches(line: str) -> Iterator[tuple[int, re.Match[str]]]:
         yield from ((0, m) for m in pattern.finditer(line) if not _NO_VALUE.fullmatch(m["secret"]))
     for pattern in _FED:
         yield from ((0, match) for match in pattern.finditer(line))
-    for program, place in _PROGRAMS:
-        ends = [found.end() for found in program.finditer(line)]
+    for clue, program, place in _PROGRAMS:
+        ends = [found.end() for found in program.finditer(line)] if clue.search(line) else []
         for start, end in zip(ends, [*ends[1:], len(line)], strict=False):
             rest = line[start:end].partition(" | ")[0]
             yield from ((start, match) for match in place.finditer(rest))

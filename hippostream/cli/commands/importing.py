@@ -1,16 +1,15 @@
 """The `import` command."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from hippostream.cli.app import CommandContext, command
-from hippostream.cli.flags import TIMEOUT, Tenant, Text, Timeout
+from hippostream.cli.flags import TIMEOUT, Maps, Tenant, Timeout, mapping_of
 from hippostream.cli.output import Result, excerpt, progress_bar, warn
 from hippostream.cli.waiting import waiting_for
 from hippostream.schemas import DEFAULT_TENANT, Outcome
@@ -18,11 +17,6 @@ from hippostream.schemas import DEFAULT_TENANT, Outcome
 if TYPE_CHECKING:
     from hippostream.importer.summary import FileSummary, Summary
 
-_MAPPED = """
-    problem solution reasoning steps messages answer problem_type outcome correct reward first_error
-    expected_answer text title triples id tenant data_subject updated_at metadata
-    """.split()
-_MAP_HELP = "read a field from one of yours, such as problem=task.prompt; may be repeated"
 _LINES_PRINTED = 20
 _PIECES_PRINTED = 8
 _UNKNOWN = (
@@ -38,7 +32,7 @@ async def import_files(
     files: Annotated[list[Path], Argument(parser=Path, help="or folders, or - for standard input")],
     dry_run: Annotated[bool, Option(help="show what is recognised; needs no services")] = False,
     sync: Annotated[bool, Option(help="make the memory match one folder")] = False,
-    maps: Annotated[list[Text] | None, Option("--map", metavar="F=YOURS", help=_MAP_HELP)] = None,
+    maps: Maps = None,
     outcome: Annotated[Outcome | None, Option(help="of the rows that have none")] = None,
     keep_ids: Annotated[bool, Option(help="take numeric ids as ids, not as row numbers")] = False,
     tenant: Tenant = DEFAULT_TENANT,
@@ -50,7 +44,7 @@ async def import_files(
     from hippostream.privacy.redaction import Redactor
 
     redactor, failure_pattern = Redactor(context.settings), context.settings.failure_pattern
-    reader = Reader(tenant, redactor, _mapping(maps or []), outcome, keep_ids, failure_pattern)
+    reader = Reader(tenant, redactor, mapping_of(maps), outcome, keep_ids, failure_pattern)
 
     async def run(report: Callable[["Summary"], None]) -> "Summary":
         if sync:
@@ -83,19 +77,6 @@ async def import_files(
     _warn_of_some(rejections, summary.rejected, "rejections")
     text = "\n".join(_lines(summary, dry_run=dry_run))
     return Result(summary, text, failed=bool(summary.rejected or not summary.read))
-
-
-def _mapping(maps: list[str]) -> dict[str, str]:
-    mapping = {}
-    for pair in (pair for each in maps for pair in re.split(r",(?=\s*[\w.-]+=)", each)):
-        ours, equals, yours = map(str.strip, pair.partition("="))
-        name, dot, key = ours.partition(".")
-        is_known = (name.lower() == "metadata" and key) if dot else name.lower() in _MAPPED
-        if not equals or (yours and not is_known):
-            names = f"{', '.join(_MAPPED)}, metadata.KEY"
-            raise BadParameter(f"must be FIELD=YOURS, of {names}", param_hint="--map")
-        mapping[name.lower() + dot + key] = yours
-    return mapping
 
 
 def _lines(summary: "Summary", *, dry_run: bool) -> list[str]:

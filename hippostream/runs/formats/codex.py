@@ -85,6 +85,8 @@ def _sessions() -> Callable[[Fields], Line | None]:
             number, run_id = number + 1, f"codex/{header['id']}" if header.get("id") else None
         follows_a_header, item = header is not None, _item_of(line)
         wrapped = item and {"type": "response_item", "payload": item}
+        if header and header.get("cwd"):  # where Claude Code's lines have it too
+            wrapped = {"type": "session_meta", "payload": {}, "cwd": header["cwd"]}
         return Line(number, run_id, line if _typed_in(line) else wrapped)
 
     return sort
