@@ -26,11 +26,14 @@ def scope_of(folder: str) -> str:
     remotes = _git(folder, "remote").split()
     remote = remotes and ("origin" if "origin" in remotes else remotes[0])
     if remote and (url := _git(folder, "config", "--get", f"remote.{remote}.url")):
-        return re.split(r"[/:\\]", url.rstrip("/\\"))[-1].removesuffix(".git").lower()
+        path = re.sub(r"^[\w+]+://[^/]*|[?#].*", "", url).rstrip("/\\").removesuffix(".git")
+        if name := re.split(r"[/:\\]", path.rstrip("/\\"))[-1]:
+            return name.lower()
     checkout = _git(folder, "worktree", "list", "--porcelain").partition("\n")[0]
     top = (checkout.removeprefix("worktree ") or folder).replace("\\", "/")
     top = top.partition("/.claude/worktrees/")[0].rstrip("/")
-    return "" if _HOMES.fullmatch(top) else top.rpartition("/")[2].lower()
+    is_a_home = _HOMES.fullmatch(top) or Path(top) == Path.home()
+    return "" if is_a_home else top.rpartition("/")[2].removesuffix(".git").lower()
 
 
 def _git(folder: str, *arguments: str) -> str:
