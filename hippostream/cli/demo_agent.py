@@ -1,6 +1,5 @@
-"""The demo's agent. Its tool is a real database; a script stands in for its model."""
+"""The demo's agent. Its tools use a real database; a script stands in for its model."""
 
-import re
 import sqlite3
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -12,62 +11,73 @@ from hippostream.schemas import Trajectory
 if TYPE_CHECKING:
     from hippostream.client import Client
 
-_TASKS = {"How many berths does Hull have?": "Hull", "How many berths are there in Leith?": "Leith"}
+_REQUESTS = [
+    ("Ada", "GB-4471", "Please book a berth for my boat, GB-4471."),
+    ("Bram", "NL-2093", "We arrive tonight on NL-2093. Can we have a berth?"),
+    ("Chidi", "IE-8156", "I need somewhere to moor IE-8156."),
+]
 _DATABASE = """
-    CREATE TABLE moorings (harbour TEXT);
-    INSERT INTO moorings VALUES ('Hull'), ('Hull'), ('Leith'), ('Leith'), ('Leith');
+    PRAGMA foreign_keys = ON;
+    CREATE TABLE boats (id TEXT PRIMARY KEY);
+    CREATE TABLE berths (number INTEGER PRIMARY KEY, boat_id TEXT REFERENCES boats);
 """
-_LIST_TABLES = "SELECT name FROM sqlite_master"
+_TOOLS = {
+    "book_berth": ("INSERT INTO berths (boat_id) VALUES (?)", "Booked berth {row}."),
+    "find_boat": ("SELECT id FROM boats WHERE id = ?", "Found {count} boats."),
+    "register_boat": ("INSERT INTO boats VALUES (?)", "Registered."),
+}
+_AFTER = {"IntegrityError": "find_boat", "Found 0": "register_boat", "Registered": "book_berth"}
 
 
 class AgentRun(BaseModel):
+    customer: str
     task: str
     advice: str | None
     calls: list[tuple[str, str]] = []
-    """Each query with its result."""
+    """Each call with its result."""
 
     @property
     def text(self) -> str:
-        lines = [f"User: {self.task}", self.advice or "(no advice)"]
-        return "\n".join(
-            lines + [f"run_sql: {query}\n      -> {result}" for query, result in self.calls]
-        )
+        lines = [f"{self.customer}: {self.task}", self.advice or "(no advice)"]
+        return "\n".join(lines + [f"{call} -> {result}" for call, result in self.calls])
 
 
 async def run_agents(client: "Client", tenant: str) -> list[AgentRun]:
-    """One after the other, each with the advice that the memory has at its start."""
+    """Serves one customer after another, each with the advice that the memory has by then."""
     runs = []
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(_DATABASE)
-        for task, harbour in _TASKS.items():
+        for customer, boat_id, task in _REQUESTS:
             messages: list[dict[str, Any]] = [{"role": "user", "content": task}]
-            run = AgentRun(task=task, advice=(await client.advise(messages, tenant=tenant)).advice)
-            while query := _next_query(run, harbour):
-                run.calls.append((query, result := _run_sql(database, query)))
-                call = {"name": "run_sql", "arguments": {"query": query}}
+            advice = await client.advise(messages, tenant=tenant)
+            run = AgentRun(customer=customer, task=task, advice=advice.advice)
+            while tool := _next_tool(run):
+                result = _call(database, tool, boat_id)
+                run.calls.append((f'{tool}(boat_id="{boat_id}")', result))
+                call = {"name": tool, "arguments": {"boat_id": boat_id}}
                 messages += [
                     {"role": "assistant", "tool_calls": [call]},
                     {"role": "tool", "content": result},
                 ]
-            await client.remember(Trajectory(messages=messages, tenant=tenant))
+            await client.remember(
+                Trajectory(messages=messages, tenant=tenant, data_subject=customer)
+            )
             runs.append(run)
     return runs
 
 
-def _next_query(run: AgentRun, harbour: str) -> str | None:
-    """It copies a query from its advice. Without any it guesses, looks, and tries again."""
-    count = "SELECT COUNT(*) FROM {} WHERE harbour = '" + harbour + "'"
+def _next_tool(run: AgentRun) -> str | None:
+    """The model does first what its advice says has worked. Without any, it finds that out."""
     if not run.calls:
-        shown = re.search(r'Worked: run_sql\(query="(SELECT COUNT.*)"\)', run.advice or "")
-        return shown[1].replace("<from the user>", harbour) if shown else count.format("berths")
-    query, result = run.calls[-1]
-    if query == _LIST_TABLES:
-        return count.format(result.split("'")[1])
-    return _LIST_TABLES if result.startswith("OperationalError") else None
+        return "register_boat" if "register_boat" in (run.advice or "") else "book_berth"
+    _, result = run.calls[-1]
+    return next((tool for opening, tool in _AFTER.items() if result.startswith(opening)), None)
 
 
-def _run_sql(database: sqlite3.Connection, query: str) -> str:
+def _call(database: sqlite3.Connection, tool: str, boat_id: str) -> str:
+    query, reply = _TOOLS[tool]
     try:
-        return str(database.execute(query).fetchall())
+        cursor = database.execute(query, [boat_id])
     except sqlite3.Error as error:
         return f"{type(error).__name__}: {error}"
+    return reply.format(row=cursor.lastrowid, count=len(cursor.fetchall()))

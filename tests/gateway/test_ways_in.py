@@ -10,6 +10,7 @@ from hippostream.schemas import Topics
 from hippostream.schemas.limits import MAX_EVENT_BYTES
 from hippostream.schemas.unicode import load_json
 from tests.support.mcp import ACCEPTING, calling
+from tests.support.samples.agents import taught
 from tests.support.samples.logs import CLAUDE_CODE, STORY, story
 from tests.support.samples.runs import acts, says
 
@@ -156,3 +157,14 @@ async def test_a_misspelt_tenant_is_refused_also_in_a_rebuild(workers, kafka, cl
     await client.remember(Document(**misspelt, id="meant", tenant="default"))
     await client.rebuild()
     assert [source.id for source in (await client.sources()).sources] == ["meant"]
+
+
+async def test_a_run_is_shown_without_its_evidence(workers, writer, http, run):
+    await writer.apply(taught())
+    await workers.gateway()
+    shown = [
+        (await http.get("/v1/sources/a")).json()["source"],
+        (await http.get("/v1/console/sources/a")).json()["report"]["source"],
+        json.loads((await run("show", "a", "--json")).stdout),
+    ]
+    assert [("steps" in each, "evidence" in each) for each in shown] == [(True, False)] * 3

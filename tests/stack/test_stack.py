@@ -95,9 +95,7 @@ async def test_the_demo_compares_answers_and_cleans_up(spawn, llm, tmp_path, mon
     are_listed.set()
     assert await demo.status() == 0, demo.stderr
 
-    first, second = json.loads(demo.stdout)["runs"]
-    assert "no such table" in first["calls"][0][1]
-    assert second["calls"] == [["SELECT COUNT(*) FROM moorings WHERE harbour = 'Leith'", "[(3,)]"]]
+    assert [len(run["calls"]) for run in json.loads(demo.stdout)["runs"]] == [4, 4, 2]
     for problem in json.loads(demo.stdout)["problems"]:
         assert not problem["without_memory"]["steps"][0]["recalled"]
         assert problem["with_memory"]["steps"][0]["recalled"]

@@ -91,10 +91,12 @@ def _lines(comparisons: list[Comparison]) -> Iterator[str]:
 
 
 def _agent_lines(runs: list[AgentRun]) -> Iterator[str]:
-    yield f"\n{'=' * 79}\nTwo runs of an agent. Its SQLite tool is real, and its model is scripted."
+    yield f"\n{'=' * 79}\nAn agent books berths for three customers."
+    yield "Its tools use a real SQLite database, and its model is scripted."
     for number, run in enumerate(runs, 1):
         yield f"\nRun {number}\n{textwrap.indent(run.text, '  ')}"
-    yield "\n`hippostream up` is next."
+    yield "\nAdvice begins once two customers' runs agree, and it shows neither one's boat."
+    yield "`hippostream up` is next."
 
 
 def _brief(answer: Answer) -> str:

@@ -96,11 +96,11 @@ async def recall(
 @command()
 async def show(context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> Result:
     """Print a stored trajectory or document."""
-    from hippostream.memory.model.trajectory import StoredTrajectory
+    from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 
     if not (source := await context.client.source(source_id, tenant=tenant)):
         raise HippostreamError(f"The tenant {tenant!r} has no source {source_id!r}.")
-    fields = {"kind": source.kind, **source.model_dump()}
+    fields = {"kind": source.kind, **source.model_dump(exclude=UNPRINTED)}
     if isinstance(source, StoredTrajectory):
         return Result(fields | {"step_ids": source.step_ids}, output.format_trajectory(source))
     return Result(fields, output.format_document(source))

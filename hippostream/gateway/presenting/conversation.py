@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from hippostream.memory.model.cited_steps import lessons_by_step
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.runs.model import Call
 from hippostream.runs.values import as_text
@@ -22,7 +23,7 @@ class Exchange(BaseModel):
 
     step: int
     item_ids: list[str]
-    """Of the steps that it is made of, and the openings of the ids of the lessons on its error."""
+    """Of the steps that it is made of, and the openings of the ids of the lessons that cite it."""
     heard: str
     words: str
     call: ToolUse | None = None
@@ -58,10 +59,8 @@ def _arguments(call: Call) -> list[tuple[str, str]]:
 
 
 def _add_what_was_learned(exchanges: list[Exchange], run: StoredTrajectory) -> None:
-    by_step = {each.step: each for each in exchanges}
+    lessons, unjudged = lessons_by_step(run), run.judged("unknown")
     for each in exchanges:
         if each.call:
-            each.call.repair = run.judged("unknown").repair(each.step) if each.call.failed else None
-    for topic, episode in run.read_evidence().episodes.items() if run.has_evidence else ():
-        for step in by_step.keys() & {episode.steps[0]}:
-            by_step[step].item_ids.append(topic)
+            each.call.repair = unjudged.repair(each.step)
+            each.item_ids += sorted(lessons[each.step])

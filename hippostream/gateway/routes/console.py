@@ -12,7 +12,7 @@ from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
-from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
 from hippostream.runs.model import task_of
 from hippostream.schemas import Event
@@ -48,7 +48,9 @@ async def typeset(caller: Reader, body: JsonObject) -> list[list[Piece]]:
     return await asyncio.to_thread(_typeset, validate(Texts, body))
 
 
-@router.get("/console/sources/{source_id:id}")
+@router.get(
+    "/console/sources/{source_id:id}", response_model_exclude={"report": {"source": UNPRINTED}}
+)
 async def source_page(caller: Reader, client: Hippostream, source_id: str) -> SourcePage:
     report = await reading.source(caller, client, source_id)
     source, latest = report.source, report.influenced[::-1][:_MOST_INFLUENCED]

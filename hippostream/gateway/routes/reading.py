@@ -12,6 +12,7 @@ from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import Recollection, recall_for
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
 from hippostream.kafka.log import Activity
+from hippostream.memory.model.trajectory import UNPRINTED
 from hippostream.memory.store.store import Stats
 from hippostream.operations.dead_letters import DeadLetter, Unowned
 from hippostream.operations.inspection import SourceReport
@@ -100,7 +101,7 @@ async def run(caller: Reader, client: Hippostream, run_id: str) -> ListedRun:
     raise HttpError(404, "unknown_run", "no run with this id has lately asked for advice")
 
 
-@router.get("/sources/{source_id:id}")
+@router.get("/sources/{source_id:id}", response_model_exclude={"source": UNPRINTED})
 async def source(caller: Reader, client: Hippostream, source_id: str) -> SourceReport:
     if source_id and (report := await client.report(source_id, tenant=caller.tenant)):
         return report

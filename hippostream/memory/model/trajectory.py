@@ -34,6 +34,9 @@ from hippostream.text.words import normalise
 # A step's sources are sorted by this, so that recall names a correct one if there is any.
 OUTCOME_RANKS: dict[Outcome, int] = {"correct": 0, "unknown": 1, "incorrect": 2}
 
+UNPRINTED = {"evidence"}
+"""The fields that mean nothing outside the memory, so HTTP and the CLI leave them out."""
+
 _BUCKET_LENGTH = 16
 _GIST_LENGTH = 13
 _MOST_KEYWORDS = 20_000
@@ -243,7 +246,7 @@ class StoredTrajectory(BaseModel):
         """Of an action that failed in a run that did not."""
         if not self.turn(position).failed or self.outcome == "incorrect":
             return None
-        return (self.repairs if self.evidence else repairs_in(self._history)).get(position)
+        return (self.repairs if self.evidence else repairs_in(self.history)).get(position)
 
     def told(self, start: int, end: int, *, failures: bool = True) -> list[str]:
         """A stretch of steps, with what the user said between them."""
@@ -260,10 +263,10 @@ class StoredTrajectory(BaseModel):
 
     def read_evidence(self) -> Evidence:
         """Formats 1 and 2 kept none, so theirs is drawn from what their steps have kept."""
-        return parse_evidence(self.evidence) if self.evidence else evidence_of(self._history)
+        return parse_evidence(self.evidence) if self.evidence else evidence_of(self.history)
 
     @unlocked_property
-    def _history(self) -> History:
+    def history(self) -> History:
         return History(self.run, self.scope, self.data_subject)
 
     @property

@@ -9,7 +9,7 @@ from hippostream import Document, Problem, Trajectory
 from hippostream.stack.ports import free_ports
 from tests.faults.proxy import Proxy
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
-from tests.support.samples.agents import FAILING, STARTING, repaired, run
+from tests.support.samples.agents import FAILING, LESSON_RUNS, STARTING, repaired, run
 from tests.support.samples.documents import DIRECTOR, FILM, QUESTION
 from tests.support.samples.runs import acts, says
 
@@ -33,6 +33,7 @@ async def test_every_page_fits_both_widths_and_keeps_stored_text_as_text(
     ]
     about = {"data_subject": MARKUP, "metadata": {TAGS: MARKUP}}
     await client.remember(Trajectory(id=f"first{TAGS}", messages=repaired(), **about))
+    await client.remember(LESSON_RUNS[1])
     await client.advise(STARTING, run_id=TAGS)
     await client.advise(FAILING, run_id=f"unstored{TAGS}")
     await client.remember(Trajectory(id=TAGS, messages=hostile, **about))

@@ -6,21 +6,34 @@ from playwright.async_api import expect
 
 from hippostream import Trajectory
 from tests.support.changes import verdict
-from tests.support.samples.agents import FAILING, LIKE_TASK, RIGHT, TASK, repaired, run, sql
-from tests.support.samples.runs import says
+from tests.support.samples.agents import (
+    FAILING,
+    LIKE_TASK,
+    OTHER_TASK,
+    RIGHT,
+    TASK,
+    WRONG,
+    repaired,
+    run,
+    sql,
+    taught,
+)
+from tests.support.samples.runs import acts, says
 
 
 async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, workers, client):
     workers.stream()
     await workers.gateway()
     await client.remember(Trajectory(id="teacher", messages=repaired()))
+    await client.remember(Trajectory(id="another", messages=repaired(OTHER_TASK)))
     await client.advise(FAILING, run_id="pupil")
     messages = [*FAILING, *sql(RIGHT, "[('Hull', 12)]"), *says("assistant", "Hull has **12**.")]
     await client.remember(Trajectory(id="pupil", messages=messages))
 
     await page.goto("/")
-    await expect(page.locator(".failure")).to_contain_text("repaired in 2 of 2 runs")
-    await expect(page.locator(".failure mark")).to_have_text(["berths", "moorings"])
+    await expect(page.locator(".failure")).to_contain_text("repaired in 3 of 3 runs")
+    await expect(page.locator(".failure dd")).to_have_text([WRONG, "moorings"])
+    await expect(page.locator(".failure mark")).to_have_count(0)
     await page.get_by_role("link", name=LIKE_TASK).click()
     await expect(page.get_by_role("heading", level=1)).to_have_text(LIKE_TASK)
     await expect(page.locator(".speaker")).to_have_text(
@@ -36,12 +49,25 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await expect(page.locator("hgroup .badge.good")).to_have_text("correct")
     await page.locator(".advice").get_by_role("link", name="teacher").click()
     await expect(page.get_by_role("heading", level=1)).to_have_text(TASK)
-    await expect(page.locator(".matched").filter(has_text=RIGHT)).to_be_in_viewport()
+    await expect(page.locator(".matched")).to_contain_text([WRONG, RIGHT])
+    await expect(page.locator(".matched")).to_have_count(2)
+    await expect(page.locator(".matched").first).to_be_in_viewport()
     await expect(page.locator("aside").get_by_role("link", name=LIKE_TASK)).to_be_visible()
 
 
+async def test_a_failure_marks_what_its_fix_changed_and_leads_to_that_call(page, workers, writer):
+    failing = acts("bash", "Error: the chart server is away", command="make chart")
+    calls = [*failing, *acts("bash", "Saved.", command="make chart --offline")]
+    await writer.apply([run(task, [*says("user", task), *calls]) for task in ("Plot.", "Draw.")])
+    await workers.gateway()
+    await page.goto("/#/failures")
+    await expect(page.locator(".failure mark")).to_have_text(["offline"])
+    await page.locator(".failure dd.good a").click()
+    await expect(page.locator(".matched").last).to_contain_text("--offline")
+
+
 async def test_a_pasted_run_is_advised_and_leaves_no_trace(page, workers, writer, memory):
-    await writer.apply([run("teacher")])
+    await writer.apply(taught())
     await workers.gateway(control_share=0.999)
     await page.goto("/#/try")
     for pasted, shown in [

@@ -9,7 +9,7 @@ from hippostream.memory import Recall
 from hippostream.memory.model.centroids import Centroids
 from hippostream.memory.model.changes import Removal, Ruling
 from hippostream.memory.recall.scope import Filter
-from hippostream.memory.write import fitting
+from hippostream.memory.write import centroid_fitting
 from hippostream.memory.write.writer import Writer
 from tests.support.memory import arrival, live_view, records
 from tests.support.samples.runs import acts, rendered, says
@@ -31,7 +31,7 @@ A_LOAF = TOPICS["baking"].format(750)
 
 @pytest.fixture
 def settings(settings, monkeypatch):
-    monkeypatch.setattr(fitting, "FEWEST_PROBLEMS_A_SHARD", 8)
+    monkeypatch.setattr(centroid_fitting, "FEWEST_PROBLEMS_A_SHARD", 8)
     return settings.model_copy(update={"shards": SHARDS})
 
 
@@ -42,7 +42,7 @@ def rebuilt(memory, recall, remember):
     async def rebuilt(sources):
         await remember(*sources, time=5)
         new = memory.store(recall.store.generation.model_copy(update={"name": "g00000000"}))
-        await fitting.fit_centroids(recall.store, new, recall.embedder)
+        await centroid_fitting.fit_centroids(recall.store, new, recall.embedder)
         return Recall(new, recall.embedder)
 
     return rebuilt
@@ -170,7 +170,7 @@ async def test_no_centroids_are_fitted_to_what_a_removal_has_yet_to_take(rebuilt
 async def test_a_rebuild_routes_a_memory_that_has_grown_large(workers, client, monkeypatch):
     async def fit_and_tidy(*arguments):
         """As a worker does that starts just then."""
-        await fitting.fit_centroids(*arguments)
+        await centroid_fitting.fit_centroids(*arguments)
         await (await client.memory()).generations.tidy()
 
     monkeypatch.setattr("hippostream.operations.rebuild.fit_centroids", fit_and_tidy)

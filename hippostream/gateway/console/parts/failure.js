@@ -4,9 +4,11 @@ import { counted, empty, facts, h, link, number } from "../dom.js";
 
 const WORD = /([\p{L}\p{N}_]+)/u;
 
-/** With the words marked that the other call lacks. */
+const verbOf = (text) => text?.match(WORD)?.[0];
+
+/** With the words marked that the other call lacks, if that is a form of the same call. */
 function contrasted(text, other) {
-  const shared = new Set((other ?? text).split(WORD));
+  const shared = new Set((verbOf(other) === verbOf(text) ? (other ?? text) : text).split(WORD));
   return text.split(WORD).map((part, n) => (n % 2 && !shared.has(part) ? h("mark", part) : part));
 }
 
