@@ -15,6 +15,7 @@ from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, 
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
 from hippostream.operations.export_file import ExportFile, Header, write_export
+from hippostream.operations.old_mutes import mutings_for_memory
 from hippostream.operations.rebuild import Progress
 from hippostream.outages import together
 from hippostream.schemas import Receipt
@@ -24,13 +25,20 @@ from hippostream.schemas.offsets import partition_name, shortfall
 _IN_FLIGHT = 512
 
 
-async def export(memory: Memory, log: Log, path: Path, tenant: str | None) -> dict[str, int]:
+async def export(
+    memory: Memory,
+    log: Log,
+    path: Path,
+    tenant: str | None,
+    amend: Callable[[Change], Change] = lambda change: change,
+) -> dict[str, int]:
     """Returns how many entries of each type it has. The file appears whole, or not at all."""
     if path.is_dir():
         raise HippostreamError(f"{path} is a folder. Name a file.")
     unfinished = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        counts = await memory.read(_write, memory, log, unfinished, path.suffix == ".gz", tenant)
+        packed = path.suffix == ".gz"
+        counts = await memory.read(_write, memory, log, unfinished, packed, tenant, amend)
         if counts is None:
             raise HippostreamError(f"The namespace {memory.namespace!r} has no memory to export.")
         unfinished.replace(path)
@@ -74,7 +82,13 @@ async def restore(
 
 
 async def _write(
-    store: Store, memory: Memory, log: Log, path: Path, packed: bool, tenant: str | None
+    store: Store,
+    memory: Memory,
+    log: Log,
+    path: Path,
+    packed: bool,
+    tenant: str | None,
+    amend: Callable[[Change], Change],
 ) -> dict[str, int]:
     committed, applied = await log.committed(), await memory.generations.applied()
     if shortfall(applied, committed):
@@ -94,7 +108,10 @@ async def _write(
     async def counted() -> AsyncIterator[Change]:
         async for change in snapshot(store, tenant):
             counts[change.type] += 1
-            yield change
+            yield amend(change)
+        for muting in await mutings_for_memory(store, tenant):
+            counts[muting.type] += 1
+            yield muting
 
     with _durable_file(path, packed) as file:
         await write_export(file, header, counted())

@@ -6,6 +6,7 @@ import io
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, Literal, cast
 
@@ -81,6 +82,11 @@ class ExportFile:
                 fault = one_line(describe(error), 160)
                 raise self._refusal(f"is damaged at line {number} ({fault})") from None
         raise self._refusal("is truncated: its last line is missing")
+
+    def entries(self) -> Iterator[bytes]:
+        """Yields the changes as they are written, with the fields that are no longer read."""
+        lines = (line for _, line in islice(self._lines(), 1, None))
+        return (line for line in lines if not line.startswith(_CLOSING))
 
     def _header(self, line: bytes) -> Header:
         fields = _fields(line)

@@ -16,7 +16,9 @@ from hippostream.operations.erasure.remains import Remains, Sought, find_remains
 from hippostream.operations.erasure.sweeping import Swept, sweep
 from hippostream.operations.erasure.trimming import Trimmed, Trimming
 from hippostream.operations.export_file import ExportFile
+from hippostream.operations.old_mutes import mutings_for_export, mutings_for_memory
 from hippostream.operations.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
+from hippostream.operations.whole_evidence import evidence_from
 from hippostream.reasoning.extraction.extractor import extraction
 from hippostream.runtime.replay import changes_since, note_format_1_offsets
 from hippostream.schemas import (
@@ -69,7 +71,11 @@ class Upkeep(Connection):
     ) -> dict[str, int]:
         """Add an export, or one tenant of it. Returns its entries' count by status."""
         file = await asyncio.to_thread(ExportFile, Path(path))
-        return await backup.restore(file, tenant, partial(self._journal, timeout=timeout), progress)
+        submit = partial(self._journal, timeout=timeout)
+        statuses = await backup.restore(file, tenant, submit, progress)
+        for muting in await (await self.memory()).read(mutings_for_export, file, tenant) or ():
+            await submit(muting)
+        return statuses
 
     async def trim(
         self, path: Path | str, *, erasing: Sequence[str] = (), tenant: str = DEFAULT_TENANT
@@ -112,18 +118,28 @@ class Upkeep(Connection):
         settings = await memory.bookkeeping.with_workers_intake(settings)
         await self._exchange.prepare()
         await note_format_1_offsets(memory, self._exchange.publish)
+        await self.publish_changes(await memory.read(mutings_for_memory) or ())
         async with extraction(memory.database, settings) as extract:
             reread = partial(changes_since, self._log)
             memory = Memory(memory.database, settings, extract=extract, reread=reread)
-            return await Rebuild(self._log, memory, settings, file, allow_gaps, progress).run()
+            rebuilt = await Rebuild(self._log, memory, settings, file, allow_gaps, progress).run()
+        if file:
+            await self.publish_changes(await memory.read(mutings_for_export, file) or ())
+        return rebuilt
 
     async def upgrade(self, *, progress: Progress = lambda done, total: None) -> Rebuilt | None:
         """Bring the memory to the present storage format while it serves. None if it has that."""
         memory = await self.memory()
         if not (current := await memory.generations.read()) or current.live.format == FORMAT:
             return None
+        await self._exchange.prepare()
+        reading = Memory(
+            memory.database, await memory.bookkeeping.with_workers_intake(self.settings)
+        )
         with TemporaryDirectory(prefix="hippostream-upgrade-") as folder:
-            await self.export(path := Path(folder, "export.jsonl.gz"))  # the log may be trimmed
+            path = Path(folder, "export.jsonl.gz")  # the log may be trimmed
+            async with evidence_from(self._log, reading, Path(folder)) as amend:
+                await backup.export(memory, self._log, path, None, amend)
             return await self.rebuild(from_export=path, progress=progress)
 
     async def abort_rebuild(self) -> bool:

@@ -3,23 +3,17 @@
 import asyncio
 import json
 import re
-import shutil
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import suppress
 
 import pytest
 
 from hippostream import Client, Feedback, Trajectory
-from hippostream.database.keys import log_keys
-from hippostream.kafka.topics import ensure_topics
 from hippostream.memory.model.changes import dump_change
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.operations.export_file import ExportFile
-from hippostream.stack.ports import free_ports
-from hippostream.stack.servers import redis_server
 from tests.support.changes import keys_holding
-from tests.support.formats import as_format_1
-from tests.support.kafka import Kafka
+from tests.support.formats import as_format_1, loaded
 from tests.support.memory import LIKE_APPLES
 from tests.support.samples.agents import FAILING, FIX, LESSON_RUNS
 from tests.support.samples.documents import QUESTION
@@ -28,27 +22,6 @@ from tests.support.samples.runs import acts, says
 
 EXPORT = FORMAT_1 / "export.jsonl"
 RUNS_OF_FORMAT_1, FORMAT_2 = FORMAT_1 / "runs", FORMAT_1.parent / "2"
-
-
-@asynccontextmanager
-async def loaded(sample, settings, folder):
-    """A client of a Redis that has loaded a dump, and of a log that is trimmed of all it holds."""
-    shutil.copytree(sample / "appendonlydir", folder / "appendonlydir")
-    [port], namespace = free_ports(1), f"{settings.namespace}-dump"
-    own = settings.model_copy(update={"redis": f"redis://127.0.0.1:{port}", "namespace": namespace})
-    await ensure_topics(own)
-    async with redis_server(folder, port), Client(own) as client:
-        redis, applied = (await client.memory()).database.redis, log_keys(namespace).applied
-        for key in await redis.keys():
-            await redis.rename(key, f"{namespace}:{key.partition(':')[2]}")
-        with closing(Kafka(own)) as kafka:
-            for name, end in (await redis.hgetall(applied)).items():
-                topic, partition = name.partition(".")[2].split(":")
-                kafka.send(topic, *[b"trimmed"] * int(end), partition=int(partition))
-                kafka.trim(kafka.topic(topic), partition, int(end))
-                await redis.hdel(applied, name)
-                await redis.hset(applied, f"{kafka.topic(topic)}:{partition}", end)
-        yield client
 
 
 @pytest.fixture

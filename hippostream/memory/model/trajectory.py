@@ -259,7 +259,11 @@ class StoredTrajectory(BaseModel):
 
     @property
     def has_evidence(self) -> bool:
-        return bool(self.group) or any(turn.tool for turn in self.turns)
+        return bool(self.group or self.evidence) or any(turn.tool for turn in self.turns)
+
+    def with_evidence(self, evidence: str) -> Self:
+        """Returns a run of an earlier format with the evidence from its whole results."""
+        return self.model_copy(update={"evidence": evidence, "repairs": repairs_in(self.history)})
 
     def read_evidence(self) -> Evidence:
         """Formats 1 and 2 kept none, so theirs is drawn from what their steps have kept."""
