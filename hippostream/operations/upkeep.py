@@ -118,7 +118,7 @@ class Upkeep(Connection):
         settings = await memory.bookkeeping.with_workers_intake(settings)
         await self._exchange.prepare()
         await note_format_1_offsets(memory, self._exchange.publish)
-        await self.publish_changes(await memory.read(mutings_for_memory) or ())
+        await self.publish_changes(await memory.read_what_is_left(mutings_for_memory) or ())
         async with extraction(memory.database, settings) as extract:
             reread = partial(changes_since, self._log)
             memory = Memory(memory.database, settings, extract=extract, reread=reread)
