@@ -12,7 +12,7 @@ from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
 from tests.faults.load import MARKS, POISON, TOPICS, Event, expected_marks
 from tests.support.kafka import Kafka
-from tests.support.memory import records
+from tests.support.memory import evidence_in, records
 
 
 @dataclass
@@ -227,6 +227,7 @@ async def _contents(store):
     for tenant in MARKS:
         tally = store.keys.verdicts(tenant).tally
         contents[tenant, "records"] = await records(store, tenant)
+        contents[tenant, "evidence"] = await evidence_in(store, tenant)
         contents[tenant, "facts"] = {_unplaced(each) async for each in snapshot(store, tenant)}
         contents[tenant, "tally"] = await store.database.redis.hgetall(tally)
     return contents

@@ -33,6 +33,7 @@ async def test_every_fault_in_turn_loses_nothing_and_changes_nothing(rig):
     assert len(run.faults) == len(FAULTS)
     assert history.conversations
     assert any("<hippostream>" in prompt for prompt in history.prompts)
+    assert any(history.memory[tenant, "evidence"]["observations"] for tenant in MARKS)
     assert violations(undisturbed) == {}
     assert violations(history, undisturbed) == {}
 

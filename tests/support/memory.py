@@ -56,6 +56,18 @@ async def records(store, tenant="default"):
     return found
 
 
+async def evidence_in(store, tenant="default"):
+    """All that lessons are drawn from, as it is filed."""
+    redis, keys = store.database.redis, store.keys.evidence(tenant)
+    return {
+        "facts": await redis.hgetall(keys.precedents),
+        "postings": set(await redis.zrange(keys.postings, 0, -1)),
+        "observations": await redis.hgetall(keys.observations),
+        "failures": dict(await redis.zrange(keys.failures, 0, -1, withscores=True)),
+        "topics": dict(await redis.zrange(keys.topics, 0, -1, withscores=True)),
+    }
+
+
 async def _size(redis, *vector_sets):
     return sum([await redis.execute_command("VCARD", key) for key in vector_sets])
 
