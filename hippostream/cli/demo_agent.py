@@ -11,10 +11,11 @@ from hippostream.schemas import Trajectory
 if TYPE_CHECKING:
     from hippostream.client import Client
 
+# Each customer, their boat, their request, and what the model tries in vain when booking fails.
 _REQUESTS = [
-    ("Ada", "GB-4471", "Please book a berth for my boat, GB-4471."),
-    ("Bram", "NL-2093", "We arrive tonight on NL-2093. Can we have a berth?"),
-    ("Chidi", "IE-8156", "I need somewhere to moor IE-8156."),
+    ("Ada", "GB-4471", "Please book a berth for my boat, GB-4471.", "book_berth"),
+    ("Bram", "NL-2093", "We arrive tonight on NL-2093. Can we have a berth?", "find_boat"),
+    ("Chidi", "IE-8156", "I need somewhere to moor IE-8156.", "find_boat"),
 ]
 _DATABASE = """
     PRAGMA foreign_keys = ON;
@@ -26,7 +27,6 @@ _TOOLS = {
     "find_boat": ("SELECT id FROM boats WHERE id = ?", "Found {count} boats."),
     "register_boat": ("INSERT INTO boats VALUES (?)", "Registered."),
 }
-_AFTER = {"IntegrityError": "find_boat", "Found 0": "register_boat", "Registered": "book_berth"}
 
 
 class AgentRun(BaseModel):
@@ -47,11 +47,11 @@ async def run_agents(client: "Client", tenant: str) -> list[AgentRun]:
     runs = []
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(_DATABASE)
-        for customer, boat_id, task in _REQUESTS:
+        for customer, boat_id, task, detour in _REQUESTS:
             messages: list[dict[str, Any]] = [{"role": "user", "content": task}]
             advice = await client.advise(messages, tenant=tenant)
             run = AgentRun(customer=customer, task=task, advice=advice.advice)
-            while tool := _next_tool(run):
+            for tool in _plan(run.advice, detour):
                 result = _call(database, tool, boat_id)
                 run.calls.append((f'{tool}(boat_id="{boat_id}")', result))
                 call = {"name": tool, "arguments": {"boat_id": boat_id}}
@@ -66,12 +66,10 @@ async def run_agents(client: "Client", tenant: str) -> list[AgentRun]:
     return runs
 
 
-def _next_tool(run: AgentRun) -> str | None:
-    """The model does first what its advice says has worked. Without any, it finds that out."""
-    if not run.calls:
-        return "register_boat" if "register_boat" in (run.advice or "") else "book_berth"
-    _, result = run.calls[-1]
-    return next((tool for opening, tool in _AFTER.items() if result.startswith(opening)), None)
+def _plan(advice: str | None, detour: str) -> list[str]:
+    """The model registers the boat at once if its advice names that. Otherwise it finds it out."""
+    stumbling = [] if "register_boat" in (advice or "") else ["book_berth", detour]
+    return [*stumbling, "register_boat", "book_berth"]
 
 
 def _call(database: sqlite3.Connection, tool: str, boat_id: str) -> str:

@@ -33,7 +33,8 @@ class Result(NamedTuple):
 
     def show(self, *, as_json: bool) -> int:
         if as_json:
-            sys.stdout.buffer.write(orjson.dumps(self.value, lambda m: m.model_dump()) + b"\n")
+            text = orjson.dumps(self.value, lambda m: m.model_dump(), orjson.OPT_NON_STR_KEYS)
+            sys.stdout.buffer.write(text + b"\n")
         elif self.text:
             print(printable(self.text))
         sys.stdout.flush()

@@ -9,7 +9,6 @@ async def test_the_third_run_is_told_at_its_start_and_does_not_fail(workers, cli
     for run in earlier:
         assert run.advice is None
         assert "FOREIGN KEY constraint failed" in run.calls[0][1]
-    print(*(each.text for each in (*earlier, third)), sep="\n\n")
     assert "register_boat(boat_id=" in third.advice
     assert "4471" not in third.advice
     assert "2093" not in third.advice

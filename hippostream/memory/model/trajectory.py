@@ -220,8 +220,14 @@ class StoredTrajectory(BaseModel):
         if not turn.tool or turn.result is None:
             return None
         actions = actions_of(turn.tool, turn.arguments)
-        error = [error_of(turn.result).kind] if turn.failed else []
-        return without_codes(" ".join([*(each.render(_without_data) for each in actions), *error]))
+        error = [without_codes(error_of(turn.result).kind)] if turn.failed else []
+        return " ".join([*(each.render(self._without_data) for each in actions), *error])
+
+    def _without_data(self, operand: Operand) -> str:
+        if operand.role in (Role.VALUE, Role.TEXT, Role.SECRET):
+            return "#"
+        is_the_tools = operand.role in (Role.VERB, Role.FLAG, Role.NAME)
+        return operand.value if is_the_tools else without_codes(operand.value, self._given)
 
     @unlocked_property
     def _given(self) -> str:
@@ -313,10 +319,6 @@ class HeldTrajectory(StoredTrajectory):
     def gist(self, position: int) -> str:
         start = position * _GIST_LENGTH
         return self.held_gists[start : start + _GIST_LENGTH] or gist_of(self.wording(position))
-
-
-def _without_data(operand: Operand) -> str:
-    return "#" if operand.role in (Role.VALUE, Role.TEXT, Role.SECRET) else operand.value
 
 
 def gist_of(wording: str) -> str:

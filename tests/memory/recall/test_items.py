@@ -75,6 +75,16 @@ async def test_steps_that_differ_in_their_sense_are_all_listed(remember, items, 
     assert sorted(item.text for item in await items(LIKE_APPLES)) == sorted(steps)
 
 
+async def test_calls_are_one_item_if_only_their_runs_data_differs(remember, items):
+    def fetching(n, tool):
+        calls = acts(tool, "Done.", order_id=f"A-{n}071")
+        return {"messages": [*says("user", f"Fetch order A-{n}071."), *calls]}
+
+    await remember(*map(fetching, range(4), ["fetch_v1"] * 3 + ["fetch_v2"]))
+    found = await items("Fetch an order.")
+    assert sorted((item.tool, item.count) for item in found) == [("fetch_v1", 3), ("fetch_v2", 1)]
+
+
 async def test_one_run_fills_the_list_only_if_there_is_no_other(remember, sources):
     await remember(long_run(60))
     assert await sources("the tide at a pier") == ["long"] * 5
