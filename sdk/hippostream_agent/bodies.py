@@ -1,6 +1,5 @@
 """Any library's messages as JSON that the gateway takes, however long the run is."""
 
-import dataclasses
 import json
 import math
 import re
@@ -32,7 +31,7 @@ def encoded(fields: Mapping[str, Any]) -> bytes:
     longest_texts = iter(_LONGEST_TEXTS)
     while len(whole := _json(body | {"messages": messages})) > _MOST_BYTES:
         if longest := next(longest_texts, None):
-            messages = [_cut(message, longest) for message in messages]
+            messages = [shortened(message, longest) for message in messages]
         elif len(fewer := _latest(messages, len(messages) * 3 // 4)) < len(messages):
             messages = fewer
         else:
@@ -70,22 +69,26 @@ def _is_finite(value: object) -> bool:
 def _fields_of(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
-    if dataclasses.is_dataclass(value):
-        names = (field.name for field in dataclasses.fields(value))
+    if hasattr(value, "__dataclass_fields__"):
+        from dataclasses import fields  # slow to import, and the hook has no use for it
+
+        names = (field.name for field in fields(value))
         return {name: getattr(value, name, None) for name in names if not name.startswith("_")}
     return dict(value) if hasattr(value, "model_dump") else None  # a pydantic model
 
 
-def _cut(value: Any, longest: int) -> Any:
+def shortened(value: Any, longest: int) -> Any:
     most = longest // _CHARS_AN_ENTRY
     if isinstance(value, dict):
-        return {name: _cut(each, longest) for name, each in islice(value.items(), most)}
+        return {name: shortened(each, longest) for name, each in islice(value.items(), most)}
     if isinstance(value, list):
-        return [_cut(each, longest) for each in value[:most]]
+        return [shortened(each, longest) for each in value[:most]]
     if not isinstance(value, str) or len(value) <= longest:
         return value
     # Arguments and results often come as JSON in a text, and must still be read as JSON.
-    if (inner := _parsed(value)) and len(text := _json(_cut(inner, longest // 2))) <= 2 * longest:
+    if (inner := _parsed(value)) and len(
+        text := _json(shortened(inner, longest // 2))
+    ) <= 2 * longest:
         return text.decode()
     return value[: longest * 3 // 4] + _CUT + value[-longest // 4 :]
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,13 +12,8 @@ import httpx
 
 from hippostream_agent.background import connections, sync_and_async
 from hippostream_agent.bodies import encoded, without_advice
-
-DEFAULT_URL = "http://127.0.0.1:19080"
-DEFAULT_DEADLINE = 1.0
-
-_PUBLISHING_DEADLINES = 3  # late advice is of no use, while a late record still is
-_MISSES_BEFORE_A_REST, _REST = 3, 30
-_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+from hippostream_agent.gateway import MISSES_BEFORE_A_REST, REST, Gateway, Late, Refused
+from hippostream_agent.outbox import Outbox, is_worth_keeping, sending
 
 log = logging.getLogger("hippostream_agent")
 
@@ -55,12 +49,9 @@ class Hippostream:
         deadline: float | None = None,
     ) -> None:
         """What is not given is read from HIPPOSTREAM_URL, _KEY, _TENANT and _DEADLINE_S."""
-        self._url = (url or _setting("URL") or DEFAULT_URL).rstrip("/")
-        key, tenant = (key or _setting("KEY")).strip(), tenant or _setting("TENANT")
-        self._headers = {"Content-Type": "application/json"}
-        self._headers |= {"Authorization": f"Bearer {key}"} if key else {}
-        self._query = {"tenant": tenant} if tenant else {}
-        self._deadline = deadline or float(_setting("DEADLINE_S") or DEFAULT_DEADLINE)
+        self._gateway = Gateway(url, key, tenant, deadline)
+        self._outbox = Outbox(self._gateway)
+        self._catching_up: asyncio.Task[None] | None = None
         self._misses, self._rests_until = 0, 0.0
 
     @sync_and_async
@@ -81,7 +72,8 @@ class Hippostream:
         fields = {"messages": messages, "run_id": run_id, "tools": tools, "scope": scope}
         options = {"data_subject": data_subject, "where": where, "max_chars": max_chars}
         with failing_open("no advice"), self._counting_misses():
-            reply = await self._post("advise", encoded(fields | options), self._deadline)
+            reply = await self._post("advise", encoded(fields | options), self._gateway.deadline)
+            self._catch_up()
             return Advice(reply["advice"], reply["trigger"], reply["items"], reply["group"])
         return Advice()
 
@@ -97,9 +89,20 @@ class Hippostream:
         outcome: str | None = None,
         data_subject: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        begun_at: float | None = None,
     ) -> bool:
-        """Publishes a run as a trajectory, and says whether the gateway took it."""
-        fields = {"id": run_id, "messages": messages, "group": group, "outcome": outcome}
+        """Publishes a run as a trajectory, and says whether the gateway has taken it yet.
+
+        `begun_at` is in seconds since 1970. A run that was begun before its data subject was
+        forgotten is not stored.
+        """
+        fields: dict[str, Any] = {
+            "id": run_id,
+            "messages": messages,
+            "group": group,
+            "outcome": outcome,
+        }
+        fields |= {"begun_at": round(begun_at * 1000)} if begun_at else {}
         labels = {
             "tools": tools,
             "scope": scope,
@@ -110,7 +113,7 @@ class Hippostream:
 
     @sync_and_async
     async def feedback(self, run_id: str, *, correct: bool) -> bool:
-        """Publishes a verdict on a run, and says whether the gateway took it."""
+        """Publishes a verdict on a run, and says whether the gateway has taken it yet."""
         fields = {"problem_id": run_id, "correct": correct}
         return await self._publish("feedback", fields, "the feedback was not recorded")
 
@@ -118,7 +121,8 @@ class Hippostream:
     async def recall(self, /, text: str, **options: Any) -> list[dict[str, Any]]:
         """Takes the options of /v1/recall. Its items hold other runs' data, unmasked."""
         with failing_open("nothing was recalled"):
-            reply = await self._post("recall", encoded({"text": text, **options}), self._deadline)
+            body = encoded({"text": text, **options})
+            reply = await self._post("recall", body, self._gateway.deadline)
             return list(reply["items"])
         return []
 
@@ -126,51 +130,73 @@ class Hippostream:
     async def forget(self, data_subject: str, *, deadline: float = 60) -> None:
         """Returns once all of a person's data is out of the memory, or raises `NotForgotten`."""
         try:
+            self._outbox.forget(data_subject)
             body = encoded({"data_subject": data_subject})
-            receipt = await self._post("retractions", body, deadline, wait=True, timeout=deadline)
-            if receipt["status"] != "retracted":
-                raise _Refused(f"the receipt says {receipt['status']}: {receipt['error']}")
+            receipt = await self._post("retractions", body, deadline, wait="true", timeout=deadline)
+            status = receipt["status"]
         except Exception as error:
             raise NotForgotten(_cause(error)) from error
+        if status != "retracted":
+            raise NotForgotten(f"the receipt says {status}: {receipt.get('error')}")
 
     async def _publish(self, topic: str, fields: Mapping[str, Any], loss: str) -> bool:
         with failing_open(loss):
-            body = without_advice(encoded(fields))
-            reply = await self._post(topic, body, _PUBLISHING_DEADLINES * self._deadline)
-            return bool(reply["ids"])
+            body, made_at = without_advice(encoded(fields)), time.time()
+            try:
+                await self._send(topic, body)
+            except Exception as error:
+                if not is_worth_keeping(error):
+                    raise
+                log.warning("hippostream: %s: %s; it is kept to be sent later", loss, _cause(error))
+                self._outbox.keep(topic, body, fields.get("data_subject"), made_at)
+                return False
+            # A short program ends with its record, and would never get to the earlier ones.
+            await asyncio.wait([self._catch_up()], timeout=self._gateway.deadline)
+            return True
         return False
 
+    def _catch_up(self) -> asyncio.Task[None]:
+        """Sends what was kept, in the background, now that the gateway has answered."""
+        task, loop = self._catching_up, asyncio.get_running_loop()
+        if not task or task.done() or task.get_loop() is not loop:  # a fork has a new loop
+            task = self._catching_up = loop.create_task(self._send_kept())
+        return task
+
+    async def _send_kept(self) -> None:
+        with failing_open("what was kept has not all been sent"):
+            for claim in self._outbox.claims():
+                with sending(claim) as event:
+                    await self._send(*event)
+
+    async def _send(self, topic: str, body: bytes) -> None:
+        reply = await self._post(topic, body, self._gateway.publishing_deadline)
+        if not reply.get("ids"):
+            raise Refused(200, str(reply))
+
     async def _post(self, route: str, body: bytes, deadline: float, **query: Any) -> Any:
-        url = httpx.URL(f"{self._url}/v1/{route}")
-        http = connections(is_local=url.host in _LOOPBACK)
+        url, headers = self._gateway.url_of(route, **query), self._gateway.headers
+        http = connections(is_local=self._gateway.is_local)
         try:
             # httpx's own timeouts begin anew with every byte.
             async with asyncio.timeout(deadline):
-                response = await http.post(
-                    url, content=body, params=self._query | query, headers=self._headers
-                )
+                response = await http.post(url, content=body, headers=headers)
         except TimeoutError:
-            raise TimeoutError(f"the gateway did not answer within {deadline:g} s") from None
+            raise Late(deadline) from None
         if not response.is_success:
-            raise _Refused(f"the gateway answered {response.status_code}: {response.text[:500]}")
+            raise Refused(response.status_code, response.text)
         return response.json()
 
     @contextmanager
     def _counting_misses(self) -> Iterator[None]:
-        """A gateway that hangs must not cost every step of every run the whole deadline."""
         try:
             yield
         except TimeoutError:
             self._misses += 1
-            if self._misses >= _MISSES_BEFORE_A_REST:
-                self._rests_until = time.monotonic() + _REST
-                log.warning("hippostream: no advice will be asked for in the next %d s", _REST)
+            if self._misses >= MISSES_BEFORE_A_REST:
+                self._rests_until = time.monotonic() + REST
+                log.warning("hippostream: no advice will be asked for in the next %d s", REST)
             raise
         self._misses = 0
-
-
-class _Refused(Exception):
-    pass
 
 
 @contextmanager
@@ -185,8 +211,4 @@ def failing_open(loss: str) -> Iterator[None]:
 def _cause(error: Exception) -> str:
     if isinstance(error, httpx.TransportError):
         return f"the gateway cannot be reached: {error!r}"
-    return str(error) if isinstance(error, _Refused | TimeoutError) else repr(error)
-
-
-def _setting(name: str) -> str:
-    return os.environ.get(f"HIPPOSTREAM_{name}", "")
+    return str(error) if isinstance(error, Refused | Late) else repr(error)

@@ -14,8 +14,9 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
+from hippostream_agent.calls import Call, failure
 from hippostream_agent.client import Hippostream, failing_open
-from hippostream_agent.run import NOTE, Call, Run, advised, appended, failure, since_last
+from hippostream_agent.run import NOTE, Run, advised, appended, since_last
 
 Result = ToolMessage | Command[Any]
 
@@ -25,7 +26,7 @@ _SEEN_BY_THE_MODEL = ("type", "content", "tool_calls", "tool_call_id", "status")
 
 class AdviceState(AgentState[Any]):
     hippostream_run: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
-    """Its id, labels and opening message, so that a checkpoint resumes as the same run."""
+    """The run and its opening message, so that a checkpoint resumes as the same run."""
     hippostream_steps_left: NotRequired[Annotated[int, PrivateStateAttr, RemainingStepsManager]]
 
 
@@ -45,7 +46,7 @@ class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
         run = Run.begin(self._memory, self._scope)
         own = since_last(lambda message: isinstance(message, HumanMessage), state["messages"])
         opening = own[0].id if own else None
-        return {"hippostream_run": {"id": run.id, "labels": run.labels, "opening": opening}}
+        return {"hippostream_run": _lasting(run) | {"opening": opening}}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse]
@@ -115,9 +116,11 @@ class AdviceMiddleware(AgentMiddleware[AdviceState, Any, Any]):
 
     def _step(self, state: Mapping[str, Any], *, is_final: bool = False) -> "_Step":
         # A checkpoint from before this middleware was added has no run.
-        noted = state.get("hippostream_run") or vars(Run.begin(self._memory, self._scope))
+        noted = state.get("hippostream_run") or _lasting(Run.begin(self._memory, self._scope))
+        begun = Run(self._memory, noted["id"], noted["labels"])
+        begun.begun_at = noted.get("begun_at", begun.begun_at)
         with self._lock:
-            run = self._runs.pop(noted["id"], Run(self._memory, noted["id"], noted["labels"]))
+            run = self._runs.pop(noted["id"], begun)
             if not is_final:
                 self._runs[run.id] = run
             if len(self._runs) > _MOST_UNFINISHED:
@@ -138,7 +141,7 @@ class _Step:
 
     def describe(self, request: ModelRequest[Any]) -> None:
         with failing_open("the tools are not known"):
-            self.run.instructions = request.system_message and str(request.system_message.text)
+            self.run.instructions = request.system_prompt
             self.run.tools = [
                 each if isinstance(each, dict) else convert_to_openai_tool(each)
                 for each in request.tools
@@ -167,6 +170,10 @@ def _as_seen(messages: Sequence[object]) -> list[dict[str, Any]]:
         for message in messages
         if isinstance(message, BaseMessage)
     ]
+
+
+def _lasting(run: Run) -> dict[str, Any]:
+    return {"id": run.id, "labels": run.labels, "begun_at": run.begun_at}
 
 
 def _advised(request: ModelRequest[Any], advice: str | None) -> ModelRequest[Any]:

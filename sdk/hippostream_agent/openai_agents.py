@@ -25,12 +25,16 @@ from agents import (
 from agents.mcp import MCPToolCustomDataContext
 from agents.run import CallModelData, ModelInputData
 from agents.tool_context import ToolContext
+from openai import BaseModel
 
 from hippostream_agent.background import sync_and_async
+from hippostream_agent.calls import Call, failure
 from hippostream_agent.client import Hippostream, failing_open
-from hippostream_agent.run import NOTE, Call, Run, advised, appended, failure, since_last
+from hippostream_agent.run import NOTE, Run, advised, appended, since_last
 
 _FILTER = "call_model_input_filter"
+_NOTES = "provider_data"
+_BEGUN_AT = "hippostream_begun_at"  # a resumed run has a new id, by which it cannot be dated
 _TEXTS = {
     "message": "content",
     "function_call_output": "output",
@@ -134,8 +138,10 @@ class _Hooks(RunHooks[Any]):
                     *map(_definition, [*data.agent.tools, *served]),
                 ]
         advice = await self._run.advice.aio(self._before_the_calls)
-        items = advised(prompt.input, advice, _noted_on, _with, _is_thought)
-        return replace(prompt, input=list(map(_without_note, items)))
+        items = advised(
+            prompt.input, advice, lambda item: _notes(item).get(NOTE), _with, _is_thought
+        )
+        return replace(prompt, input=list(map(_without_notes, items)))
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
         await self._theirs.on_agent_start(context, agent)
@@ -153,10 +159,8 @@ class _Hooks(RunHooks[Any]):
             items: list[Any] = response.to_input_items()
             self._transcript += items
             self._unanswered = {item["call_id"] for item in items if item.get("call_id")}
-            # The framework sends no `provider_data` to OpenAI, and no reasoning that has any.
-            reply: Any = next((each for each in response.output if each.type != "reasoning"), None)
-            if (note := self._run.note()) and reply:
-                reply.provider_data = (getattr(reply, "provider_data", None) or {}) | note
+            reply = next((each for each in response.output if each.type != "reasoning"), None)
+            _note_on(reply, self._run.note())
         await self._theirs.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:
@@ -184,6 +188,7 @@ class _Hooks(RunHooks[Any]):
     ) -> None:
         with failing_open("the run was not recorded"):
             if result and result.interruptions and not error:  # it is only paused
+                _note_on(result.interruptions[0].raw_item, {_BEGUN_AT: self._run.begun_at})
                 return
             if result:
                 self._take(result.to_input_list())
@@ -192,6 +197,8 @@ class _Hooks(RunHooks[Any]):
             running = self._started & self._unanswered
             if isinstance(error, Exception) and len(running) == 1:
                 self._transcript.append(failure(running.pop(), error.__cause__ or error))
+            paused = (_notes(item).get(_BEGUN_AT) for item in self._transcript)
+            self._run.begun_at = min([self._run.begun_at, *filter(None, paused)])
             await self._run.record.aio(self._transcript)
 
     def _take(self, items: list[Any]) -> None:
@@ -245,17 +252,23 @@ def _is_thought(item: Any) -> bool:
     return bool(item.get("type") == "reasoning")
 
 
-def _noted_on(item: Any) -> Any:
-    return (item.get("provider_data") or {}).get(NOTE)
+def _note_on(item: Any, note: dict[str, Any]) -> None:
+    """The framework sends OpenAI no `provider_data`, and drops any reasoning that has some."""
+    if note and isinstance(item, BaseModel):
+        setattr(item, _NOTES, _notes(dict(item)) | note)
 
 
-def _without_note(item: Any) -> Any:
+def _notes(item: Any) -> dict[str, Any]:
+    return item.get(_NOTES) or {}
+
+
+def _without_notes(item: Any) -> Any:
     """Returns a copy, since the framework deletes the `provider_data` of what it is given."""
-    if not _noted_on(item):
+    theirs = {name: v for name, v in _notes(item).items() if name not in (NOTE, _BEGUN_AT)}
+    if theirs == _notes(item):
         return item
-    item = dict(item)
-    others = {name: value for name, value in item.pop("provider_data").items() if name != NOTE}
-    return item | {"provider_data": others} if others else item
+    bare = {name: value for name, value in item.items() if name != _NOTES}
+    return bare | {_NOTES: theirs} if theirs else bare
 
 
 def _with(item: Any, advice: str) -> Any:

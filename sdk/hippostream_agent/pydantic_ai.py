@@ -15,8 +15,9 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.models import ModelRequestContext
 
+from hippostream_agent.calls import Call, failure
 from hippostream_agent.client import Hippostream, failing_open
-from hippostream_agent.run import NOTE, Call, Run, appended, failure, since_last
+from hippostream_agent.run import NOTE, Run, appended, since_last
 
 _KEPT = "__pydantic_ai__"  # the only metadata that lasts when the framework merges two requests
 
@@ -63,7 +64,10 @@ class AdviceCapability(AbstractCapability[Any]):
             {"name": t.name, "description": t.description, "parameters": t.parameters_json_schema}
             for t in offered.function_tools
         ]
-        await self._run.advice.aio(_own(ctx, ctx.messages))
+        own = _own(ctx, ctx.messages)
+        if own and own[0].timestamp:  # a resumed run was begun before it got its id
+            self._run.begun_at = min(self._run.begun_at, own[0].timestamp.timestamp())
+        await self._run.advice.aio(own)
         with failing_open("the advice was left out"):
             # On the request, since no hook sees the reply that `run_stream` puts in the history.
             if note := self._run.note():
@@ -118,7 +122,7 @@ def _kept(message: ModelMessage) -> dict[str, Any]:
 
 def _advised(message: ModelMessage) -> ModelMessage:
     """Returns it with the advice that is noted on it inside its last prompt or result."""
-    if not (advice := _kept(message).get(NOTE)):
+    if message.kind != "request" or not (advice := _kept(message).get(NOTE)):
         return message
     parts: list[Any] = list(message.parts)
     for n, part in reversed(list(enumerate(parts))):

@@ -1,24 +1,22 @@
 """What every adapter does for one run: advise it, warn it and record it."""
 
-import json
+import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from hippostream_agent.background import sync_and_async
 from hippostream_agent.bodies import plain
+from hippostream_agent.calls import Call, as_warning
 from hippostream_agent.client import Hippostream, failing_open
 
 Message = TypeVar("Message")
 
 NOTE = "hippostream_advice"
 """Under this name a history's metadata holds the advice that the model was shown."""
-
-_CLOSING = "</hippostream>"
-_NOT_RUN = "This call was not run. If it is made again, it will be."
 
 _labels: ContextVar[Mapping[str, Any]] = ContextVar("hippostream_labels")
 _listeners: ContextVar[tuple[list[str], ...]] = ContextVar("hippostream_listeners", default=())
@@ -45,37 +43,12 @@ def labelled(
         _listeners.reset(listeners)
 
 
-class Call(NamedTuple):
-    id: str | None
-    tool: str
-    arguments: Any
-    """As data, or as JSON in a text."""
-
-    @property
-    def key(self) -> str:
-        """The same for the same call made again."""
-        arguments = self.arguments
-        with suppress(TypeError, ValueError):
-            arguments = json.loads(arguments)
-        return json.dumps([self.tool, plain(arguments)], sort_keys=True)
-
-    @property
-    def message(self) -> dict[str, Any]:
-        call = {"id": self.id, "name": self.tool, "arguments": self.arguments}
-        return {"role": "assistant", "tool_calls": [call]}
-
-
-def failure(call_id: str | None, error: BaseException) -> dict[str, Any]:
-    """The result of a call whose exception ended the run, which no framework writes down."""
-    content = f"{type(error).__name__}: {error}"
-    return {"role": "tool", "tool_call_id": call_id, "content": content, "is_error": True}
-
-
 @dataclass
 class Run:
     memory: Hippostream
     id: str
     labels: Mapping[str, Any]
+    begun_at: float = field(default_factory=time.time)
     group: str | None = None
     warned: set[str] = field(default_factory=set)
     """The keys of the calls that a warning has stood in for."""
@@ -109,14 +82,16 @@ class Run:
         if call.key in self.warned or not (text := await self._ask([*earlier, call.message])):
             return None
         self.warned.add(call.key)
-        # Inside the tags: the memory takes a call as never run if its result is advice alone.
-        return f"{text.removesuffix(_CLOSING)}{_NOT_RUN}\n{_CLOSING}"
+        return as_warning(text)
 
     @sync_and_async
     async def record(self, messages: Sequence[Any]) -> None:
         if len(messages) > 1:  # a request that got no reply holds no step
             await self.memory.record.aio(
-                **self._about(messages), group=self.group, metadata=self.labels.get("metadata")
+                **self._about(messages),
+                group=self.group,
+                metadata=self.labels.get("metadata"),
+                begun_at=self.begun_at,
             )
 
     async def _ask(self, messages: Sequence[Any]) -> str | None:

@@ -98,7 +98,7 @@ def test_the_alerts_and_the_dashboard_are_valid_promql(tmp_path):
 
 def test_every_setting_metric_and_command_that_is_named_exists():
     settings = {name.lower() for name in re.findall(r"HIPPOSTREAM_([A-Z_]+)", TEXT)}
-    of_the_sdk = {"url", "key", "tenant", "deadline_s", "data_subject"}
+    of_the_sdk = {"url", "key", "tenant", "deadline_s", "data_subject", "scope"}
     assert settings == Settings.model_fields.keys() | of_the_sdk
 
     defined = {m._name for m in vars(metrics).values() if isinstance(m, MetricWrapperBase)}

@@ -12,7 +12,8 @@ from hippostream.stack.ports import free_ports
 from hippostream_agent import Hippostream
 from tests.support import patience
 from tests.support.commands import Command
-from tests.support.samples.agents import repaired
+from tests.support.samples.agents import OTHER_TASK, TASK, repaired
+from tests.support.samples.runs import says
 from tests.support.servers.upstream import ScriptedUpstream, harbour_model
 from tests.support.waiting import eventually
 
@@ -35,9 +36,19 @@ class Tenant:
         ) as http:
             return (await http.request(method, f"{self.url}/v1/{path}", **options)).json()
 
-    async def learn(self, messages=None):
-        run = {"messages": messages or repaired()}
-        await self.request("POST", "trajectories", params={"wait": True}, json=run)
+    async def learn(self, steps=None):
+        """Stores two people's runs that took these steps, which is the least that teaches."""
+        runs = [
+            {"messages": says("user", t) + (steps or repaired()[1:])} for t in (TASK, OTHER_TASK)
+        ]
+        await self.request("POST", "trajectories", params={"wait": True}, json=runs)
+
+    async def runs(self, count):
+        """Waits until it has just so many, and returns them."""
+        assert await self.holds(count) == count
+        return [
+            await self.run(each["id"]) for each in (await self.request("GET", "sources"))["sources"]
+        ]
 
     async def stats(self):
         return await self.request("GET", "stats")
@@ -71,6 +82,13 @@ def no_telemetry(monkeypatch):
     for name in ("LANGSMITH", "LANGCHAIN"):
         monkeypatch.setenv(f"{name}_TRACING", "false")
         monkeypatch.setenv(f"{name}_TRACING_V2", "false")
+
+
+@pytest.fixture(autouse=True)
+def state(monkeypatch, tmp_path):
+    """The folder in which the SDK keeps what it has not sent."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state" / "hippostream"
 
 
 @pytest.fixture(scope="session")

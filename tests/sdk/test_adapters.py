@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 
 import agents
 import pydantic_ai
@@ -24,7 +25,14 @@ from tests.sdk.frameworks import (
     noting,
     prompts,
 )
-from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, TASK, WRONG, repaired, sql
+from tests.support.samples.agents import (
+    LIKE_TASK,
+    NO_TABLE,
+    OTHER_TASK,
+    RIGHT,
+    TASK,
+    WRONG,
+)
 from tests.support.samples.runs import says
 from tests.support.servers.http_stub import http_stub
 from tests.support.servers.scripted_llm import Fault
@@ -51,18 +59,18 @@ def script(*replies):
 
 @every_framework
 @every_way
-async def test_the_second_run_is_advised_of_the_first_ones_repair(framework, way, tenant, upstream):
+async def test_a_third_run_is_advised_of_the_repair_that_two_made(framework, way, tenant, upstream):
     queries = []
     with labelled() as run_ids:
-        for count, task in enumerate([TASK, LIKE_TASK], 1):
+        for count, task in enumerate([TASK, OTHER_TASK, LIKE_TASK], 1):
             agent = framework(upstream.url, tenant.memory, tool=noting(queries))
             reply, _ = await agent.ask(task, way)
             assert await tenant.holds(count) == count
     assert reply == DONE
-    assert queries == [WRONG, RIGHT, RIGHT]
+    assert queries == [WRONG, RIGHT, WRONG, RIGHT, RIGHT]
     runs = [await tenant.run(run_id) for run_id in run_ids]
-    assert [failures(run) for run in runs] == [[True, False], [False]]
-    assert [(run["problem"], run["steps"][-1]) for run in runs] == [(TASK, DONE), (LIKE_TASK, DONE)]
+    assert [failures(run) for run in runs] == [[True, False], [True, False], [False]]
+    assert (runs[-1]["problem"], runs[-1]["steps"][-1]) == (LIKE_TASK, DONE)
     assert "earlier runs" not in json.dumps(runs)
 
     *_, advised, later = prompts(upstream)
@@ -179,20 +187,13 @@ async def test_a_warning_stands_in_for_one_call_and_the_same_call_then_runs(
 
 
 @every_framework
-async def test_a_failure_and_a_repetition_are_advised_on(framework, tenant, upstream):
-    tides = sql("SELECT * FROM tides", "[]") * 2 + sql("SELECT * FROM almanac", "[('high',)]")
-    await tenant.learn([*repaired(), *tides])
-
-    def run_sql(query: str) -> str:
-        """Run a query."""
-        return NO_TABLE if query == WRONG else "[]"
-
-    upstream.reply = script(WRONG, "SELECT * FROM tides", "SELECT * FROM tides")
-    await framework(upstream.url, tenant.memory, tool=run_sql, warn=False).ask(LIKE_TASK)
-    _, failed, worked, repeated = (str(prompt[-1]) for prompt in prompts(upstream))
-    assert "This error was repaired" in failed
+async def test_a_failure_is_advised_on_and_a_call_that_works_is_not(framework, tenant, upstream):
+    await tenant.learn()
+    upstream.reply = script(WRONG, RIGHT)
+    await framework(upstream.url, tenant.memory, warn=False).ask("Count the quays.")
+    _, failed, worked = (str(prompt[-1]) for prompt in prompts(upstream))
+    assert "moorings" in failed
     assert OPENING not in worked
-    assert "almanac" in repeated
 
 
 @every_framework
@@ -289,6 +290,28 @@ async def test_an_openai_run_that_is_paused_is_recorded_once_it_ends(tenant, ups
         await harbours.runner.run(harbours.agent, state, run_config=untraced)
     assert failures(await tenant.run(*run_ids)) == [False]
     assert await tenant.holds(1) == 1
+
+
+async def test_a_resumed_run_is_dated_from_before_its_pause(talkative, upstream):
+    """So it stays out of the memory if its person was forgotten meanwhile."""
+    memory, requests = talkative
+    upstream.reply, untraced = script(RIGHT, RIGHT), {"tracing_disabled": True}
+    harbours = OpenAIAgents(upstream.url, memory, warn=False)
+    harbours.agent.tools[0].needs_approval = True
+    paused = await harbours.runner.run(harbours.agent, TASK, run_config=untraced)
+    state = await agents.RunState.from_string(harbours.agent, paused.to_state().to_string())
+    state.approve(*state.get_interruptions())
+    tool = pydantic_ai.Tool(noting([]), requires_approval=True)
+    agent = PydanticAI(upstream.url, memory, tool=tool).agent
+    paused = await agent.run(TASK, output_type=[str, pydantic_ai.DeferredToolRequests])
+    approvals = paused.output.build_results(approve_all=True)
+
+    resumed_at = time.time() * 1000
+    await harbours.runner.run(harbours.agent, state, run_config=untraced)
+    await agent.run(message_history=paused.all_messages(), deferred_tool_results=approvals)
+    records = [body for _, sent in requests if "id" in (body := json.loads(sent))]
+    assert [record["begun_at"] < resumed_at for record in records] == [True, True]
+    assert all(b"hippostream_" not in seen.body for seen in upstream.requests)
 
 
 async def test_a_pydantic_ai_run_that_is_paused_is_recorded_once_it_ends(tenant, upstream):

@@ -17,7 +17,7 @@ from tests.sdk.conftest import PATIENCE, Tenant
 from tests.sdk.frameworks import PydanticAI
 from tests.support import patience
 from tests.support.commands import ROOT
-from tests.support.samples.agents import FAILING, RIGHT, STARTING, TASK, repaired, sql
+from tests.support.samples.agents import FAILING, LIKE_TASK, RIGHT, STARTING, TASK, repaired, sql
 from tests.support.samples.runs import acts, says
 from tests.support.servers.http_stub import http_stub
 
@@ -29,11 +29,17 @@ async def test_a_run_is_recorded_judged_recalled_and_forgotten(tenant):
     memory = tenant.memory
     assert memory.record(repaired(), run_id="hers", data_subject="ann", metadata={"desk": 4})
     assert (await tenant.run("hers"))["metadata"] == {"desk": 4}
-    advice = await memory.advise.aio(FAILING)
-    assert (advice.trigger, advice.items[0]["source_id"]) == ("failure", "hers")
-    assert RIGHT in advice.text
-    assert memory.advise(FAILING, where={"desk": 5}).text is None
-    assert [item["source_id"] for item in memory.recall(TASK, limit=1)] == ["hers"]
+    assert memory.record(
+        repaired(LIKE_TASK), run_id="too", data_subject="ann", metadata={"desk": 4}
+    )
+    await tenant.holds(2)
+    advice = await memory.advise.aio(FAILING, data_subject="ann")
+    assert advice.trigger == "failure"
+    assert "moorings" in advice.items[0]["text"]
+    assert "moorings" in advice.text
+    for elsewhere in ({"where": {"desk": 5}}, {"scope": "docks"}):
+        assert memory.advise(FAILING, data_subject="ann", **elsewhere).text is None
+    assert [item["source_id"] for item in memory.recall(TASK, limit=1)] in (["hers"], ["too"])
 
     assert await memory.feedback.aio("hers", correct=True)
     await tenant.run("hers", lambda run: run["outcome"] == "correct")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.commands import ROOT
 from tests.support.programs import program
-from tests.support.samples.agents import LIKE_TASK, RIGHT
+from tests.support.samples.agents import LIKE_TASK
 
 UV = [sys.executable, "-m", "uv"]
 ASKING = f"""
@@ -45,8 +45,8 @@ async def test_it_installs_in_under_10_mb_and_advises(offered, tenant, tmp_path)
     assert sum(path.stat().st_size for path in (empty / "lib").rglob("*")) < 10_000_000
 
     await tenant.learn()
-    own = {"PYTHONPATH": "", "XDG_STATE_HOME": str(tmp_path)}
+    own = {"PYTHONPATH": "", "HOME": str(empty)}  # a home has the empty scope
     options = {"env": os.environ | tenant.environment | own, "cwd": empty}
-    assert RIGHT in run(empty / "bin" / "python", "-c", ASKING, **options)
+    assert "moorings" in run(empty / "bin" / "python", "-c", ASKING, **options)
     event = {"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": LIKE_TASK}
-    assert RIGHT in run(empty / "bin" / "hippostream-hook", input=json.dumps(event), **options)
+    assert "moorings" in run(empty / "bin" / "hippostream-hook", input=json.dumps(event), **options)

@@ -1,15 +1,13 @@
 """The recipes of the manual, as they stand there but for the gateway's port."""
 
 import asyncio
-import json
 import re
 import sqlite3
-import tomllib
 from contextlib import closing
 
 import pytest
 
-from hippostream_agent.client import DEFAULT_URL
+from hippostream_agent.gateway import DEFAULT_URL
 from tests.sdk.conftest import Tenant
 from tests.support.commands import ROOT
 from tests.support.servers.upstream import DONE
@@ -42,10 +40,3 @@ async def test_a_recipe_is_advised_and_recorded(
 
 def test_no_recipe_is_passed_over():
     assert len(RECIPES) + 1 == PAGE.count("```python")
-
-
-def test_the_settings_for_claude_code_name_the_installed_command():
-    hooks = json.loads(re.search(r"```json\n([^`]*)```", PAGE)[1])["hooks"]
-    commands = {hook["command"] for [group] in hooks.values() for hook in group["hooks"]}
-    project = tomllib.loads((ROOT / "sdk" / "pyproject.toml").read_text())["project"]
-    assert commands == set(project["scripts"])

@@ -1,6 +1,7 @@
-"""The real Claude Code and Codex, each started with a new home and a made-up key."""
+"""The real Claude Code, Codex and Gemini CLI, each started with a new home and a made-up key."""
 
 import asyncio
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -95,7 +96,31 @@ class Codex(RealAgent):
         return ["exec", *own, *options, task], {}
 
 
-REAL_AGENTS = (ClaudeCode, Codex)
+class GeminiCli(RealAgent):
+    name, command = "gemini-cli", "gemini"
+    package, version = "@google/gemini-cli", "0.72.0"
+
+    @staticmethod
+    def shell(command):
+        return ToolCall("run_shell_command", {"command": command})
+
+    def start(self, task, options):
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "tools": {"allowed": ["run_shell_command(make)"], "useRipgrep": False},
+        }
+        (file := self.home / ".gemini" / "settings.json").parent.mkdir(exist_ok=True)
+        file.write_text(
+            json.dumps(settings | json.loads(file.read_text() if file.exists() else "{}"))
+        )
+        return ["-m", "scripted", *options, "-p", task], {
+            "GOOGLE_GEMINI_BASE_URL": self.url.removesuffix("/v1"),
+            "GEMINI_API_KEY": "made-up",
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",
+        }
 
 
 def repository(folder, remote=None):

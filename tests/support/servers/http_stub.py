@@ -6,14 +6,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @contextmanager
-def http_stub(reply=b""):
+def http_stub(reply=b"", status=lambda: 200):
     """Yields its URL, and the list of each request's headers and body."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             requests.append((self.headers, self.rfile.read(int(self.headers["content-length"]))))
-            self.send_response(200)
+            self.send_response(status())
             self.end_headers()
             self.wfile.write(reply)
 

@@ -1,4 +1,4 @@
-"""A scripted provider behind the proxy: chat completions, responses and Anthropic's messages."""
+"""A scripted provider: chat completions, responses, Anthropic's messages and Gemini's stream."""
 
 import json
 import threading
@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.samples.agents import NO_TABLE, RIGHT, WRONG
 from tests.support.servers.scripted_llm import Fault
-from tests.support.servers.upstream_formats import FORMATS
+from tests.support.servers.upstream_formats import FORMATS, gemini_chunk
 
 DONE = "Hull has 12."
 
@@ -81,6 +81,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._send(reply.status, {"error": {"message": reply.message}}, reply.headers)
         text = reply if isinstance(reply, str) else None
         calls = [] if isinstance(reply, str) else reply if isinstance(reply, list) else [reply]
+        if ":streamGenerateContent" in self.path:
+            return self._stream([gemini_chunk(text, calls)])
         whole, events = FORMATS[self.path.partition("?")[0].removeprefix("/v1/")]
         body = whole(text, calls)
         return self._stream(events(body)) if request.json.get("stream") else self._send(200, body)

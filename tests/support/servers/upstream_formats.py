@@ -142,6 +142,12 @@ def _message_events(whole):
     yield {"type": "message_stop"}
 
 
+def gemini_chunk(text, calls):
+    parts = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in calls]
+    content = {"role": "model", "parts": parts or [{"text": text}]}
+    return {"candidates": [{"content": content, "finishReason": "STOP"}]}
+
+
 FORMATS = {
     "chat/completions": (_completion, _completion_events),
     "responses": (_response, _response_events),

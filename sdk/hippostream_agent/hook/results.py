@@ -1,0 +1,67 @@
+"""Reads the call and the result in an event, as each coding agent tells them."""
+
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hippostream_agent.calls import Call
+
+Fields = dict[str, Any]
+
+_SHELLS = ("Bash", "run_shell_command")
+_END_OF_A_ROLLOUT = 2_000_000
+
+
+def call_in(event: Fields) -> Call:
+    arguments = event["tool_input"]
+    if event["tool_name"] in _SHELLS:  # its description is worded anew for the same command
+        arguments = {name: value for name, value in arguments.items() if name != "description"}
+    return Call(event.get("tool_use_id"), event["tool_name"], arguments)
+
+
+def result_in(event: Fields) -> Fields:
+    response: Any = event.get("tool_response")
+    match event["hook_event_name"], response:
+        case "PostToolUseFailure", _ if event.get("is_interrupt"):
+            return _result(event, event.get("error"), call_outcome="not_run")
+        case "PostToolUseFailure", _:
+            return _result(event, event["error"], is_error=True)
+        case "AfterTool", {"error": {"message": message}}:
+            return _result(event, response.get("llmContent") or message, is_error=True)
+        case "AfterTool", {"llmContent": content}:
+            return _result(event, content)
+        case _, {"file": {"content": content}}:
+            return _result(event, content, is_error=False)
+        case _, {"content": list(blocks)}:
+            return _result(event, blocks, is_error=response.get("isError"))
+        case _, {"stdout": _} if event["tool_name"] in _SHELLS:
+            return _result(event, response, is_error=False)
+        case _, str() if event["tool_name"] in _SHELLS:
+            return _result(event, response, exit_code=_exit_code(event))
+    return _result(event, response)
+
+
+def unannounced_result(call: Fields) -> Fields:
+    """Claude Code announces no result of a call that was invalid, or that was not permitted."""
+    content = call.get("tool_response")
+    outcome = None if "<tool_use_error>" in str(content) else "refused"
+    return _result(call, content, is_error=True, call_outcome=outcome)
+
+
+def _result(event: Fields, content: Any, **flags: Any) -> Fields:
+    known = {name: value for name, value in flags.items() if value is not None}
+    return {"role": "tool", "tool_call_id": event.get("tool_use_id"), "content": content, **known}
+
+
+def _exit_code(event: Fields) -> Any:
+    """Codex gives a hook only a command's output. Its log of the session has the exit code."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        with Path(event["transcript_path"]).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _END_OF_A_ROLLOUT))
+            log = file.read()
+        found = log.rindex(b'"id":%b' % json.dumps(event["tool_use_id"]).encode())
+        line = log[log.rfind(b"\n", 0, found) + 1 : log.index(b"\n", found)]
+        return json.loads(line)["payload"]["item"]["exit_code"]
+    return None
