@@ -99,6 +99,17 @@ def test_a_file_that_was_read_is_recorded_with_its_text(session, gateway):
     assert (step.result.text, step.outcome) == ("Error: low tide", "worked")
 
 
+def test_the_exit_code_of_a_silent_command_comes_from_codexs_log(session, gateway, tmp_path):
+    items = [{"id": WRONG, "exit_code": 2}, {"id": RIGHT, "exit_code": 0}]
+    lines = (json.dumps({"payload": {"item": item}}, separators=(",", ":")) for item in items)
+    (log := tmp_path / "rollout.jsonl").write_text("".join(f"{line}\n" for line in lines))
+    session.send("UserPromptSubmit", prompt=PROMPT)
+    for command in (WRONG, RIGHT):
+        session.bash("PostToolUse", command, tool_response="", transcript_path=str(log))
+    session.send("Stop")
+    assert recorded(gateway) == [(PROMPT, ["failed", "worked"])]
+
+
 @pytest.mark.parametrize("broken_gateway", ["hung"], indirect=True)
 def test_it_is_silent_while_the_gateway_hangs_and_soon_stops_waiting(broken_gateway, tmp_path):
     hook = Hook(tmp_path, {"HIPPOSTREAM_URL": broken_gateway, "HIPPOSTREAM_DEADLINE_S": "0.05"})

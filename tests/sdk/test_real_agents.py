@@ -49,6 +49,24 @@ async def test_a_later_run_is_told_the_fix_and_one_elsewhere_nothing(
         assert failures(stored[task]) == ([False] if person == "cy" else [True, False])
     assert len({run["data_subject"] for run in stored.values()}) == 4
 
+    replies = [kind.shell(WRONG), kind.shell(WRONG), "It does not build."]
+    upstream.reply = lambda _: replies.pop(0)
+    await ask(kind, "ed", "Use the old target.", tmp_path / "clone-1", tenant, upstream)
+    *_, warned, run_anyway = (seen.body for seen in upstream.requests)
+    assert b"This call was not run" in warned
+    assert run_anyway.count(b"No rule") > warned.count(b"No rule")
+    stored = {run["problem"]: run for run in await tenant.runs(5)}
+    assert failures(stored["Use the old target."]) == [True]
+
+
+async def test_a_patch_that_codex_could_not_apply_is_recorded(tenant, upstream, tmp_path):
+    patch = "*** Begin Patch\n*** Update File: absent\n@@\n-a\n+b\n*** End Patch"
+    replies = [Codex.shell(f"apply_patch <<'EOF'\n{patch}\nEOF"), Codex.shell(RIGHT), "Done."]
+    upstream.reply = lambda _: replies.pop(0)
+    await ask(Codex, "ann", "Tidy up.", repository(tmp_path / "harbour"), tenant, upstream)
+    [run] = await tenant.runs(1)
+    assert failures(run) == [True, False]
+
 
 async def test_claude_codes_reads_stopped_calls_and_subagents_are_recorded(
     tenant, upstream, tmp_path

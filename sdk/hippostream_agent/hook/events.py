@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hippostream_agent.gateway import Gateway
-from hippostream_agent.hook.results import call_in, result_in, unannounced_result
+from hippostream_agent.hook.results import call_in, logged_result, result_in, unannounced_result
 from hippostream_agent.hook.run import JournalledRun, runs_left_behind, runs_of_session
 from hippostream_agent.hook.sending import send_kept
 
@@ -20,6 +20,9 @@ _CONTEXT = re.compile(r"^<(system-reminder|hook_context|ide_\w+)>.*?(?:</\1>|\Z)
 def handle(event: Fields) -> Fields | None:
     gateway, name = Gateway(), event["hook_event_name"]
     run = JournalledRun.of(gateway, event["session_id"], event.get("agent_id"))
+    for call_id, call in run.unanswered.items():
+        if result := logged_result(event, call_id):
+            run.add(call, result)
     if name in ("UserPromptSubmit", "BeforeAgent"):
         return _as_context(name, _hear(run, event))
     if name == "SessionEnd":
@@ -35,7 +38,10 @@ def handle(event: Fields) -> Fields | None:
         case "SubagentStart":
             return _as_context(name, run.advice())
         case "PreToolUse" | "BeforeTool":
-            return _as_denial(name, run.warning(call_in(event)))
+            warning = run.warning(call := call_in(event))
+            if not warning and "turn_id" in event:  # only Codex has this field
+                run.note(started={call.id: call.message})
+            return _as_denial(name, warning)
         case "PostToolUse" | "PostToolUseFailure" | "AfterTool":
             run.add(call_in(event).message, result_in(event))
             return _as_context(name, run.advice())

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ Fields = dict[str, Any]
 
 _SHELLS = ("Bash", "run_shell_command")
 _END_OF_A_ROLLOUT = 2_000_000
+_GEMINIS_WRAPPING = re.compile(r"\A<untrusted_context\b[^>]*>\n|\n</untrusted_context>\Z")
+_GEMINIS_FOOTER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)")
 
 
 def call_in(event: Fields) -> Call:
@@ -28,10 +31,8 @@ def result_in(event: Fields) -> Fields:
             return _result(event, event.get("error"), call_outcome="not_run")
         case "PostToolUseFailure", _:
             return _result(event, event["error"], is_error=True)
-        case "AfterTool", {"error": {"message": message}}:
-            return _result(event, response.get("llmContent") or message, is_error=True)
-        case "AfterTool", {"llmContent": content}:
-            return _result(event, content)
+        case "AfterTool", dict():
+            return _gemini_result(event, response)
         case _, {"file": {"content": content}}:
             return _result(event, content, is_error=False)
         case _, {"content": list(blocks)}:
@@ -55,13 +56,40 @@ def _result(event: Fields, content: Any, **flags: Any) -> Fields:
     return {"role": "tool", "tool_call_id": event.get("tool_use_id"), "content": content, **known}
 
 
+def _gemini_result(event: Fields, response: Fields) -> Fields:
+    error = response.get("error") or {}
+    content = response.get("llmContent") or error.get("message")
+    if isinstance(content, str):
+        content = _GEMINIS_WRAPPING.sub("", content)
+        if event["tool_name"] in _SHELLS and content.startswith("Output: ") and not error:
+            lines, footer = content.removeprefix("Output: ").split("\n"), {}
+            while lines and (stated := _GEMINIS_FOOTER.fullmatch(lines[-1])):
+                footer[stated[1]] = stated[2]
+                lines.pop()
+            code = footer.get("Exit Code", None if "Signal" in footer else 0)
+            return _result(event, "\n".join(lines), exit_code=code)
+    return _result(event, content, is_error=bool(error) or None)
+
+
+def logged_result(event: Fields, call_id: str) -> Fields | None:
+    """Codex tells a hook nothing of a patch that did not apply, or of a call that was refused."""
+    output = _logged(event, "call_id", call_id).get("output")
+    is_over = output is not None and "Process running with session ID" not in str(output)[:200]
+    return _result({"tool_use_id": call_id}, output) if is_over else None
+
+
 def _exit_code(event: Fields) -> Any:
-    """Codex gives a hook only a command's output. Its log of the session has the exit code."""
+    """Codex gives a hook only a command's output."""
+    return _logged(event, "id", event.get("tool_use_id")).get("item", {}).get("exit_code")
+
+
+def _logged(event: Fields, name: str, value: str | None) -> Fields:
+    """Returns the latest entry in Codex's log of the session that has this field."""
     with suppress(OSError, ValueError, LookupError, TypeError):
         with Path(event["transcript_path"]).open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _END_OF_A_ROLLOUT))
             log = file.read()
-        found = log.rindex(b'"id":%b' % json.dumps(event["tool_use_id"]).encode())
+        found = log.rindex(f'"{name}":{json.dumps(value)}'.encode())
         line = log[log.rfind(b"\n", 0, found) + 1 : log.index(b"\n", found)]
-        return json.loads(line)["payload"]["item"]["exit_code"]
-    return None
+        return dict(json.loads(line)["payload"])
+    return {}

@@ -45,6 +45,11 @@ class JournalledRun:
         """Those of the calls that have a result, or that a warning stood in for."""
         return {*self._results, *self._warned.values()}
 
+    @property
+    def unanswered(self) -> dict[str, Fields]:
+        """By their ids, the calls that were noted as started and have no result."""
+        return {id_: call for id_, call in self._started.items() if id_ not in self._results}
+
     def begin(self, cwd: str | None) -> None:
         from hippostream_agent.hook.workplace import labels_for
 
@@ -96,6 +101,7 @@ class JournalledRun:
         self._labels: Fields = {}
         self._steps: list[Fields] = []
         self._results: dict[str | None, Fields] = {}
+        self._started: dict[str, Fields] = {}
         self._warned: dict[str, str | None] = {}
 
     def _apply(self, entry: Fields) -> None:
@@ -104,8 +110,13 @@ class JournalledRun:
         self.request = entry.get("request", self.request)
         self._recorded = entry.get("recorded", self._recorded)
         self._warned |= entry.get("warned", {})
-        self._steps += (messages := entry.get("messages", []))
-        self._results |= {each["tool_call_id"]: each for each in messages if each["role"] == "tool"}
+        self._started |= entry.get("started", {})
+        messages = entry.get("messages", [])
+        results = {each["tool_call_id"]: each for each in messages if each["role"] == "tool"}
+        # Two hooks that run at once may both find a result in the agent's log.
+        if not any(id_ in self._started and id_ in self._results for id_ in results):
+            self._steps += messages
+            self._results |= results
         for call_id, content in entry.get("shown", {}).items():
             if content and call_id in self._results:
                 self._results[call_id]["content"] = content
