@@ -13,6 +13,7 @@ from hippostream.schemas import (
     Receipt,
     Retraction,
     Trajectory,
+    WrittenLesson,
 )
 from hippostream.settings import Settings
 
@@ -34,6 +35,7 @@ __all__ = [
     "Retraction",
     "Settings",
     "Trajectory",
+    "WrittenLesson",
 ]
 
 

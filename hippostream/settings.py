@@ -101,6 +101,8 @@ class Settings(BaseSettings):
     """How many runs must support a piece of advice before it is given."""
     advise_past_refusals: bool = False
     """Whether advice shows calls that got past a refusal of permission or policy."""
+    review_lessons: bool = False
+    """Whether learned lessons stay `proposed`, and out of advice, until a person approves them."""
     max_age_s: int | None = Field(default=None, ge=1)
     """The age at which a source is pruned. Unset: never."""
     max_sources: int | None = Field(default=None, ge=1)

@@ -15,6 +15,7 @@ from hippostream.schemas.inputs import (
     Retraction,
     Trajectory,
 )
+from hippostream.schemas.lessons import When, WrittenLesson
 from hippostream.schemas.outputs import (
     Answer,
     AnswerStep,
@@ -54,6 +55,8 @@ __all__ = [
     "Trajectory",
     "Trigger",
     "Usage",
+    "When",
+    "WrittenLesson",
     "decode",
     "encode",
 ]

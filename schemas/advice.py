@@ -36,13 +36,13 @@ class AdviceRequest(Event):
 
 
 class AdviceItem(Output):
-    """A call of an earlier run, with that run's data masked."""
+    """A line of advice."""
 
-    kind: Literal["call", "repair", "failure"] | str
+    kind: Literal["call", "repair", "failure", "rule"] | str
     id: str
-    """Opaque. The same masked call has the same id in every run."""
+    """That of its lesson."""
     source_id: str
-    """One run that made it."""
+    """One run that supports it. It is empty for a rule that cites none."""
     tool: str
     text: str
     error: str | None = None

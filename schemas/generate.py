@@ -16,6 +16,7 @@ from hippostream.schemas import (
     Retraction,
     Topics,
     Trajectory,
+    WrittenLesson,
 )
 
 FOLDER = Path(__file__).parent / "generated"
@@ -26,6 +27,7 @@ _MODELS: dict[str, type[BaseModel]] = {
     _TOPICS.documents: Document,
     _TOPICS.feedback: Feedback,
     _TOPICS.retractions: Retraction,
+    _TOPICS.lessons: WrittenLesson,
     _TOPICS.problems: Problem,
     _TOPICS.answers: Answer,
     _TOPICS.receipts: Receipt,

@@ -54,6 +54,7 @@ class Event(BaseModel):
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
     kind: ClassVar[str]
+    may_be_empty: ClassVar[tuple[str, ...]] = ()
 
     id: Name | None = None
     """With the tenant, the event's identity. An integer is its decimal text."""
@@ -93,7 +94,9 @@ class Event(BaseModel):
         given = {
             name: value
             for name, value in fields.items()
-            if not is_empty(value) or (name == "tenant" and isinstance(value, str) and value)
+            if not is_empty(value)
+            or name in cls.may_be_empty
+            or (name == "tenant" and isinstance(value, str) and value)
         }
         # In a retraction, a guess would decide what is deleted.
         may_guess = "data_subject" not in given and cls is not Retraction
@@ -439,14 +442,3 @@ class Retraction(Event):
         if self.whole_tenant and (self.source_id or "tenant" not in self.model_fields_set):
             raise ValueError("whole_tenant needs a tenant by name, and no source_id")
         return self
-
-
-Submitted = Trajectory | Document | Feedback | Retraction
-"""The events that get a receipt."""
-
-
-def subject_of(event: Submitted | Problem) -> str | None:
-    """The id of the source or the problem that an event is about."""
-    if isinstance(event, Problem):
-        return event.id
-    return event.subject if isinstance(event, Feedback) else event.source_id

@@ -12,6 +12,8 @@ MAX_ITEM_METADATA_BYTES = 4_000
 MAX_WHERE_VALUES = 1_000
 MAX_ADVICE_CHARS = 100_000
 MAX_TOOLS = 1_000
+MAX_RULE_CHARS = 700  # so that any rule fits into advice of the default length
+MAX_CITED_RUNS = 50
 
 # An input topic takes a little more than an event may weigh, so that an oversized one gets a
 # receipt that says so. An output topic holds such a record whole, with its reason.

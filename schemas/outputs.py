@@ -124,7 +124,7 @@ class Receipt(Output):
     """Null if it could not be read."""
     tenant: str | None
     """Null if it could not be read."""
-    kind: Literal["trajectory", "document", "feedback", "retraction", "problem"] | str
+    kind: Literal["trajectory", "document", "feedback", "retraction", "lesson", "problem"] | str
     status: ReceiptStatus
     error: Error | None = None
     warnings: list[str] = []

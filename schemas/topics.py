@@ -21,6 +21,7 @@ class Topics:
 
     trajectories, documents, feedback, retractions = _Topic(), _Topic(), _Topic(), _Topic()
     problems, answers, receipts, dead_letters = _Topic(), _Topic(), _Topic(), _Topic()
+    lessons = _Topic()
     journal = _Topic()
     """Changes to the memory that no input states."""
     keys_required = _Topic()
@@ -30,12 +31,13 @@ class Topics:
 
     @property
     def inputs(self) -> tuple[str, ...]:
-        return self.trajectories, self.documents, self.feedback, self.retractions, self.problems
+        sources = self.trajectories, self.documents
+        return *sources, self.feedback, self.retractions, self.lessons, self.problems
 
     @property
     def replayed(self) -> tuple[str, ...]:
         """What the memory is made of, in the order of a replay: what was taken out comes first."""
-        return self.retractions, self.journal, self.trajectories, self.documents
+        return self.retractions, self.journal, self.lessons, self.trajectories, self.documents
 
     @property
     def streamed(self) -> tuple[str, ...]:
@@ -64,6 +66,7 @@ class Topics:
             "document": self.documents,
             "feedback": self.feedback,
             "retraction": self.retractions,
+            "lesson": self.lessons,
             "problem": self.problems,
         }[event.kind]
 

@@ -21,7 +21,7 @@ from hippostream.memory.recall.scope import Filter, Scope
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
 from hippostream.runs.model import Run
-from hippostream.schemas import Advice, AdviceRequest, Failure
+from hippostream.schemas import Advice, AdviceRequest, Failure, Group
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import ADVICE
 
@@ -51,7 +51,7 @@ class Advisor:
             told += [given.text for given in noted.given]
         elif run_id:
             await runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
-        found = await self._memory.read_whole(self._lessons, request, so_far, moment)
+        found = await self._memory.read_whole(self._lessons, request, so_far, moment, group)
         lessons = chosen(new_to(so_far, found or []), moment.trigger, told, request.max_chars)
         advice = Advice(trigger=moment.trigger, group=group)
         if lessons and run_id:
@@ -60,7 +60,7 @@ class Advisor:
             await runs.note_told(tenant, run_id, dict.fromkeys(new, moment.position), ttl_s)
         if lessons and group != "control":
             given = _given(lessons, moment, fingerprint)
-            if not run_id or await self._note(tenant, run_id, given):
+            if not run_id or await self._note(tenant, run_id, given, lessons):
                 items = [each.as_item(line_of(each, moment.trigger)) for each in lessons]
                 advice = advice.model_copy(update={"advice": given.text, "items": items})
         ADVICE.labels(moment.trigger, "given" if advice.advice else "silent").inc()
@@ -71,7 +71,7 @@ class Advisor:
 
         async def read(store: Store) -> list[Failure]:
             evidence = store.evidence(tenant)
-            playbook = Playbook(evidence, "", Agreement(await self._policy(store, tenant)))
+            playbook = Playbook(evidence, "", Agreement(await policy_of(store, tenant, self._settings)))
             counts = await evidence.commonest_failures(tool, limit)
             found = [await failure_of(playbook, topic, count) for topic, count in counts.items()]
             return [failure for failure in found if failure]
@@ -92,7 +92,7 @@ class Advisor:
         return read() if is_short else await asyncio.to_thread(read)
 
     async def _lessons(
-        self, store: Store, request: AdviceRequest, run: Run, moment: Moment
+        self, store: Store, request: AdviceRequest, run: Run, moment: Moment, group: Group | None
     ) -> list[Lesson]:
         read = partial(History, run, request.scope, request.data_subject)
         history = read() if len(run.steps) <= _MOST_READ_INLINE else await asyncio.to_thread(read)
@@ -100,24 +100,33 @@ class Advisor:
         if request.where:
             passing = await Scope(store, request.tenant, Filter(request.where)).newest("trajectory")
             evidence = replace(evidence, among=passing.positions)
-        agreement = Agreement(await self._policy(store, request.tenant), history)
-        playbook = Playbook(evidence, request.scope, agreement, request.run_id)
+        agreement = Agreement(await policy_of(store, request.tenant, self._settings), history)
+        playbook = Playbook(evidence, request.scope, agreement, request.run_id, bool(group))
         return await lessons_for(moment, history, playbook)
 
-    async def _policy(self, store: Store, tenant: str) -> Policy:
-        settings, muted = self._settings, await store.muted(tenant)
-        return Policy(settings.advice_min_runs, settings.advise_past_refusals, muted)
-
-    async def _note(self, tenant: str, run_id: str, given: Given) -> bool:
+    async def _note(self, tenant: str, run_id: str, given: Given, lessons: list[Lesson]) -> bool:
         """Returns False if a source has gone meanwhile.
 
         Advice is noted before its sources are read again, and a source goes before the advice
         that cites it is looked for. So whichever comes second sees the other.
         """
         await self._memory.runs.note(tenant, run_id, given, self._settings.answer_ttl_s)
-        if not (stands := bool(await self._memory.read(Store.holds_all, tenant, given.source_ids))):
+        # A rule outlives the runs that it cites, if they are only pruned.
+        cited = {id_ for each in lessons if each.kind == "rule" for id_ in each.source_ids}
+        stands = bool(await self._memory.read(Store.holds_all, tenant, given.source_ids, cited))
+        if not stands:
             await self._memory.runs.drop(tenant, run_id, given)
         return stands
+
+
+async def policy_of(store: Store, tenant: str, settings: Settings) -> Policy:
+    return Policy(
+        settings.advice_min_runs,
+        settings.advise_past_refusals,
+        await store.muted(tenant),
+        await store.written(tenant),
+        settings.review_lessons,
+    )
 
 
 def _given(lessons: list[Lesson], moment: Moment, fingerprint: str | None) -> Given:

@@ -17,12 +17,14 @@ _MOST_CALLS = 4  # of those that were made at once
 
 
 async def lessons_for(moment: Moment, history: History, playbook: Playbook) -> list[Lesson]:
-    """Returns them best first."""
+    """Returns them best first, and people's rules before all that was learned."""
+    rules = await playbook.rules(moment.trigger, moment.steps)
     if moment.trigger == "start":
-        return await _at_start(history, playbook)
+        return rules + await _at_start(history, playbook)
     match = _before if moment.trigger == "before_call" else _after
     attempts = [each for each in history.attempts if each.step in moment.steps][:_MOST_CALLS]
-    return without_echoes([le for each in attempts for le in await match(each, history, playbook)])
+    learned = [lesson for each in attempts for lesson in await match(each, history, playbook)]
+    return rules + without_echoes(learned)
 
 
 async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:

@@ -13,7 +13,7 @@ from hippostream.database.keys import api_keys_key, log_keys
 from hippostream.errors import HippostreamError
 from hippostream.schemas.fields import now_ms
 
-Scope = Literal["read", "write"]
+Scope = Literal["read", "write", "admin"]
 
 KEY_PREFIX = "hsk_"
 

@@ -166,6 +166,7 @@ class VerdictKeys(NamedTuple):
     mutings: str
     owners: str
     shadowed: str
+    revisions: str
 
 
 class EvidenceKeys(NamedTuple):

@@ -30,6 +30,11 @@ class Caller:
     def tenant(self) -> str:
         return self.named_tenant or DEFAULT_TENANT
 
+    @property
+    def is_admin(self) -> bool:
+        """Whether it may write and approve lessons, which the key of an agent may not."""
+        return self.key.scope == "admin" if self.key else not self.has_key
+
     def owning(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Gives a body the caller's tenant. One that names another tenant is refused."""
         if self.named_tenant is None:
@@ -89,7 +94,7 @@ class Access:
         if key:
             if asked_for not in (None, key.tenant):
                 raise _another_tenant()
-            return Caller(key.tenant, has_key=True, may_write=key.scope == "write", key=key)
+            return Caller(key.tenant, has_key=True, may_write=key.scope != "read", key=key)
         if self._requirement.is_known_to_hold or _is_ours(secret):
             is_proxied = request.scope["path"].startswith("/proxy")
             header = "X-Hippostream-Key: KEY" if is_proxied else "Authorization: Bearer KEY"

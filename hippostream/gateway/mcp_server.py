@@ -29,7 +29,8 @@ from hippostream.schemas import (
     Trajectory,
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
-from hippostream.schemas.inputs import RecallRequest, Submitted
+from hippostream.schemas.inputs import RecallRequest
+from hippostream.schemas.submitted import Submitted
 from hippostream.schemas.wire import validate
 from hippostream.settings import Settings
 

@@ -1,12 +1,14 @@
 """The one test behind every lesson and every value in it: do different people's runs agree?"""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from hippostream.actions.calls import tool_family
 from hippostream.lessons.evidence import SLOT, TOPIC_LENGTH, Episode, Row, Shape
 from hippostream.lessons.history import History
+from hippostream.lessons.rules import Written
+from hippostream.schemas.lessons import is_learned
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import are_at_least
 from hippostream.privacy.vocabulary import words_in
@@ -18,12 +20,16 @@ Rows = Collection[Row[Any]]
 
 @dataclass(frozen=True)
 class Policy:
-    """What an operator keeps out of advice."""
+    """What people put into advice, and keep out of it."""
 
     min_runs: int = 2
     past_refusals: bool = False
     muted: Collection[str] = ()
     """The ids of lessons, and the names of tools."""
+    written: Mapping[str, Written] = field(default_factory=dict)
+    """Rules and edits, by the ids of their lessons."""
+    review: bool = False
+    """Whether learned lessons wait for a person's approval."""
 
     def shows(self, action: Shape) -> bool:
         is_permitted = not action.risk or (action.risk == "bypass" and self.past_refusals)
@@ -31,7 +37,8 @@ class Policy:
 
     def mutes_lesson(self, lesson_id: str) -> bool:
         """The opening of an id, which is its topic, mutes every lesson on that error or call."""
-        return lesson_id in self.muted or lesson_id[:TOPIC_LENGTH] in self.muted
+        topic = lesson_id[:TOPIC_LENGTH] if is_learned(lesson_id) else lesson_id
+        return lesson_id in self.muted or topic in self.muted
 
     def mutes(self, tool: str) -> bool:
         return tool_family(tool) in map(tool_family, self.muted)

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 from itertools import takewhile
 from statistics import mean
 
@@ -29,6 +30,9 @@ class Fix(Lesson):
     """A call that has all of these has had the fix. A dead end has none."""
     remedy: str = ""
     """The sentence that says what worked."""
+
+    def edited(self, text: str) -> Self:
+        return replace(super().edited(text), remedy=text)
 
 
 @dataclass(frozen=True)

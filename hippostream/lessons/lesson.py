@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from hippostream.lessons.evidence import Row
 from hippostream.schemas import AdviceItem
 from hippostream.schemas.fields import digest
 
-Kind = Literal["fix", "precondition", "practice"]
+Kind = Literal["fix", "precondition", "practice", "rule"]
 
 ID_LENGTH = 24
 
@@ -41,6 +41,11 @@ class Lesson:
     """The fix that its text names."""
     at_failure: str = ""
     """Its text for a run that has the error before it, if that is shorter."""
+    is_copied: bool = False
+    """Its runs only copied its command from a result, so a stranger may have written it."""
+
+    def edited(self, text: str) -> Self:
+        return replace(self, text=text, at_failure="", includes=None)
 
     @property
     def ids(self) -> list[str]:

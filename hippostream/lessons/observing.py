@@ -25,6 +25,7 @@ from hippostream.lessons.history import Attempt, History
 from hippostream.lessons.jobs import job_of
 from hippostream.lessons.tables import names_in, tables_in
 from hippostream.schemas import Group
+from hippostream.schemas.lessons import is_learned
 from hippostream.text.keywords import words_beside_codes
 
 _MOST_ERRORS, _MOST_JOBS, _MOST_USES = 64, 128, 6
@@ -41,7 +42,7 @@ def evidence_of(
     """`told` has the step at which the run was told each lesson, or as a control was not."""
     mark_corrections(history)
     told = told or {}
-    heard = () if group == "control" else tuple(sorted(told))
+    heard = () if group == "control" else tuple(sorted(filter(is_learned, told)))
     heard_of = {lesson_id[:TOPIC_LENGTH] for lesson_id in heard}
     episodes = _episodes(history)
     usages = _usages(history, [each.action for e in episodes.values() for each in e.remedies])

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -21,6 +21,11 @@ from hippostream.lessons.fixes import Fix, Fixes
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.practices import common_jobs, practice_of, way_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
+from hippostream.lessons.rules import Searchable
+from hippostream.lessons.standing import ACTIVE, KEEPS_FAILING, ON_TRIAL, Standing, after_trial, chosen_standing
+from hippostream.runs.model import Step
+from hippostream.schemas import Trigger
+from hippostream.schemas.lessons import is_learned
 from hippostream.lessons.source import EvidenceSource
 from hippostream.lessons.tables import Like, choice_among, keeps_failing, tables_of, warning_of
 from hippostream.lessons.trials import trials_of
@@ -41,6 +46,22 @@ class Playbook:
     agreement: Agreement
     own_run: str | None = None
     """The asking run, which may be in the memory already, and is no evidence for itself."""
+    is_in_trial: bool = False
+    """Whether the asking run is on either side of a trial, and so may be told rules on trial."""
+    withheld: dict[str, Standing] = field(default_factory=dict)
+    """By their ids, the lessons that were found and then left out."""
+
+    async def rules(self, trigger: Trigger, steps: Sequence[Step] = ()) -> list[Lesson]:
+        """Returns the rules for this moment, with those of the scope itself first."""
+        calls, written = [*map(Searchable, steps)], self.agreement.policy.written.values()
+        found = [
+            each
+            for each in written
+            if each.trigger == trigger and each.is_a_rule_in(self.scope)
+            if trigger == "start" or any(call.meets(each.when) for call in calls)
+        ]
+        found.sort(key=lambda each: each.scope != self.scope)
+        return await self.active(each.as_rule() for each in found)
 
     async def fix(
         self, topics: Sequence[str], slots: Sequence[str] = (), lead: str | None = None
@@ -109,16 +130,16 @@ class Playbook:
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
         if found := [each for each in (*practices, await self._way(like)) if each]:
-            # A fix that is muted or has lapsed must not come back as a practice.
+            # A fix that is muted, edited or has lapsed must not come back as a practice.
             fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
-            active = await self.active(fixes)
-            kept_out = {trait.name for fix in fixes if fix not in active for trait in fix.traits}
+            active = {fix.id for fix in await self.active(fixes) if self.edited(fix) is fix}
+            kept_out = {trait.name for fix in fixes if fix.id not in active for trait in fix.traits}
             kept_out |= {trait.name for error in errors for trait in error.lately_in_vain}
             lessons += [each for each in found if kept_out.isdisjoint(each.jobs)]
         return await self.active(lessons)
 
     async def about(self, subject: str) -> list[Lesson]:
-        """Returns the lessons that are drawn from a topic, also those that are muted or retired."""
+        """Returns the lessons that are drawn from a topic, in any state and as they were learned."""
         [rows] = (await self.read([subject])).values()
         if subject[0] == Family.CALL:
             return list(filter(None, [practice_of(subject, rows, self.agreement)]))
@@ -128,7 +149,8 @@ class Playbook:
         lessons: list[Lesson] = [*islice(fixes.best_first(), _MOST_RIVALS)]
         fix = await self._first_active(fixes.best_first())
         # Of two fixes that conflict, the second counts only while the first is kept out.
-        lessons = lessons[: lessons.index(fix) + 1] if fix in lessons else lessons
+        ids = [each.id for each in lessons]
+        lessons = lessons[: ids.index(fix.id) + 1] if fix and fix.id in ids else lessons
         jobs = {row.seen.job_topic for row in rows if row.seen.call.job}
         for job, usages in (await self.read(sorted(jobs))).items():
             lessons += Preconditions(job, usages, fixes, fix).best_first()
@@ -194,19 +216,29 @@ class Playbook:
         }
 
     async def active(self, lessons: Iterable[L]) -> list[L]:
-        """Leaves out those that are muted or retired."""
-        policy = self.agreement.policy
-        kept = [e for e in lessons if not policy.mutes_lesson(e.id) and not policy.mutes(e.tool)]
-        retired = await self.retired([each.id for each in kept]) if kept else set()
-        return [each for each in kept if each.id not in retired]
-
-    async def retired(self, lesson_ids: Collection[str]) -> set[str]:
-        harmful = {
-            id_
-            for id_, its in (await trials_of(self.evidence, lesson_ids)).items()
-            if its.shows_harm
+        """Returns those that the asking run may be told, as people have edited them."""
+        standings = await self.standings(lessons := list(lessons))
+        out = {
+            id_: its
+            for id_, its in standings.items()
+            if its.state != "active" and not (its == ON_TRIAL and self.is_in_trial)
         }
-        return harmful | await self.evidence.retired(lesson_ids)
+        self.withheld.update(out)
+        return [self.edited(each) for each in lessons if each.id not in out]
+
+    def edited(self, lesson: L) -> L:
+        written = self.agreement.policy.written.get(lesson.id)
+        return lesson.edited(written.text) if written and written.text else lesson
+
+    async def standings(self, lessons: Sequence[Lesson]) -> dict[str, Standing]:
+        """Only people end a rule that they have made active, so that takes no read."""
+        found = {each.id: chosen_standing(each, self.agreement.policy) for each in lessons}
+        learned = [id_ for id_, its in found.items() if its == ACTIVE and is_learned(id_)]
+        on_trial = [id_ for id_, its in found.items() if its == ON_TRIAL]
+        for id_, trial in (await trials_of(self.evidence, learned + on_trial)).items():
+            found[id_] = after_trial(found[id_], trial)
+        failing = await self.evidence.retired(learned) if learned else ()
+        return found | dict.fromkeys(failing, KEEPS_FAILING)
 
     async def _pitfall(self, fixes: Fixes, *, is_common: bool) -> list[Lesson]:
         """A rare error is worth a line at the start only if it can be foreseen."""
@@ -224,6 +256,6 @@ class Playbook:
 
     async def _first_active(self, fixes: Iterable[Fix]) -> Fix | None:
         for fix in fixes:
-            if await self.active([fix]):
-                return fix
+            if active := await self.active([fix]):
+                return active[0]
         return None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hippostream.intervals import Estimate, gain, share_of
 from hippostream.lessons.evidence import trial_topic
 from hippostream.lessons.source import EvidenceSource
+from hippostream.lessons.weights import TRIAL_RUNS
 from hippostream.schemas import Group
 
 _GROUPS: tuple[Group, Group] = "memory", "control"
@@ -30,6 +31,12 @@ class Trial(NamedTuple):
     @property
     def shows_harm(self) -> bool:
         return self.saved is not None and self.saved.high < 0
+
+    @property
+    def is_won(self) -> bool:
+        """A trial is looked at after every run, so a few lucky ones must not decide it."""
+        is_large = min(self.told, self.control) >= TRIAL_RUNS
+        return is_large and self.saved is not None and self.saved.low > 0
 
 
 async def trials_of(evidence: EvidenceSource, lesson_ids: Collection[str]) -> dict[str, Trial]:

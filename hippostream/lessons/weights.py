@@ -25,6 +25,9 @@ CONTRADICTIONS = 2
 START_SHARE = 0.15
 """So many of a scope's runs must meet an error for its fix to be given at the start."""
 
+TRIAL_RUNS = 30
+"""A rule wins its trial only once each side has so many runs."""
+
 LIKE_TASK = 0.5
 """Two tasks are alike if they share so much of their words, of which the rarer weigh more."""
 

@@ -36,7 +36,9 @@ def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
         "stream-worker": role(
             t.streamed, (*results, t.journal, t.trajectories), map(t.stream_group, t.streamed)
         ),
-        "query-worker": role([t.problems], (*results, t.answers, t.feedback), [t.query_group])
+        "query-worker": role(
+            [t.problems], (*results, t.answers, t.feedback, t.lessons), [t.query_group]
+        )
         + _for_replies(settings.reply_topics),
         "client": role(t.outputs, t.inputs) + for_keys,
         "operator": role((*t.outputs, *t.replayed), (*t.inputs, t.journal)) + for_upkeep,

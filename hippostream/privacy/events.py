@@ -7,7 +7,8 @@ from typing import Any, TypeVar, cast
 import orjson
 
 from hippostream.privacy.redaction import Redactor
-from hippostream.schemas import Document, Problem, Refusal, Trajectory
+from hippostream.schemas import Document, Problem, Refusal, Trajectory, WrittenLesson
+from hippostream.schemas.limits import MAX_RULE_CHARS
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.wire import check_depth, parse_object, validate
 
@@ -27,6 +28,12 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
         source = source.model_copy(update={"id": event.source_id}) if counts else event
         return cast(E, source), counts
     counts = Counter()
+    if isinstance(event, WrittenLesson):
+        written = redactor.value(event.model_dump(include={"text", "when", "metadata"}), counts)
+        written["when"] = event.when and event.when.model_copy(update=written["when"])
+        written["text"] = event.text and written["text"][:MAX_RULE_CHARS]  # a mask may be longer
+        safe = event.model_copy(update=written | {"id": event.lesson_id})
+        return (cast(E, safe) if counts else event), counts
     texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
     if isinstance(event, Problem) and event.conversation:
         pairs = zip(event.conversation, texts["conversation"], strict=True)

@@ -25,7 +25,10 @@ from hippostream.schemas import (
     Retraction,
     Topics,
     Trajectory,
+    WrittenLesson,
 )
+from hippostream.memory.model.revisions import revision_of
+from hippostream.privacy.events import masked as masked_event
 from hippostream.schemas.wire import describe, misspelt_tenant
 
 JOURNAL_KIND = "journal"
@@ -90,6 +93,11 @@ def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Acce
         if isinstance(event, Retraction):
             change = change_of(event, record.logged_at)
             return Accepted(record, model.kind, event.id or event.source_id, change, warnings)
+        if isinstance(event, WrittenLesson):
+            lesson, counts = masked_event(event, memory.redactor)
+            counts.update(Remarks.on(record).masked)
+            revision = revision_of(lesson, record.logged_at)
+            return Accepted(record, model.kind, revision.lesson_id, revision, warnings, counts)
         masked, counts = memory.redactor.source(event)
         offset_counts = memory.format_1_offsets.is_beyond(
             (record.topic, record.partition), record.offset
@@ -104,7 +112,11 @@ def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Acce
     return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)
 
 
-def _model(topics: Topics, record: Record) -> type[Trajectory | Document | Retraction]:
+def _model(
+    topics: Topics, record: Record
+) -> type[Trajectory | Document | Retraction | WrittenLesson]:
     if record.topic == topics.retractions:
         return Retraction
+    if record.topic == topics.lessons:
+        return WrittenLesson
     return Document if record.topic == topics.documents else Trajectory

@@ -1,5 +1,5 @@
 {{- $namespace := .Values.settings.HIPPOSTREAM_NAMESPACE }}
-{{- $topics := dict "query-worker" (list "problems") "stream-worker" (list "trajectories" "documents" "feedback" "retractions" "journal") }}
+{{- $topics := dict "query-worker" (list "problems") "stream-worker" (list "trajectories" "documents" "feedback" "retractions" "lessons" "journal") }}
 {{- range $role, $own := .Values.roles }}
 {{- if and $.Values.keda.enabled $own.enabled $own.lagThreshold }}
 ---

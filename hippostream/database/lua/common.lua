@@ -46,7 +46,7 @@ end
 local function verdict_keys()
   return {
     verdicts = KEYS[1], marks = KEYS[2], pardons = KEYS[3], tally = KEYS[4], floor = KEYS[5],
-    mutings = KEYS[6], owners = KEYS[7], shadowed = KEYS[8],
+    mutings = KEYS[6], owners = KEYS[7], shadowed = KEYS[8], revisions = KEYS[9],
   }
 end
 

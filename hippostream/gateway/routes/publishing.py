@@ -1,4 +1,4 @@
-"""The routes that publish sources, feedback and retractions."""
+"""The routes that publish sources, feedback, retractions and lessons."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -15,8 +15,8 @@ from hippostream.gateway.access import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes
-from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory
-from hippostream.schemas.inputs import Submitted, subject_of
+from hippostream.schemas import Document, Feedback, Receipt, Retraction, Trajectory, WrittenLesson
+from hippostream.schemas.submitted import Submitted, subject_of
 from hippostream.schemas.wire import validate
 
 MAX_BATCH = 1000
@@ -25,6 +25,7 @@ MODELS: dict[str, type[Submitted]] = {
     "documents": Document,
     "feedback": Feedback,
     "retractions": Retraction,
+    "lessons": WrittenLesson,
 }
 
 router = APIRouter(tags=["publishing"])
@@ -56,6 +57,8 @@ def _route(model: type[Submitted]) -> Callable[..., Awaitable[Result]]:
         timeout: Timeout = 60,
     ) -> Result:
         """One event, or a list. If any is invalid, none is published."""
+        if model is WrittenLesson and not caller.is_admin:
+            raise HttpError(403, "not_admin", "lessons are written with a key of the scope admin")
         events = await asyncio.to_thread(
             _events, model, body, caller, client.settings.control_share
         )

@@ -19,7 +19,7 @@ from hippostream.importer.containers.prose import part_id
 from hippostream.importer.parts import surplus_parts
 from hippostream.importer.upload import Upload, Uploaded
 from hippostream.schemas import Receipt, encode
-from hippostream.schemas.inputs import Submitted
+from hippostream.schemas.submitted import Submitted
 from hippostream.schemas.wire import check_depth, check_size, validate
 
 router = APIRouter(tags=["publishing"])

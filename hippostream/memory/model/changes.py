@@ -12,6 +12,7 @@ from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Document, Group, Retraction, Trajectory
 from hippostream.schemas.fields import ItemId, Milliseconds, Name, digest, epoch_ms
 from hippostream.schemas.inputs import Event
+from hippostream.schemas.lessons import LessonState, When
 
 Source = StoredTrajectory | StoredDocument
 
@@ -107,6 +108,23 @@ class Muting(_Change):
     muted: bool
 
 
+class Revision(_Change):
+    """Sets those fields of a rule, or of a learned lesson, that it has."""
+
+    type: Literal["revision"] = "revision"
+    lesson_id: ItemId
+    time: Milliseconds
+    text: str | None = None
+    scope: str | None = None
+    when: When | None = None
+    state: LessonState | None = None
+    on_trial: bool | None = None
+    is_proposal: Literal[True] | None = None
+    source_ids: list[Name] | None = None
+    owner: Name | None = None
+    """The pseudonym of the data subject with whom it is forgotten."""
+
+
 class Descent(_Change):
     """A trajectory was learned from a source, or a source holds a data subject's data.
 
@@ -148,7 +166,8 @@ class Format1Offsets(_Change):
 
 
 SourceChange = Arrival | Tombstone | Expiry | Ruling
-Change = SourceChange | Verdict | Pardon | Muting | Descent | Removal | Exclusion | Format1Offsets
+Opinion = Verdict | Pardon | Muting | Revision
+Change = SourceChange | Opinion | Descent | Removal | Exclusion | Format1Offsets
 
 _ADAPTER: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="type")])
 

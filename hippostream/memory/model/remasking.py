@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hippostream.memory.model.changes import Arrival, Change
+from hippostream.memory.model.changes import Arrival, Change, Revision
 from hippostream.privacy.redaction import Redactor
 
 _TEXTS = {
@@ -20,6 +20,9 @@ _TEXTS = {
 
 def remasked(change: Change, redactor: Redactor) -> Change:
     """A change that holds no secret stays as it is, and so do the ids of its items."""
+    if isinstance(change, Revision):
+        texts = redactor.value(change.model_dump(include={"text", "when"}), Counter())
+        return Revision.model_validate(change.model_dump() | texts)
     if not isinstance(change, Arrival):
         return change
     source, counts = change.source, Counter[str]()

@@ -1,6 +1,6 @@
 """Reads one generation of the memory."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import orjson
 from pydantic import BaseModel
@@ -9,8 +9,8 @@ from hippostream.database import Database
 from hippostream.database.connections import RedisCall
 from hippostream.database.keys import GraphKeys, Keys, ShardKeys
 from hippostream.lessons.agreement import Agreement, Policy
-from hippostream.lessons.evidence import TOPIC_LENGTH, Family
-from hippostream.lessons.lesson import ID_LENGTH, Lesson
+from hippostream.lessons.evidence import TOPIC_LENGTH
+from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.playbook import Playbook
 from hippostream.memory.model.changes import Muting, Source, Verdict
 from hippostream.memory.model.document import Passage, StoredDocument
@@ -28,6 +28,9 @@ from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Recalled
 from hippostream.schemas.inputs import pseudonym_of
+from hippostream.schemas.lessons import is_learned
+from hippostream.lessons.rules import Written
+from hippostream.memory.model.revisions import written_from
 
 _SAMPLED = 20
 
@@ -95,7 +98,7 @@ class Store:
         return await self._lesson(tenant, item_id)
 
     async def _lesson(self, tenant: str, lesson_id: str) -> Recalled | None:
-        if len(lesson_id) != ID_LENGTH or lesson_id[0] in (Family.COUNT, Family.WORD):
+        if not is_learned(lesson_id):
             return None
         playbook = Playbook(self.evidence(tenant), "", Agreement(Policy()))
         [(topic, rows)] = (await playbook.read([lesson_id[:TOPIC_LENGTH]])).items()
@@ -106,8 +109,12 @@ class Store:
         lesson = next(found, Lesson(lesson_id, "practice", "A lesson of like tasks.", rows, ""))
         return Recalled(**lesson.as_item(lesson.text).model_dump(), score=0)
 
-    async def holds_all(self, tenant: str, source_ids: Sequence[str]) -> bool:
-        return all(head.live for head in (await self.heads.get(tenant, source_ids)).values())
+    async def holds_all(
+        self, tenant: str, source_ids: Sequence[str], may_lack: Collection[str] = ()
+    ) -> bool:
+        """Those in `may_lack` only must not have been retracted."""
+        heads = (await self.heads.get(tenant, source_ids)).items()
+        return all(head.live or (id_ in may_lack and not head.retracted) for id_, head in heads)
 
     async def has_forgotten(self, tenant: str, data_subject: str, begun_at: int) -> bool:
         """Whether this person has been forgotten since that time."""
@@ -118,6 +125,11 @@ class Store:
         """Items' ids and tools' names."""
         held = await self.database.read("HVALS", self.keys.verdicts(tenant).mutings)
         return {each.target for each in map(Muting.model_validate_json, held) if each.muted}
+
+    async def written(self, tenant: str) -> Mapping[str, Written]:
+        """Returns the rules and the edits, by the ids of their lessons."""
+        held = await self.database.read("HVALS", self.keys.verdicts(tenant).revisions)
+        return written_from(tuple(held))
 
     async def verdict(self, tenant: str, problem_id: str) -> Verdict | None:
         held = await self.database.read("HGET", self.keys.verdicts(tenant).verdicts, problem_id)

@@ -1,4 +1,4 @@
-"""The verdicts and the mutings of one generation, and the ranking that they shape."""
+"""The verdicts, mutings and written lessons of one generation, and the ranking that they shape."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import Keys
-from hippostream.memory.model.changes import Muting, Pardon, Verdict, dump_change
+from hippostream.memory.model.changes import Muting, Opinion, Pardon, Revision, Verdict, dump_change
+from hippostream.memory.model.revisions import FIELDS, field_of
 from hippostream.memory.model.utility import Tally, Trial, Utility
 from hippostream.schemas import ReceiptStatus
 
@@ -32,7 +33,7 @@ class VerdictStore:
     database: Database
     keys: Keys
 
-    async def apply(self, changes: Sequence[Verdict | Pardon | Muting]) -> list[ReceiptStatus]:
+    async def apply(self, changes: Sequence[Opinion]) -> list[ReceiptStatus]:
         tenants = {change.tenant for change in changes}
         calls = [command(self.keys.tenants, "SADD", tenant) for tenant in tenants]
         for change in changes:
@@ -40,15 +41,13 @@ class VerdictStore:
             match change:
                 case Verdict():
                     calls.append(RedisCall("verdicts/judge", keys, [text]))
-                case Pardon():
-                    calls.append(
-                        RedisCall("verdicts/keep_latest", keys, [text, "pardons", change.item_id])
-                    )
-                case Muting():
-                    calls.append(
-                        RedisCall("verdicts/keep_latest", keys, [text, "mutings", change.target])
-                    )
+                case _:
+                    calls.append(RedisCall("verdicts/keep_latest", keys, [text, *_place(change)]))
         return (await self.database.run(calls, durably=True))[len(tenants) :]
+
+    async def drop_written(self, tenant: str, lesson_id: str) -> None:
+        fields, key = [f"{name}:{lesson_id}" for name in FIELDS], self.keys.verdicts(tenant).revisions
+        await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
 
     async def weighed(self, tenant: str, items: list[T]) -> list[T]:
         """In order of score and utility together, without those that are retired."""
@@ -82,11 +81,12 @@ class VerdictStore:
     async def with_and_without_items(self, tenant: str) -> Trial:
         return Trial.of(await self._tally(tenant, "recalled"), await self._tally(tenant, "unaided"))
 
-    async def as_changes(self, tenant: str) -> AsyncIterator[Verdict | Pardon | Muting]:
+    async def as_changes(self, tenant: str) -> AsyncIterator[Opinion]:
         keys = self.keys.verdicts(tenant)
         for model, key in (
             (Pardon, keys.pardons),
             (Muting, keys.mutings),
+            (Revision, keys.revisions),
             (Verdict, keys.verdicts),
         ):
             async for page in self.database.scan("hscan", key):
@@ -121,13 +121,13 @@ class VerdictStore:
         return sum(await self.database.run(calls, durably=True))
 
     async def shadowed(self, tenant: str) -> int:
-        """As a head's `shadowed`, for all of the tenant's verdicts, pardons and mutings."""
+        """As a head's `shadowed`, for all of the tenant's opinions."""
         return int(await self.database.read("GET", self.keys.verdicts(tenant).shadowed) or 0)
 
     async def review(self, tenant: str) -> None:
         """Take out what lies below the tenant's floor."""
         keys = self.keys.verdicts(tenant)
-        for name in ("verdicts", "pardons", "mutings"):
+        for name in ("verdicts", "pardons", "mutings", "revisions"):
             async for page in self.database.scan("hscan", getattr(keys, name)):
                 call = RedisCall("verdicts/forget_verdicts", keys, [name, *page], when_full=True)
                 await self.database.run([call], durably=True)
@@ -147,6 +147,13 @@ class VerdictStore:
             item_id: Utility.among(everything, _tally(pair))
             for item_id, pair in zip(item_ids, orjson.loads(counts), strict=True)
         }
+
+
+def _place(change: Pardon | Muting | Revision) -> tuple[str, str]:
+    """Returns the name of its hash, and its field there."""
+    if isinstance(change, Revision):
+        return "revisions", f"{field_of(change)}:{change.lesson_id}"
+    return ("mutings", change.target) if isinstance(change, Muting) else ("pardons", change.item_id)
 
 
 def _tally(pair: Sequence[Any]) -> Tally:

@@ -18,12 +18,14 @@ from hippostream.memory.model.changes import (
     Muting,
     Pardon,
     Removal,
+    Revision,
     Ruling,
     SourceChange,
     Tombstone,
     Verdict,
 )
 from hippostream.memory.model.document import StoredDocument
+from hippostream.memory.model.revisions import head_name, lesson_named, links_of, parts_of
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
@@ -80,6 +82,8 @@ class Writer:
                 return await self._judge(changes)
             case Pardon() | Muting():
                 return await self._store.verdicts.apply(changes)
+            case Revision():
+                return [await self._revise(revision) for revision in changes]
             case Removal():
                 return [await self._remove(removal) for removal in changes]
             case Descent():
@@ -127,6 +131,20 @@ class Writer:
         forgotten = await self._forgetting.turn_away(verdicts)
         return ["retracted" if f else status for f, status in zip(forgotten, statuses, strict=True)]
 
+    async def _revise(self, revision: Revision) -> ReceiptStatus:
+        """It is written before its head is read, and a tombstone before the lesson is dropped.
+
+        So whichever comes second sees the other.
+        """
+        tenant, lesson_id, store = revision.tenant, revision.lesson_id, self._store
+        await self._link(links_of(revision))
+        statuses = await store.verdicts.apply(list(parts_of(revision)))
+        [held] = await store.heads.read([(tenant, head_name(lesson_id))])
+        if held.head.retracted:
+            await store.verdicts.drop_written(tenant, lesson_id)
+            return "retracted"
+        return "applied" if "applied" in statuses else next(iter(statuses), "duplicate")
+
     async def _link(self, links: list[Descent]) -> None:
         """A link is written before its ends are read, and a tombstone before the links are.
 
@@ -161,6 +179,8 @@ class Writer:
         await store.answers.drop_citing(*held.identity, head)
         await store.runs.drop_citing(*held.identity)
         await store.spans.drop(*held.identity)
+        if head.retracted and (lesson_id := lesson_named(held.identity[1])):
+            await store.verdicts.drop_written(held.identity[0], lesson_id)
         return list(filter(None, map(head.orphaning, await store.lineage.children(*held.identity))))
 
     async def _remove(self, removal: Removal) -> ReceiptStatus:

@@ -1,5 +1,5 @@
 #!lua
--- Of the named verdicts, pardons or mutings, removes those that lie below the tenant's floor.
+-- Of the named entries of one of the verdicts' hashes, removes those below the tenant's floor.
 local keys, hash = verdict_keys(), ARGV[1]
 for i = 2, #ARGV do
   local held = redis.call('HGET', keys[hash], ARGV[i])

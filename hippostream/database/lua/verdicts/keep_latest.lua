@@ -1,5 +1,6 @@
 #!lua
--- Keeps the latest pardon of an item, or the latest muting of a target. Returns a status.
+-- Keeps the latest pardon of an item, muting of a target or revision of a lesson's field.
+-- Returns a status.
 local keys, offered, hash, name = verdict_keys(), unpack(ARGV)
 local new = cjson.decode(offered)
 
