@@ -18,7 +18,7 @@ from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Muting, Pardon, Source
 from hippostream.memory.recall.scope import OptionsWithReader, Reader
 from hippostream.memory.store.store import Stats, Store
-from hippostream.operations import connection, lists
+from hippostream.operations import connection, lists, playbook
 from hippostream.operations.inspection import (
     Answered,
     Influenced,
@@ -48,12 +48,14 @@ from hippostream.schemas import (
     Receipt,
     Retraction,
     Trajectory,
+    WrittenLesson,
     encode,
 )
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms, time_at
 from hippostream.schemas.inputs import PAGE_SIZE, SourceKind
 from hippostream.schemas.submitted import Submitted, subject_of
+from hippostream.schemas.lessons import LessonState, is_learned
 from hippostream.schemas.limits import MAX_RECALLED
 from hippostream.schemas.wire import check_tenant
 from hippostream.telemetry.tracing import trace_headers
@@ -253,6 +255,38 @@ class Client(Upkeep):
             raise ValueError(f"limit must be from 1 to {MAX_RECALLED}")
         return await (await self.advisor()).failures(tenant, tool, limit)
 
+    async def lessons(
+        self,
+        *,
+        tenant: str = DEFAULT_TENANT,
+        scope: str | None = None,
+        state: LessonState | None = None,
+        limit: int = PAGE_SIZE,
+        cursor: str | None = None,
+    ) -> playbook.LessonPage:
+        """A page of one scope's lessons, or of all. Rules come first, and then the best."""
+        memory = await self.memory()
+        entries = await memory.read_whole(playbook.all_lessons, self.settings, tenant, scope)
+        return playbook.page_of(entries or [], state, limit, cursor)
+
+    async def lesson(
+        self, lesson_id: str, *, tenant: str = DEFAULT_TENANT
+    ) -> playbook.LessonReport | None:
+        """A lesson with its evidence, and with the runs that were told of it."""
+        memory = await self.memory()
+        return await memory.read_whole(playbook.lesson_report, self.settings, tenant, lesson_id)
+
+    async def write_lesson(
+        self, lesson: WrittenLesson, *, timeout: float | None = DEFAULT_TIMEOUT
+    ) -> Receipt:
+        """Publish a rule or an edit, and wait for its receipt. Advice follows it from then on."""
+        await self.memory()  # in which the scope of a learned lesson is looked up
+        return await self.submit(lesson, timeout=timeout)
+
+    async def preview(self, rule: WrittenLesson) -> playbook.Preview:
+        """Where a rule would have been given in the latest runs. Nothing is saved."""
+        return await (await self.memory()).read_whole(playbook.preview, rule) or playbook.Preview()
+
     async def mute(
         self,
         target: str,
@@ -365,6 +399,8 @@ class Client(Upkeep):
 
         A client that has never used Redis does not begin to, and no outage of Redis stops an event.
         """
+        if isinstance(event, WrittenLesson):
+            return await self._with_its_scope(event)
         if not (self._memory and isinstance(event, Trajectory) and event.id and event.messages):
             return event
         runs, tenant, run_id = self._memory.runs, event.tenant, event.id
@@ -378,3 +414,13 @@ class Client(Upkeep):
                     [begun_at] = await runs.beginnings.get(tenant, [run_id])
                     noted["begun_at"] = begun_at and time_at(begun_at)
         return event.model_copy(update=noted)
+
+    async def _with_its_scope(self, edit: WrittenLesson) -> WrittenLesson:
+        """An edit may outlive the runs that alone know its lesson's scope."""
+        if not (self._memory and edit.text and is_learned(edit.lesson_id)):
+            return edit
+        scope = None
+        with suppress(Outage):
+            async with answering_within(self.settings.timings.run_lookup_patience, "Redis"):
+                scope = await self._memory.read(playbook.scope_of, edit.tenant, edit.lesson_id)
+        return edit if scope is None else edit.model_copy(update={"scope": scope})

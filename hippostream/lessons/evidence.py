@@ -3,6 +3,7 @@
 These are tuples, which are stored as compact JSON arrays. So a change here changes the format.
 """
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -12,6 +13,7 @@ from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import Person
 from hippostream.schemas import Group, Outcome
 from hippostream.schemas.fields import digest
+from hippostream.schemas.lessons import is_learned
 
 T = TypeVar("T")
 
@@ -62,7 +64,7 @@ def repaired_topic(kind: str) -> str:
     return topic(Family.COUNT, "repaired", kind)
 
 
-def trial_topic(lesson_id: str, group: Group, *, met: bool) -> str:
+def trial_topic(lesson_id: str, group: Group | None, *, met: bool) -> str:
     return topic(Family.COUNT, lesson_id, group, met)
 
 
@@ -153,6 +155,14 @@ class Summary(NamedTuple):
 Observation = Episode | Usage | Summary | None
 
 
+class Telling(NamedTuple):
+    """A run was told a lesson, or as a control would have been."""
+
+    step: int
+    met: bool
+    """Whether it then met the lesson's error, or after a rule, any setback."""
+
+
 class Evidence(NamedTuple):
     person: Person
     told: tuple[str, ...]
@@ -164,6 +174,21 @@ class Evidence(NamedTuple):
     """The topics under which the run is only listed."""
     failures: dict[str, tuple[str, int]]
     """For the topic of each kind of error, its tool and how many calls gave it."""
+    tellings: Mapping[str, Telling] = {}
+    """By the ids of the lessons."""
+
+    def tellings_after(self, outcome: Outcome) -> dict[str, Telling]:
+        """A rule may be about what no call shows, so it is judged by an outcome that is known."""
+        return {
+            id_: each
+            if outcome == "unknown" or is_learned(id_)
+            else each._replace(met=outcome == "incorrect")
+            for id_, each in self.tellings.items()
+        }
+
+    def trial_topics(self, group: Group | None, outcome: Outcome) -> list[str]:
+        tellings = self.tellings_after(outcome).items()
+        return [trial_topic(id_, group, met=each.met) for id_, each in tellings]
 
     @property
     def subjects(self) -> list[str]:

@@ -19,7 +19,7 @@ from hippostream.lessons.evidence import (
     repaired_topic,
     told_topic,
     topic,
-    trial_topic,
+    Telling,
 )
 from hippostream.lessons.history import Attempt, History
 from hippostream.lessons.jobs import job_of
@@ -53,12 +53,6 @@ def evidence_of(
     queries = [(tool, action) for tool, action in done if action.language == "sql"]
     tables = tables_in([action for _, action in queries])
     summary = Summary(tuple(episodes), worked, tables, queries[0][0] if queries else "", len(words))
-    trial = [
-        trial_topic(id_, group, met=_met_later(history, id_[:TOPIC_LENGTH], step))
-        for id_, step in told.items()
-        if group
-    ]
-
     failures = {
         name: each
         for name, each in episodes.items()
@@ -75,8 +69,9 @@ def evidence_of(
         episodes={filed(name): each for name, each in episodes.items()},
         usages={filed(name): each for name, each in usages.items()},
         summaries={topic(Family.RUN, history.scope): summary},
-        marks=(*trial, *repaired, *(words if worked or summary.tables else ())),
+        marks=(*repaired, *(words if worked or summary.tables else ())),
         failures={name: (each.call.tool, len(each.steps)) for name, each in failures.items()},
+        tellings={id_: Telling(n, _met_later(history, id_, n)) for id_, n in sorted(told.items())},
     )
 
 
@@ -161,10 +156,12 @@ def _could_be_a_practice(action: Action) -> bool:
     return action.is_harmless and action.effect is not Effect.READS and not is_routine
 
 
-def _met_later(history: History, its_topic: str, step: int) -> bool:
+def _met_later(history: History, lesson_id: str, step: int) -> bool:
     """Whether the run met a lesson's error, or failed at its job, after it was told of it."""
     return any(
-        its_topic in (*history.error_topics(each), history.job_topic(each, job_of(each.culprit)))
+        not is_learned(lesson_id)
+        or lesson_id[:TOPIC_LENGTH]
+        in (*history.error_topics(each), history.job_topic(each, job_of(each.culprit)))
         for each in history.attempts
         if each.setback and each.position >= step
     )

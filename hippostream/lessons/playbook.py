@@ -54,12 +54,7 @@ class Playbook:
     async def rules(self, trigger: Trigger, steps: Sequence[Step] = ()) -> list[Lesson]:
         """Returns the rules for this moment, with those of the scope itself first."""
         calls, written = [*map(Searchable, steps)], self.agreement.policy.written.values()
-        found = [
-            each
-            for each in written
-            if each.trigger == trigger and each.is_a_rule_in(self.scope)
-            if trigger == "start" or any(call.meets(each.when) for call in calls)
-        ]
+        found = [e for e in written if e.is_a_rule_in(self.scope) and e.is_due(trigger, calls)]
         found.sort(key=lambda each: each.scope != self.scope)
         return await self.active(each.as_rule() for each in found)
 

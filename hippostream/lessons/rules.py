@@ -40,6 +40,12 @@ class Written(NamedTuple):
         is_in_scope = scope is None or self.scope in (scope, EVERY_SCOPE)
         return is_in_scope and bool(self.text) and not is_learned(self.id)
 
+    def is_due(self, trigger: Trigger, calls: Sequence["Searchable"]) -> bool:
+        """`calls` are those that the moment is about."""
+        if trigger != self.trigger:
+            return False
+        return trigger == "start" or any(call.meets(self.when) for call in calls)
+
     def as_rule(self) -> "Rule":
         return Rule(self.id, "rule", self.text, (), self.when.tool or "", cited=self.source_ids)
 

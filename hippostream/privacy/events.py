@@ -8,7 +8,9 @@ import orjson
 
 from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Document, Problem, Refusal, Trajectory, WrittenLesson
-from hippostream.schemas.limits import MAX_RULE_CHARS
+from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RULE_CHARS
+from hippostream.schemas import When
+from pydantic import BaseModel
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.wire import check_depth, parse_object, validate
 
@@ -17,6 +19,7 @@ E = TypeVar("E", bound=Event)
 _TEXTS = {"metadata", "problem", "instructions", "expected_answer", "conversation"}
 # These say whose an event is and what it is about, so they must stay as they are.
 _NAMES = {"id", "tenant", "data_subject", "problem_id", "source_id", "scope", "where"}
+_OF_A_RULE = {"text", "when", "metadata"}
 _SOURCES = {model.kind: model for model in (Trajectory, Document)}
 
 
@@ -29,16 +32,21 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
         return cast(E, source), counts
     counts = Counter()
     if isinstance(event, WrittenLesson):
-        written = redactor.value(event.model_dump(include={"text", "when", "metadata"}), counts)
-        written["when"] = event.when and event.when.model_copy(update=written["when"])
-        written["text"] = event.text and written["text"][:MAX_RULE_CHARS]  # a mask may be longer
-        safe = event.model_copy(update=written | {"id": event.lesson_id})
+        safe = event.model_copy(update={"id": event.lesson_id, **masked_rule(event, redactor, counts)})
         return (cast(E, safe) if counts else event), counts
     texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
     if isinstance(event, Problem) and event.conversation:
         pairs = zip(event.conversation, texts["conversation"], strict=True)
         texts["conversation"] = [said.model_copy(update=fields) for said, fields in pairs]
     return (event.model_copy(update=texts) if counts else event), counts
+
+
+def masked_rule(rule: BaseModel, redactor: Redactor, counts: Counter[str]) -> dict[str, Any]:
+    """Returns a rule's texts, masked and still within their limits, as a mask may be longer."""
+    texts: dict[str, Any] = redactor.value(rule.model_dump(include=_OF_A_RULE), counts)
+    if when := texts["when"]:
+        texts["when"] = When(**{name: t and t[:MAX_NAME_LENGTH] for name, t in when.items()})
+    return texts | {"text": texts["text"] and texts["text"][:MAX_RULE_CHARS]}
 
 
 def masked_value(value: bytes, kind: str, redactor: Redactor) -> bytes:

@@ -27,7 +27,7 @@ from hippostream.schemas import (
     Trajectory,
     WrittenLesson,
 )
-from hippostream.memory.model.revisions import revision_of
+from hippostream.memory.model.revisions import revision_of, rule_named
 from hippostream.privacy.events import masked as masked_event
 from hippostream.schemas.wire import describe, misspelt_tenant
 
@@ -90,6 +90,8 @@ def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Acce
         if is_new and event.misspelt_tenant:
             return Refused(record, model.kind, misspelt_tenant(event), would_replay=True)
         warnings = Remarks.warnings_of(event, record)
+        if not isinstance(event, WrittenLesson) and rule_named(event.source_id or ""):
+            raise Refusal("invalid_event", "this id has the form that is kept for rules")
         if isinstance(event, Retraction):
             change = change_of(event, record.logged_at)
             return Accepted(record, model.kind, event.id or event.source_id, change, warnings)

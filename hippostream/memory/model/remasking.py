@@ -3,6 +3,7 @@
 from collections import Counter
 
 from hippostream.memory.model.changes import Arrival, Change, Revision
+from hippostream.privacy.events import masked_rule
 from hippostream.privacy.redaction import Redactor
 
 _TEXTS = {
@@ -21,8 +22,7 @@ _TEXTS = {
 def remasked(change: Change, redactor: Redactor) -> Change:
     """A change that holds no secret stays as it is, and so do the ids of its items."""
     if isinstance(change, Revision):
-        texts = redactor.value(change.model_dump(include={"text", "when"}), Counter())
-        return Revision.model_validate(change.model_dump() | texts)
+        return change.model_copy(update=masked_rule(change, redactor, Counter()))
     if not isinstance(change, Arrival):
         return change
     source, counts = change.source, Counter[str]()

@@ -14,7 +14,7 @@ from hippostream.schemas.lessons import WrittenLesson, is_learned
 
 FIELDS = "text", "scope", "when", "state", "on_trial", "is_proposal", "source_ids"
 
-_HEAD_PREFIX = "written-lesson:"
+_HEAD_PREFIX = "written-rule:"
 
 
 def revision_of(event: WrittenLesson, logged_at: int) -> Revision:
@@ -41,8 +41,10 @@ def head_name(lesson_id: str) -> str:
     return _HEAD_PREFIX + lesson_id
 
 
-def lesson_named(head: str) -> str | None:
-    return head.removeprefix(_HEAD_PREFIX) if head.startswith(_HEAD_PREFIX) else None
+def rule_named(head: str) -> str | None:
+    """Returns the id of the rule whose head this is, if it is one."""
+    lesson_id = head.removeprefix(_HEAD_PREFIX)
+    return None if lesson_id == head or is_learned(lesson_id) else lesson_id
 
 
 def links_of(revision: Revision) -> list[Descent]:

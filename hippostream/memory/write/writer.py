@@ -25,7 +25,7 @@ from hippostream.memory.model.changes import (
     Verdict,
 )
 from hippostream.memory.model.document import StoredDocument
-from hippostream.memory.model.revisions import head_name, lesson_named, links_of, parts_of
+from hippostream.memory.model.revisions import head_name, rule_named, links_of, parts_of
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
@@ -140,7 +140,7 @@ class Writer:
         await self._link(links_of(revision))
         statuses = await store.verdicts.apply(list(parts_of(revision)))
         [held] = await store.heads.read([(tenant, head_name(lesson_id))])
-        if held.head.retracted:
+        if held.head.retracted and rule_named(held.identity[1]):
             await store.verdicts.drop_written(tenant, lesson_id)
             return "retracted"
         return "applied" if "applied" in statuses else next(iter(statuses), "duplicate")
@@ -179,7 +179,7 @@ class Writer:
         await store.answers.drop_citing(*held.identity, head)
         await store.runs.drop_citing(*held.identity)
         await store.spans.drop(*held.identity)
-        if head.retracted and (lesson_id := lesson_named(held.identity[1])):
+        if head.retracted and (lesson_id := rule_named(held.identity[1])):
             await store.verdicts.drop_written(held.identity[0], lesson_id)
         return list(filter(None, map(head.orphaning, await store.lineage.children(*held.identity))))
 
