@@ -54,9 +54,9 @@ from hippostream.schemas import (
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.fields import now_ms, time_at
 from hippostream.schemas.inputs import PAGE_SIZE, SourceKind
-from hippostream.schemas.submitted import Submitted, subject_of
 from hippostream.schemas.lessons import LessonState, is_learned
 from hippostream.schemas.limits import MAX_RECALLED
+from hippostream.schemas.submitted import Submitted, subject_of
 from hippostream.schemas.wire import check_tenant
 from hippostream.telemetry.tracing import trace_headers
 from hippostream.text.words import normalise

@@ -71,7 +71,9 @@ class Advisor:
 
         async def read(store: Store) -> list[Failure]:
             evidence = store.evidence(tenant)
-            playbook = Playbook(evidence, "", Agreement(await policy_of(store, tenant, self._settings)))
+            playbook = Playbook(
+                evidence, "", Agreement(await policy_of(store, tenant, self._settings))
+            )
             counts = await evidence.commonest_failures(tool, limit)
             found = [await failure_of(playbook, topic, count) for topic, count in counts.items()]
             return [failure for failure in found if failure]

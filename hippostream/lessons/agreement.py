@@ -8,10 +8,10 @@ from hippostream.actions.calls import tool_family
 from hippostream.lessons.evidence import SLOT, TOPIC_LENGTH, Episode, Row, Shape
 from hippostream.lessons.history import History
 from hippostream.lessons.rules import Written
-from hippostream.schemas.lessons import is_learned
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import are_at_least
 from hippostream.privacy.vocabulary import words_in
+from hippostream.schemas.lessons import is_learned
 
 _PEOPLE_TO_FREE = 2
 

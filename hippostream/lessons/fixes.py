@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
 from itertools import takewhile
 from statistics import mean
+from typing import Self
 
 from hippostream.actions.model import Effect, Role
 from hippostream.lessons.agreement import Agreement

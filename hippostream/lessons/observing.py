@@ -13,13 +13,13 @@ from hippostream.lessons.evidence import (
     Family,
     Shape,
     Summary,
+    Telling,
     Usage,
     Use,
     name_topic,
     repaired_topic,
     told_topic,
     topic,
-    Telling,
 )
 from hippostream.lessons.history import Attempt, History
 from hippostream.lessons.jobs import job_of

@@ -22,14 +22,21 @@ from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.practices import common_jobs, practice_of, way_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
 from hippostream.lessons.rules import Searchable
-from hippostream.lessons.standing import ACTIVE, KEEPS_FAILING, ON_TRIAL, Standing, after_trial, chosen_standing
-from hippostream.runs.model import Step
-from hippostream.schemas import Trigger
-from hippostream.schemas.lessons import is_learned
 from hippostream.lessons.source import EvidenceSource
+from hippostream.lessons.standing import (
+    ACTIVE,
+    KEEPS_FAILING,
+    ON_TRIAL,
+    Standing,
+    after_trial,
+    chosen_standing,
+)
 from hippostream.lessons.tables import Like, choice_among, keeps_failing, tables_of, warning_of
 from hippostream.lessons.trials import trials_of
 from hippostream.lessons.weights import LATEST_RUNS, LIKE_TASK, MOST, NEARLY_ALL, START_SHARE
+from hippostream.runs.model import Step
+from hippostream.schemas import Trigger
+from hippostream.schemas.lessons import is_learned
 
 L = TypeVar("L", bound=Lesson)
 

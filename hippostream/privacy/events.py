@@ -5,13 +5,12 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import orjson
+from pydantic import BaseModel
 
 from hippostream.privacy.redaction import Redactor
-from hippostream.schemas import Document, Problem, Refusal, Trajectory, WrittenLesson
-from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RULE_CHARS
-from hippostream.schemas import When
-from pydantic import BaseModel
+from hippostream.schemas import Document, Problem, Refusal, Trajectory, When, WrittenLesson
 from hippostream.schemas.inputs import Event
+from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RULE_CHARS
 from hippostream.schemas.wire import check_depth, parse_object, validate
 
 E = TypeVar("E", bound=Event)
@@ -32,7 +31,9 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
         return cast(E, source), counts
     counts = Counter()
     if isinstance(event, WrittenLesson):
-        safe = event.model_copy(update={"id": event.lesson_id, **masked_rule(event, redactor, counts)})
+        safe = event.model_copy(
+            update={"id": event.lesson_id, **masked_rule(event, redactor, counts)}
+        )
         return (cast(E, safe) if counts else event), counts
     texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
     if isinstance(event, Problem) and event.conversation:

@@ -18,6 +18,8 @@ from hippostream.memory.model.changes import (
     parse_change,
 )
 from hippostream.memory.model.remasking import remasked
+from hippostream.memory.model.revisions import revision_of, rule_named
+from hippostream.privacy.events import masked as masked_event
 from hippostream.schemas import (
     Document,
     ReceiptStatus,
@@ -27,8 +29,6 @@ from hippostream.schemas import (
     Trajectory,
     WrittenLesson,
 )
-from hippostream.memory.model.revisions import revision_of, rule_named
-from hippostream.privacy.events import masked as masked_event
 from hippostream.schemas.wire import describe, misspelt_tenant
 
 JOURNAL_KIND = "journal"

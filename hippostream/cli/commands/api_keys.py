@@ -19,7 +19,10 @@ MAX_RATE_LIMIT = 10**7
 @command()
 async def create_key(
     context: CommandContext,
-    scope: Annotated[Literal["read", "write", "admin"], Option(help="an agent needs write; admin also writes lessons")],
+    scope: Annotated[
+        Literal["read", "write", "admin"],
+        Option(help="an agent needs write; admin also writes lessons"),
+    ],
     name: Annotated[Name | None, Option(help="to know it by")] = None,
     rate_limit: Annotated[
         int | None, Option(min=1, max=MAX_RATE_LIMIT, help="requests a minute")

@@ -12,9 +12,11 @@ from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.evidence import TOPIC_LENGTH
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.rules import Written
 from hippostream.memory.model.changes import Muting, Source, Verdict
 from hippostream.memory.model.document import Passage, StoredDocument
 from hippostream.memory.model.generation import Generation
+from hippostream.memory.model.revisions import written_from
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.model.utility import FailedCalls, Trial, signs_of_harm
 from hippostream.memory.store.centroids import CentroidStore
@@ -29,8 +31,6 @@ from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Recalled
 from hippostream.schemas.inputs import pseudonym_of
 from hippostream.schemas.lessons import is_learned
-from hippostream.lessons.rules import Written
-from hippostream.memory.model.revisions import written_from
 
 _SAMPLED = 20
 

@@ -46,7 +46,10 @@ class VerdictStore:
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
     async def drop_written(self, tenant: str, lesson_id: str) -> None:
-        fields, key = [f"{name}:{lesson_id}" for name in FIELDS], self.keys.verdicts(tenant).revisions
+        fields, key = (
+            [f"{name}:{lesson_id}" for name in FIELDS],
+            self.keys.verdicts(tenant).revisions,
+        )
         await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
 
     async def weighed(self, tenant: str, items: list[T]) -> list[T]:

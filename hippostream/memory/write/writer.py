@@ -25,7 +25,7 @@ from hippostream.memory.model.changes import (
     Verdict,
 )
 from hippostream.memory.model.document import StoredDocument
-from hippostream.memory.model.revisions import head_name, rule_named, links_of, parts_of
+from hippostream.memory.model.revisions import head_name, links_of, parts_of, rule_named
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
