@@ -65,12 +65,8 @@ class WrittenLesson(Event):
         changes = self.scope, self.when, self.state, self.on_trial
         if not self.text and (not self.id or all(each is None for each in changes)):
             raise ValueError("text is required, or else a lesson's id and what is to change")
-        of_a_rule = (
-            self.on_trial,
-            self.source_ids,
-            self.data_subject,
-            *dict(self.when or {}).values(),
-        )
+        has_a_moment = self.when not in (None, When())
+        of_a_rule = has_a_moment, self.on_trial, self.source_ids, self.data_subject
         if is_learned(self.lesson_id) and any(of_a_rule):
             raise ValueError("this id is a learned lesson's, which takes only text and state")
         if self.author == "llm" and (self.state or not self.text or not self.source_ids):

@@ -71,9 +71,8 @@ class Advisor:
 
         async def read(store: Store) -> list[Failure]:
             evidence = store.evidence(tenant)
-            playbook = Playbook(
-                evidence, "", Agreement(await policy_of(store, tenant, self._settings))
-            )
+            policy = await policy_of(store, tenant, self._settings)
+            playbook = Playbook(evidence, "", Agreement(policy))
             counts = await evidence.commonest_failures(tool, limit)
             found = [await failure_of(playbook, topic, count) for topic, count in counts.items()]
             return [failure for failure in found if failure]

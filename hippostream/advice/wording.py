@@ -61,10 +61,8 @@ def new_to(run: Run, lessons: Sequence[Lesson]) -> list[Lesson]:
 def worded(lessons: Sequence[Lesson], trigger: Trigger) -> str:
     rules = [f"- {each.text}" for each in lessons if each.kind == "rule"]
     records = [f"- {line_of(each, trigger)}" for each in lessons if each.kind != "rule"]
-    parts = (
-        [heading, *lines] for heading, lines in ((_RULES, rules), (_RECORDS, records)) if lines
-    )
-    return enclosed("\n".join(line for part in parts for line in part))
+    lines = [*(rules and [_RULES, *rules]), *(records and [_RECORDS, *records])]
+    return enclosed("\n".join(lines))
 
 
 def line_of(lesson: Lesson, trigger: Trigger) -> str:

@@ -176,6 +176,7 @@ class Evidence(NamedTuple):
     """For the topic of each kind of error, its tool and how many calls gave it."""
     tellings: Mapping[str, Telling] = {}
     """By the ids of the lessons."""
+    group: Group | None = None
 
     def tellings_after(self, outcome: Outcome) -> dict[str, Telling]:
         """A rule may be about what no call shows, so it is judged by an outcome that is known."""
@@ -186,9 +187,9 @@ class Evidence(NamedTuple):
             for id_, each in self.tellings.items()
         }
 
-    def trial_topics(self, group: Group | None, outcome: Outcome) -> list[str]:
+    def trial_topics(self, outcome: Outcome) -> list[str]:
         tellings = self.tellings_after(outcome).items()
-        return [trial_topic(id_, group, met=each.met) for id_, each in tellings]
+        return [trial_topic(id_, self.group, met=each.met) for id_, each in tellings]
 
     @property
     def subjects(self) -> list[str]:

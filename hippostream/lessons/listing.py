@@ -7,14 +7,17 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from hippostream.intervals import Estimate
 from hippostream.lessons.agreement import Agreement
-from hippostream.lessons.evidence import Episode, Row
+from hippostream.lessons.evidence import TOPIC_LENGTH, Episode, Family, Row
 from hippostream.lessons.fixes import Fix
 from hippostream.lessons.lesson import Kind, Lesson, code, without_echoes
 from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.rules import Written
 from hippostream.lessons.source import EvidenceSource
-
-State = Literal["proposed", "active", "muted", "retired"]
+from hippostream.lessons.standing import ON_TRIAL
+from hippostream.lessons.trials import trials_of
+from hippostream.schemas.lessons import EVERY_SCOPE, LessonState, When, is_learned
 
 MOST_LESSONS, MOST_CHARACTERS = 8, 1400
 """So much of a scope fits a screen, and is little enough for an agent to read in every run."""
@@ -24,12 +27,23 @@ _LEAST_SAVED = 2
 _CODE_OR_IMPORT = re.compile(r"(?<!`)(`++).*?(?<!`)\1(?!`)|(?<!\w)(@)")
 
 
+class TrialResult(BaseModel):
+    """How many runs were told a lesson or as controls were not, and how many then met its error."""
+
+    told: int
+    told_met: int
+    control: int
+    control_met: int
+    saved: Estimate | None
+    """By how much it lowers the share that meet the error, with the 95% interval."""
+
+
 class Entry(BaseModel):
     id: str
-    kind: Kind | Literal["rule"]
+    kind: Kind
     scope: str
     text: str
-    state: State = "active"
+    state: LessonState = "active"
     author: Literal["runs", "person", "llm"] = "runs"
     runs: int = 0
     """How many runs support it, of the latest that bear on it."""
@@ -37,6 +51,12 @@ class Entry(BaseModel):
     """An estimate of the calls that those runs would have saved by knowing it."""
     source_ids: list[str] = []
     """The newest of those runs."""
+    reason: str | None = None
+    """Says why it has its state, unless that goes without saying."""
+    when: When | None = None
+    on_trial: bool = False
+    trial: TrialResult | None = None
+    """Null unless runs on either side of a trial have come to its moment."""
     is_minor: bool = Field(default=False, exclude=True)
     """A run may be told it at the right moment, but it is not worth a line in a summary."""
 
@@ -44,15 +64,25 @@ class Entry(BaseModel):
 async def list_lessons(
     evidence: EvidenceSource, agreement: Agreement, scope: str | None = None
 ) -> dict[str, list[Entry]]:
-    """Returns by scope all its lessons, best first, also those that are muted or retired."""
+    """Returns by scope all its lessons in any state: the rules, and then the best first."""
     topics: defaultdict[str, list[str]] = defaultdict(list)
     for topic, its_scope in await evidence.topics(agreement.policy.min_runs):
-        if scope in (None, its_scope):
-            topics[its_scope].append(topic)
-    return {
-        name: await _entries(Playbook(evidence, name, agreement), topics[name])
-        for name in sorted(topics)
-    }
+        topics[its_scope].append(topic)
+    written = [each for each in agreement.policy.written.values() if each.text]
+    listed = {}
+    for name in sorted({*topics, *(each.scope for each in written)}):
+        if scope is None or name in (scope, EVERY_SCOPE):
+            playbook = Playbook(evidence, name, agreement)
+            found = {e.id: e for topic in topics[name] for e in await playbook.about(topic)}
+            ids = [each.id for each in written if each.scope == name and each.id not in found]
+            others = [await _lesson(playbook, id_) for id_ in ids]
+            listed[name] = await _entries(playbook, [*found.values(), *filter(None, others)])
+    return listed
+
+
+async def entry_of(playbook: Playbook, lesson_id: str) -> Entry | None:
+    lesson = await _lesson(playbook, lesson_id)
+    return (await _entries(playbook, [lesson]))[0] if lesson else None
 
 
 def summary_of(entries: Iterable[Entry]) -> list[Entry]:
@@ -73,30 +103,47 @@ def markdown_of(entries: Sequence[Entry]) -> str:
     return "\n\n".join(_section(scope, lines, scopes) for scope, lines in scopes.items())
 
 
-async def _entries(playbook: Playbook, topics: Iterable[str]) -> list[Entry]:
-    found = {each.id: each for topic in topics for each in await playbook.about(topic)}
-    lessons = sorted(found.values(), key=lambda each: (-_saved(each), -len(each.rows), each.id))
-    policy, retired = playbook.agreement.policy, await playbook.retired(list(found))
+async def _lesson(playbook: Playbook, lesson_id: str) -> Lesson | None:
+    """A lesson that a person has edited stays when it loses its runs, and then has no rows."""
+    about = await playbook.about(lesson_id[:TOPIC_LENGTH]) if is_learned(lesson_id) else []
+    learned = next((each for each in about if each.id == lesson_id), None)
+    written = playbook.agreement.policy.written.get(lesson_id)
+    if learned or not written or not written.text:
+        return learned
+    if not is_learned(lesson_id):
+        return written.as_rule()
+    is_a_fix = lesson_id[0] in (Family.ERROR, Family.KIND)
+    return Lesson(lesson_id, "fix" if is_a_fix else "practice", written.text, (), "")
 
-    def state_of(lesson: Lesson) -> State:
-        is_muted = policy.mutes_lesson(lesson.id) or policy.mutes(lesson.tool)
-        return "muted" if is_muted else "retired" if lesson.id in retired else "active"
 
-    major = _worth_a_line([each for each in lessons if state_of(each) == "active"])
-    return [
-        Entry(
+async def _entries(playbook: Playbook, lessons: Sequence[Lesson]) -> list[Entry]:
+    rules, learned = ([e for e in lessons if (e.kind == "rule") is it] for it in (True, False))
+    learned.sort(key=lambda each: (-_saved(each), -len(each.rows), each.id))
+    standings = await playbook.standings(lessons)
+    trials = await trials_of(playbook.evidence, standings)
+    major = _worth_a_line([each for each in learned if standings[each.id].state == "active"])
+
+    def entry(lesson: Lesson) -> Entry:
+        written = playbook.agreement.policy.written.get(lesson.id) or Written(lesson.id)
+        trial, standing = trials[lesson.id], standings[lesson.id]
+        return Entry(
             id=lesson.id,
             kind=lesson.kind,
-            scope=playbook.scope,
-            text=lesson.text,
-            state=state_of(lesson),
-            runs=len(lesson.rows),
+            scope=playbook.scope if lesson.rows else written.scope,
+            text=written.text or lesson.text,
+            state=standing.state,
+            author=written.author if written.text else "runs",
+            runs=len(lesson.rows or lesson.source_ids),
             saved=_saved(lesson),
             source_ids=lesson.source_ids,
-            is_minor=lesson.id not in major,
+            reason=standing.reason,
+            when=None if written.trigger == "start" else written.when,
+            on_trial=standing == ON_TRIAL,
+            trial=TrialResult(**trial._asdict(), saved=trial.saved) if any(trial) else None,
+            is_minor=lesson.id not in major and not written.text,
         )
-        for lesson in lessons
-    ]
+
+    return list(map(entry, rules + learned))
 
 
 def _worth_a_line(lessons: Sequence[Lesson]) -> set[str]:

@@ -72,6 +72,7 @@ def evidence_of(
         marks=(*repaired, *(words if worked or summary.tables else ())),
         failures={name: (each.call.tool, len(each.steps)) for name, each in failures.items()},
         tellings={id_: Telling(n, _met_later(history, id_, n)) for id_, n in sorted(told.items())},
+        group=group,
     )
 
 

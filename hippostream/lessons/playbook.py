@@ -141,7 +141,7 @@ class Playbook:
         return await self.active(lessons)
 
     async def about(self, subject: str) -> list[Lesson]:
-        """Returns the lessons that are drawn from a topic, in any state and as they were learned."""
+        """Returns the lessons that are drawn from a topic, in any state and unedited."""
         [rows] = (await self.read([subject])).values()
         if subject[0] == Family.CALL:
             return list(filter(None, [practice_of(subject, rows, self.agreement)]))

@@ -45,7 +45,8 @@ class LocalEvidence:
     ) -> None:
         self._time += 1
         facts = RunFacts(evidence.person, evidence.told, outcome)
-        for topic, seen in evidence.observations.items():
+        trials = dict.fromkeys(evidence.trial_topics(outcome))
+        for topic, seen in (evidence.observations | trials).items():
             self._rows[topic].setdefault(source_id, Row(source_id, self._time, facts, seen))
         for topic in evidence.subjects:
             self._subjects[topic, scope].add(source_id)

@@ -37,12 +37,16 @@ def chosen_standing(lesson: Lesson, policy: Policy) -> Standing:
         return MUTED
     if not is_a_rule and policy.mutes(lesson.tool):
         return TOOL_MUTED
-    if written.state in ("active", "retired"):
-        return ACTIVE if written.state == "active" else DISMISSED
-    if written.state or written.is_proposal or (policy.review and not is_a_rule):
-        return ON_TRIAL if written.on_trial else UNAPPROVED
+    if written.state == "retired":
+        return DISMISSED
+    if not is_a_rule and not lesson.rows:
+        return WITHOUT_RUNS
+    if written.state == "active":
+        return ACTIVE
     if written.on_trial:
         return ON_TRIAL
+    if written.state or written.is_proposal or (policy.review and not is_a_rule):
+        return UNAPPROVED
     return COPIED if lesson.is_copied else ACTIVE
 
 

@@ -162,6 +162,6 @@ def _told(run: StoredTrajectory, lesson_id: str) -> Iterator[ToldRun]:
 def _firings(rule: Written, run: StoredTrajectory) -> Iterator[Firing]:
     for _, (trigger, position, steps), _ in moments_of(run.run):
         if rule.is_due(trigger, [*map(Searchable, steps)]):
-            text = run.steps[run.run.steps.index(steps[0])] if steps else run.problem
+            text = run.steps[position - (trigger == "failure")] if steps else run.problem
             text = bounded(text, _LONGEST_STEP)
             yield Firing(source_id=run.id, step=position, trigger=trigger, text=text)

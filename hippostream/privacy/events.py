@@ -31,10 +31,8 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
         return cast(E, source), counts
     counts = Counter()
     if isinstance(event, WrittenLesson):
-        safe = event.model_copy(
-            update={"id": event.lesson_id, **masked_rule(event, redactor, counts)}
-        )
-        return (cast(E, safe) if counts else event), counts
+        safe = masked_rule(event, redactor, counts) | {"id": event.lesson_id}
+        return (cast(E, event.model_copy(update=safe)) if counts else event), counts
     texts: dict[str, Any] = redactor.value(event.model_dump(include=_TEXTS), counts)
     if isinstance(event, Problem) and event.conversation:
         pairs = zip(event.conversation, texts["conversation"], strict=True)

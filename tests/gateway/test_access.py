@@ -20,6 +20,8 @@ BODIES = {
     "files": {"id": "hers", "text": "Mine."},
     "feedback": {"problem_id": "hers", "correct": False},
     "retractions": {"source_id": "hers"},
+    "lessons": {"id": "hers", "text": "Mine."},
+    "lessons/preview": {"text": "Mine."},
     "problems": {"id": "hers", "problem": QUESTION},
     "advise": {"messages": [{"role": "user", "content": QUESTION}]},
     "recall": {"text": QUESTION},
@@ -65,7 +67,7 @@ async def test_no_route_gives_anything_to_another_tenant_or_to_nobody(
     assert (await client.ask(Problem(id="hers", tenant="her", problem=QUESTION))).answer == SECRET
     kafka.send("documents", {"tenant": "her", "title": SECRET}, SECRET.encode())
     await kafka.records("dead-letters", 2)
-    before, hers, his = await facts(store, "her"), await bearer("her"), await bearer("he")
+    before, hers, his = await facts(store, "her"), await bearer("her"), await bearer("he", "admin")
 
     async def call(method, path, body, headers, **params):
         if path == "/v1/answers":
@@ -107,7 +109,7 @@ async def test_a_key_for_reading_publishes_nothing(workers, client, http, bearer
         if body:
             response = await http.request(method, path, json=body, headers=reading)
             assert response.status_code == (
-                200 if path in ("/v1/advise", "/v1/recall", "/v1/typeset") else 403
+                200 if path.endswith(("advise", "recall", "typeset", "preview")) else 403
             )
 
 

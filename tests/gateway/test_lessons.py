@@ -18,11 +18,11 @@ async def test_a_rule_and_an_edit_survive_a_rebuild_and_the_loss_of_redis(worker
     body = [{"text": f"Never push with {SECRET}.", "scope": "*"}, {"id": fix, "text": "Moorings."}]
     receipts = (await http.post("/v1/lessons?wait=true", json=body)).json()["receipts"]
     assert [(each["kind"], each["status"]) for each in receipts] == [("lesson", "applied")] * 2
-    rule = receipts[0]["id"]
+    rule = receipts[0]["event_id"]
     assert (await client.retract(Retraction(source_id=head_name(rule)))).status == "rejected"
     assert (await client.advise(STARTING)).items[0].id == rule
     assert (await client.advise(FAILING)).items[0].text == "Moorings."
-    assert not await client.find_remains([SECRET])
+    assert not await client.remains(SECRET)
 
     whole = (await http.get("/v1/lessons")).json()
     first = (await http.get("/v1/lessons", params={"limit": 1})).json()

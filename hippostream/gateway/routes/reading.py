@@ -33,6 +33,8 @@ class Whoami(BaseModel):
     tenant: str
     scope: Scope
     has_key: bool
+    is_admin: bool
+    """Whether it may also write and approve lessons."""
 
 
 class DeadLetters(BaseModel):
@@ -132,7 +134,9 @@ async def dead_letters(caller: Reader, client: Hippostream) -> DeadLetters:
 @router.get("/whoami")
 async def whoami(caller: Reader) -> Whoami:
     scope: Scope = "write" if caller.may_write else "read"
-    return Whoami(tenant=caller.tenant, scope=scope, has_key=caller.has_key)
+    return Whoami(
+        tenant=caller.tenant, scope=scope, has_key=caller.has_key, is_admin=caller.is_admin
+    )
 
 
 @contextmanager

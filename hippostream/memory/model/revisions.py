@@ -80,7 +80,8 @@ def written_from(parts: tuple[str, ...]) -> dict[str, Written]:
     fields: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     texts: dict[str, int] = {}
     for part in map(Revision.model_validate_json, parts):
-        fields[part.lesson_id][name := field_of(part)] = getattr(part, name)
+        name = field_of(part)
+        fields[part.lesson_id][name] = getattr(part, name)
         if part.text:
             texts[part.lesson_id] = part.time
     for id_, time in texts.items():

@@ -46,10 +46,7 @@ class VerdictStore:
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
     async def drop_written(self, tenant: str, lesson_id: str) -> None:
-        fields, key = (
-            [f"{name}:{lesson_id}" for name in FIELDS],
-            self.keys.verdicts(tenant).revisions,
-        )
+        key, fields = self.keys.verdicts(tenant).revisions, [f"{n}:{lesson_id}" for n in FIELDS]
         await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
 
     async def weighed(self, tenant: str, items: list[T]) -> list[T]:

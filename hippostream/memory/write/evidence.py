@@ -26,7 +26,7 @@ def evidence_call(keys: Keys, identity: Identity, head: Head) -> RedisCall:
 def _arguments(run: StoredTrajectory, time: int) -> list[str | bytes]:
     evidence = run.read_evidence()
     observations = evidence.observations
-    observations |= dict.fromkeys(evidence.trial_topics(run.group, run.outcome))
+    observations |= dict.fromkeys(evidence.trial_topics(run.outcome))
     if run.group:
         observations[failed_calls_topic(run.group, sum(turn.failed for turn in run.turns))] = None
     filing = {
