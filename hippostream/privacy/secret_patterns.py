@@ -116,7 +116,8 @@ SECRETS = (
     _rule(
         "API key",
         rf"{_START}(?:{'|'.join(_KNOWN_KEYS)})",
-        r"sk[-_]|rk_|akia|asia|aiza|ya29|gh._|github_|glpat|xox|hf_|npm_|whsec|xai-|pplx|sg\.",
+        r"sk[-_][\w-]{20}|rk_(?:live|test)|akia|asia|aiza|ya29|gh._\w{30}|github_|glpat|xox|hf_"
+        r"|npm_|whsec|xai-|pplx|sg\.",
         _is_known_key,
     ),
     _rule(
@@ -134,7 +135,7 @@ SECRETS = (
         # SQL sets a password so.
         r"(?i:identified(?: with \w+)? by|(?:with|encrypted|login|user \w+) password) "
         r"(?P<quote>\\{0,7}+[\"'])(?P<secret>[^\n]{1,200}?)(?P=quote)",
-        "identified|password",
+        r"(?:by|word) \\*+[\"']",
         _is_a_password,
     ),
     _rule(

@@ -113,8 +113,9 @@ CLUE = re.compile(
     r"pass(?:w|ph|[ =:]|\\*[\"'])|secret|token\b|pwd?\b|_pat\b|bearer|auth[= ]|sig(?:nature)?=|jwt="
     r"|key(?:gen|(?<!primary_key)(?<![ (]key)(?:[ =:]|\\*[\"']))|://[^ /]{0,300}@"
     r"|login|kinit|sudo|7z|rar\b|mysql|maria|mycli|-cli|-bench|mongo|cql|cypher|sqlcmd|sqlplus"
-    r"|osql|tsql|bcp|pdp|rman\b|twine|useradd|usermod|rabbit|zip[ \"'\\]|ipmi|mosq|ldap|lftp|smbc"
-    r"|rpcc|openssl|az storage|curl|wget|http[ \"']|https |xh |authorization"
+    r"|osql|tsql|bcp|pdp|rman\b|twine|useradd|usermod|rabbit|ipmi|mosq|ldap|lftp|smbc"
+    r"|zip(?![\"'\\]+:)[ \"'\\]|rpcc|openssl|az storage|curl|wget|http[ \"']|https |xh "
+    r"|authorization"
 )
 """Every such command holds this in lower case, which is much quicker to look for."""
 

@@ -139,5 +139,5 @@ def _text(found: Sequence["Learned"]) -> str:
             lines.append(f"    Would have saved about {saved}. Latest: {lesson.source_ids[0]}")
         blocks.append("\n".join(lines))
     if others := [named(each) for each in found if not each.lessons]:
-        blocks.append(wrapper.fill(f"No lesson that runs agree on yet: {', '.join(others)}."))
+        blocks.append(wrapper.fill(f"No lesson that would have saved calls: {', '.join(others)}."))
     return "\n\n".join(blocks)
