@@ -68,6 +68,7 @@ def tool_family(tool: str) -> str:
     return "shell" if is_shell or _SHELL_IF_ALONE.fullmatch(snake_case(tool)) else tool
 
 
+@lru_cache(1024)
 def _own_name(tool: str) -> str:
     """Without that of its server or namespace."""
     return re.split(r"__|[./:]", tool)[-1]

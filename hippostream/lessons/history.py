@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from posixpath import normpath
 from typing import Any
 
@@ -296,6 +296,7 @@ class History:
         return replace(action, verb=verb, pieces=tuple(map(local, action.pieces)))
 
 
+@lru_cache(1024)
 def _argument(path: str) -> str:
     return re.split(r"[.\[{]", path)[0]
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from hippostream.privacy.vocabulary import (
@@ -39,11 +41,12 @@ class Origins:
 
     def see(self, tool: str, record: Any, step: int) -> None:
         """Takes in a result that is data. Its keys are the tool's words, and its values are not."""
-        for outer, key, value in leaves(record):
-            label = f"{tool}: {outer}" if _FIELD.fullmatch(outer) else tool
-            self._values.setdefault(value.casefold(), _Origin(step + 1, label))
+        for outer, its in groupby(leaves(record), itemgetter(0)):
+            origin = _Origin(step + 1, f"{tool}: {outer}" if _FIELD.fullmatch(outer) else tool)
             self.name(outer)  # a key further in may be data, as in doses by drug
-            self.take(key, value)
+            for _, key, value in dict.fromkeys(its):
+                self._values.setdefault(value.casefold(), origin)
+                self.take(key, value)
 
     def take(self, field: str, value: str) -> None:
         """Takes in a value of a record, an argument or a query."""

@@ -45,10 +45,13 @@ class Found(NamedTuple):
 
 
 def secrets_in_text(text: str, depth: int = 0) -> Iterator[Found]:
-    if depth > _DEEPEST or not CLUE.search(text.lower()):
-        return
-    position = 0
-    while start := _START.search(text, position):
+    lowered, position, clue = text.lower(), 0, None
+    while depth <= _DEEPEST:
+        # No command that begins after the last clue holds one. Lowering never shortens a text.
+        if not clue or clue.start() < position:
+            clue = CLUE.search(lowered, position)
+        if not (start := clue and _START.search(text, position)):
+            return
         reader = _LIST_ITEM if start["list"] else _SHELL_WORD
         items, position = [], start.start()
         while item := reader.match(text, position):

@@ -64,6 +64,7 @@ def is_code(value: str) -> bool:
     return _CODE.search(value) is not None
 
 
+@lru_cache(4096)
 def is_personal(field: str) -> bool:
     """Whether a field, an argument or an option of this name holds a person's data."""
     words = name_words(field)

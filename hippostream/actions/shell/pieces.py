@@ -21,6 +21,7 @@ _SUBSTITUTION = re.compile(r"(?=.{0,300}\Z)(?:[\d,$]*s([/|#@,:!~]).*\1.*\1[gIi\d
 _PROSE = re.compile(r"\s|[\w.+-]@[\w-]{1,63}\.[A-Za-z]{2}|\A[\[{].*[\"':]")
 _PATH = re.compile(r"/|\A[.~]|\.[A-Za-z]\w{0,4}(::|\Z)")
 _LOCAL_PACKAGE = re.compile(r"\A[./~]|\.(whl|txt|gz|tgz|zip|deb|rpm)\Z")
+_PLAIN = re.compile(r"""[^'"?\n\r]*""")
 _PARTLY_QUOTED = re.compile(r"""[^$`'"]*+['"][^$`]*+""")
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""")
 
@@ -58,6 +59,9 @@ def _operand(role: Role, word: Word, name: str = "") -> _Pieces:
     if MASK.search(word.text):
         role = Role.SECRET
     written = word.written
+    if _PLAIN.fullmatch(written):
+        yield Operand(role, written, name)
+        return
     is_quoted = bool(_QUOTED.fullmatch(written))
     if re.search(r"[\n\r]", written) or (not is_quoted and _PARTLY_QUOTED.fullmatch(written)):
         yield from _text(word.text, role, name)

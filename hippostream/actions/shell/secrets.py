@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from hippostream.actions.shell.syntax import MASK
@@ -29,6 +29,14 @@ _ANY = r"(?: [^ ]+){0,12}?"
 def _option(*names: str) -> str:
     """Gives the pattern of an option's value, which is attached to it or is the next word."""
     return rf" (?:{'|'.join(names)})(?:[= ]|(?<= -.))"
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    """Each begins with a plain character. Grouped by that, they are found twice as fast."""
+    groups = groupby(sorted(patterns), lambda pattern: pattern[0])
+    return re.compile(
+        "|".join(f"{first}(?:{'|'.join(p[1:] for p in its)})" for first, its in groups)
+    )
 
 
 # A program, and where its secret stands in the rest of the command. Only spaces separate words.
@@ -109,13 +117,16 @@ COMMAND_START = (
     rf"|{_WORD_START}{_VARIABLE}|{_READS_A_SECRET}"
 )
 """A command that holds a secret can be read from the first match of this pattern in it."""
-CLUE = re.compile(
-    r"pass(?:w|ph|[ =:]|\\*[\"'])|secret|token\b|pwd?\b|_pat\b|bearer|auth[= ]|sig(?:nature)?=|jwt="
-    r"|key(?:gen|(?<!primary_key)(?<![ (]key)(?:[ =:]|\\*[\"']))|://[^ /]{0,300}@"
-    r"|login|kinit|sudo|7z|rar\b|mysql|maria|mycli|-cli|-bench|mongo|cql|cypher|sqlcmd|sqlplus"
-    r"|osql|tsql|bcp|pdp|rman\b|twine|useradd|usermod|rabbit|ipmi|mosq|ldap|lftp|smbc"
-    r"|zip(?![\"'\\]+:)[ \"'\\]|rpcc|openssl|az storage|curl|wget|http[ \"']|https |xh "
-    r"|authorization"
+CLUE = _any_of(
+    r"pass(?:w|ph|[ =:]|\\*[\"'])",
+    r"key(?:gen|(?<!primary_key)(?<![ (]key)(?:[ =:]|\\*[\"']))",
+    r"zip(?![\"'\\]+:)[ \"'\\]",
+    *("auth[= ]", "://[^ /]{0,300}@", "az storage", "http[ \"']", "https ", "xh "),
+    *r"""
+    secret token\b pwd?\b _pat\b bearer sig(?:nature)?= jwt= login kinit sudo 7z rar\b mysql maria
+    mycli -cli -bench mongo cql cypher sqlcmd sqlplus osql tsql bcp pdp rman\b twine useradd usermod
+    rabbit ipmi mosq ldap lftp smbc rpcc openssl curl wget authorization
+    """.split(),
 )
 """Every such command holds this in lower case, which is much quicker to look for."""
 

@@ -13,6 +13,7 @@ MASK = re.compile(r"\[masked [A-Za-z -]{1,20}\]")
 _BASH = Language(tree_sitter_bash.language())
 _COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignments"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+_QUOTE_OR_ESCAPE = re.compile(r"""['"\\]""")
 _QUOTING = re.compile(r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\\n|\\(.)|([^'"\\$]+|.)""", re.DOTALL)
 _IN_DOUBLE_QUOTES = re.compile(r'\\\n|\\(["\\$`])|([^\\]+|.)', re.DOTALL)
 
@@ -25,6 +26,8 @@ class Word(NamedTuple):
 
     @classmethod
     def read(cls, written: str, start: int = 0) -> "Word":
+        if not _QUOTE_OR_ESCAPE.search(written):
+            return cls(written, written, start)
         return cls(written, "".join(written[i:j] for i, j in _unquoted(written)), start)
 
     def after(self, prefix: str) -> "Word":
