@@ -27,8 +27,8 @@ def masked(event: E, redactor: Redactor) -> tuple[E, Counter[str]]:
     if isinstance(event, Trajectory | Document):
         source, counts = redactor.source(event)
         # An id that comes from the content is that of the content as it came.
-        source = source.model_copy(update={"id": event.source_id}) if counts else event
-        return cast(E, source), counts
+        same_id = {"id": event.source_id} if counts else {}
+        return cast(E, source.model_copy(update=same_id)), counts
     counts = Counter()
     if isinstance(event, WrittenLesson):
         safe = masked_rule(event, redactor, counts) | {"id": event.lesson_id}
