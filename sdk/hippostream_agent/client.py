@@ -89,12 +89,13 @@ class Hippostream:
         outcome: str | None = None,
         data_subject: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        usage: Mapping[str, int] | None = None,
         begun_at: float | None = None,
     ) -> bool:
         """Publishes a run as a trajectory, and says whether the gateway has taken it yet.
 
-        `begun_at` is in seconds since 1970. A run that was begun before its data subject was
-        forgotten is not stored.
+        `usage` has the run's `prompt_tokens` and `completion_tokens`. `begun_at` is in seconds
+        since 1970: a run that was begun before its data subject was forgotten is not stored.
         """
         fields: dict[str, Any] = {
             "id": run_id,
@@ -102,7 +103,7 @@ class Hippostream:
             "group": group,
             "outcome": outcome,
         }
-        fields |= {"begun_at": round(begun_at * 1000)} if begun_at else {}
+        fields |= {"usage": usage, "begun_at": begun_at and round(begun_at * 1000)}
         labels = {
             "tools": tools,
             "scope": scope,

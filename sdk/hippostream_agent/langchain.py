@@ -138,6 +138,8 @@ class _Step:
         replies = (n for n, message in enumerate(messages) if isinstance(message, AIMessage))
         self.before_the_calls = self.so_far[: max(replies, default=None)]
         self._is_last = is_last
+        used = (each.usage_metadata for each in messages if isinstance(each, AIMessage))
+        run.count((each["input_tokens"], each["output_tokens"]) for each in used if each)
 
     def describe(self, request: ModelRequest[Any]) -> None:
         with failing_open("the tools are not known"):

@@ -161,6 +161,7 @@ class _Hooks(RunHooks[Any]):
             self._unanswered = {item["call_id"] for item in items if item.get("call_id")}
             reply = next((each for each in response.output if each.type != "reasoning"), None)
             _note_on(reply, self._run.note())
+            self._run.count([(context.usage.input_tokens, context.usage.output_tokens)])
         await self._theirs.on_llm_end(context, agent, response)
 
     async def on_tool_start(self, context: Any, agent: Agent[Any], tool: Tool) -> None:

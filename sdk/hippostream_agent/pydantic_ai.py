@@ -48,11 +48,16 @@ class AdviceCapability(AbstractCapability[Any]):
             result = await handler()
         except BaseException as error:
             fatal = [failure(id_, error) for id_, raised in self._raised.items() if raised is error]
-            await self._run.record.aio([*_own(ctx, self._history), *fatal])
+            await self._record(_own(ctx, self._history), *fatal)
             raise
         if not isinstance(result.output, DeferredToolRequests):  # or else it is only paused
-            await self._run.record.aio(_own(ctx, result.all_messages()))
+            await self._record(_own(ctx, result.all_messages()))
         return result
+
+    async def _record(self, messages: list[ModelMessage], *fatal: dict[str, Any]) -> None:
+        used = (message.usage for message in messages if message.kind == "response")
+        self._run.count((each.input_tokens, each.output_tokens) for each in used)
+        await self._run.record.aio([*messages, *fatal])
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

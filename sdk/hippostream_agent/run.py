@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -57,6 +57,7 @@ class Run:
     tools: Sequence[Any] = ()
     unanswered: str | None = None
     """Advice to which the model has not yet replied. The gateway would not give it again."""
+    _usage: dict[str, int] | None = None
 
     @classmethod
     def begin(cls, memory: Hippostream, scope: str | None, run_id: str | None = None) -> Self:
@@ -70,6 +71,11 @@ class Run:
         """For the next request to the model, which may be another try at the last one."""
         self.unanswered = await self._ask(messages) or self.unanswered
         return self.unanswered
+
+    def count(self, calls: Iterable[tuple[int, int]]) -> None:
+        """Takes the tokens read and written by each of the run's calls of a model so far."""
+        read, written = map(sum, zip((0, 0), *calls, strict=True))
+        self._usage = {"prompt_tokens": read, "completion_tokens": written} if read else None
 
     def note(self) -> dict[str, str]:
         """Hands over the latest advice, as metadata for the history to keep."""
@@ -91,6 +97,7 @@ class Run:
                 **self._about(messages),
                 group=self.group,
                 metadata=self.labels.get("metadata"),
+                usage=self._usage,
                 begun_at=self.begun_at,
             )
 

@@ -106,6 +106,16 @@ async def test_the_gateway_gets_the_scope_the_system_prompt_and_whole_tools(
 
 @every_framework
 @every_way
+async def test_a_record_has_the_tokens_of_its_own_run(framework, way, talkative, upstream):
+    memory, requests = talkative
+    agent, upstream.reply = framework(upstream.url, memory, warn=False), script(None, RIGHT)
+    _, history = await agent.ask(TASK, way)
+    await agent.ask(LIKE_TASK, way, history)
+    assert json.loads(requests[-1][1])["usage"] == {"prompt_tokens": 18, "completion_tokens": 6}
+
+
+@every_framework
+@every_way
 async def test_a_strict_provider_takes_every_request_of_an_advised_conversation(
     framework, way, talkative, upstream
 ):

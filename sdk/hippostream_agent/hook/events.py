@@ -20,9 +20,9 @@ _CONTEXT = re.compile(r"^<(system-reminder|hook_context|ide_\w+)>.*?(?:</\1>|\Z)
 def handle(event: Fields) -> Fields | None:
     gateway, name = Gateway(), event["hook_event_name"]
     run = JournalledRun.of(gateway, event["session_id"], event.get("agent_id"))
-    for call_id, call in run.unanswered.items():
+    for call_id, message in run.unanswered.items():
         if result := logged_result(event, call_id):
-            run.add(call, result)
+            run.add(message, result)
     if name in ("UserPromptSubmit", "BeforeAgent"):
         return _as_context(name, _hear(run, event))
     if name == "SessionEnd":
