@@ -1,6 +1,8 @@
 """Checks each service and model, and says how to mend what is wrong."""
 
 import asyncio
+import math
+import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
@@ -145,19 +147,21 @@ class _Doctor:
         self._exits.push_async_callback(database.close)
         servers = await database.info()
         for about in servers:
-            if about["maxmemory_policy"] != "noeviction":
+            if about.get("maxmemory_policy") not in (None, "", "noeviction"):
                 raise HippostreamError("It evicts keys. Set `maxmemory-policy noeviction`.")
-            if about["role"] != "master":
+            if about.get("role") == "slave":
                 raise HippostreamError("It is a replica. Point HIPPOSTREAM_REDIS at the primary.")
-            if about["used_memory"] > _NEARLY_FULL * about["maxmemory"] > 0:
-                fault = HippostreamError if about["used_memory"] > about["maxmemory"] else _Warning
-                share = about["used_memory"] / about["maxmemory"]
+            share = (about.get("used_memory") or 0) / (about.get("maxmemory") or math.inf)
+            if share > _NEARLY_FULL:
+                fault = HippostreamError if share > 1 else _Warning
                 raise fault(f"It is {share:.0%} full. Raise its maxmemory, or retract sources.")
-        version = min(tuple(map(int, about["redis_version"].split("."))) for about in servers)
-        found = (
-            f"{database.address}, version {'.'.join(map(str, version))}; primaries: {len(servers)}."
-        )
-        if version < _SOUND_REDIS:
+        if not all(about.get("maxmemory_policy") for about in servers):
+            raise _Warning("It does not say whether it evicts keys. Make sure that it never does.")
+        numbers = (re.findall(r"\d+", str(about.get("redis_version"))) for about in servers)
+        version = min(tuple(map(int, each)) for each in numbers)
+        named = ".".join(map(str, version)) or "unknown"
+        found = f"{database.address}, version {named}; primaries: {len(servers)}."
+        if version and version < _SOUND_REDIS:
             return f"{found} Before 8.8.2, a VSIM of your own can crash it."
         return found
 
@@ -165,12 +169,17 @@ class _Doctor:
         if not (database := self._database):
             raise _Skipped("Redis")
         for about in await database.info("persistence"):
+            if "aof_enabled" not in about:
+                raise _Warning(
+                    "It does not say whether it has an append-only file, so no write waits for "
+                    "its disk. Make sure that it saves every write."
+                )
             if not about["aof_enabled"]:
                 raise HippostreamError(
                     "A restart loses acknowledged writes. "
                     "Set `appendonly yes` and `appendfsync always`."
                 )
-            if about["aof_last_write_status"] != "ok":
+            if about.get("aof_last_write_status") == "err":
                 raise HippostreamError("It cannot write to its disk. Make room there.")
         with suppress(Outage):  # CONFIG is often not allowed
             configs = await database.config("appendfsync")

@@ -13,6 +13,7 @@ from hippostream.database.keys import log_keys
 from hippostream.errors import Outage
 
 _TRUSTED_FOR = 1
+_SAFE = "noeviction"
 
 
 class Evictions:
@@ -33,9 +34,13 @@ class Evictions:
     async def note(self) -> bool:
         """Returns whether the live generation is damaged."""
         servers = await self._database.info("server", "memory", "stats")
-        self._policies = {each["maxmemory_policy"] for each in servers} - {"noeviction"}
+        self._policies = {each.get("maxmemory_policy") or _SAFE for each in servers} - {_SAFE}
         keys = self._keys.generations, self._keys.evictions
-        counts = {str(each["run_id"]): each["evicted_keys"] for each in servers}
+        # A managed service may leave out any field.
+        counts = {
+            str(each.get("run_id") or f"server {number}"): each.get("evicted_keys") or 0
+            for number, each in enumerate(servers)
+        }
         arguments = [word for pair in counts.items() for word in pair]
         [(has_news, is_damaged)] = await self._database.run(
             [RedisCall("log/damage", keys, arguments)]
