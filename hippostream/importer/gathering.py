@@ -16,18 +16,14 @@ from hippostream.importer.containers import File
 from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
 from hippostream.importer.sessions import SAID, SPEAKERS, Sessions
 from hippostream.importer.shapes.outcomes import CORRECTNESS
-from hippostream.runs.formats import read_parts
+from hippostream.runs.formats import FORMATS, read_parts
 from hippostream.runs.formats.tracing import exported_spans, is_of_a_trace
 from hippostream.runs.formats.tracing.conventions import read_span
 from hippostream.runs.formats.tracing.otlp import Span
 from hippostream.runs.model import Call
 from hippostream.runs.parts import Heard, Instructions, Unplaced
 from hippostream.runs.traces import trajectory_of
-from hippostream.runs.values import (
-    Fields,
-    first_of,
-    plain_name,
-)
+from hippostream.runs.values import Fields, as_object, first_of, plain_name
 from hippostream.schemas.unicode import mended
 from hippostream.schemas.wire import check_depth
 
@@ -71,7 +67,7 @@ def _whole_rows(
     held: list[Row] = []  # until it shows whether they only head a log
     for count, row in enumerate(file.rows(recognises)):
         whole, waits = _sorted_out(waiting, number, row, sessions)
-        held += [whole] if whole else []
+        held += _with_inner_runs(whole) if whole else []
         has_parts, has_runs = has_parts or not whole, has_runs or waits or bool(whole)
         if has_parts or count >= _LONGEST_HEADING:
             yield from (replace(each, is_among_parts=has_parts) for each in held)
@@ -79,6 +75,11 @@ def _whole_rows(
     yield from held
     if not has_runs and not file.warnings:
         file.warnings.append("it holds only bookkeeping" if has_parts else "it holds no rows")
+
+
+def _with_inner_runs(row: Row) -> list[Row]:
+    fields = as_object(row.content)
+    return [row, *(replace(row, content=run) for log in FORMATS for run in log.inner_runs(fields))]
 
 
 def _sorted_out(

@@ -95,9 +95,10 @@ class Reader:
         event |= self._envelope(row, mapped.metadata)
         if used := [name for name in errors if name not in row]:
             raise errors[used[0]]
+        instructions = event.pop("instructions", "")
         try:
             source, run = (validate(Document, event), None) if "text" in event else self._run(event)
-            published, masked = self._prepared(source, run)
+            published, masked = self._prepared(source, run, instructions)
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_event", f"it cannot be written as JSON ({error})") from None
         if self.gives_runs and masked and isinstance(published, Trajectory):
@@ -144,18 +145,24 @@ class Reader:
         }
 
     def _prepared(
-        self, source: Trajectory | Document, run: Run | None
+        self, source: Trajectory | Document, run: Run | None, instructions: str
     ) -> tuple[Trajectory | Document, Counter[str]]:
         """The id does not depend on the options, so an import with other ones replaces."""
         changes: Fields = {}
         if isinstance(source, Trajectory) and self.outcome and source.outcome in (None, "unknown"):
             changes["outcome"] = self.outcome
-        masked, counts = self.redactor.source(source)
+        whole = source
+        if instructions and isinstance(source, Trajectory):  # they are no part of its id either
+            prompt = {"role": "system", "content": instructions}
+            whole = source.model_copy(update={"messages": [prompt, *(source.messages or ())]})
+            if run:
+                run.instructions = f"{instructions}\n\n{run.instructions}".strip()
+        masked, counts = self.redactor.source(whole)
         if source.id and _ROW_NUMBER.fullmatch(source.id) and not self.keep_ids:
             # Every file has a row 1. With a hash of its problem or text two files cannot collide,
             # whatever they are called, and a corrected solution still replaces the old one.
             changes["id"] = f"{source.id}@{digest(normalise(_about(source)))[:12]}"
-        elif changes or counts:
+        elif changes or counts or instructions:
             changes["id"] = source.source_id
         masked = masked.model_copy(update=changes) if changes else masked
         if isinstance(masked, Trajectory):

@@ -29,7 +29,7 @@ class Calls(BaseModel):
             failed=failed,
             repaired=len(repairs_in(History(run))) if failed else 0,
             without_result=sum(not step.result for step in made),
-            unplaced=Counter(run.unplaced),
+            unplaced=run.unplaced + Counter({"a call with no result": _passed_over(run)}),
         )
 
     @property
@@ -46,3 +46,10 @@ class Calls(BaseModel):
         for name, count in other.unplaced.items():
             has_room = name in self.unplaced or len(self.unplaced) < _MOST_NAMES
             self.unplaced[name if has_room else "others"] += count
+
+
+def _passed_over(run: Run) -> int:
+    """Counts the calls after which the run went on with no result, in whatever form it came."""
+    ends_with_calls = bool(run.steps and run.steps[-1].call) and not run.heard
+    pending = run.latest_calls if ends_with_calls else []
+    return sum(bool(step.call) and not step.result and step not in pending for step in run.steps)

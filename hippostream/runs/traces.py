@@ -8,9 +8,7 @@ from operator import itemgetter
 from hippostream.runs.formats.tracing.conventions import Reading
 from hippostream.runs.formats.tracing.otlp import is_trace_id
 from hippostream.runs.joining import conversation_in
-from hippostream.runs.values import (
-    Fields,
-)
+from hippostream.runs.values import Fields
 
 
 def trajectory_of(trace: str, readings: Iterable[Reading]) -> Fields:

@@ -168,11 +168,11 @@ def test_a_chatgpt_conversation_that_goes_in_a_circle_is_refused():
 
 
 def test_a_tools_span_of_no_known_convention_is_named(saved):
-    unknown = {"name": "ai.toolCall", "span_id": 9, "attributes": {"ai.toolCall.name": "look"}}
+    unknown = {"name": "my.toolCall", "span_id": 9, "attributes": {"my.toolCall.name": "look"}}
     llm = {"gen_ai.prompt": ASK, "gen_ai.completion": "Open."}
     spans = [logs.adk_spans()[0] | each for each in ({"attributes": llm}, unknown)]
     [read] = reader().read(File(saved(spans)))
-    assert read.calls.unplaced == {"the span 'ai.toolCall'": 1}
+    assert read.calls.unplaced == {"the span 'my.toolCall'": 1}
 
 
 @pytest.mark.parametrize(

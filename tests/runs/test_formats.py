@@ -181,8 +181,19 @@ def test_a_result_that_comes_after_a_later_call_finds_its_own():
     [
         (says("tool", "open"), "a result with no call"),
         ([{"role": "assistant", "tool_calls": [{"arguments": "{}"}]}], "a call with no name"),
-        (says("assistant", [{"type": "tool-invocation", "state": "result"}]), "tool-invocation"),
-        ([{"role": "assistant", "content": "", "toolInvocations": [{}]}], "toolInvocations"),
+        (says("assistant", [{"type": "toolRun", "state": "result"}]), "toolRun"),
+        ([{"role": "assistant", "content": "", "toolRequests": [{}]}], "toolRequests"),
+        (says("assistant", "<look_up>\n<gate>2</gate>\n</look_up>"), "a call in a reply's text"),
+        *(
+            ([*acts("look", "")[:1], {"role": "tool"} | fields], f"a result's field {name}")
+            for name, fields in {
+                "success": {"content": "no gate", "success": False},
+                "state": {"content": "no gate", "state": "FAILED"},
+                "errorText": {"errorText": "no gate"},
+                "type": {"content": {"type": "failure", "value": "no gate"}},
+                "returnValue": {"returnValue": "open"},
+            }.items()
+        ),
         (says("assistant", '<invoke name="look">'), "a call in a reply's text"),
         (says("user", "<tool_result>open</tool_result>"), "a result in a user's message"),
         ([{"type": "compaction"}, {"type": "a_later_item"}], "a_later_item"),

@@ -196,3 +196,52 @@ def test_a_call_that_the_provider_ran_is_not_repeated_from_the_next_request():
         for n in (1, 3)
     ]
     assert run_of(spans) == rendered(messages)
+
+
+def outcomes_of(spans):
+    run = read_run(fields_of(spans)["messages"])
+    calls = [(s.call.tool, s.call.arguments, s.result.text, s.outcome) for s in run.steps if s.call]
+    return run.request, calls, list(run.tools)
+
+
+@pytest.mark.parametrize("operation", ["ai.generateText.doGenerate", "ai.streamText.doStream"])
+def test_the_spans_of_vercels_sdk_are_read(operation):
+    calls = [{"toolCallId": n, "toolName": "look", "input": {"gate": n}} for n in "ab"]
+    llm = {
+        "ai.operationId": operation,
+        "ai.prompt.messages": json.dumps([{"role": "user", "content": TASK}]),
+        "ai.prompt.tools": json.dumps([{"type": "function", "name": "look", "inputSchema": {}}]),
+        "ai.response.toolCalls": json.dumps(calls),
+    }
+    ran = {"ai.operationId": "ai.toolCall", "ai.toolCall.name": "look"}
+    spans = [
+        span(2, llm),
+        span(3, ran | {"ai.toolCall.id": "b", "ai.toolCall.result": '"open"'}),
+        span(4, ran | {"ai.toolCall.id": "a"}) | FAILED,
+    ]
+    told = [("a", "The database is locked.", "failed"), ("b", "open", "worked")]
+    assert outcomes_of(spans) == (TASK, [("look", {"gate": n}, *r) for n, *r in told], ["look"])
+
+
+@pytest.mark.parametrize(
+    ("given", "output"),
+    [
+        ({"args": [], "kwargs": {"gate": 2}}, "open"),
+        ({"input_str": "x", "inputs": {"gate": 2}, "kwargs": {}}, {"output": "open", "kwargs": {}}),
+    ],
+)
+def test_the_tools_of_openllmetry_are_read(given, output):
+    llm = {"gen_ai.prompt": TASK, "gen_ai.completion": "Let me see."}
+    ran = {
+        "traceloop.span.kind": "tool",
+        "traceloop.entity.name": "look",
+        "traceloop.entity.input": json.dumps(given),
+        "traceloop.entity.output": json.dumps(output),
+    }
+    spans = [span(2, llm | {"llm.request.functions.0.name": "look"}), span(3, ran)]
+    assert outcomes_of(spans) == (TASK, [("look", {"gate": 2}, "open", "worked")], ["look"])
+
+
+@pytest.mark.parametrize("name", ["langfuse.user.id", "traceloop.association.properties.user_id"])
+def test_a_tracing_tools_user_is_the_data_subject(name):
+    assert fields_of([*traced(CONVERSATION), span(99, {name: "ann"})])["data_subject"] == "ann"

@@ -6,7 +6,16 @@ from hippostream.importer.shape import Shape, listed, text_of
 from hippostream.runs.formats import has_role, read_parts
 from hippostream.runs.formats.exchanges import given_in, replies_in
 from hippostream.runs.parts import Heard, Instructions, Part
-from hippostream.runs.values import Fields, as_object, first_of, has, shallow, structured, take
+from hippostream.runs.values import (
+    Fields,
+    as_object,
+    first_of,
+    has,
+    shallow,
+    structured,
+    take,
+    text_in,
+)
 
 _MESSAGES = listed(
     "messages conversations traj conversation chat dialog dialogue"
@@ -17,7 +26,7 @@ _AS_REPLY = {"role": "assistant"}
 _MESSAGES_OR_A_TEXT = ("prompt", "input", "inputs")
 _PROBLEM = ("problem", "question", "task", "instruction", "query")
 _REPLY = ("response", "completion", "output", "outputs")
-_OUTSIDE = ("system", "instructions", "system_instruction")
+_OUTSIDE = ("system", "system_prompt", "instructions", "system_instruction")
 _OF_A_RESPONSE = ("choices", "candidates")
 
 
@@ -34,8 +43,8 @@ def _read_chat(row: Fields) -> Fields | None:
         messages = structured(row.pop(name))
     elif not (messages := _take_request(row, is_logged=isinstance(request, dict))):
         return None
-    for unused in _OUTSIDE:
-        row.pop(unused, None)
+    prompts = [structured(row.pop(outside)) for outside in _OUTSIDE if outside in row]
+    instructions = "\n\n".join(text_in(as_object(p).get("parts", p)) for p in prompts)
     problem, reply = text_of(take(row, _PROBLEM)), _reply(row)
     if not name and _begins_with_the_user(reply):
         messages = []  # a graph returns its whole state
@@ -45,7 +54,7 @@ def _read_chat(row: Fields) -> Fields | None:
         "answer": take(row, ("answer",)),
         "tools": shallow(structured(take(row, ("tools", "functions")))),
     }
-    return {"messages": messages + reply, "problem": problem} | given
+    return {"messages": messages + reply, "problem": problem, "instructions": instructions} | given
 
 
 def _begins_with_the_user(messages: list[object]) -> bool:

@@ -5,18 +5,25 @@ from itertools import groupby
 from typing import Any
 
 from hippostream.runs.formats import chat
+from hippostream.runs.formats.atif import ATIF
 from hippostream.runs.formats.autogen import AUTOGEN
 from hippostream.runs.formats.chatgpt import CHATGPT
 from hippostream.runs.formats.claude_code import CLAUDE_CODE
+from hippostream.runs.formats.cline import CLINE
 from hippostream.runs.formats.codex import CODEX
+from hippostream.runs.formats.copilot_cli import COPILOT_CLI
 from hippostream.runs.formats.format import Format
 from hippostream.runs.formats.gemini import GEMINI
+from hippostream.runs.formats.gemini_cli import GEMINI_CLI
 from hippostream.runs.formats.inspect_ai import INSPECT_AI
 from hippostream.runs.formats.langchain import LANGCHAIN
 from hippostream.runs.formats.mini_swe_agent import MINI_SWE_AGENT
+from hippostream.runs.formats.openclaw import OPENCLAW
 from hippostream.runs.formats.openhands import OPENHANDS
 from hippostream.runs.formats.pydantic_ai import PYDANTIC_AI
 from hippostream.runs.formats.responses import RESPONSES
+from hippostream.runs.formats.tau2 import TAU2
+from hippostream.runs.formats.vercel import VERCEL
 from hippostream.runs.model import Call, Result
 from hippostream.runs.parts import Part
 from hippostream.runs.roles import role_name, role_of
@@ -27,12 +34,19 @@ from hippostream.schemas import Refusal
 FORMATS = (
     CLAUDE_CODE,
     CODEX,
+    GEMINI_CLI,
+    COPILOT_CLI,
+    OPENCLAW,
+    ATIF,
     OPENHANDS,
     AUTOGEN,
     CHATGPT,
     LANGCHAIN,
     PYDANTIC_AI,
     MINI_SWE_AGENT,
+    CLINE,
+    VERCEL,
+    TAU2,
     INSPECT_AI,
     GEMINI,
     RESPONSES,

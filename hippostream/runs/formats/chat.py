@@ -20,6 +20,7 @@ from hippostream.runs.prose import calls_in, parts_in
 from hippostream.runs.roles import Role, role_name, role_of
 from hippostream.runs.values import (
     Fields,
+    as_object,
     as_text,
     first_of,
     listed,
@@ -33,15 +34,20 @@ from hippostream.schemas import Refusal
 _CONTENT = ("content", "value", "text", "parts", "output", "summary", "refusal")
 _CALLS = ("tool_calls", "function_call", "toolCalls", "tool_call", "function_calls")
 _READ_FIELDS = {"role", "content", *_CALLS}
-_OF_TOOLS = re.compile(r"(?i)(?:tool|function)_?(?:call|use|invocation|result|response|output)s?")
+_OF_TOOLS = re.compile(
+    r"(?i)(?:tool|function)_?(?:call|use|invocation|request|execution|result|response|output)s?"
+)
+_OF_A_FAILURE = re.compile(r"(?i)err(?:or|\b)|fail|exception|denied|reject|cancel|abort|timeout")
+_OF_SUCCESS = re.compile(r"(?i)(?:is_?)?(?:ok|succe\w+)")
+_STATES = ("status", "state", "outcome", "type", "kind", "subtype")
+_OF_A_VALUE = re.compile(r"(?i)result|output|response|return|stdout|stderr|body|payload")
 _CALL_FIELDS = ("functionCall", "function_call", "toolUse")
 _RESULT_FIELDS = ("functionResponse", "function_response", "toolResult")
 _TOOL_RESPONSE = re.compile(r"</?tool_response>")
 _CALL_BLOCKS = """
-    tool_use tool_call tool-call function_call server_tool_use server_tool_call invalid_tool_call
-    mcp_tool_use
+    tool_use tool_call function_call server_tool_use server_tool_call invalid_tool_call mcp_tool_use
     """.split()
-_RESULT_BLOCKS = ("tool_result", "tool-result", "tool_call_response")
+_RESULT_BLOCKS = ("tool_result", "tool_call_response")
 _SILENT_BLOCKS = {"redacted_thinking", "text", "thinking", "reasoning", "output_text"}
 _NAMELESS = Unplaced("a call with no name")
 
@@ -116,7 +122,7 @@ def _parts(role: Role, content: object, message: Fields) -> Sequence[Part]:
     blocks = [part for block in each_block for part in _block(block, role)]
     if role == "tool" and not any(isinstance(part, Result) for part in blocks):
         responses = _TOOL_RESPONSE.split(content)[1::2] if isinstance(content, str) else []
-        return [_result(message, each) for each in responses or [content]]
+        return [part for each in responses or [content] for part in _result(message, each)]
     calls = calls_of(given) if (given := first_of(message, *_CALLS)) else []
     # LangChain has a call both among the provider's blocks and in a field of its own.
     ids = {call.id for call in calls if isinstance(call, Call) and call.id}
@@ -156,9 +162,9 @@ def _block(block: object, role: Role) -> Iterator[Part]:
     if kind in _CALL_BLOCKS or first_of(block, *_CALL_FIELDS):
         yield from _calls_or_text(block.get("value") or block, inner)
     elif kind.endswith(_RESULT_BLOCKS):
-        yield _result(block, first_of(block, "content", "response", "result", "output"))
+        yield from _result(block, first_of(block, "content", "response", "result", "output"))
     elif isinstance(result := first_of(block, *_RESULT_FIELDS), dict):
-        yield _result(result, first_of(result, "response", "content"))
+        yield from _result(result, first_of(result, "response", "content"))
     elif kind in ("thinking", "reasoning") and isinstance(inner, str):
         yield _words(role, inner)
     elif RESPONSES.claims(block):  # LangChain keeps these items among the blocks
@@ -175,13 +181,29 @@ def _block(block: object, role: Role) -> Iterator[Part]:
         yield _words(role, f"[{kind[:40]}]" if kind else as_text(block))
 
 
-def _result(fields: Fields, content: object) -> Result:
-    flag = fields.get("status") == "error" or first_of(fields, "is_error", "isError")
+def _result(fields: Fields, content: object) -> list[Part]:
+    says_error = fields.get("status") == "error" or fields.get("error") is True
+    flag = says_error or first_of(fields, "is_error", "isError")
     outcome = fields.get("call_outcome")
-    return result_of(
+    result = result_of(
         content,
         first_of(fields, "tool_call_id", "tool_use_id", "call_id", "toolCallId", "id"),
         flag if isinstance(flag, bool) else None,
         fields.get("exit_code"),
         outcome if outcome in get_args(CallOutcome) else None,
     )
+    unread = [name for name, value in fields.items() if _may_matter(name, value, result)]
+    if not result.is_error and _OF_A_FAILURE.search(type_of(as_object(content))):
+        unread.append("type")
+    return [*(Unplaced(f"a result's field {name}") for name in unread), result]
+
+
+def _may_matter(name: str, value: object, result: Result) -> bool:
+    """Whether a field may hold the text that a result lacks, or a failure that it does not show."""
+    if not result.text and value and _OF_A_VALUE.search(name) and not isinstance(value, list):
+        return True
+    if result.is_error or result.outcome:
+        return False
+    if name in _STATES:
+        return _OF_A_FAILURE.search(str(value)) is not None
+    return bool(_OF_A_FAILURE.search(name) if value else value is False and _OF_SUCCESS.match(name))

@@ -6,11 +6,7 @@ from itertools import dropwhile, groupby
 
 from hippostream.runs.formats.chat import said
 from hippostream.runs.formats.format import Format, Read
-from hippostream.runs.parts import (
-    Words,
-    call_of,
-    result_of,
-)
+from hippostream.runs.parts import Words, call_of, result_of
 from hippostream.runs.values import (
     Fields,
     as_object,

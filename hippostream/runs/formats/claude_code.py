@@ -5,22 +5,9 @@ from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.chat import said
 from hippostream.runs.formats.format import Format, Line, Read
-from hippostream.runs.parts import (
-    Heard,
-    Part,
-    Unplaced,
-    unknown,
-)
+from hippostream.runs.parts import Heard, Part, Unplaced, unknown
 from hippostream.runs.roles import role_of
-from hippostream.runs.values import (
-    Fields,
-    as_object,
-    as_text,
-    first_of,
-    listed,
-    text_in,
-    type_of,
-)
+from hippostream.runs.values import Fields, as_object, as_text, first_of, listed, text_in, type_of
 
 _OF_A_SESSION = ("sessionId", "leafUuid", "isSnapshotUpdate", "parent_tool_use_id")
 _BOOKKEEPING = ("summary", "progress", "attachment", "mode", "tag")

@@ -5,16 +5,9 @@ from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.format import Format, Line, Read
 from hippostream.runs.formats.responses import RESPONSES
-from hippostream.runs.parts import (
-    is_of_a_tool,
-)
-from hippostream.runs.values import (
-    Fields,
-    as_object,
-    listed,
-    text_in,
-    type_of,
-)
+from hippostream.runs.parts import is_of_a_tool
+from hippostream.runs.roles import role_of
+from hippostream.runs.values import Fields, as_object, listed, text_in, type_of
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _OF_AN_OLD_HEADER = {"id", "timestamp", "instructions"}
@@ -62,7 +55,17 @@ def _read(lines: Sequence[Fields]) -> Read:
             items.append(item | {"content": list(filter(None, blocks))})
         elif "role" in item or type_of(item) == "reasoning" or is_of_a_tool(type_of(item)):
             items.append(item)
-    return RESPONSES.read(items)
+    return RESPONSES.read(_without_a_greeting(items))
+
+
+def _without_a_greeting(items: list[Fields]) -> list[Fields]:
+    """What the agent says before the user has typed anything only answers its surroundings."""
+    for number, item in enumerate(items):
+        if is_of_a_tool(type_of(item)):
+            return items
+        if item.get("role") == "user" and item["content"]:
+            return [each for each in items[:number] if role_of(each) == "system"] + items[number:]
+    return []
 
 
 def _as_typed(block: object, typed: set[str]) -> object:

@@ -30,6 +30,8 @@ class Format(NamedTuple):
     """Whether a file's row with these plainly named fields may hold a whole run."""
     unpack: Callable[[Fields], Fields | None] = lambda _: None
     """Takes the fields of a trajectory out of such a row, or returns None if it has none."""
+    inner_runs: Callable[[Fields], Iterable[Fields]] = lambda _: ()
+    """Gives a row of its own to each subagent's run that lies within a file's row."""
     sessions: Callable[[], Callable[[Fields], Line | None]] | None = None
     """For a log of one record to a line: makes what sorts one file's lines into sessions."""
     folder: str | None = None

@@ -4,11 +4,7 @@ from collections.abc import Sequence
 
 from hippostream.runs.formats.chat import beside_results, said
 from hippostream.runs.formats.format import Format, Read
-from hippostream.runs.parts import (
-    Part,
-    call_of,
-    result_of,
-)
+from hippostream.runs.parts import Part, call_of, result_of
 from hippostream.runs.roles import Role, role_name, role_of
 from hippostream.runs.values import Fields, as_object, first_of, listed, objects, plain_name
 
@@ -39,10 +35,10 @@ def _read(records: Sequence[Fields]) -> Read:
         if not _claims(record) or not (role := role_of({"role": name})):
             yield record
         elif parts[:1] != _RETOLD and not record.get("partial"):
-            yield from beside_results([each for part in parts for each in _part(part, role)])
+            yield from beside_results([each for part in parts for each in read_part(part, role)])
 
 
-def _part(part: object, role: Role) -> list[Part]:
+def read_part(part: object, role: Role) -> list[Part]:
     """The REST API writes names in camel case. The SDK writes them plain, the empty ones too."""
     if not isinstance(part, dict) or "type" in part:
         return said(role, [part])

@@ -4,18 +4,8 @@ import re
 from collections.abc import Sequence
 
 from hippostream.runs.formats.format import Format, Read
-from hippostream.runs.parts import (
-    Heard,
-    Words,
-    call_of,
-    result_of,
-)
-from hippostream.runs.values import (
-    Fields,
-    as_object,
-    objects,
-    text_in,
-)
+from hippostream.runs.parts import Heard, Words, call_of, result_of
+from hippostream.runs.values import Fields, as_object, objects, text_in
 
 _COMMAND = re.compile(
     r"```(?:mswea_bash_command|bash)[ \t]*\n(.*?)(?:\n```|\Z)"

@@ -4,13 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from hippostream.runs.formats.chat import said
 from hippostream.runs.formats.format import Format, Line, Read
-from hippostream.runs.parts import (
-    Instructions,
-    Words,
-    call_of,
-    result_of,
-    unknown,
-)
+from hippostream.runs.parts import Instructions, Words, call_of, result_of, unknown
 from hippostream.runs.values import (
     Fields,
     as_object,

@@ -62,9 +62,13 @@ def arguments(attributes: Fields) -> str:
 
 
 def result(attributes: Fields) -> Result:
+    return result_in(_body(attributes, _OUTPUTS))
+
+
+def result_in(output: object) -> Result:
     """LangChain's tool returns a message, which names its call."""
-    value = decoded(_body(attributes, _OUTPUTS))
-    value = value["output"] if as_object(value).keys() == {"output"} else value
+    value = decoded(output)
+    value = value["output"] if as_object(value).keys() - {"kwargs"} == {"output"} else value
     if is_message(value) and (parts := read_parts([value])) and isinstance(parts[0], Result):
         return parts[0]
     documents = objects(as_object(value).get("documents") or value)

@@ -8,18 +8,11 @@ from typing import Any, Literal, NamedTuple
 from hippostream.runs.formats import has_role, read_parts
 from hippostream.runs.formats.chat import calls_of, said
 from hippostream.runs.formats.exchanges import decoded
-from hippostream.runs.formats.tracing import bodies
+from hippostream.runs.formats.tracing import bodies, openllmetry, vercel
 from hippostream.runs.formats.tracing.otlp import Span
 from hippostream.runs.parts import Heard, Instructions, Part, Words
 from hippostream.runs.prose import calls_in
-from hippostream.runs.values import (
-    Fields,
-    as_text,
-    first_of,
-    objects,
-    parsed,
-    text_in,
-)
+from hippostream.runs.values import Fields, as_text, first_of, objects, parsed, text_in
 from hippostream.runs.writing import message_of
 from hippostream.schemas import Refusal
 from hippostream.schemas.limits import MAX_NAME_LENGTH
@@ -48,7 +41,11 @@ _RESULTS = (
 )
 _INSTRUCTIONS = "gen_ai.system_instructions"
 _QUESTION_FIELDS = ("input", "question", "query", "task", "prompt")
-_SESSION = ("session.id", "gen_ai.conversation.id")
+_USER = """
+    user.id enduser.id langfuse.user.id traceloop.association.properties.user_id
+    ai.telemetry.metadata.userId
+    """.split()
+_SESSION = ("session.id", "gen_ai.conversation.id", "langfuse.session.id")
 _AROUND_A_TOOLS_NAME = re.compile(r"\Aexecute_tool |\Atool_call \[|\]\Z")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
 
@@ -89,10 +86,12 @@ class Reading(NamedTuple):
 
 
 def read_span(span: Span) -> Reading:
-    kind, attributes = _kind(span), span.attributes
+    attributes = span.attributes
+    attributes = attributes | vercel.as_genai(attributes) | openllmetry.as_genai(attributes)
+    kind = _kind(span := span._replace(attributes=attributes))
     # The resource of a foreign span may be any service that the agent happened to call.
     about = attributes if kind == "foreign" else span.resource | attributes
-    user = as_text(first_of(about, "user.id", "enduser.id")).strip()
+    user = as_text(first_of(about, *_USER)).strip()
     if len(user) > MAX_NAME_LENGTH:
         raise Refusal("invalid_event", f"user.id may have up to {MAX_NAME_LENGTH} characters")
     metadata = {
@@ -120,7 +119,7 @@ def read_span(span: Span) -> Reading:
                 arguments=as_text(first_of(attributes, *_ARGUMENTS))
                 or bodies.arguments(attributes),
                 result=_result(span, told.text),
-                failed=span.error is not None or bool(told.is_error),
+                failed=span.error is not None or "error.type" in attributes or bool(told.is_error),
             )
     return read
 
@@ -157,7 +156,10 @@ def _result(span: Span, in_its_body: str) -> str:
 
 
 def _offered(attributes: Fields) -> list[Part]:
-    numbered = [each.get("tool.json_schema") for each in _numbered(attributes, "llm.tools")]
+    numbered: list[Any] = [
+        each.get("tool.json_schema") for each in _numbered(attributes, "llm.tools")
+    ]
+    numbered = numbered or _numbered(attributes, "llm.request.functions")
     tools = attributes.get("gen_ai.tool.definitions") or numbered or bodies.tools(attributes)
     text = text_in([b.get("content") for b in objects(parsed(attributes.get(_INSTRUCTIONS)))])
     return [Instructions(text, tools)] if text or tools else []

@@ -3,12 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from hippostream.runs.formats.tracing.otlp import Span, span_of
-from hippostream.runs.values import (
-    Fields,
-    as_object,
-    objects,
-    plainly_named,
-)
+from hippostream.runs.values import Fields, as_object, objects, plainly_named
 
 
 def claims(names: Collection[str]) -> bool:

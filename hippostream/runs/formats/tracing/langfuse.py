@@ -4,13 +4,7 @@ from collections.abc import Collection, Iterator
 
 from hippostream.runs.formats.exchanges import decoded
 from hippostream.runs.formats.tracing.otlp import Span, span_of
-from hippostream.runs.values import (
-    Fields,
-    as_object,
-    first_of,
-    objects,
-    plainly_named,
-)
+from hippostream.runs.values import Fields, as_object, first_of, objects, plainly_named
 
 _OF_A_TRACE = ("html_path", "project_id", "bookmarked", "observations")
 # What an instrumentation said of the span, where Langfuse itself only calls it a span.
