@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from hippostream.actions.model import Role
 from hippostream.lessons.agreement import Agreement
 from hippostream.lessons.evidence import Row, Trait, Usage, Use
 from hippostream.lessons.fixes import Fix, Fixes, job_name
 from hippostream.lessons.lesson import Lesson, code, lesson_id, quoted, runs
 from hippostream.lessons.weights import MOST, NEARLY_ALL
+from hippostream.privacy.masking import Masked
 from hippostream.privacy.vocabulary import is_few_valued, name_words, words_in
 
 Usages = Sequence[Row[Usage]]
@@ -113,7 +115,8 @@ class Preconditions:
         return is_named and asker is not None and asker.has(trait.value)
 
     def _is_an_argument(self, trait: Trait) -> bool:
-        if trait.kind != "with" or trait.name in ("-m", *self.error.rows[0].seen.call.job.split()):
+        pieces = (piece for row in self.error.rows for piece in row.seen.call.pieces)
+        if trait.kind != "with" or Masked(Role.VERB, trait.name) in pieces:
             return False
         is_blamed = (trait.value or trait.name).strip("-") in self.error.rows[0].seen.names
         return trait in self._dropped or is_blamed or self._makes_a_difference(trait)

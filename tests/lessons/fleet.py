@@ -56,11 +56,11 @@ class Fleet:
     def run(self, *steps, times=1, task=None, told=None, group=None, outcome="unknown", **options):
         """Each run has a task of its own, and so is another person's, unless `task` is given."""
         for _ in range(times):
-            history = _history(steps, task or next(_TASKS), **options)
+            history = history_of(steps, task or next(_TASKS), **options)
             self.evidence.add(next(self._ids), evidence_of(history, told, group), outcome)
 
     async def lessons(self, *steps, task="Begin something new.", policy=None, **options):
-        history = _history(steps, task, **options)
+        history = history_of(steps, task, **options)
         moment = moment_of(history.run)
         playbook = Playbook(self.evidence, history.scope, Agreement(policy or Policy(), history))
         self._trigger = moment.trigger
@@ -75,12 +75,12 @@ class Fleet:
         texts = [await self.advice(**options)]
         for end, step in enumerate(steps):
             texts.append(await self.advice(*steps[:end], before(step), **options))
-            history = _history(steps[: end + 1], "Go.")
+            history = history_of(steps[: end + 1], "Go.")
             if moment_of(history.run):
                 texts.append(await self.advice(*steps[: end + 1], **options))
         return "\n".join(filter(None, texts))
 
 
-def _history(steps, task, subject=None, system="", tools=None, scope=""):
+def history_of(steps, task, subject=None, system="", tools=None, scope=""):
     messages = [*says("system", system), *user(task), *itertools.chain(*steps)]
     return History(read_run(_REDACTOR.value(messages, Counter()), tools=tools), scope, subject)
