@@ -127,14 +127,19 @@ def build_mcp_server(
         run_id: str | None = None,
         max_chars: int = DEFAULT_MAX_CHARS,
         where: dict[str, Any] | None = None,
+        scope: str = "",
     ) -> Advice:
         """Learn what earlier runs did where you are now. Give your run so far as chat messages,
         ending with the user's request, a call that you are about to make, or a failed result.
-        run_id is your own name for this task, and the problem_id of your feedback on it."""
+        run_id is your own name for this task, and the problem_id of your feedback on it.
+        scope names where you work, such as a repository."""
         fields = {"messages": messages, "run_id": run_id, "max_chars": max_chars, "where": where}
         with serving(context) as own:
-            request = validate(AdviceRequest, own | fields)
-            return await (await client.advisor()).advise(request)
+            request = validate(AdviceRequest, own | fields | {"scope": scope})
+            advice = await (await client.advisor()).advise(request)
+        # The id of another person's run may spell their name.
+        items = [item.model_copy(update={"source_id": ""}) for item in advice.items]
+        return advice.model_copy(update={"items": items})
 
     @server.tool()
     async def remember(
@@ -147,9 +152,11 @@ def build_mcp_server(
         text: str | None = None,
         title: str | None = None,
         id: str | None = None,
+        scope: str = "",
     ) -> Receipt:
         """Store a problem with its solution or steps, or a run as messages, with its outcome; or
-        else facts, as a text with a title. The same id replaces what was stored under it."""
+        else facts, as a text with a title. The same id replaces what was stored under it.
+        A run's scope is the one that you gave to advise."""
         work = {"problem": problem, "solution": solution, "steps": steps, "messages": messages}
         with serving(context, writes=True) as own:
             own["id"] = id
@@ -157,7 +164,9 @@ def build_mcp_server(
                 raise ToolError("give a text and its title, or else work and its outcome")
             if text:
                 return await submit(validate(Document, own | {"text": text, "title": title}))
-            return await submit(validate(Trajectory, own | work | {"outcome": outcome}))
+            return await submit(
+                validate(Trajectory, own | work | {"outcome": outcome, "scope": scope})
+            )
 
     @server.tool()
     async def feedback(

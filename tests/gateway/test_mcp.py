@@ -12,6 +12,7 @@ from hippostream.gateway.guard import MAX_BODY_BYTES
 from hippostream.schemas.inputs import pseudonym_of
 from tests.support.mcp import ACCEPTING, calling
 from tests.support.memory import APPLES, LIKE_APPLES
+from tests.support.samples.agents import FAILING, FIX, LESSON_RUNS
 from tests.support.samples.documents import FILM
 from tests.support.samples.runs import acts, says
 
@@ -73,6 +74,22 @@ async def test_over_http_a_key_reaches_its_own_tenant_alone(workers, connect, mo
         assert (receipt["tenant"], receipt["status"]) == ("her", "indexed")
         assert await recalled(hers) == [SOLVED["id"]]
         assert await recalled(his) == []
+
+
+async def test_advice_keeps_to_its_scope_and_names_nobodys_run(workers, connect):
+    workers.stream()
+    await workers.gateway()
+    async with connect("her") as session:
+        for name, run in zip(("ilse", "otto"), LESSON_RUNS, strict=True):
+            await session.call_tool(
+                "remember", {"messages": run.messages, "id": name, "scope": "s"}
+            )
+        elsewhere = await session.call_tool("advise", {"messages": FAILING})
+        advice = await session.call_tool("advise", {"messages": FAILING, "scope": "s"})
+    assert elsewhere.structured_content["advice"] is None
+    assert FIX in advice.structured_content["advice"]
+    assert "ilse" not in str(advice)
+    assert "otto" not in str(advice)
 
 
 async def test_a_key_for_reading_has_only_the_tools_that_read(workers, connect, client):

@@ -10,12 +10,8 @@ from hippostream.lessons.observing import evidence_of
 from hippostream.memory.model.evidence import dumped, parse_evidence
 from tests.lessons.fleet import Fleet, history_of, tool, user
 
-WORDS = st.sampled_from(
-    [
-        *"id status a.b make cd / ./x … \0 \x000 ` ' \" $( -m && | > SELECT FROM no, 東京 1234".split(),
-        "",
-    ]
-)
+SYNTAX = "cd / ./x ` ' \" $( -m && | > SELECT FROM".split()
+WORDS = st.sampled_from([*SYNTAX, *"id status a.b make … \0 \x000 no, 東京 1234".split(), ""])
 TEXTS = st.lists(WORDS, max_size=5).map(" ".join)
 VALUES = st.recursive(
     TEXTS | st.none() | st.booleans() | st.integers(-9, 99999),
