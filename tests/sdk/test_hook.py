@@ -89,6 +89,15 @@ def test_a_run_with_no_stop_is_recorded_at_the_next_request(session, gateway, tm
     assert recorded(gateway) == [("Tidy up.", ["worked"]), (PROMPT, ["failed"])]
 
 
+def test_the_gateway_is_told_which_lessons_the_instructions_hold(session, gateway, tmp_path):
+    (folder := repository(tmp_path / "harbour") / "docs").mkdir()
+    text = "Be brief.\n<!-- hippostream:begin -->Use make.<!-- hippostream:end -->"
+    (folder.parent / "AGENTS.md").write_text(text)
+    Session(session.hook, folder).repairs_its_call(PROMPT)
+    *asked, record = (read_run(json.loads(body)["messages"]) for _, body in gateway[1])
+    assert ({run.instructions for run in asked}, record.instructions) == ({"Use make."}, "")
+
+
 def test_a_file_that_was_read_is_recorded_with_its_text(session, gateway):
     session.send("UserPromptSubmit", prompt=PROMPT)
     read = {"tool_name": "Read", "tool_input": {"file_path": "a.log"}, "tool_use_id": "r"}

@@ -51,10 +51,12 @@ class JournalledRun:
         return {id_: call for id_, call in self._started.items() if id_ not in self._results}
 
     def begin(self, cwd: str | None) -> None:
-        from hippostream_agent.hook.workplace import labels_for
+        from hippostream_agent.hook.workplace import labels_for, written_lessons
 
-        begun_at = round(time.time() * 1000)
-        self.note(id=os.urandom(16).hex(), begun_at=begun_at, labels=labels_for(Path(cwd or ".")))
+        folder, begun_at = Path(cwd or "."), round(time.time() * 1000)
+        self.note(id=os.urandom(16).hex(), begun_at=begun_at, labels=labels_for(folder))
+        if lessons := written_lessons(folder):
+            self.note(known=[{"role": "system", "content": lessons}])
 
     def add(self, *messages: Fields) -> None:
         self.note(messages=messages)
@@ -65,7 +67,7 @@ class JournalledRun:
         self._apply(entry)
 
     def advice(self, *pending: Fields) -> str | None:
-        messages = [*self._messages, *pending]
+        messages = [*self._known, *self._messages, *pending]
         return ask(self.gateway, encoded({"run_id": self.id, "messages": messages, **self._labels}))
 
     def warning(self, call: Call) -> str | None:
@@ -99,6 +101,7 @@ class JournalledRun:
         self.request: Any = None
         self._begun_at, self._recorded = 0, 0
         self._labels: Fields = {}
+        self._known: list[Fields] = []
         self._steps: list[Fields] = []
         self._results: dict[str | None, Fields] = {}
         self._started: dict[str, Fields] = {}
@@ -108,6 +111,7 @@ class JournalledRun:
         if "id" in entry:
             self.id, self._begun_at, self._labels = entry["id"], entry["begun_at"], entry["labels"]
         self.request = entry.get("request", self.request)
+        self._known = entry.get("known", self._known)
         self._recorded = entry.get("recorded", self._recorded)
         self._warned |= entry.get("warned", {})
         self._started |= entry.get("started", {})

@@ -10,6 +10,8 @@ from pathlib import Path
 from hippostream_agent.gateway import digest, setting
 
 _HOMES = ("home", "Users")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+_LESSONS = re.compile(r"<!-- hippostream:begin -->(.*?)<!-- hippostream:end -->", re.DOTALL)
 
 
 def labels_for(folder: Path) -> dict[str, str]:
@@ -33,6 +35,16 @@ def scope_of(folder: Path) -> str:
     top = top.parent if top.name.startswith(".") and (top / "HEAD").is_file() else top
     is_a_home = top == Path.home().resolve() or top.parent.name in _HOMES
     return "" if is_a_home else top.name.removesuffix(".git").lower()
+
+
+def written_lessons(folder: Path) -> str:
+    """Returns the lessons that were exported to the agent's instructions, and need no repeating."""
+    found = []
+    for each in {folder, folder / _git(folder, "rev-parse", "--show-cdup")}:
+        for name in _INSTRUCTIONS:
+            with suppress(OSError):
+                found += _LESSONS.findall((each / name).read_text("utf-8", "replace"))
+    return "\n".join(found)
 
 
 def data_subject() -> str:
