@@ -243,13 +243,13 @@ class RecallOptions(Event):
     max_chars: int | None = Field(default=None, ge=1)
     """The most characters in all the items' `text`, `title`, `next` and `state` together."""
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")  # so that it comes before blank fields are dropped
     @classmethod
-    def _refuse_a_blank_subject(cls, fields: Any) -> Any:
+    def _refuse_a_blank_subject(cls, fields: Any, validate: Callable[[Any], Self]) -> Self:
         subject = fields.get("data_subject") if isinstance(fields, dict) else None
         if subject is not None and is_empty(subject):
             raise ValueError("data_subject is blank; leave it out to recall everybody's sources")
-        return fields
+        return validate(fields)
 
 
 class RecallRequest(RecallOptions):

@@ -219,7 +219,10 @@ MINI_SWE_AGENT = [
     },
     *each_call(
         lambda _, given, result, failed: [
-            {"role": "assistant", "content": f"THOUGHT: Look.\n\n```bash\nlook {given}\n```"},
+            {
+                "role": "assistant",
+                "content": "THOUGHT: Look.\n\n```bash\nlook --gate={gate}\n```".format(**given),
+            },
             {"role": "user", "content": text(f"<returncode>{+failed}</returncode>\n{result}")},
         ]
     ),
