@@ -24,7 +24,7 @@ _DATABASE = re.compile(
     r"sql|postgres|(?:^|_)(?:db|database|pg|query|duckdb|bigquery|snowflake)(?:_|$)"
 )
 _STATEMENT = re.compile(
-    r"(?:\s|\(|--.*\n|/\*.*?\*/)*+(SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|TRUNCATE|SHOW"
+    r"(?>(?:\s|\(|--.*\n|/\*.*?\*/)*)(SELECT|WITH|INSERT|UPDATE|DELETE|CREATE|ALTER|DROP|TRUNCATE|SHOW"
     r"|DESC|DESCRIBE|EXPLAIN|PRAGMA|GRANT|REVOKE|SET|USE|BEGIN|MERGE|REPLACE|COPY|CALL)\b",
     re.IGNORECASE,
 )

@@ -17,21 +17,21 @@ _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "\n": ""}
 _APOSTROPHE = r"(?<=[a-zA-Z])(?<!-.)'(?=(?:[stdm]|re|ll|ve)\s)"
 _CLOSING_QUOTE = r"""(?<=[\w\]])(?<!-.)["'][\s;|&),]"""
 
-_QUOTED = r"""(?:"(?:[^"\\\n]|\\.)*+(?:"|(?=\n)|\Z)|'(?:[^'\\\n]|\\.)*+')"""
-_STRING = rf"{_QUOTED}(?:\\'|{_QUOTED})*+(?!\w)"
+_QUOTED = r"""(?:"(?>(?:[^"\\\n]|\\.)*)(?:"|(?=\n)|\Z)|'(?>(?:[^'\\\n]|\\.)*)')"""
+_STRING = rf"{_QUOTED}(?>(?:\\'|{_QUOTED})*)(?!\w)"
 _COMMA = r"""\s*+,\s*+(?:["']arg(?:s|v|uments)["']:\s*+\[\s*+)?"""
 _LIST_ITEM = re.compile(rf"(?:{_COMMA})?(?:[rbf]?(?P<word>{_STRING})|[\w.]++(?=\s*,))")
 _START = re.compile(rf"(?P<list>(?<![\w\\])[rbf]?{_STRING})|{COMMAND_START}")
 _SHELL_WORD = re.compile(
-    r"(?:[ \t]|\\\r?\n)*+(?P<word>\|(?!\|)|<<<|(?:"
+    r"(?>(?:[ \t]|\\\r?\n)*)(?P<word>\|(?!\|)|<<<|(?>(?:"
     rf"""{MASK.pattern}|{_APOSTROPHE}|\$\([^()\n]{{0,200}}\)|[^\s"'\\;&|<>`)]|\\[^nrt\n]"""
     r"|(?<=\w)&(?=[\w-]+=)"
-    rf"""|(?!{_CLOSING_QUOTE})(?:'[^']{{0,20000}}+'|"(?:[^"\\]|\\[\s\S]){{0,20000}}+"))++"""
+    rf"""|(?!{_CLOSING_QUOTE})(?:'[^']{{0,20000}}+'|"(?>(?:[^"\\]|\\[\s\S]){{0,20000}})"))+)"""
     r"|[<>][^\s;|`]*+)"
 )
 _PIECE = re.compile(
-    rf"""{_APOSTROPHE}|'(?P<single>[^']*+)(?<!\\)'|'(?P<escaped>(?:[^'\\]|\\.)*+)'"""
-    rf"""|"(?P<double>(?:[^"\\]|\\.)*+)"?|\\.|[^'"\\]+|.""",
+    rf"""{_APOSTROPHE}|'(?P<single>[^']*+)(?<!\\)'|'(?P<escaped>(?>(?:[^'\\]|\\.)*))'"""
+    rf"""|"(?P<double>(?>(?:[^"\\]|\\.)*))"?|\\.|[^'"\\]+|.""",
     re.DOTALL,
 )
 _CHARACTER = re.compile(rf"(?P<escape>{_ESCAPE})|[^\\]+|.", re.DOTALL)

@@ -26,7 +26,7 @@ _LIKE_A_RESULT = re.compile(
 )
 _LIKE_A_CALL = re.compile(
     r"^(?:<(?:invoke |function_calls>|tool_use>|tool_code>|execute\w*>)|\[TOOL_CALLS\]|```tool_)"
-    r"|^<[a-z]++(?:_[a-z]++)++>\s*+<\w+>",  # a tag for a tool, and one for its first argument
+    r"|^<[a-z]++(?>(?:_[a-z]++)+)>\s*+<\w+>",  # a tag for a tool, and one for its first argument
     re.MULTILINE,
 )
 

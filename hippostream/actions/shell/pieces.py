@@ -23,7 +23,7 @@ _PATH = re.compile(r"/|\A[.~]|\.[A-Za-z]\w{0,4}(::|\Z)")
 _LOCAL_PACKAGE = re.compile(r"\A[./~]|\.(whl|txt|gz|tgz|zip|deb|rpm)\Z")
 _PLAIN = re.compile(r"""[^'"?\n\r]*""")
 _PARTLY_QUOTED = re.compile(r"""[^$`'"]*+['"][^$`]*+""")
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*+\"""")
+_QUOTED = re.compile(r"""'[^']*'|"(?>(?:[^"\\]|\\.)*)\"""")
 
 
 def pieces_of(invocation: Invocation) -> tuple[str | Operand, ...]:

@@ -62,16 +62,16 @@ _PLACES = {
         rf"(?:{_option('-[a-zA-Z]{0,5}u', '-U', '-a', '--user', '--proxy-user', '--auth')}[^ :]*:"
         rf"|{_option('-b', '--cookie')}(?=[^ ]*=)"
         rf"|(?: |(?<= -H)|(?<=--header=))(?i:(?:proxy-)?authorization|cookie|x-auth[\w-]*|{_NAME}):"
-        rf"\t*+(?i:(?:bearer|basic|token|apikey|digest|bot)\t+)?+){_X}"
+        rf"\t*+(?>(?i:(?:bearer|basic|token|apikey|digest|bot)\t+)?)){_X}"
     ),
     "curl": rf"{_option('-u', '--user')}(?P<secret>[^ :]{{12,}}):(?= |\Z)",
     "lftp": _option("-u") + f"[^ ,]*,{_X}",
     "smbclient|rpcclient": _option("-U", "--user") + f"[^ %]*%{_X}",
     "sqlplus|expdp|impdp|rman": r" \w+/(?P<secret>[^ @]+)",
-    "openssl": rf"(?: pass:| -[kK] |\A passwd(?: -salt [^ ]+| -\w+)*+ ){_X}",
+    "openssl": rf"(?: pass:| -[kK] |\A passwd(?>(?: -salt [^ ]+| -\w+)*) ){_X}",
     "htpasswd": rf"\A(?={_ANY} -[a-zA-Z]*b)"
-    rf"(?: -C \d+| -\w+)*+(?: [^ ]+(?= [^ ]+ [^ ]))? [^ ]*+ {_X}",
-    "vault login": rf"\A(?: -[^ ]+)*+ (?![^ ]*=){_X}",
+    rf"(?>(?: -C \d+| -\w+)*)(?: [^ ]+(?= [^ ]+ [^ ]))? [^ ]*+ {_X}",
+    "vault login": rf"\A(?>(?: -[^ ]+)*) (?![^ ]*=){_X}",
     "rabbitmqctl": rf" (?:add_user|change_password|authenticate_user) [^ ]+ {_X}",
     "gh secret set": _option("-b", "--body") + _X,
     "az keyvault secret set|aws secretsmanager": _option("--value", "--secret-string") + _X,
@@ -97,7 +97,8 @@ _READS_A_SECRET = (
 )
 _FED = [
     re.compile(
-        rf"(?<![^ ])(?:echo|printf)(?: -[neE]+| %s[^ ]*)*+ {_X} \|{_ANY} {_READS_A_SECRET}(?![^ ])"
+        rf"(?<![^ ])(?:echo|printf)(?>(?: -[neE]+| %s[^ ]*)*) {_X} "
+        rf"\|{_ANY} {_READS_A_SECRET}(?![^ ])"
     ),
     re.compile(rf"{_READS_A_SECRET}{_ANY} <<< {_X}"),
 ]

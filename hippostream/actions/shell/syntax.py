@@ -14,7 +14,9 @@ _BASH = Language(tree_sitter_bash.language())
 _COMMANDS = {"command", "declaration_command", "unset_command", "variable_assignments"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 _QUOTE_OR_ESCAPE = re.compile(r"""['"\\]""")
-_QUOTING = re.compile(r"""\$?'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\\n|\\(.)|([^'"\\$]+|.)""", re.DOTALL)
+_QUOTING = re.compile(
+    r"""\$?'([^']*)'|"((?>(?:[^"\\]|\\.)*))"|\\\n|\\(.)|([^'"\\$]+|.)""", re.DOTALL
+)
 _IN_DOUBLE_QUOTES = re.compile(r'\\\n|\\(["\\$`])|([^\\]+|.)', re.DOTALL)
 
 

@@ -10,7 +10,7 @@ from hippostream.runs.parts import Heard, Part, Words, call_of
 from hippostream.runs.values import Fields, as_text, first_of, listed, text_in
 from hippostream.schemas.limits import MAX_STEPS
 
-_CALL = re.compile(r"<([a-z]++(?:_[a-z]++)++)>\s*+(?=<)(.*?)(?:</\1>|\Z)", re.DOTALL)
+_CALL = re.compile(r"<([a-z]++(?>(?:_[a-z]++)+))>\s*+(?=<)(.*?)(?:</\1>|\Z)", re.DOTALL)
 _PARAMETER = re.compile(r"<(\w{1,40})>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _HEADING = re.compile(r"\[\w{1,100}(?: .*?)?\] Result:\s*", re.DOTALL)
 _CONTEXT = re.compile(
