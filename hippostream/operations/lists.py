@@ -74,6 +74,11 @@ class ListedRun(BaseModel):
     group: Group | None
     correct: bool | None
     advice: list[ListedAdvice]
+    told: dict[str, int]
+    """The step at which it was first told each lesson, or would have been as a control.
+
+    This stays when the advice has gone with a source that it cited.
+    """
 
 
 class SourcePage(BaseModel):
@@ -217,6 +222,7 @@ async def _listed_runs(store: Store, tenant: str, runs: dict[str, AdvisedRun]) -
             title=_title(sources[run_id]) if run_id in sources else None,
             advised_at=_time(max((each.at for each in run.given), default=run.begun_at)),
             group=run.group,
+            told=run.told,
             correct=verdict.correct if verdict else None,
             advice=[
                 ListedAdvice(**dict(each), given_at=_time(each.at))

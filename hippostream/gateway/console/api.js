@@ -1,16 +1,23 @@
-// The gateway's routes. The key is kept for this tab only.
+// The gateway's routes.
+
+import { DEFAULT_TENANT, here } from "./address.js";
 
 export const session = {
-  get: (name) => sessionStorage.getItem(name) ?? "",
-  set: (name, value) => sessionStorage.setItem(name, value),
+  get key() {
+    return sessionStorage.getItem("key") ?? "";
+  },
+  set key(key) {
+    sessionStorage.setItem("key", key);
+  },
   caller: null,
 };
 
 export async function api(path, body, signal) {
   const url = new URL(`v1/${path}`, document.baseURI);
-  const headers = {};
-  if (session.get("key")) headers.Authorization = `Bearer ${session.get("key")}`;
-  else if (session.get("tenant")) url.searchParams.set("tenant", session.get("tenant"));
+  const headers = session.key ? { Authorization: `Bearer ${session.key}` } : {};
+  // With neither a key nor a tenant, the dead letters would be everybody's.
+  const tenant = here().tenant || (session.key ? "" : DEFAULT_TENANT);
+  if (tenant) url.searchParams.set("tenant", tenant);
   const sent = body && { method: "POST", body: JSON.stringify(body) };
   if (sent) headers["Content-Type"] = "application/json";
 
@@ -25,7 +32,7 @@ export async function api(path, body, signal) {
   const { error } = await response.json().catch(() => ({}));
   const message = error?.message ?? `the gateway answered ${response.status}`;
   const sentence = `${message[0].toUpperCase()}${message.slice(1).replace(/\.$/, "")}.`;
-  throw Object.assign(new Error(sentence), { status: response.status });
+  throw Object.assign(new Error(sentence), { status: response.status, code: error?.code });
 }
 
 /** What a route holds under an id, or null. */
@@ -43,5 +50,5 @@ export async function submit(topic, event) {
   return receipt;
 }
 
-export const mayWrite = () => session.caller?.scope === "write";
+export const mayWrite = () => ["write", "admin"].includes(session.caller?.scope);
 export const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));

@@ -44,6 +44,7 @@ export const empty = (...text) => h("p.state", ...text);
 export const failure = (error) => h("p.state.error", { role: "alert" }, error.message);
 export const field = (label, control) => h("label", h("span", label), control);
 export const heading = (title, ...about) => h("hgroup", h("h1", title), about.length > 0 && h("p", about));
+export const notice = (...text) => h("p.state", { role: "status" }, ...text);
 export const section = (title, ...content) => h("section", h("h2", title), content);
 
 /** `options` has a label for each value. */
@@ -52,16 +53,27 @@ export function choice(name, options, chosen) {
   return h("select", { name }, Object.entries(options).map(option));
 }
 
+/** `submit` gets the fields' values, without the white space that pasting leaves around them. */
 export function form(selector, submit, ...children) {
   const node = h(`form.${selector}`, ...children);
   node.addEventListener("submit", (event) => {
     event.preventDefault();
-    submit(Object.fromEntries(new FormData(node)));
+    submit(Object.fromEntries([...new FormData(node)].map(([name, value]) => [name, value.trim()])));
   });
   node.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) node.requestSubmit();
   });
   return node;
+}
+
+/** Replaces a node's content. If the keyboard's focus was in it, it goes to the same control anew. */
+export function redraw(node, ...content) {
+  const focused = document.activeElement;
+  const likeIt = () =>
+    [...node.querySelectorAll(focused.localName)].filter((each) => each.href === focused.href);
+  const place = likeIt().indexOf(focused);
+  node.replaceChildren(...nodes(content));
+  if (place >= 0) (likeIt()[place] ?? likeIt().at(-1) ?? node.closest("main"))?.focus({ preventScroll: true });
 }
 
 export function table(headings, rows) {

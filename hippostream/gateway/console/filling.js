@@ -1,7 +1,7 @@
 // Parts of a page that arrive after the page does.
 
 import { pause } from "./api.js";
-import { failure, h, loading, nodes } from "./dom.js";
+import { failure, h, loading, nodes, redraw } from "./dom.js";
 
 const REFRESH_SECONDS = 4;
 let awaited = [];
@@ -37,11 +37,11 @@ export function live(signal, read, draw) {
   async function refresh() {
     try {
       const data = await read();
-      if (JSON.stringify(data) !== drawn) node.replaceChildren(...nodes(draw(data)));
+      if (JSON.stringify(data) !== drawn) redraw(node, draw(data));
       drawn = JSON.stringify(data);
     } catch (error) {
       drawn = undefined;
-      node.replaceChildren(failure(error));
+      if (!signal.aborted) redraw(node, failure(error));
     }
   }
   awaiting(refresh()).then(async () => {

@@ -1,8 +1,8 @@
 // Finds out who is looking, and shows the page that the address names.
 
-import { here } from "./address.js";
+import { address, here } from "./address.js";
 import { api, session } from "./api.js";
-import { callerControls, keyPage } from "./caller.js";
+import { callerControls, keyPage, shareKeyBetweenTabs } from "./caller.js";
 import { empty, failure, h, heading, loading, nodes } from "./dom.js";
 import { beginPage, pageIsWhole } from "./filling.js";
 import { watchForOutages } from "./outage.js";
@@ -34,46 +34,67 @@ const scrolled = new Map();
 let leaving = new AbortController();
 let visit = null; // the entry of the history whose page is shown
 let isWhole = false;
+let opened = null; // the page, its id and its tenant, which a filter leaves as they are
+
+const place = () => address(here().page, here().id);
+
+function pointTabs() {
+  for (const tab of document.querySelectorAll("body > header a")) {
+    tab.href = address(tab.dataset.page);
+    tab.setAttribute("aria-current", tab.closest("nav") && tab.dataset.page === here().page ? "page" : "false");
+  }
+}
 
 async function content(signal) {
   try {
-    const { page, id, query } = here();
-    for (const tab of document.querySelectorAll("nav a")) {
-      tab.setAttribute("aria-current", tab.hash === `#/${page}` ? "page" : "false");
-    }
+    const { page, id, tenant, query } = here();
+    pointTabs();
     session.caller = await api("whoami", null, signal);
+    if (session.caller.has_key && !tenant) {
+      history.replaceState(history.state, "", address(page, id, { ...query, tenant: session.caller.tenant }));
+      pointTabs();
+    }
     document.querySelector("#caller").replaceChildren(callerControls(session.caller));
     const view = PAGES.get(page)?.[id ? 1 : 0];
     return view ? await view({ id, query, signal }) : [heading("Not found"), empty("There is no such page.")];
   } catch (error) {
     if (error.status === 404) return [heading("Not found"), empty(error.message)];
-    if (error.status !== 401) {
+    if (error.status !== 401 && error.code !== "wrong_tenant") {
       return [heading("That did not work"), failure(error), h("button.again", { onclick: show }, "Try again")];
     }
     document.querySelector("#caller").replaceChildren();
-    return keyPage();
+    return keyPage(error);
   }
 }
 
-async function show() {
+async function show(event) {
   // A page that is not whole stands at its top, unless the reader has moved it.
   if (visit && (isWhole || scrollY > 0)) scrolled.set(visit, scrollY);
   [visit, isWhole] = [null, false];
   if (!history.state) history.replaceState(Math.random(), "");
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
   beginPage();
-  main.replaceChildren(loading());
-  const page = await content(signal);
-  if (signal.aborted) return;
-  main.replaceChildren(...nodes(page));
-  document.title = `${main.querySelector("h1").textContent.slice(0, 80)} · hippostream`;
-  main.focus({ preventScroll: true });
-  scrollTo(0, 0);
-  visit = history.state;
+  const results = event?.type === "hashchange" && opened === place() && main.querySelector(".results");
+  if (results) {
+    // The rest of the page stays, with its focus and with whatever is being typed or awaited.
+    results.dispatchEvent(new Event("filter"));
+  } else {
+    leaving.abort();
+    const { signal } = (leaving = new AbortController());
+    main.replaceChildren(loading());
+    const page = await content(signal);
+    if (signal.aborted) return;
+    main.replaceChildren(...nodes(page));
+    document.title = `${main.querySelector("h1").textContent.slice(0, 80)} · hippostream`;
+  }
+  if (!main.querySelector("form:focus-within")) {
+    main.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }
+  const own = (visit = history.state);
+  opened = place();
 
   await pageIsWhole();
-  if (signal.aborted) return;
+  if (visit !== own) return;
   isWhole = true;
   if (scrollY > 0) return; // the reader was quicker
   if (scrolled.has(visit)) scrollTo(0, scrolled.get(visit));
@@ -85,4 +106,5 @@ history.scrollRestoration = "manual";
 addEventListener("hashchange", show);
 addEventListener("refresh", show);
 watchForOutages(document.querySelector("#outage"), () => main.querySelector("button.again")?.click());
+shareKeyBetweenTabs();
 show();

@@ -21,6 +21,10 @@ _MATH = re.compile(
     re.DOTALL,
 )
 _VARIABLE = re.compile(r"(?!th\b|s\b)[A-Za-z0-9_{]")  # but the $n$th is math
+# What stands between the signs in "$50, and costs 5$": an amount, and then words.
+_PRICES = re.compile(
+    r"\s*\.?(?=\d)[^\\^{]*?(?:[\w,.;:!?)%]\s+[^\W\d]{2}|[\s/][^\W\d]{3}|[^\W\0-\u03ff])[^\\^{]*"
+)
 _MACRO = re.compile(r"\\(?:[egx]?def|let|(?:re)?new(?:command|environment)|Declare)")
 _TAGS = set(
     "math mrow mi mn mo ms mtext mspace mfrac msqrt mroot mstyle mpadded mphantom menclose msub "
@@ -48,6 +52,8 @@ def formula_at(text: str, start: int, end: int) -> Piece | None:
         return None
     # In a shell's `cp $SRC/a $DST/b`, the second dollar begins a name.
     if kind == "inline" and "\\begin" not in found[kind] and _VARIABLE.match(text, end):
+        return None
+    if kind == "inline" and _PRICES.fullmatch(found[kind]):
         return None
     if _MACRO.search(latex := as_plain_arrays(found[kind])):  # macros can expand without end
         return None

@@ -6,16 +6,21 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from hippostream.actions.reading import read_run
 from hippostream.client import Client
+from hippostream.gateway.errors import HttpError
 from hippostream.gateway.presenting.conversation import Exchange, conversation_of
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
+from hippostream.gateway.presenting.pasted import run_in
 from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
+from hippostream.operations.lists import ProblemPage
 from hippostream.runs.model import task_of
-from hippostream.schemas import Event
+from hippostream.schemas import Advice, AdviceRequest, Event
+from hippostream.schemas.fields import Scope, Text
 from hippostream.schemas.wire import validate
 
 _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is written
@@ -43,6 +48,20 @@ class SourcePage(BaseModel):
     influenced: list[Traced]
 
 
+class Pasted(Event):
+    text: Text
+    scope: Scope = ""
+
+
+class Tried(BaseModel):
+    """How a paste was read, and its advice."""
+
+    is_a_request: bool
+    steps: int
+    scope: str
+    advice: Advice
+
+
 @router.post("/typeset", response_model=None)
 async def typeset(caller: Reader, body: JsonObject) -> list[list[Piece]]:
     return await asyncio.to_thread(_typeset, validate(Texts, body))
@@ -63,6 +82,55 @@ async def source_page(caller: Reader, client: Hippostream, source_id: str) -> So
         conversation=await asyncio.to_thread(conversation_of, source),
         influenced=traced,
     )
+
+
+@router.get("/console/problems")
+async def problems(
+    caller: Reader,
+    client: Hippostream,
+    limit: reading.Limit,
+    cursor: reading.Cursor = None,
+    words: str = "",
+) -> ProblemPage:
+    """Keeps those of a page that have the words in their id, or anywhere in their question."""
+    page = await reading.problems(caller, client, limit, cursor)
+    for listed in list(page.problems) if words else ():
+        answer = await client.answer(listed.problem_id, tenant=caller.tenant)
+        if _folded(words) not in _folded(f"{listed.problem_id} {(answer or listed).problem}"):
+            page.problems.remove(listed)
+    return page
+
+
+@router.get("/console/questions/{problem_id:id}")
+async def question(caller: Reader, client: Hippostream, problem_id: str) -> str:
+    """Gives the start of a question, which outlives an answer that has lost a source."""
+    memory = await client.memory()
+    if found := await memory.read(lambda store: store.answers.question(caller.tenant, problem_id)):
+        return found.title
+    raise HttpError(
+        404, "unknown_answer", "there is no such answer: it is not made yet, or it has gone"
+    )
+
+
+@router.post("/console/try")
+async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Tried:
+    """A pasted `run_id` is left out, or the advice would be noted and would enter the trial."""
+    pasted, advisor = validate(Pasted, body), await client.advisor()
+    found = await asyncio.to_thread(run_in, pasted.text)
+    fields = found or {"messages": [{"role": "user", "content": pasted.text}]}
+    asked = {name: fields.get(name) for name in ("messages", "tools", "scope")}
+    asked |= {"scope": pasted.scope or asked["scope"], "explain": True}
+    request = validate(AdviceRequest, caller.owning(asked))
+    pattern = await advisor.failure_pattern()
+    run = await asyncio.to_thread(
+        read_run, request.messages, tools=request.tools, failure_pattern=pattern
+    )
+    advice = await advisor.advise(request, so_far=run)
+    return Tried(is_a_request=not found, steps=len(run.steps), scope=request.scope, advice=advice)
+
+
+def _folded(text: str) -> str:
+    return " ".join(text.casefold().split())
 
 
 def _typeset(request: Texts) -> list[list[Piece]]:

@@ -18,7 +18,8 @@ async def hasty_page(settings):
     chromium = program("chromium", "chromium-browser", "google-chrome")
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, env=dict(os.environ))
-        page = await browser.new_page(base_url=f"http://{settings.gateway}")
+        context = await browser.new_context(base_url=f"http://{settings.gateway}")
+        page = await context.new_page()
         faults, requested = [], []
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))

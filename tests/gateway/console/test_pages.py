@@ -1,5 +1,6 @@
 """Lists, answers and search; keys and outages; and every page at two widths."""
 
+import re
 import socket
 from urllib.parse import quote, urlsplit
 
@@ -20,6 +21,14 @@ WITHOUT_THE_FIRST_FRAME = """
 const frame = requestAnimationFrame;
 window.requestAnimationFrame = () => { window.requestAnimationFrame = frame };
 """
+
+
+async def in_a_new_tab(link):
+    async with link.page.context.expect_page() as opening:
+        await link.click(button="middle")
+    tab = await opening.value
+    await tab.bring_to_front()
+    return tab
 
 
 async def test_every_page_fits_both_widths_and_keeps_stored_text_as_text(
@@ -97,7 +106,11 @@ async def test_an_answer_leads_to_its_source_and_is_marked_when_that_is_retracte
     )
     await page.get_by_label("Memory").select_option("auto")
     await page.get_by_label("Problem").fill(LIKE_APPLES)
-    await page.keyboard.press("Control+Enter")
+    await page.get_by_label("Question or id has").fill("pears")
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_text("No answer fits.")).to_be_visible()
+    await expect(page.get_by_label("Question or id has")).to_be_focused()
+    await page.get_by_label("Problem").press("Control+Enter")
     step = page.locator(".timeline > li").first
     await expect(step.locator("del")).to_have_text("She has 9 - 2 = 8 apples.")
     await expect(step).to_contain_text("wrong arithmetic")
@@ -114,9 +127,23 @@ async def test_an_answer_leads_to_its_source_and_is_marked_when_that_is_retracte
 
     await page.get_by_role("link", name="Answers").click()
     await expect(page.locator(".rows li")).to_contain_text("A source that it cited was retracted")
-    await expect(page.locator(".rows a")).to_have_count(0)
+    await page.locator(".rows a").focus()
+    llm.reply_in_turn("The answer is 1.")
+    await client.ask(
+        Problem(id="long", problem=f"{'Think. ' * 40}How many\nquinces?", memory="off")
+    )
+    await expect(page.locator(".rows li")).to_have_count(2)
+    await page.keyboard.press("Enter")  # the list's refresh has left the focus where it was
+    await expect(page.get_by_role("status")).to_contain_text("so the answer is deleted")
+    await page.go_back()
+    await page.get_by_label("Question or id has").fill(" many Quinces ")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".rows li")).to_have_text([re.compile("^Think")])
     await page.get_by_label("Verdict").select_option("right")
     await expect(page.get_by_text("No answer fits.")).to_be_visible()
+    await page.get_by_label("Open one by its id").fill(" long ")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".answer b")).to_have_text("1")
 
 
 async def test_sources_are_paged_filtered_and_searched_and_back_returns_to_the_place(
@@ -142,6 +169,9 @@ async def test_sources_are_paged_filtered_and_searched_and_back_returns_to_the_p
     await page.get_by_label("Metadata").fill("desk=d3")
     await page.keyboard.press("Enter")
     await expect(rows).to_have_count(4)
+    await page.go_back()
+    await expect(rows).to_have_count(2)
+    await expect(page.get_by_label("Metadata")).to_be_empty()
 
     await page.goto("/#/search?text=the+area+of+a+circle&kind=both")
     await expect(page.locator(".item").first).to_contain_text("berths")
@@ -150,6 +180,30 @@ async def test_sources_are_paged_filtered_and_searched_and_back_returns_to_the_p
     await writer.apply([arrival(CIRCLE)])
     await page.get_by_role("button", name="Search").click()
     await expect(page.locator(".item math").first).to_contain_text("π")
+
+
+async def test_a_tenant_stays_apart_in_every_link_and_its_people_can_be_forgotten(
+    page, workers, writer, client, kafka
+):
+    workers.stream()
+    await workers.gateway()
+    await writer.apply([run(name, tenant="acme", data_subject=name) for name in ("ada", "bo")])
+    kafka.send("documents", {"tenant": "acme", "id": "refused"})
+    await kafka.records("dead-letters", 1)
+    await page.goto("/#/dead-letters")
+    await expect(page.get_by_text("No event has been refused lately.")).to_be_visible()
+    await page.get_by_label("Tenant").fill("acme ")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".rows li")).to_contain_text("refused")
+
+    tab = await in_a_new_tab(page.get_by_role("link", name="Sources"))
+    await expect(tab.locator(".rows li")).to_have_count(2)
+    await tab.get_by_label("Data subject").fill(" ada ")
+    await tab.keyboard.press("Enter")
+    tab.once("dialog", lambda dialog: dialog.accept())
+    await tab.get_by_role("button", name="Forget this person").click()
+    await expect(tab.get_by_text("ada is forgotten.")).to_be_visible()
+    assert [each.id for each in (await client.sources(tenant="acme")).sources] == ["bo"]
 
 
 async def test_a_key_for_reading_is_told_what_it_may_not_do_or_see(
@@ -178,6 +232,14 @@ async def test_a_key_for_reading_is_told_what_it_may_not_do_or_see(
     await page.get_by_role("link", name="Dead letters").click()
     await expect(page.locator(".rows li")).to_contain_text("1 record on")
     await expect(page.locator("main")).not_to_contain_text("secret")
+
+    tab = await in_a_new_tab(page.get_by_role("link", name="Sources"))
+    await expect(tab.locator(".rows li")).to_contain_text("hers")
+    await tab.goto("/#/sources?tenant=another")
+    await expect(tab.get_by_text("That key is not for the tenant another.")).to_be_visible()
+    await tab.get_by_role("link", name="Open the key's own tenant").click()
+    await tab.get_by_role("button", name="Forget key").click()
+    await expect(page.get_by_label("API key")).to_be_visible()
 
 
 async def test_the_console_says_whether_redis_or_the_gateway_is_away(hasty_page, workers, settings):

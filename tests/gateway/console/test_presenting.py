@@ -1,13 +1,18 @@
 """What the gateway makes of stored text, before any browser sees it."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hippostream import Trajectory
+from hippostream.actions.reading import read_run
+from hippostream.errors import Refusal
 from hippostream.gateway.presenting.conversation import conversation_of
 from hippostream.gateway.presenting.formulas import with_formulas
 from hippostream.gateway.presenting.markdown import rendered
+from hippostream.gateway.presenting.pasted import run_in
 from hippostream.memory.model.trajectory import StoredTrajectory
 from tests.support.samples.agents import NO_TABLE, WRONG, about_to, repaired
 from tests.support.samples.runs import acts, says
@@ -48,6 +53,11 @@ def test_markdown_is_rendered_around_math():
     "text",
     [
         "It is $5, and then $7.",
+        "The fee is $50, costs 5$",
+        "From $5 to 7$.",
+        "It is $9.50/month + 2$",
+        "价格$50，运费5$",
+        "It was 5$ and is 7$, or US$ 8 and US$ 9.",
         r"$\frac{$",
         r"$\def\a{\a\a}\a$",
         "cp $SRC/a $DST/b",
@@ -65,6 +75,11 @@ def test_markdown_is_rendered_around_math():
 )
 def test_what_only_looks_like_math_or_markdown_stays_as_written(text):
     assert text_of(rendered(text)) == text
+
+
+@pytest.mark.parametrize("latex", ["5", "2 + ab", "2x, 3y", "abc = 1", r"5 \text{ and } 6"])
+def test_a_formula_with_numbers_is_not_taken_for_prices(latex):
+    assert len(texts_in("math", rendered(f"So ${latex}$ holds."))) == 1
 
 
 def test_a_link_or_an_image_is_shown_with_its_address():
@@ -124,3 +139,54 @@ def test_the_sentences_of_a_reply_are_joined_again():
     first, _ = exchanges([*chat, *says("assistant", "Gladly.")])
     assert texts_in("li", rendered(first.words)) == ["By post.", "By hand."]
     assert texts_in("td", rendered(first.words)) == ["post", "3"]
+
+
+CHAT = [*says("user", "Hello."), *says("assistant", "Yes?")]
+SHARE_GPT = [{"from": "human", "value": "Hello."}, {"from": "gpt", "value": "Yes?"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"messages": CHAT, "run_id": "real"}, indent=2),
+        "\r\n".join(map(json.dumps, CHAT)),
+        f"```json\n{json.dumps(CHAT, indent=2)}\n```",
+        f"```{json.dumps(CHAT)}```",
+        f"Here it is:\n~~~\n{json.dumps(CHAT)}\n~~~\nWhat now?",
+        json.dumps({"id": 7, "conversations": SHARE_GPT}),
+        json.dumps([{"conversations": SHARE_GPT}]),
+        json.dumps(SHARE_GPT),
+    ],
+)
+def test_a_pasted_run_is_read_however_it_is_wrapped(text):
+    run = read_run(run_in(text)["messages"])
+    assert (run.request, run.steps[0].words) == ("Hello.", ["Yes?"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[URGENT] cancel my order",
+        "[1] and [2] disagree",
+        "{name} is not filled in",
+        'Why is this refused?\n```json\n{"berth": 4}\n```',
+        "```python\nprint(1)\n```",
+    ],
+)
+def test_a_request_with_brackets_or_code_is_a_request(text):
+    assert run_in(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('```json\n[{"role": \n```', "not valid JSON"),
+        (str(CHAT), "not valid JSON"),
+        ('{"berth": 4}', "has berth"),
+        (json.dumps([{"messages": CHAT}] * 2), "of one run"),
+        ("[]", "of one run"),
+    ],
+)
+def test_json_that_is_not_one_run_is_refused(text, cause):
+    with pytest.raises(Refusal, match=cause):
+        run_in(text)

@@ -28,6 +28,7 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await client.remember(Trajectory(id="another", messages=repaired(OTHER_TASK)))
     await client.advise(FAILING, run_id="pupil")
     messages = [*FAILING, *sql(RIGHT, "[('Hull', 12)]"), *says("assistant", "Hull has **12**.")]
+    messages += says("user", "That is one too few.")
     await client.remember(Trajectory(id="pupil", messages=messages))
 
     await page.goto("/")
@@ -37,8 +38,9 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await page.get_by_role("link", name=LIKE_TASK).click()
     await expect(page.get_by_role("heading", level=1)).to_have_text(LIKE_TASK)
     await expect(page.locator(".speaker")).to_have_text(
-        ["User", "Agent", "Memory", "Agent", "Agent"]
+        ["User", "Agent", "Memory", "Agent", "Agent", "User"]
     )
+    await expect(page.locator(".user").last).to_contain_text("That is one too few.")
     await expect(page.locator(".final")).to_contain_text("Final answer")
     await expect(page.locator(".final strong")).to_have_text("12")
     await page.locator(".flagged").get_by_role("button", name="repaired in step 2").click()
@@ -53,6 +55,12 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await expect(page.locator(".matched")).to_have_count(2)
     await expect(page.locator(".matched").first).to_be_in_viewport()
     await expect(page.locator("aside").get_by_role("link", name=LIKE_TASK)).to_be_visible()
+
+    await client.retract("teacher")
+    await page.set_viewport_size({"width": 360, "height": 500})
+    await page.goto("/#/runs/pupil")
+    await expect(page.locator(".advice")).to_contain_text("was retracted, so the advice is deleted")
+    await expect(page.get_by_role("button", name="Wrong")).to_be_in_viewport()
 
 
 async def test_a_failure_marks_what_its_fix_changed_and_leads_to_that_call(page, workers, writer):
@@ -71,10 +79,12 @@ async def test_a_pasted_run_is_advised_and_leaves_no_trace(page, workers, writer
     await workers.gateway(control_share=0.999)
     await page.goto("/#/try")
     for pasted, shown in [
-        ("[{", "That is not valid JSON"),
+        ("[{", "Not valid JSON"),
         (json.dumps({"run_id": "real", "messages": FAILING}), "Advice after a failed call"),
         ("\n".join(map(json.dumps, repaired())), "not a moment for advice"),
         (LIKE_TASK, "Advice at the start"),
+        (f"```json\n{json.dumps({'conversations': FAILING})}\n```", "read as a run with 1 step"),
+        ("[URGENT] cancel my order", "read as a user's request"),
         ('[{"role": "wizard"}]', "the role 'wizard' is unknown"),
     ]:
         await page.get_by_label("The run so far").fill(pasted)

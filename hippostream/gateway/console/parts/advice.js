@@ -9,6 +9,8 @@ const MOMENTS = {
   failure: "after a failed call",
   repetition: "after a repeated call",
 };
+const HELD_BACK = "There was advice for this moment. It was held back, since the run is in the control group.";
+const DELETED = "The run was advised here. A source that the advice cited was retracted, so the advice is deleted.";
 // The same lines stand around all advice. They are meant for the model.
 const FRAME = /^<\/?hippostream>$|^Records of earlier runs/;
 
@@ -31,16 +33,27 @@ export function adviceCard({ trigger, text }, sources) {
   );
 }
 
-export const givenAdvice = (given) =>
-  adviceCard(
+/** In order, with a stand-in for each piece that was held back or has been deleted since. */
+export function adviceOf(run) {
+  const lacking = [...new Set(Object.values(run?.told ?? {}))]
+    .filter((step) => !run.advice.some((given) => given.step === step))
+    .map((step) => ({ step, lack: run.group === "control" ? HELD_BACK : DELETED }));
+  return [...(run?.advice ?? []), ...lacking].sort((a, b) => a.step - b.step);
+}
+
+export function givenAdvice(given) {
+  if (given.lack) return h("div.advice", h("p.quiet", given.lack));
+  return adviceCard(
     given,
     given.source_ids.map((id) => link("sources", id, id, { item: given.item_ids.join() })),
   );
+}
 
-export const creditOfRun = (run) => (correct) =>
-  run.advice.length
-    ? `It counts ${correct ? "for" : "against"} the advice that this run was given.`
-    : "This run was given no advice, so no advice gains or loses by it.";
+export const creditOfRun = (run) => (correct) => {
+  if (run.advice.length) return `It counts ${correct ? "for" : "against"} the advice that this run was given.`;
+  const isDeleted = adviceOf(run).some(({ lack }) => lack === DELETED);
+  return `This run${isDeleted ? "'s advice is deleted" : " was given no advice"}, so no advice gains or loses by it.`;
+};
 
 export function runRow({ run_id, title, advised_at, group, correct, advice }) {
   const latest = advice.at(-1);

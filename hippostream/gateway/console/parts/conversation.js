@@ -50,13 +50,16 @@ export function failedCalls(exchanges) {
 }
 
 /** `notes` gives the badges of some items, and `matched` lists those that the reader came for. */
-export function conversation(exchanges, { advice, answer, matched, notes }) {
+export function conversation(exchanges, { advice, heardLast, answer, matched, notes }) {
   const repairs = new Set(exchanges.map(({ call }) => call?.repair));
   const untold = [...advice];
-  const toldBefore = (step) =>
-    untold
-      .splice(0, untold.filter((given) => given.step <= step).length)
-      .map((given) => turn("memory", "Memory", givenAdvice(given)));
+  function before(step, heard) {
+    const due = untold.splice(0, untold.filter((given) => given.step <= step).length);
+    const ofAResult = due.filter(({ trigger }) => ["failure", "repetition"].includes(trigger));
+    const told = (given) => turn("memory", "Memory", givenAdvice(given));
+    const others = due.filter((given) => !ofAResult.includes(given));
+    return [ofAResult.map(told), heard && turn("user", "User", markdown(heard)), others.map(told)];
+  }
 
   const last = exchanges.at(-1);
   const turns = exchanges.map((exchange) => {
@@ -71,10 +74,10 @@ export function conversation(exchanges, { advice, answer, matched, notes }) {
       call && toolUse(call, step, repairs.has(step)),
     );
     Object.assign(agent, { id: `step-${step}`, tabIndex: -1 });
-    return [heard && turn("user", "User", markdown(heard)), toldBefore(step), agent];
+    return [before(step, heard), agent];
   });
   const ending = answer
     ? turn("agent.final", "Agent", h("b", "Final answer"), markdown(answer))
     : last.call && turn("ending", "", h("span.quiet", "The run ends here, with no final answer."));
-  return h("ol.conversation", turns, toldBefore(Infinity), ending);
+  return h("ol.conversation", turns, before(Infinity, heardLast), ending);
 }

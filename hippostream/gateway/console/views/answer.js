@@ -1,11 +1,13 @@
 // An answer as a timeline: each step, why the model was stopped there, and what it was shown.
 
-import { api, mayWrite } from "../api.js";
+import { api, lookUp, mayWrite } from "../api.js";
 import { readOnly } from "../caller.js";
-import { badge, counted, facts, failure, h, heading, number, section } from "../dom.js";
+import { badge, counted, facts, failure, folded, h, heading, notice, number, section } from "../dom.js";
 import { item } from "../parts/item.js";
 import { verdictButtons } from "../parts/verdict.js";
 import { markdown, prose } from "../prose.js";
+
+export const RETRACTED = "A source that it cited was retracted, so the answer is deleted.";
 
 const TRIGGERS = {
   start: "recalled at the start",
@@ -31,7 +33,7 @@ function result({ problem_id, answer, correct }, used) {
     used
       ? `It counts ${isRight ? "for" : "against"} the ${counted(used, "recalled item")} that this answer drew on.`
       : "This answer drew on nothing from the memory, so no item gains or loses by it.";
-  const shown = /^.{0,60}$/.test(answer) ? prose(answer, "b") : markdown(answer);
+  const shown = /^.{0,60}$/.test(answer) ? prose(answer, "b") : folded(markdown(answer));
   return [
     h("div.row.answer", h("span.quiet", "Answer"), shown),
     verdictButtons({ problem_id }, correct, effect),
@@ -40,14 +42,18 @@ function result({ problem_id, answer, correct }, used) {
 }
 
 export async function answerPage({ id, signal }) {
-  const answer = await api(`answers/${encodeURIComponent(id)}`, null, signal);
+  const answer = await lookUp("answers", id, signal);
+  if (!answer) {
+    const question = await api(`console/questions/${encodeURIComponent(id)}`, null, signal);
+    return [heading("Answer", id), h("section", prose(question), badge("retracted", "warn"), notice(RETRACTED))];
+  }
   const { prompt_tokens, completion_tokens, llm_calls } = answer.usage;
   const used = new Set(answer.steps.flatMap(({ recalled }) => recalled.map((each) => each.id))).size;
   return [
     heading("Answer", id),
     h(
       "section",
-      markdown(answer.problem),
+      folded(markdown(answer.problem)),
       answer.error ? failure(answer.error) : result(answer, used),
       facts(
         answer.model,

@@ -5,9 +5,10 @@ import { api, mayWrite } from "../api.js";
 import { readOnly } from "../caller.js";
 import { badge, choice, facts, field, form, h, heading, link, section, when } from "../dom.js";
 import { live, report } from "../filling.js";
-import { filters, listing, readPage } from "../parts/listing.js";
+import { filters, listing, readPage, results } from "../parts/listing.js";
 import { control, verdict } from "../parts/verdict.js";
 import { prose, titleText } from "../prose.js";
+import { RETRACTED } from "./answer.js";
 
 const MODES = {
   auto: "Shows a solved problem only if it is of the same kind, adds relevant passages, and redoes a step that goes wrong.",
@@ -32,11 +33,9 @@ function askBox(signal) {
   const [status, meaning] = [h("div"), h("p.quiet", { id: "mode" }, MODES.auto)];
   const button = h("button.primary", { disabled: !mayWrite() }, "Ask");
   const ask = (problem) => {
-    if (button.disabled) return;
-    button.disabled = true;
+    if (button.disabled || status.querySelector(".loading")) return;
     report(status, "Thinking. A model on a CPU may take a minute…", async () => {
-      const answer = await api("problems", problem, signal).finally(() => (button.disabled = false));
-      go(address("answers", answer.problem_id));
+      go(address("answers", (await api("problems", problem, signal)).problem_id));
     });
   };
   const modes = choice("memory", Object.fromEntries(Object.keys(MODES).map((mode) => [mode, mode])));
@@ -48,37 +47,27 @@ function askBox(signal) {
 }
 
 function row({ problem_id, problem, answer, answered_at, status, correct, group }) {
-  const question = titleText(problem);
-  if (status === "retracted") {
-    const why = "A source that it cited was retracted, so the answer is deleted.";
-    return h("li", h("div.title", question, badge("retracted", "warn")), facts(why, when(answered_at)));
-  }
+  const fate = { failed: badge("failed", "bad"), retracted: badge("retracted", "warn") }[status];
   return h(
     "li",
-    h(
-      "div.title",
-      link("answers", problem_id, question),
-      status === "failed" ? badge("failed", "bad") : verdict(correct, "answer"),
-      control(group),
-    ),
+    h("div.title", link("answers", problem_id, titleText(problem)), fate ?? verdict(correct, "answer"), control(group)),
     answer && prose(answer, "div.excerpt"),
-    facts(problem_id, when(answered_at)),
+    facts(status === "retracted" ? RETRACTED : problem_id, when(answered_at)),
   );
 }
 
-export function answersPage({ query: { state = "", words = "", cursor }, signal }) {
-  const keep = (each) =>
-    ["", stateOf(each)].includes(state) &&
-    `${each.problem_id} ${each.problem}`.toLowerCase().includes(words.toLowerCase());
-  const read = () => readPage("problems", { cursor }, signal, { keep });
+async function answers({ state = "", words, cursor }, signal) {
+  const keep = (each) => ["", stateOf(each)].includes(state);
+  const read = () => readPage("console/problems", { words, cursor }, signal, { keep });
   // A filter may read many pages, which is too much to do again and again.
-  const list =
-    state || words
-      ? report(h("div"), "Loading…", async () => listing(await read(), row, "No answer fits."))
-      : live(signal, read, (page) => listing(page, row, "Answers appear here as they are made."));
+  if (state || words) return listing(await read(), row, "No answer fits.");
+  return live(signal, read, (page) => listing(page, row, "Answers appear here as they are made."));
+}
+
+export function answersPage({ signal }) {
   const controls = filters(
-    field("Verdict", choice("state", STATES, state)),
-    field("Question or id has", h("input", { name: "words", value: words })),
+    field("Verdict", choice("state", STATES)),
+    field("Question or id has", h("input", { name: "words" })),
   );
   const open = form(
     "row",
@@ -89,6 +78,6 @@ export function answersPage({ query: { state = "", words = "", cursor }, signal 
   return [
     heading("Answers", "What the query workers have answered with their own LLM, newest first."),
     askBox(signal),
-    h("section", h("div.row.spread", controls, open), list),
+    h("section", h("div.row.spread", controls, open), results(controls, signal, answers)),
   ];
 }

@@ -3,19 +3,19 @@
 import { route } from "../address.js";
 import { api } from "../api.js";
 import { field, h, heading } from "../dom.js";
-import { report } from "../filling.js";
 import { failureList } from "../parts/failure.js";
-import { filters } from "../parts/listing.js";
+import { filters, results } from "../parts/listing.js";
 
 const MOST = 50;
 
-export function failuresPage({ query: { tool }, signal }) {
-  const read = async () => failureList(await api(route("failures", { tool, limit: MOST }), null, signal));
+export function failuresPage({ signal }) {
+  const controls = filters(field("Tool", h("input", { name: "tool" })));
+  const read = async ({ tool }, signal) => failureList(await api(route("failures", { tool, limit: MOST }), null, signal));
   return [
     heading(
       "Recurring failures",
       "The commonest errors, each with the repair that worked most often. A call leads to a run that made it.",
     ),
-    h("section", filters(field("Tool", h("input", { name: "tool", value: tool }))), report(h("div"), "Loading…", read)),
+    h("section", controls, results(controls, signal, read)),
   ];
 }

@@ -3,7 +3,7 @@
 import { api, lookUp, mayWrite } from "../api.js";
 import { readOnly } from "../caller.js";
 import { badge, empty, facts, folded, h, link, section, terms } from "../dom.js";
-import { creditOfRun } from "../parts/advice.js";
+import { adviceOf, creditOfRun } from "../parts/advice.js";
 import { conversation, failedCalls } from "../parts/conversation.js";
 import { retractionButton } from "../parts/retraction.js";
 import { control, outcome, verdictButtons } from "../parts/verdict.js";
@@ -83,11 +83,9 @@ export function sourceView({ report, title, conversation: exchanges, influenced 
   const isRun = exchanges.length > 0;
   const label = h("span", outcome(source.outcome));
   const page = h("div");
+  const around = { advice: adviceOf(run), heardLast: source.heard_last, answer: source.answer };
   const content = isRun
-    ? [
-        failedCalls(exchanges),
-        h("section", conversation(exchanges, { advice: run?.advice ?? [], answer: source.answer, matched, notes })),
-      ]
+    ? [failedCalls(exchanges), h("section", conversation(exchanges, { ...around, matched, notes }))]
     : pieces(report, matched, notes);
   const aside = [
     section(
@@ -101,7 +99,7 @@ export function sourceView({ report, title, conversation: exchanges, influenced 
       influenced.length ? h("ul.rows", influenced.map(influence)) : empty("No recent answer or run drew on it."),
     ),
   ];
-  page.append(h("div.columns", h("div", content), h("aside", aside)));
+  page.append(h("div.columns", h("aside", aside), h("div", content)));
   return [
     h(
       "hgroup",

@@ -2,8 +2,8 @@
 
 import { command } from "../caller.js";
 import { badge, choice, counted, facts, field, h, heading, link, when } from "../dom.js";
-import { report } from "../filling.js";
-import { filters, listing, readPage } from "../parts/listing.js";
+import { filters, listing, readPage, results } from "../parts/listing.js";
+import { forgetting } from "../parts/retraction.js";
 import { outcome } from "../parts/verdict.js";
 import { titleText } from "../prose.js";
 
@@ -32,20 +32,25 @@ function condition(where) {
   return { [`where.${key.trim()}`]: value.trim() };
 }
 
-export function sourcesPage({ query, signal }) {
+async function sources(query, signal) {
   const { where, ...others } = query;
   const none = Object.keys(query).length
     ? "No source fits."
     : ["The memory is empty. Fill it with ", command("import FILE")];
-  const read = async () => listing(await readPage("sources", { ...others, ...condition(where) }, signal), row, none);
+  const list = h("div", listing(await readPage("sources", { ...others, ...condition(where) }, signal), row, none));
+  if (query.data_subject) list.prepend(forgetting(query.data_subject, list));
+  return list;
+}
+
+export function sourcesPage({ signal }) {
   const controls = filters(
-    field("Kind", choice("kind", KINDS, query.kind)),
-    field("Outcome", choice("outcome", OUTCOMES, query.outcome)),
-    field("Data subject", h("input", { name: "data_subject", value: query.data_subject })),
-    field("Metadata", h("input", { name: "where", value: where, placeholder: "key=value" })),
+    field("Kind", choice("kind", KINDS)),
+    field("Outcome", choice("outcome", OUTCOMES)),
+    field("Data subject", h("input", { name: "data_subject" })),
+    field("Metadata", h("input", { name: "where", placeholder: "key=value" })),
   );
   return [
     heading("Sources", "The runs, solved problems and documents that the memory holds, newest first."),
-    h("section", controls, report(h("div"), "Loading…", read)),
+    h("section", controls, results(controls, signal, sources)),
   ];
 }
