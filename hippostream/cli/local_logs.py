@@ -1,12 +1,11 @@
 """The logs that coding agents keep on this machine, and the repositories that they are about."""
 
 import os
-import re
 import subprocess
 from functools import cache
 from pathlib import Path
 
-_HOMES = re.compile(r"/?|/root|/(?:home|Users)/[^/]+|\w:(?:/Users/[^/]+)?")
+from hippostream.runs.harness import scope_of_folder, scope_of_remote
 
 
 def local_logs() -> dict[str, Path]:
@@ -25,15 +24,11 @@ def scope_of(folder: str) -> str:
     """
     remotes = _git(folder, "remote").split()
     remote = remotes and ("origin" if "origin" in remotes else remotes[0])
-    if remote and (url := _git(folder, "config", "--get", f"remote.{remote}.url")):
-        path = re.sub(r"^[\w+]+://[^/]*|[?#].*", "", url).rstrip("/\\").removesuffix(".git")
-        if name := re.split(r"[/:\\]", path.rstrip("/\\"))[-1]:
-            return name.lower()
+    if remote and (name := scope_of_remote(_git(folder, "config", f"remote.{remote}.url"))):
+        return name
     checkout = _git(folder, "worktree", "list", "--porcelain").partition("\n")[0]
-    top = (checkout.removeprefix("worktree ") or folder).replace("\\", "/")
-    top = top.partition("/.claude/worktrees/")[0].rstrip("/")
-    is_a_home = _HOMES.fullmatch(top) or Path(top) == Path.home()
-    return "" if is_a_home else top.rpartition("/")[2].removesuffix(".git").lower()
+    top = checkout.removeprefix("worktree ") or folder
+    return "" if Path(top) == Path.home() else scope_of_folder(top)
 
 
 def _git(folder: str, *arguments: str) -> str:

@@ -1,25 +1,18 @@
 """The lines of a Claude Code session."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.chat import said
 from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.harness import WARM_UP, slash_command_in, typed_and_added
 from hippostream.runs.parts import Heard, Part, Unplaced, unknown
 from hippostream.runs.roles import role_of
-from hippostream.runs.values import Fields, as_object, as_text, first_of, listed, text_in, type_of
+from hippostream.runs.values import Fields, as_object, as_text, first_of, text_in, type_of
 
 _OF_A_SESSION = ("sessionId", "leafUuid", "isSnapshotUpdate", "parent_tool_use_id")
 _BOOKKEEPING = ("summary", "progress", "attachment", "mode", "tag")
 _OF_ANOTHERS_ROW = ("text", "messages", "question", "problem", "prompt", "role", "input")
 _NOT_SAID = ("isMeta", "isCompactSummary", "isApiErrorMessage", "isSynthetic")
-_NOTICE = re.compile(
-    r"^<(system-reminder|local-command-\w+|bash-(?:input|stdout|stderr)|ide_\w+|task-notification"
-    r"|user-prompt-submit-hook|user-memory-input)>.*?(?:</\1>|\Z)(?:<bash-stderr>.*)?"
-    r"|\A\[Request interrupted by user[^\]]*\]|\ACaveat: The messages below were generated.*",
-    re.DOTALL | re.MULTILINE,
-)
-_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)(?:</command-\w+>|\Z)", re.DOTALL)
 
 
 def _is_spoken(line: Fields) -> bool:
@@ -68,11 +61,11 @@ def _read(lines: Sequence[Fields]) -> Read:
             yield from [Heard(command)] if command else []
             yield from said("assistant", content)
             command, has_request = "", True
-        elif (text := text_in(content).lstrip()).startswith("<command-"):
-            command = " ".join(_COMMAND.findall(text)).strip()
-        elif text == "Warmup" and not has_request:  # with this Claude Code fills its cache
+        elif (typed := slash_command_in(text := text_in(content).lstrip())) is not None:
+            command = typed
+        elif text == WARM_UP and not has_request:
             return
-        elif blocks := list(filter(None, map(_without_notices, listed(content)))):
+        elif blocks := typed_and_added(content)[0]:
             yield from said("user", blocks)
             command, has_request = "", True
         elif text.startswith("<local-command-std"):
@@ -84,17 +77,6 @@ def _bookkeeping(line: Fields) -> list[Part]:
     if "role" in as_object(line.get("message")):
         return [Unplaced(type_of(line))]
     return [] if type_of(line) in ("result", "tool_progress") else unknown(type_of(line))
-
-
-def _without_notices(block: object) -> object:
-    if isinstance(block, str) or type_of(as_object(block)) == "text":
-        return _NOTICE.sub("", text_in([block])).strip()
-    if isinstance(block, dict) and isinstance(result := block.get("content"), str):
-        # A reminder follows a result. One further up is a part of the file that was read.
-        kept, is_found, _ = result.rpartition("<system-reminder>")
-        is_appended = is_found and kept.strip() and result.rstrip().endswith("</system-reminder>")
-        return block | {"content": kept} if is_appended else block
-    return block
 
 
 def _sessions() -> Callable[[Fields], Line | None]:

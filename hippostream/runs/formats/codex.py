@@ -1,23 +1,16 @@
 """The lines of a Codex rollout, which wrap the items of the Responses API."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.format import Format, Line, Read
 from hippostream.runs.formats.responses import RESPONSES
+from hippostream.runs.harness import typed_and_added
 from hippostream.runs.parts import is_of_a_tool
 from hippostream.runs.roles import role_of
-from hippostream.runs.values import Fields, as_object, listed, text_in, type_of
+from hippostream.runs.values import Fields, as_object, text_in, type_of
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _OF_AN_OLD_HEADER = {"id", "timestamp", "instructions"}
-# Codex gives the model its surroundings in the user's name.
-_CONTEXT = re.compile(
-    r"\s*(?:# AGENTS\.md instructions|</?image\b[^>]*>\s*\Z"
-    r"|<(skill|[a-z]++(?:[_ ][a-z]++){1,4})[^>]*+>.*</\1>\s*\Z)",
-    re.DOTALL,
-)
-_AFTER_THE_EDITORS_STATE = "## My request for Codex:"
 
 
 def _header_of(line: Fields) -> Fields | None:
@@ -51,8 +44,8 @@ def _read(lines: Sequence[Fields]) -> Read:
     items = []
     for item in filter(None, map(_item_of, lines)):
         if item.get("role") == "user":
-            blocks = (_as_typed(block, typed) for block in listed(item.get("content")))
-            items.append(item | {"content": list(filter(None, blocks))})
+            blocks, _ = typed_and_added(item.get("content"), tags_are_added=True, typed=typed)
+            items.append(item | {"content": blocks})
         elif "role" in item or type_of(item) == "reasoning" or is_of_a_tool(type_of(item)):
             items.append(item)
     return RESPONSES.read(_without_a_greeting(items))
@@ -66,13 +59,6 @@ def _without_a_greeting(items: list[Fields]) -> list[Fields]:
         if item.get("role") == "user" and item["content"]:
             return [each for each in items[:number] if role_of(each) == "system"] + items[number:]
     return []
-
-
-def _as_typed(block: object, typed: set[str]) -> object:
-    if not (text := text_in([block])):
-        return block
-    is_context = text not in typed and _CONTEXT.match(text)
-    return None if is_context else text.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
 
 
 def _sessions() -> Callable[[Fields], Line | None]:
