@@ -45,6 +45,10 @@ def loss_detector_key(namespace: str, name: str) -> str:
     return f"{namespace}:{{log}}:witness:{name}"
 
 
+def proxy_skips_key(namespace: str, hour: int) -> str:
+    return f"{namespace}:{{log}}:proxy-skips:{hour}"
+
+
 def piece_keys(namespace: str, terms: str) -> tuple[str, str]:
     """A rebuild's pieces that wait, and those that workers have taken."""
     prefix = f"{namespace}:{{log}}:pieces:{terms}"
@@ -86,6 +90,9 @@ class SideKeys:
 
     def run(self, run_id: str | None = None) -> str:
         return self._key("run", run_id)
+
+    def transcript(self, run_id: str | None = None) -> str:
+        return self._key("transcript", run_id)
 
     def link(self, name: str | None = None) -> str:
         return self._key("link", name)

@@ -1,6 +1,6 @@
 """Notes when runs began, so that one which was under way at a forgetting can be kept out later.
 
-A note holds only a time, under a hash. It can therefore stay when its person is forgotten.
+A note holds only a time or a hash, under a hash, so it can stay when its person is forgotten.
 """
 
 from collections.abc import Iterable, Sequence
@@ -37,6 +37,14 @@ class Beginnings:
             return begun_at
         times = await self.get(tenant, list(replies))
         return await self.note(tenant, run_id, min(filter(None, [*times, latest])))
+
+    async def is_first_part(self, tenant: str, run_id: str, part: str) -> bool:
+        """Of the conversations that a caller gives one id, the first to ask is the first."""
+        key = self._key(tenant, digest(run_id, "first part"))
+        [first] = await self.database.run(
+            [command(key, "SET", part, "NX", "GET", "EX", _LIFETIME_S)]
+        )
+        return not first or first == part
 
     async def drop_all(self, tenant: str) -> None:
         await self.database.delete_matching(SideKeys(self.namespace, tenant).beginning())

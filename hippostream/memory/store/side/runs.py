@@ -13,6 +13,7 @@ from hippostream.database.keys import SideKeys
 from hippostream.memory.store.side.beginnings import Beginnings
 from hippostream.memory.store.side.citations import Citations
 from hippostream.memory.store.side.recent import Recent
+from hippostream.memory.store.side.transcripts import Transcripts
 from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
@@ -79,6 +80,10 @@ class RunStore:
     def beginnings(self) -> Beginnings:
         return Beginnings(self.database, self.namespace)
 
+    @property
+    def transcripts(self) -> Transcripts:
+        return Transcripts(self.database, self.namespace)
+
     def recent(self, tenant: str) -> Recent:
         """The runs that were given advice."""
         return Recent(self.database, SideKeys(self.namespace, tenant).recent_runs)
@@ -122,18 +127,30 @@ class RunStore:
             [RedisCall("answers/cite", [keys.citing(s)], arguments) for s in source_ids]
         )
 
-    async def link(self, tenant: str, links: Collection[str], run_id: str, ttl_s: int) -> None:
-        """A link is a hash of a conversation so far, by which the proxy knows its run again."""
-        keys, arguments = SideKeys(self.namespace, tenant), (run_id, now_ms(), ttl_s)
+    async def link(
+        self, tenant: str, links: Collection[str], run_id: str, ttl_s: int, exact: str = ""
+    ) -> None:
+        """A link is a hash of a conversation so far, by which the proxy knows its run again.
+
+        `exact` is a closer hash, which tells apart the runs that share a link.
+        """
+        keys, arguments = SideKeys(self.namespace, tenant), (run_id, now_ms(), ttl_s, exact)
         await self.database.run(
             [RedisCall("answers/link", [keys.link(each)], arguments) for each in links]
         )
 
-    async def claim(self, tenant: str, link: str, request: str, ttl_s: int) -> Claim | None:
+    async def linked(self, tenant: str, link: str) -> str | None:
+        """Returns the latest run that came to a link, and leaves it waiting there."""
+        key = SideKeys(self.namespace, tenant).link(link)
+        return await self.database.read("HGET", key, "latest") or None
+
+    async def claim(
+        self, tenant: str, link: str, request: str, ttl_s: int, exact: str = ""
+    ) -> Claim | None:
         """`request` is a hash by which a retry is known."""
         key = SideKeys(self.namespace, tenant).link(link)
         [found] = await self.database.run(
-            [RedisCall("answers/claim", [key], (request, now_ms(), ttl_s))]
+            [RedisCall("answers/claim", [key], (request, now_ms(), ttl_s, exact))]
         )
         return Claim(found[0], not found[1]) if found else None
 
@@ -145,14 +162,17 @@ class RunStore:
         await self.database.run([command(key, "HDEL", given.name, when_full=True)], durably=True)
 
     async def drop_citing(self, tenant: str, source_id: str) -> None:
-        key = SideKeys(self.namespace, tenant).citing(source_id)
-        for run_id in await self.database.read("ZRANGE", key, 0, -1):
+        """If the source is a run, its transcript goes too."""
+        keys = SideKeys(self.namespace, tenant)
+        if await self.database.read("EXISTS", keys.transcript(source_id)):
+            await self.database.delete([keys.transcript(source_id)])
+        for run_id in await self.database.read("ZRANGE", keys.citing(source_id), 0, -1):
             await self._drop_if(tenant, run_id, lambda given: source_id in given.source_ids)
 
     async def forget(self, tenant: str, run_ids: Sequence[str]) -> None:
-        key_of = SideKeys(self.namespace, tenant).run
-        await self.database.delete(list(map(key_of, run_ids)))
-        await self.recent(tenant).keep_those(key_of, run_ids)
+        keys = SideKeys(self.namespace, tenant)
+        await self.database.delete([*map(keys.transcript, run_ids), *map(keys.run, run_ids)])
+        await self.recent(tenant).keep_those(keys.run, run_ids)
 
     async def forget_late(self, tenant: str, run_ids: Sequence[str]) -> None:
         """For runs that went on after their person was forgotten. It searches no other keys."""
@@ -185,6 +205,7 @@ class RunStore:
     async def drop_below(self, tenant: str, floor: int) -> None:
         """All that were begun before the tenant's removal."""
         await self.database.delete_matching(SideKeys(self.namespace, tenant).link())
+        await self.database.delete_matching(SideKeys(self.namespace, tenant).transcript())
         await self.beginnings.drop_all(tenant)
         async for keys in self.database.scan("scan", match=SideKeys(self.namespace, tenant).run()):
             runs = {key: await self._read(key) for key in keys}

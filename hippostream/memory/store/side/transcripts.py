@@ -1,0 +1,86 @@
+"""The masked messages of runs whose requests to the proxy may not bring all that came before.
+
+A run's messages form a tree in one hash. A *place* is a reply from which a request can go on.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+from pydantic import BaseModel
+
+from hippostream.database import Database
+from hippostream.database.connections import RedisCall
+from hippostream.database.keys import SideKeys
+
+_MOST_AT_ONCE = 500  # a script takes only so many arguments
+
+
+class Node(NamedTuple):
+    after: str
+    """The id of the message before it, which is empty for the first."""
+    steps: int
+    message: dict[str, Any]
+
+
+class Place(BaseModel):
+    last: str
+    """The id of its message."""
+    part: str
+    scope: str
+    data_subject: str | None
+    model: str | None
+    tools: list[Any] | None = None
+    """They are kept only while the reply is being made in the background."""
+
+
+class Past(NamedTuple):
+    place: Place
+    nodes: dict[str, Node]
+    """The messages up to the place, in their order."""
+    others: set[str]
+    """The ids of the run's other messages."""
+    is_latest: bool
+    """Whether its part of the run has not gone on from there."""
+
+
+@dataclass(frozen=True)
+class Transcripts:
+    database: Database
+    namespace: str
+
+    async def add(
+        self,
+        tenant: str,
+        run_id: str,
+        nodes: Mapping[str, Node],
+        place: Place,
+        names: Sequence[str],
+        ttl_s: int,
+    ) -> None:
+        """The place is written last, so that one which is found has all of its messages."""
+        fields = [(f"node:{id_}", orjson.dumps([*node]).decode()) for id_, node in nodes.items()]
+        fields.append((f"latest:{place.part}", place.last))
+        fields += [(f"place:{name}", place.model_dump_json()) for name in names]
+        key = SideKeys(self.namespace, tenant).transcript(run_id)
+        for start in range(0, len(fields), _MOST_AT_ONCE):
+            flat = [each for field in fields[start : start + _MOST_AT_ONCE] for each in field]
+            await self.database.run([RedisCall("answers/note_run", [key], (ttl_s, *flat))])
+
+    async def up_to(self, tenant: str, run_id: str, names: Sequence[str]) -> Past | None:
+        """Finds the place by the first of these names that the run has."""
+        key = SideKeys(self.namespace, tenant).transcript(run_id)
+        held = await self.database.read("HGETALL", key)
+        if not (found := next(filter(None, (held.get(f"place:{n}") for n in names)), None)):
+            return None
+        place, nodes = Place.model_validate_json(found), {}
+        id_ = place.last
+        while id_:
+            if not (node := held.pop(f"node:{id_}", None)):
+                return None
+            nodes[id_] = Node(*orjson.loads(node))
+            id_ = nodes[id_].after
+        others = {name.removeprefix("node:") for name in held}
+        is_latest = held.get(f"latest:{place.part}") == place.last
+        return Past(place, dict(reversed(nodes.items())), others, is_latest)
