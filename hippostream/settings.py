@@ -131,10 +131,14 @@ class Settings(BaseSettings):
 
     upstream_url: str | None = Field(default=None, repr=False)
     """The base URL that the proxy forwards to. Unset: the LLM's."""
+    anthropic_upstream_url: str | None = Field(default=None, repr=False)
+    """The base URL for the requests of Anthropic's clients. Unset: the other upstream."""
     proxy_watch: bool = False
     """Whether the proxy only records runs, and gives no advice."""
     proxy_deadline_s: float = Field(default=1, gt=0, le=60)
     """How long the proxy waits for the memory, before a request goes on without advice."""
+    proxy_drain_s: int = Field(default=300, ge=1, le=86_400)
+    """How long a gateway that is stopped lets the models finish their replies."""
     concurrency: int = Field(default=16, ge=1)
     """Problems in flight in one query worker, or extractions in one stream worker."""
     max_tokens: int = Field(default=512, ge=1)
@@ -216,7 +220,7 @@ class Settings(BaseSettings):
     def _check_redis_url(cls, url: str) -> str:
         return _checked_url(url, ("redis", "rediss", "unix"), "redis://127.0.0.1:19379")
 
-    @field_validator("llm_url", "upstream_url", "kafka_token_url")
+    @field_validator("llm_url", "upstream_url", "anthropic_upstream_url", "kafka_token_url")
     @classmethod
     def _check_http_url(cls, url: str | None) -> str | None:
         return _checked_url(url, ("http", "https"), "http://127.0.0.1:8000/v1") if url else None

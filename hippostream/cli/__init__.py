@@ -65,7 +65,8 @@ async def _run(context: CommandContext, settings: Settings) -> int:
         received.append(number)
         task.cancel()
         if context.command.has_deadline:  # whatever is unfinished then is not acknowledged either
-            deadline = threading.Timer(STOPPING_TIME, os._exit, [0])
+            drain = settings.proxy_drain_s if context.command.drains_the_proxy else 0
+            deadline = threading.Timer(STOPPING_TIME + drain, os._exit, [0])
             deadline.daemon = True
             deadline.start()
 

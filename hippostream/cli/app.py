@@ -53,7 +53,7 @@ class CommandContext(Context):
 
 class Command(TyperCommand):
     context_class = CommandContext
-    runs_until_stopped = has_deadline = False
+    runs_until_stopped = has_deadline = drains_the_proxy = False
 
     def __init__(self, **parts: Any) -> None:
         super().__init__(**parts | {"short_help": parts["help"]})

@@ -27,7 +27,6 @@ from hippostream.telemetry.monitor import monitored
 log = logging.getLogger(__name__)
 
 _DRAIN_TIME = 3
-_PROXY_DRAIN_TIME = 12  # for a model to finish its reply
 _BACKLOG = 2048
 # A request that meets the closing of its connection is lost, so the caller must close first.
 # httpx does after 5 s, as uvicorn would, and load balancers commonly after 60 s.
@@ -106,7 +105,8 @@ async def _serve(settings: Settings, health: Health) -> None:
                     await asyncio.shield(serving)
             finally:
                 if proxy.in_flight:
-                    config.timeout_graceful_shutdown = _PROXY_DRAIN_TIME
+                    config.timeout_graceful_shutdown = settings.proxy_drain_s
+                    log.info("Waiting up to %d s for replies of models.", settings.proxy_drain_s)
                 server.stopping.set()
                 await serving
 

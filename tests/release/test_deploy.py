@@ -62,6 +62,7 @@ async def test_the_chart_lints_and_scales_on_the_workers_own_groups(monkeypatch,
         "filesSecret": "certificates",
         "settings": {"HIPPOSTREAM_MAX_SOURCES": 10**6, "HIPPOSTREAM_LEARN": False},
     }
+    values["settings"]["HIPPOSTREAM_PROXY_DRAIN_S"] = "900"
     (path := tmp_path / "values.yaml").write_text(yaml.dump(values))
     await run("kubernetes-helm", "helm", "lint", "--strict", DEPLOY / "chart")
     text = await run("kubernetes-helm", "helm", "template", DEPLOY / "chart", "--values", path)
@@ -76,7 +77,8 @@ async def test_the_chart_lints_and_scales_on_the_workers_own_groups(monkeypatch,
         assert settings.max_sources == 10**6
         assert settings.learn is False
         assert settings.monitor == f"0.0.0.0:{container['ports'][0]['containerPort']}"
-        assert pod["terminationGracePeriodSeconds"] > STOPPING_TIME
+        drain = settings.proxy_drain_s if container["args"] == ["gateway"] else 0
+        assert 0 < pod["terminationGracePeriodSeconds"] - STOPPING_TIME - drain < 10
         assert pod["volumes"][0]["name"] == container["volumeMounts"][0]["name"]
 
     topics = Topics("hippostream")

@@ -21,7 +21,8 @@ spec:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9464"
     spec:
-      terminationGracePeriodSeconds: 30
+      {{- $drain := dig "HIPPOSTREAM_PROXY_DRAIN_S" 300 $.Values.settings }}
+      terminationGracePeriodSeconds: {{ add 30 (eq $role "gateway" | ternary $drain 0) }}
       automountServiceAccountToken: false
       enableServiceLinks: false
       imagePullSecrets: {{ toJson $.Values.image.pullSecrets }}

@@ -17,6 +17,10 @@ class Server(Command):
     runs_until_stopped = has_deadline = True
 
 
+class Gateway(Server):
+    drains_the_proxy = True
+
+
 class Stack(Server):
     has_deadline = False  # it must outlive the processes that it stops
 
@@ -55,7 +59,7 @@ async def query_worker(context: CommandContext) -> None:
     await run_query_worker(context.settings)
 
 
-@command(cls=Server)
+@command(cls=Gateway)
 async def gateway(context: CommandContext) -> None:
     """Serve HTTP and the console."""
     from hippostream.gateway.server import run_gateway
