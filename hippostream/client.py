@@ -231,9 +231,11 @@ class Client(Upkeep):
         tenant: str = DEFAULT_TENANT,
         run_id: str | None = None,
         data_subject: str | None = None,
-        tools: Sequence[str] = (),
+        tools: Sequence[str | dict[str, Any]] = (),
         where: dict[str, Any] | None = None,
         max_chars: int = DEFAULT_MAX_CHARS,
+        scope: str = "",
+        explain: bool = False,
     ) -> Advice:
         """For a run so far: a text for its prompt, or none. The first call loads the embedder."""
         request = AdviceRequest(
@@ -244,6 +246,8 @@ class Client(Upkeep):
             tools=tools,
             where=where,
             max_chars=max_chars,
+            scope=scope,
+            explain=explain,
         )
         return await (await self.advisor()).advise(request)
 

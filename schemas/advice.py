@@ -33,6 +33,8 @@ class AdviceRequest(Event):
     where: Where | None = None
     """Only runs whose metadata has each of these keys, with the value or one of the values."""
     max_chars: int = Field(default=DEFAULT_MAX_CHARS, ge=1, le=MAX_ADVICE_CHARS)
+    explain: bool = False
+    """Adds `why` to the response."""
 
 
 class AdviceItem(Output):
@@ -61,6 +63,8 @@ class Advice(Output):
     """The run's side of the trial, if it has a `run_id` and there is a control group."""
     warnings: list[str] = Field(default=[])
     """About the request, such as a field that is not known."""
+    why: list[str] | None = Field(default=None, exclude_if=lambda why: why is None)
+    """With `explain`: sentences on why this is the advice, or why there is none."""
 
 
 class Failure(Output):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from hippostream.actions.reading import read_run
+from hippostream.advice import explaining
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moment_of
 from hippostream.advice.wording import chosen, line_of, new_to, worded
@@ -44,15 +45,16 @@ class Advisor:
         group = group_of(tenant, run_id, self._settings.control_share) if run_id else None
         so_far = so_far or await self._read(request)
         if not (moment := moment_of(so_far)):
-            return Advice(group=group)
+            return Advice(group=group, why=[explaining.NO_MOMENT] if request.explain else None)
         told, ttl_s = list(so_far.advice), self._settings.answer_ttl_s
         noted = await runs.get(tenant, run_id) if run_id else None
         if noted:
             told += [given.text for given in noted.given]
         elif run_id:
             await runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
-        found = await self._memory.read_whole(self._lessons, request, so_far, moment, group)
-        lessons = chosen(new_to(so_far, found or []), moment.trigger, told, request.max_chars)
+        read = await self._memory.read_whole(self._lessons, request, so_far, moment, group)
+        found, why = read or ([], [explaining.NO_MEMORY])
+        lessons = chosen(new_to(so_far, found), moment.trigger, told, request.max_chars)
         advice = Advice(trigger=moment.trigger, group=group)
         if lessons and run_id:
             # The control group's are noted too, so that the two sides of the trial are alike.
@@ -63,6 +65,12 @@ class Advisor:
             if not run_id or await self._note(tenant, run_id, given, lessons):
                 items = [each.as_item(line_of(each, moment.trigger)) for each in lessons]
                 advice = advice.model_copy(update={"advice": given.text, "items": items})
+            else:
+                why.append(explaining.RETRACTED)
+        if request.explain:
+            why[:0] = explaining.why_given(so_far, moment.trigger, found, told, lessons)
+            why += [explaining.CONTROL] * (group == "control")
+            advice = advice.model_copy(update={"why": why})
         ADVICE.labels(moment.trigger, "given" if advice.advice else "silent").inc()
         return advice
 
@@ -94,7 +102,8 @@ class Advisor:
 
     async def _lessons(
         self, store: Store, request: AdviceRequest, run: Run, moment: Moment, group: Group | None
-    ) -> list[Lesson]:
+    ) -> tuple[list[Lesson], list[str]]:
+        """Returns those that bear on the moment, and with `explain` why there are no others."""
         read = partial(History, run, request.scope, request.data_subject)
         history = read() if len(run.steps) <= _MOST_READ_INLINE else await asyncio.to_thread(read)
         evidence = store.evidence(request.tenant)
@@ -103,7 +112,10 @@ class Advisor:
             evidence = replace(evidence, among=passing.positions)
         agreement = Agreement(await policy_of(store, request.tenant, self._settings), history)
         playbook = Playbook(evidence, request.scope, agreement, request.run_id, bool(group))
-        return await lessons_for(moment, history, playbook)
+        found = await lessons_for(moment, history, playbook)
+        if not request.explain:
+            return found, []
+        return found, await explaining.why_withheld(moment, history, playbook, found)
 
     async def _note(self, tenant: str, run_id: str, given: Given, lessons: list[Lesson]) -> bool:
         """Returns False if a source has gone meanwhile.

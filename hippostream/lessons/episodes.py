@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from hippostream.actions.model import Action, Effect, Operand, Role
+from hippostream.lessons.copying import is_copied
 from hippostream.lessons.corrections import is_asked_for
 from hippostream.lessons.evidence import SLOT, Episode, Remedy, Shape, Trait
 from hippostream.lessons.history import Attempt, History
@@ -211,6 +212,7 @@ def _remedies(
 
     def remedy(traits: Sequence[Trait], attempt: Attempt, action: Action) -> Remedy:
         shape = history.shape(attempt, _marked(action, slots), asked_for)
+        shape = shape._replace(is_copied=is_copied(history, attempt, action))
         if not shape.risk and _gets_round(failed, action, is_a_step=traits[0].kind == "after"):
             shape = shape._replace(risk="bypass")
         is_told = any(f"{shape.job}" in advice for advice in history.run.advice)

@@ -86,6 +86,8 @@ class Shape(NamedTuple):
     """Its verb, with the target if the verb alone says little, as in `make docs`."""
     pieces: tuple[str | Masked, ...]
     risk: Risk = ""
+    is_copied: bool = False
+    """A result had this command before the run made it."""
 
 
 class Remedy(NamedTuple):

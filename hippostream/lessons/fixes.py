@@ -10,6 +10,7 @@ from typing import Self
 
 from hippostream.actions.model import Effect, Role
 from hippostream.lessons.agreement import Agreement
+from hippostream.lessons.copying import were_copied
 from hippostream.lessons.evidence import SLOT, Episode, Family, Remedy, Row, Shape, Trait
 from hippostream.lessons.jobs import AS_A_STRING, is_vague
 from hippostream.lessons.lesson import Lesson, code, in_turn, lesson_id, quoted, runs
@@ -170,7 +171,8 @@ class Fixes:
             remedy = (
                 f"What worked: {in_turn(actions)}{_difference(first, actions[-1])} ({len(rows)})."
             )
-        return self._lesson(lesson_id(self.topic, first), rows, met, remedy, actions, traits)
+        fix = self._lesson(lesson_id(self.topic, first), rows, met, remedy, actions, traits)
+        return replace(fix, is_copied=any(were_copied(step, self.agreement) for step in steps))
 
     def _holds_for_any_name(
         self, traits: Sequence[Trait], rows: Episodes, shapes: Sequence[Shape], met: int

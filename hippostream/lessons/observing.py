@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from hippostream.actions.model import Action, Effect
+from hippostream.lessons.copying import is_copied
 from hippostream.lessons.corrections import mark_corrections
 from hippostream.lessons.episodes import episode_of, recovery_from
 from hippostream.lessons.evidence import (
@@ -127,7 +128,8 @@ def _usages(history: History, remedies: Sequence[Shape]) -> dict[str, Usage]:
             uses[name][Use(history.traits(attempt, action, _MOST_EARLIER), error)] = None
             if not fails and name not in worked and _could_be_a_practice(action):
                 worked[name] = history.shape(attempt, action)._replace(
-                    risk=risks.get(job_of(action), "")
+                    risk=risks.get(job_of(action), ""),
+                    is_copied=is_copied(history, attempt, action),
                 )
     names = [*worked, *(name for name in uses if name not in worked)][:_MOST_JOBS]
     return {name: Usage(tuple(uses[name])[:_MOST_USES], worked.get(name)) for name in names}

@@ -7,6 +7,7 @@ from statistics import mean
 
 from hippostream.actions.model import Effect
 from hippostream.lessons.agreement import Agreement
+from hippostream.lessons.copying import were_copied
 from hippostream.lessons.evidence import Row, Summary, Usage
 from hippostream.lessons.lesson import Lesson, code, in_turn, lesson_id, runs
 from hippostream.lessons.weights import CONTRADICTIONS
@@ -44,7 +45,14 @@ def practice_of(topic: str, rows: Sequence[Row[Usage]], agreement: Agreement) ->
         return None
     text = f"Most runs here have run {code(action)} ({len(support)})."
     return Lesson(
-        id_, "practice", text, support, shapes[0][1].tool, action=action, jobs=(shapes[0][1].job,)
+        id_,
+        "practice",
+        text,
+        support,
+        shapes[0][1].tool,
+        action=action,
+        jobs=(shapes[0][1].job,),
+        is_copied=were_copied(shapes, agreement),
     )
 
 
@@ -70,4 +78,5 @@ def way_of(steps: Mapping[str, Sequence[Row[Usage]]], agreement: Agreement) -> L
         firsts[-1].tool,
         action=" && ".join(actions),
         jobs=tuple(shape.job for shape in firsts),
+        is_copied=any(were_copied(each, agreement) for each in shapes),
     )

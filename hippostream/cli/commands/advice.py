@@ -15,7 +15,7 @@ from hippostream.schemas import DEFAULT_TENANT, Failure
 from hippostream.schemas.advice import DEFAULT_MAX_CHARS
 from hippostream.schemas.limits import MAX_ADVICE_CHARS, MAX_RECALLED
 
-Target = Annotated[Name, Argument(help="an item's id, or a tool's name")]
+Target = Annotated[Name, Argument(help="a lesson's id, or a tool's name")]
 
 
 @command()
@@ -26,6 +26,8 @@ async def advise(
     run_id: Annotated[Name | None, Option(help="so that it is told nothing twice")] = None,
     max_chars: Annotated[int, Option(min=1, max=MAX_ADVICE_CHARS)] = DEFAULT_MAX_CHARS,
     where: Where = None,
+    scope: Annotated[str, Option(help="where the agent works, such as a repository")] = "",
+    explain: Annotated[bool, Option(help="say why this is the advice")] = False,
     tenant: Tenant = DEFAULT_TENANT,
 ) -> Result:
     """Print the advice for a run so far, if there is any."""
@@ -33,17 +35,18 @@ async def advise(
     so_far = run_so_far(file or run or Path())
     messages = so_far["messages"] or [{"role": "user", "content": so_far["problem"]}]
     advice = await context.client.advise(
-        messages, tenant=tenant, run_id=run_id, where=conditions_of(where), max_chars=max_chars
+        messages,
+        tenant=tenant,
+        run_id=run_id,
+        where=conditions_of(where),
+        max_chars=max_chars,
+        scope=scope,
+        explain=True,
     )
-    why = (
-        f"nothing is known for its {advice.trigger}"
-        if advice.trigger
-        else "its last message is no moment for any"
-    )
-    why = "it is in the control group" if advice.group == "control" else why
-    return Result(
-        advice, advice.advice or "", notes=[] if advice.advice else [f"No advice: {why}."]
-    )
+    why = advice.why or []
+    notes = why * explain if advice.advice else [f"No advice: {' '.join(why)}"]
+    shown = advice if explain else advice.model_copy(update={"why": None})
+    return Result(shown, advice.advice or "", notes=notes)
 
 
 @command()
@@ -66,7 +69,7 @@ async def mute(
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
 ) -> Result:
-    """Keep a repair, or all calls of a tool, out of advice."""
+    """Keep a lesson, or all calls of a tool, out of advice."""
     receipt = context.client.mute(target, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], target)
 
