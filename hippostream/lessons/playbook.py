@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from heapq import nsmallest
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -42,7 +43,7 @@ L = TypeVar("L", bound=Lesson)
 
 _MOST_ERRORS = 8
 _MOST_RIVALS = 3
-_LIKE_RUNS = 12
+_LIKE_RUNS, _NEAREST = 12, 3
 _TABLES_LOOKED_UP = 3
 
 
@@ -115,19 +116,17 @@ class Playbook:
             if error[0] in (Family.ERROR, Family.KIND)
             if met[error] >= self.agreement.policy.min_runs or told[error]
         }
-        ranked = sorted(shares, key=lambda e: (-shares[e], e[0] != Family.KIND, e))[
-            : 2 * _MOST_ERRORS
-        ]
-        # One scope may serve several kinds of agent, and a rare error is only for its own kind.
-        asker = self.agreement.asker
-        has_these_tools = bool(asker and asker.run.tools) or any(
-            its >= LIKE_TASK / 2 for _, its in like
-        )
+        ranked = nsmallest(2 * _MOST_ERRORS, shares, lambda e: (-shares[e], e[0] != Family.KIND, e))
+        # A rare error is worth a line only to a run that has its tool, or that may well need it.
+        knows_its_tools = bool(self.agreement.asker and self.agreement.asker.run.tools)
+        near = [row.seen for row, its in like[:_NEAREST] if its >= LIKE_TASK / 2]
+        needed = {topic for each in near for topic in (*each.jobs, *each.errors)}
         errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
         lessons: list[Lesson] = []
         for error in errors:
             is_common = shares[error.topic] >= START_SHARE
-            if is_common or has_these_tools:
+            topics = {error.topic, *(row.seen.job_topic for row in error.rows)}
+            if is_common or knows_its_tools or topics & needed:
                 lessons += await self._pitfall(error, is_common=is_common)
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
