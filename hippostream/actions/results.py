@@ -73,7 +73,8 @@ def message_in(line: str) -> str:
 def _unframed(text: str) -> Output:
     lines = text.splitlines()
     lines = lines[:_MOST_LINES] + lines[_MOST_LINES:][-_MOST_LINES:]
-    lines = [_MARKUP.sub("", line[:_LONGEST_LINE]).rstrip() for line in lines]
+    lines = _MARKUP.sub("", "\n".join(line[:_LONGEST_LINE] for line in lines)).split("\n")
+    lines = list(map(str.rstrip, lines))
     code = None
     # A harness states the code above the output or below it. Anywhere else it is only quoted.
     above = next((n for n, line in enumerate(lines) if not _FRAME.match(line)), 0)

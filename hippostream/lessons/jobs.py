@@ -1,7 +1,8 @@
 """What makes two actions of different runs the same."""
 
+import posixpath
 from collections.abc import Iterator
-from posixpath import normpath
+from functools import lru_cache
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
 from hippostream.lessons.evidence import Risk, Trait
@@ -10,6 +11,7 @@ from hippostream.privacy.vocabulary import words_in
 
 AS_A_STRING = " as a string"
 
+_normal = lru_cache(4096)(posixpath.normpath)
 _TARGETS = (Role.PATH, Role.PACKAGE, Role.VALUE)
 _OF_ANY_FAILURE = frozenset(
     """
@@ -36,7 +38,7 @@ def job_of(action: Action) -> str:
 def script_of(action: Action) -> str | None:
     """Returns the path of the script that the action runs, if that is its verb."""
     paths = (each.value for each in action.operands if each.role is Role.PATH)
-    return next((path for path in paths if normpath(path) == normpath(action.verb)), None)
+    return next((path for path in paths if _normal(path) == _normal(action.verb)), None)
 
 
 def words_of(action: Action) -> list[str]:
@@ -45,13 +47,13 @@ def words_of(action: Action) -> list[str]:
 
 def values_of(action: Action, role: Role) -> list[str]:
     found = [each.value for each in action.operands if each.role is role]
-    return list(map(normpath, found)) if role is Role.PATH else found
+    return list(map(_normal, found)) if role is Role.PATH else found
 
 
 def targets_of(action: Action) -> set[str]:
     """Returns the things that the action is done to."""
     found = {value for role in _TARGETS for value in values_of(action, role)}
-    return {value for value in found if len(value) > 2} - {normpath(action.verb)}
+    return {value for value in found if len(value) > 2} - {_normal(action.verb)}
 
 
 def writes_content(action: Action) -> bool:

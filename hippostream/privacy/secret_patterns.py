@@ -135,7 +135,7 @@ SECRETS = (
         # SQL sets a password so.
         r"(?i:identified(?: with \w+)? by|(?:with|encrypted|login|user \w+) password) "
         r"(?P<quote>\\{0,7}+[\"'])(?P<secret>[^\n]{1,200}?)(?P=quote)",
-        r"d (?:by |with |\\*+[\"'])",
+        r"d (?:(?<=identified )|(?<=password )\\*+[\"'])",
         _is_a_password,
     ),
     _rule(
