@@ -23,8 +23,7 @@ from hippostream.runs.model import Run, Step
 from hippostream.runs.values import as_text, bounded
 
 SETS = (*FLEETS, "bash-gpt4", "retail")
-_CALLS_AFTER = 6
-_MOST_FAILURES = 4
+_CALLS_AFTER, _MOST_FAILURES, _FURTHER_CALLS = 5, 3, 30
 _MOMENTS = {
     "start": "when the user had made a request",
     "before_call": "before a call was run",
@@ -61,10 +60,10 @@ class Piece(NamedTuple):
             "The last call": [_told(step, 600) for step in before[-1:]],
             "The call that is about to be run": [_call(step, 600) for step in pending],
             f"THE ADVICE, {_MOMENTS[trigger]}": [self.advice],
-            "What the run then did": [_told(step, 240) for step in after[:_CALLS_AFTER]],
-            "Its next failures after that": [_told(s, 240) for s in failed_later[:_MOST_FAILURES]],
+            "What the run then did": [_told(step, 200) for step in after[:_CALLS_AFTER]],
+            "Its next failures after that": [_told(s, 200) for s in failed_later[:_MOST_FAILURES]],
             "Its further calls": [
-                _call(step, 110) for step in after[_CALLS_AFTER:][: 8 * _CALLS_AFTER]
+                _call(step, 90) for step in after[_CALLS_AFTER:][:_FURTHER_CALLS]
             ],
         }
         blocks = (

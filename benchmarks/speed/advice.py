@@ -9,7 +9,9 @@ from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs
 from benchmarks.speed.bench import Bench, Figure, in_turns, p95
 from benchmarks.speed.peers import ask_peer, pgvector
 from hippostream import Trajectory
+from hippostream.database.connections import RedisCall
 from hippostream.memory import Recall
+from hippostream.memory.model.evidence import dumped, parse_facts
 from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.write.evidence import evidence_call
@@ -59,14 +61,18 @@ def _runs_and_cases(data: Path) -> tuple[list[StoredTrajectory], list[list[Messa
 async def fill(view: Recall, tenant: str, runs: list[StoredTrajectory]) -> None:
     """Through the workers' own script."""
     live = Version(1, "content", "null", 1)
-    heads = [Head(undated=live, changes=1, records={"content": run}) for run in runs]
-    calls = [evidence_call(view.store.keys, (tenant, ""), head) for head in heads]
+    heads = {run.id: Head(undated=live, changes=1, records={"content": run}) for run in runs}
+    calls = [evidence_call(view.store.keys, (tenant, id_), head) for id_, head in heads.items()]
     for copy in range(COPIES[tenant]):
-        copies = [
-            call._replace(arguments=(f"{copy}-{run.id}", *call.arguments[1:]))
-            for call, run in zip(calls, runs, strict=True)
-        ]
-        await view.store.database.run(copies)
+        await view.store.database.run([_copied(call, copy) for call in calls])
+
+
+def _copied(call: RedisCall, copy: int) -> RedisCall:
+    """Each copy is another person's, or the runs that are most like a task would not agree."""
+    source_id, revision, written, *rest = call.arguments
+    facts, copy_id = parse_facts(str(written)), f"{copy}-{source_id!s}"
+    facts = facts._replace(person=facts.person._replace(data_subject=copy_id))
+    return call._replace(arguments=(copy_id, revision, dumped(facts), *rest))
 
 
 async def _mem0s_times(
