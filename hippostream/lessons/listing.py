@@ -152,7 +152,8 @@ def _worth_a_line(lessons: Sequence[Lesson]) -> set[str]:
     pitfalls: dict[tuple[str, str], Lesson] = {}
     for lesson in without_echoes(each for each in telling if each.kind != "practice"):
         if lesson.action or lesson.kind == "precondition":
-            pitfalls.setdefault((lesson.error or lesson.id, lesson.action), lesson)
+            setback = lesson.error or lesson.id[:TOPIC_LENGTH]
+            pitfalls.setdefault((setback, lesson.action), lesson)
     named = " ".join(each.text for each in pitfalls.values())
     practices = (e for e in telling if e.kind == "practice" and code(e.action) not in named)
     return {each.id for each in (*pitfalls.values(), *practices)}

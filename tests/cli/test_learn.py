@@ -95,6 +95,13 @@ async def test_two_runs_of_one_person_make_a_lesson_with_its_evidence(saved):
     assert printed.count("pip install") == 1
 
 
+async def test_a_correction_is_listed_once(saved):
+    messages = says("user", ASK) + acts("bash", "Added.", command="npm install tide")
+    messages += says("user", "No, use pnpm.") + acts("bash", "Added.", command="pnpm add tide")
+    [lesson] = await lessons(saved([{"id": f"r{n}", "messages": messages} for n in range(3)]))
+    assert "pnpm add" in lesson["text"]
+
+
 async def test_scopes_and_tenants_are_kept_apart(saved):
     rows = [row(0, repo="quay"), row(1, repo="dock"), row(2, repo="quay")]
     path = saved([*rows, row(3, repo="dock", tenant="other")])
