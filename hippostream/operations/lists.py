@@ -155,6 +155,12 @@ async def advised_run(store: Store, tenant: str, run_id: str) -> ListedRun | Non
     return (await _listed_runs(store, tenant, {run_id: run}))[0] if run else None
 
 
+async def titles_of(store: Store, tenant: str, source_ids: list[str]) -> dict[str, str]:
+    """Leaves out the sources that are not stored."""
+    sources = await store.heads.sources(tenant, source_ids)
+    return {id_: _title(source) for id_, source in sources.items()}
+
+
 def _require_lists(store: Store) -> None:
     if store.generation.is_of_format_1:
         raise UpgradeNeeded(
@@ -214,12 +220,12 @@ async def _listed_problem(store: Store, tenant: str, position: Position) -> List
 
 
 async def _listed_runs(store: Store, tenant: str, runs: dict[str, AdvisedRun]) -> list[ListedRun]:
-    sources = await store.heads.sources(tenant, list(runs))
+    titles = await titles_of(store, tenant, list(runs))
     verdicts = await asyncio.gather(*(store.verdict(tenant, run_id) for run_id in runs))
     return [
         ListedRun(
             run_id=run_id,
-            title=_title(sources[run_id]) if run_id in sources else None,
+            title=titles.get(run_id),
             advised_at=_time(max((each.at for each in run.given), default=run.begun_at)),
             group=run.group,
             told=run.told,

@@ -50,5 +50,6 @@ export async function submit(topic, event) {
   return receipt;
 }
 
-export const mayWrite = () => ["write", "admin"].includes(session.caller?.scope);
+export const mayWrite = () => session.caller?.scope === "write";
+export const mayEditLessons = () => session.caller?.is_admin;
 export const pause = (seconds) => new Promise((resume) => setTimeout(resume, 1000 * seconds));

@@ -1,7 +1,7 @@
 // Who is looking: the key, or else the tenant.
 
 import { address, DEFAULT_TENANT, go, here } from "./address.js";
-import { session } from "./api.js";
+import { mayWrite, session } from "./api.js";
 import { failure, field, form, h, heading } from "./dom.js";
 
 const SCHEME = /^(?:authorization:\s*)?bearer\s+/i;
@@ -42,26 +42,34 @@ export function keyPage(error) {
   ];
 }
 
-export function callerControls({ tenant, scope, has_key }) {
+export function callerControls({ tenant, scope, has_key, is_admin }) {
   const forget = () => {
     otherTabs.postMessage({ forgotten: session.key });
     history.replaceState(history.state, "", address(here().page, "", { tenant: "" }));
     useKey("");
   };
-  if (has_key) return h("div.row", h("span.quiet", `${tenant}, ${scope}`), h("button", { onclick: forget }, "Forget key"));
+  if (has_key) {
+    const who = h("span.quiet", `${tenant}, ${is_admin ? "admin" : scope}`);
+    return h("div.row", who, h("button", { onclick: forget }, "Forget key"));
+  }
   const input = h("input", { name: "tenant", value: tenant, size: 9, maxlength: 512, required: true });
   // What is open belongs to the tenant that is left, so the new one gets the page's list.
   const use = (chosen) => go(address(here().page, "", chosen.tenant === DEFAULT_TENANT ? { tenant: "" } : chosen));
   return form("row", use, field("Tenant", input), h("button", "Switch"));
 }
 
-/** Stands beside the buttons that a key for reading cannot use. */
-export const readOnly = (action) =>
-  h("p.quiet", `This key is for reading only. To ${action}, use a key that has the scope `, h("code", "write"), ".");
+/** Stands beside the buttons that the key cannot use. */
+export function readOnly(action, scope = "write") {
+  const limit = mayWrite() ? "This key cannot change the playbook" : "This key is for reading only";
+  return h("p.quiet", `${limit}. To ${action}, use a key that has the scope `, h("code", scope), ".");
+}
+
+function option(name, value) {
+  return /^\w[\w.-]*$/.test(value) ? ` --${name} ${value}` : ` --${name}='${value.replaceAll("'", "'\\''")}'`;
+}
 
 /** A command for the tenant that is being looked at, to be pasted into a shell. */
-export function command(words) {
-  const { tenant } = session.caller;
-  const named = /^\w[\w.-]*$/.test(tenant) ? ` ${tenant}` : `='${tenant.replaceAll("'", "'\\''")}'`;
-  return h("code", `hippostream ${words} --tenant${named}`);
+export function command(words, options = {}) {
+  const given = Object.entries({ ...options, tenant: session.caller.tenant }).filter(([, value]) => value !== undefined);
+  return h("code", `hippostream ${words}`, given.map(([name, value]) => option(name, value)));
 }

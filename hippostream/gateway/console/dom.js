@@ -29,6 +29,8 @@ export function h(selector, ...children) {
 }
 
 export const link = (page, id, text = id, query = {}) => h("a", { href: address(page, id, query) }, text);
+export const linkButton = (selector, page, id, text, query) =>
+  h(`a.button.${selector}`, { href: address(page, id, query) }, text);
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const number = (value) => value.toLocaleString("en");
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`;

@@ -9,17 +9,25 @@ import { watchForOutages } from "./outage.js";
 import { answerPage } from "./views/answer.js";
 import { answersPage } from "./views/answers.js";
 import { deadLettersPage } from "./views/dead-letters.js";
+import { exportPage } from "./views/export.js";
 import { failuresPage } from "./views/failures.js";
+import { lessonPage } from "./views/lesson.js";
 import { overviewPage } from "./views/overview.js";
+import { playbookPage } from "./views/playbook.js";
 import { runPage, runsPage } from "./views/runs.js";
 import { searchPage } from "./views/search.js";
 import { sourcePage } from "./views/source.js";
 import { sourcesPage } from "./views/sources.js";
 import { tryPage } from "./views/try.js";
+import { writePage } from "./views/write.js";
 
 // For each name: its page, and the page of one id under it.
 const PAGES = new Map([
-  ["", [overviewPage]],
+  ["", [playbookPage]],
+  ["lessons", [playbookPage, lessonPage]],
+  ["write", [writePage, writePage]],
+  ["export", [exportPage]],
+  ["overview", [overviewPage]],
   ["failures", [failuresPage]],
   ["runs", [runsPage, runPage]],
   ["try", [tryPage]],
@@ -39,9 +47,12 @@ let opened = null; // the page, its id and its tenant, which a filter leaves as 
 const place = () => address(here().page, here().id);
 
 function pointTabs() {
-  for (const tab of document.querySelectorAll("body > header a")) {
-    tab.href = address(tab.dataset.page);
-    tab.setAttribute("aria-current", tab.closest("nav") && tab.dataset.page === here().page ? "page" : "false");
+  const tabs = [...document.querySelectorAll("nav a")];
+  // The pages that have no tab of their own are the playbook's.
+  const current = tabs.find((tab) => tab.dataset.page === here().page) ?? tabs[0];
+  for (const each of document.querySelectorAll("[data-page]")) {
+    each.href = address(each.dataset.page);
+    each.setAttribute("aria-current", each === current ? "page" : "false");
   }
 }
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from playwright.async_api import expect
 
-from hippostream import Document, Problem, Trajectory
+from hippostream import Document, Problem, Trajectory, WrittenLesson
 from hippostream.stack.ports import free_ports
 from tests.faults.proxy import Proxy
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival
@@ -53,8 +53,14 @@ async def test_every_page_fits_both_widths_and_keeps_stored_text_as_text(
     kafka.send("documents", {"id": TAGS, "title": MARKUP})
     await kafka.records("dead-letters", 1)
 
+    rule = WrittenLesson(id="<i>rule</i>", text=MARKUP, scope=TAGS, when={"tool": TAGS})
+    await client.write_lesson(rule)
+
     for address in [
         "",
+        f"lessons/{quote(rule.id, safe='')}",
+        "export",
+        "overview",
         "runs",
         f"runs/unstored{quote(TAGS, safe='')}",
         "sources",
@@ -226,6 +232,12 @@ async def test_a_key_for_reading_is_told_what_it_may_not_do_or_see(
         await page.goto(f"/#/{address}")
         await expect(page.get_by_role("button", name=button)).to_be_disabled()
         await expect(page.get_by_text("This key is for reading only.")).to_be_visible()
+
+    await page.goto("/#/write")
+    await page.get_by_label("What the agent is told").fill("Be brief.")
+    await page.keyboard.press("Control+Enter")
+    await expect(page.get_by_role("button", name="Save the rule")).to_be_disabled()
+    await expect(page.get_by_text("use a key that has the scope admin")).to_be_visible()
 
     kafka.send("documents", b"somebody's secret")
     await kafka.records("dead-letters", 1)

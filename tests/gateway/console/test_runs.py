@@ -31,7 +31,7 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     messages += says("user", "That is one too few.")
     await client.remember(Trajectory(id="pupil", messages=messages))
 
-    await page.goto("/")
+    await page.goto("/#/overview")
     await expect(page.locator(".failure")).to_contain_text("repaired in 3 of 3 runs")
     await expect(page.locator(".failure dd")).to_have_text([WRONG, "moorings"])
     await expect(page.locator(".failure mark")).to_have_count(0)
@@ -90,6 +90,8 @@ async def test_a_pasted_run_is_advised_and_leaves_no_trace(page, workers, writer
         await page.get_by_label("The run so far").fill(pasted)
         await page.get_by_role("button", name="Show the advice").click()
         await expect(page.locator("main")).to_contain_text(shown)
+        if shown.startswith("Advice"):
+            await expect(page.locator(".why li").first).to_be_visible()
     assert await memory.runs.get("default", "real") is None
 
 
@@ -100,6 +102,6 @@ async def test_the_overview_shows_the_gain_and_says_if_it_is_harm(page, workers,
     await writer.apply([run(f"m{n}", smooth, group="memory") for n in range(2)])
     await writer.apply([run(f"c{n}", group="control") for n in range(2)])
     await workers.gateway()
-    await page.goto("/")
+    await page.goto("/#/overview")
     await expect(page.locator("main").get_by_role("alert")).to_contain_text("Memory hurts")
     await expect(page.locator(".comparison b")).to_have_text(["−1.00 a run", "−100.0 points"])

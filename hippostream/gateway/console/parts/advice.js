@@ -1,6 +1,7 @@
 // What a run was told, and the list of the runs that were told something.
 
 import { badge, facts, h, link, when } from "../dom.js";
+import { lessonText } from "./lesson.js";
 import { control, verdict } from "./verdict.js";
 
 const MOMENTS = {
@@ -11,19 +12,22 @@ const MOMENTS = {
 };
 const HELD_BACK = "There was advice for this moment. It was held back, since the run is in the control group.";
 const DELETED = "The run was advised here. A source that the advice cited was retracted, so the advice is deleted.";
-// The same lines stand around all advice. They are meant for the model.
-const FRAME = /^<\/?hippostream>$|^Records of earlier runs/;
 
 export const moment = (trigger) => MOMENTS[trigger] ?? trigger;
-const linesOf = (text) => text.split("\n").filter((line) => !FRAME.test(line));
+
+/** Its lines, each as a link to its lesson. What stands around them is meant for the model. */
+function lessonLinks({ text, item_ids, run }) {
+  const lines = text.split("\n").filter((line) => line.startsWith("- "));
+  const linked = (words, n) => (item_ids[n] ? link("lessons", item_ids[n], words, { run }) : words);
+  return lines.map((line, n) => linked(lessonText(line.slice(2)), n));
+}
 
 /** `sources` are the links to the runs that it was drawn from. */
-export function adviceCard({ trigger, text }, sources) {
-  const line = (each) => (each.startsWith("- ") ? h("div.verbatim.line", each.slice(2)) : h("p", each));
+export function adviceCard(given, sources) {
   return h(
     "div.advice",
-    h("b", `Advice ${moment(trigger)}`),
-    linesOf(text).map(line),
+    h("b", `Advice ${moment(given.trigger)}`),
+    lessonLinks(given).map((line) => h("div.line.words", line)),
     sources.length > 0 &&
       h(
         "p.quiet",
@@ -38,7 +42,8 @@ export function adviceOf(run) {
   const lacking = [...new Set(Object.values(run?.told ?? {}))]
     .filter((step) => !run.advice.some((given) => given.step === step))
     .map((step) => ({ step, lack: run.group === "control" ? HELD_BACK : DELETED }));
-  return [...(run?.advice ?? []), ...lacking].sort((a, b) => a.step - b.step);
+  const kept = run?.advice.map((given) => ({ ...given, run: run.run_id })) ?? [];
+  return [...kept, ...lacking].sort((a, b) => a.step - b.step);
 }
 
 export function givenAdvice(given) {
@@ -61,12 +66,7 @@ export function runRow({ run_id, title, advised_at, group, correct, advice }) {
   return h(
     "li",
     h("div.title", link("runs", run_id, title ?? `Run ${run_id}`), verdict(correct, "run"), control(group)),
-    h(
-      "div.verbatim.excerpt",
-      linesOf(latest.text)
-        .find((line) => line.startsWith("- "))
-        ?.slice(2),
-    ),
+    h("div.excerpt.words", lessonLinks({ ...latest, run: run_id })[0]),
     facts(
       moments.map((trigger) => badge(moment(trigger), trigger === "start" ? "" : "warn")),
       when(advised_at),

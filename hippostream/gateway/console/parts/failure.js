@@ -29,6 +29,7 @@ function failureRow({ tool, error, count, runs, repaired, example, repair }) {
       facts(
         link("failures", "", tool, { tool }),
         h("span", share, ` repaired in ${number(repaired)} of ${counted(runs, "run")}`),
+        repair && link("lessons", repair.id, "its lesson"),
       ),
       h("dl", call("Failed", "bad", example, repair), repair && call("Worked", "good", repair, example)),
       repair?.text === example.text && h("p.quiet", "The call worked with other values, or when it was made again."),

@@ -4,6 +4,9 @@ import { badge, counted, empty, failure, h, number } from "../dom.js";
 
 const signed = (value, digits) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
 
+const unmeasured = (rest) =>
+  empty("Nothing is measured yet. With ", h("code", "HIPPOSTREAM_CONTROL_SHARE=0.1"), `, a tenth of the ${rest}`);
+
 /** Above zero is good. */
 function finding(estimate) {
   if (!estimate) return badge("too few to tell", "plain");
@@ -47,18 +50,24 @@ function verdicts({ memory, control, gain }) {
   return comparison("Right verdicts", gain, figure, interval, sides, 1);
 }
 
+export function trialOfLesson({ kind, trial }) {
+  if (!trial) return unmeasured("runs go without advice, and are compared here with those that were told of it.");
+  const sides = [
+    [trial.told_met, trial.told],
+    [trial.control_met, trial.control],
+  ].map(([met, runs]) => [runs && met / runs, `${number(met)} of ${counted(runs, "run")}`]);
+  const figure = ({ value }) => `${signed(-100 * value, 1)} points`;
+  const interval = ({ low, high }) => `${signed(-100 * high, 1)} to ${signed(-100 * low, 1)}`;
+  return comparison(kind === "rule" ? "Went wrong" : "Met its error", trial.saved, figure, interval, sides, 1);
+}
+
 export function gain({ trial, failed_calls, warnings }) {
-  const setting = h("code", "HIPPOSTREAM_CONTROL_SHARE=0.1");
   return [
     warnings.map((message) => failure({ message })),
     failed_calls && failedCalls(failed_calls),
     trial && verdicts(trial),
     !trial &&
       !failed_calls &&
-      empty(
-        "Nothing is measured yet. With ",
-        setting,
-        ", a tenth of the runs and answers go without the memory, and are compared here with the rest.",
-      ),
+      unmeasured("runs and answers go without the memory, and are compared here with the rest."),
   ];
 }

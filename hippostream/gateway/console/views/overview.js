@@ -1,4 +1,4 @@
-// The first page: what keeps failing, what agents were told, and what that has gained.
+// What keeps failing, what agents were told, and what that has gained.
 
 import { api } from "../api.js";
 import { command } from "../caller.js";

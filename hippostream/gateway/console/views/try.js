@@ -4,6 +4,7 @@ import { api } from "../api.js";
 import { counted, empty, field, form, h, heading, link } from "../dom.js";
 import { report } from "../filling.js";
 import { adviceCard, moment } from "../parts/advice.js";
+import { lessonText } from "../parts/lesson.js";
 
 const EXAMPLE = `[
   {"role": "user", "content": "How many berths are there in Leith?"},
@@ -19,11 +20,11 @@ let pasted = {}; // for Back. It may hold a customer's data, so it is not put in
 function adviceFor({ advice, trigger, items }) {
   if (!trigger) return empty(NO_MOMENT);
   if (!advice) return empty(`The memory has no advice ${moment(trigger)} like this. The agent would be told nothing.`);
-  const sources = [...Map.groupBy(items, ({ source_id }) => source_id)].map(([id, own]) =>
-    link("sources", id, id, { item: own.map((each) => each.id).join() }),
-  );
+  const sources = [...Map.groupBy(items, ({ source_id }) => source_id)]
+    .filter(([id]) => id)
+    .map(([id, own]) => link("sources", id, id, { item: own.map((each) => each.id).join() }));
   return [
-    adviceCard({ trigger, text: advice }, sources),
+    adviceCard({ trigger, text: advice, item_ids: items.map(({ id }) => id) }, sources),
     h("details", h("summary", "As the agent would get it"), h("pre", advice)),
   ];
 }
@@ -31,7 +32,12 @@ function adviceFor({ advice, trigger, items }) {
 async function advise(signal) {
   const { steps, is_a_request, scope, advice } = await api("console/try", pasted, signal);
   const read = is_a_request ? "a user's request" : `a run with ${counted(steps, "step")}`;
-  return [h("p.quiet", `This was read as ${read}${scope && `, in the scope ${scope}`}.`), adviceFor(advice)];
+  const why = advice.why?.map((sentence) => h("li.words", lessonText(sentence)));
+  return [
+    h("p.quiet", `This was read as ${read}${scope && `, in the scope ${scope}`}.`),
+    adviceFor(advice),
+    why && h("div.why", h("h2", "Why"), h("ul", why)),
+  ];
 }
 
 export function tryPage({ signal }) {
