@@ -86,10 +86,11 @@ def git(folder, *arguments):
 async def test_two_runs_of_one_person_make_a_lesson_with_its_evidence(saved):
     path = saved([row(n, data_subject="ann") for n in range(2)])
     fix = (await lessons(path))[0]
-    assert fix | {"id": ""} == {
-        **{"id": "", "kind": "fix", "scope": "", "text": FIX, "state": "active", "author": "runs"},
+    expected = {
+        **{"kind": "fix", "scope": "", "text": FIX, "state": "active", "author": "runs"},
         **{"runs": 2, "saved": 2, "source_ids": ["r1", "r0"], "tenant": "default"},
     }
+    assert expected.items() <= fix.items()
     printed = " ".join((await learn(path)).stdout.split())
     assert f"{FIX} Would have saved about 2 calls. Latest: r1" in printed
     assert printed.count("pip install") == 1

@@ -27,7 +27,7 @@ _FETCHERS = {"curl", "wget", "http", "https", "nc", "fetch"}
 def shell_actions(command: str) -> tuple[Action, ...]:
     """Gives an action for each simple command. What cannot be parsed is one opaque action."""
     try:
-        return (_cached if len(command) <= _LONGEST_CACHED else _read)(command)
+        return (_cached if len(command) <= _LONGEST_CACHED else _briefly_cached)(command)
     except RecursionError:
         return (opaque("shell", command),)
 
@@ -53,6 +53,7 @@ def _read(text: str) -> tuple[Action, ...]:
 
 
 _cached = lru_cache(maxsize=4096)(_read)
+_briefly_cached = lru_cache(maxsize=16)(_read)  # a run is read for its outcomes, and then again
 
 
 def _actions(invocation: Invocation) -> list[Action]:
