@@ -103,6 +103,10 @@ class Settings(BaseSettings):
     """Whether advice shows calls that got past a refusal of permission or policy."""
     review_lessons: bool = False
     """Whether learned lessons stay `proposed`, and out of advice, until a person approves them."""
+    distill: bool = False
+    """Whether query workers have the LLM propose rules from failed and corrected runs."""
+    distill_daily_tokens: int = Field(default=200_000, ge=10_000)
+    """The most tokens that all workers together spend on that in a day, by UTC."""
     max_age_s: int | None = Field(default=None, ge=1)
     """The age at which a source is pruned. Unset: never."""
     max_sources: int | None = Field(default=None, ge=1)
@@ -238,6 +242,12 @@ class Settings(BaseSettings):
             raise ValueError(f"{self.kafka_sasl} needs HIPPOSTREAM_KAFKA_USER and _PASSWORD")
         elif not self.kafka_sasl and (self.kafka_user or self.kafka_token_file):
             raise ValueError("A login to Kafka needs its mechanism in HIPPOSTREAM_KAFKA_SASL")
+        return self
+
+    @model_validator(mode="after")
+    def _check_distiller(self) -> Self:
+        if self.distill and not (self.llm_url or self.llm_model):
+            raise ValueError("The distiller needs an LLM in HIPPOSTREAM_LLM_URL or _LLM_MODEL")
         return self
 
     @property

@@ -21,6 +21,7 @@ class Timings:
     # A process repeats its chores, and less often once it has been idle for a while.
     chore_interval: float = 2
     watch_interval: float = 3
+    distilling_interval: float = 60
     idle_after: float = 60
     idle_interval: float = 30
 

@@ -3,6 +3,8 @@
 import logging
 from contextlib import AsyncExitStack
 
+from hippostream.bookkeeping.distilling import DistillingLedger
+from hippostream.distiller.distiller import Distiller
 from hippostream.kafka.records import Record
 from hippostream.kafka.reporting import processing
 from hippostream.memory import Memory
@@ -72,3 +74,8 @@ async def run_query_worker(settings: Settings) -> None:
             tasks.create_task(checks.run(services.health))
             tasks.create_task(watch.run([reading], pace))
             tasks.create_task(pool.run())
+            if settings.distill:
+                ledger = DistillingLedger(database, settings)
+                distiller = Distiller(memory, ledger, llm, publisher, settings)
+                every = settings.timings.distilling_interval
+                tasks.create_task(pace.repeat(distiller.run, every, slackens=False))

@@ -49,6 +49,10 @@ def proxy_skips_key(namespace: str, hour: int) -> str:
     return f"{namespace}:{{log}}:proxy-skips:{hour}"
 
 
+def distiller_key(namespace: str, name: str) -> str:
+    return f"{namespace}:{{log}}:distiller:{name}"
+
+
 def piece_keys(namespace: str, terms: str) -> tuple[str, str]:
     """A rebuild's pieces that wait, and those that workers have taken."""
     prefix = f"{namespace}:{{log}}:pieces:{terms}"

@@ -1,0 +1,1 @@
+"""An LLM proposes rules from failed and corrected runs, away from any agent's request."""
