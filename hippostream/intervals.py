@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean, stdev
 
 from pydantic import BaseModel
 
@@ -37,6 +38,14 @@ def mean_count(histogram: Sequence[int]) -> Estimate:
     )
     margin = _Z * math.sqrt(squares / (size + 1) / size)
     return Estimate(value=value, low=max(value - margin, 0), high=value + margin)
+
+
+def mean_of(values: Sequence[float]) -> Estimate:
+    """Student's interval, of three values or more. Its quantile is Fisher's series."""
+    freedom, value = len(values) - 1, fmean(values)
+    t = _Z + (_Z**3 + _Z) / 4 / freedom + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96 / freedom**2
+    margin = t * stdev(values) / math.sqrt(len(values))
+    return Estimate(value=value, low=value - margin, high=value + margin)
 
 
 def gain(new: Estimate, baseline: Estimate) -> Estimate:

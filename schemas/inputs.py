@@ -4,9 +4,18 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, StrictBool, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    StrictBool,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from hippostream.schemas.fields import (
@@ -124,6 +133,26 @@ class Origin(BaseModel):
     """What the answer drew on, each with its `updated_at` or 0. Their retraction reaches here."""
 
 
+class RunUsage(BaseModel):
+    """The tokens of all of a run's requests to its model."""
+
+    model_config = ConfigDict(frozen=True)
+
+    prompt_tokens: int = Field(ge=0, lt=10**12)
+    completion_tokens: int = Field(ge=0, lt=10**12)
+
+    @classmethod
+    def if_stated(cls, usage: object) -> Self | None:
+        """Logs have a field of this name in many forms, and none of them may cost a run."""
+        try:
+            return cls.model_validate(usage)
+        except ValidationError:
+            return None
+
+    def __add__(self, other: Self) -> Self:
+        return self.model_copy(update={name: n + getattr(other, name) for name, n in self})
+
+
 class SourceEvent(Event):
     """What a trajectory and a document have in common."""
 
@@ -177,6 +206,8 @@ class Trajectory(SourceEvent):
     """Stands in for `outcome`: 1 or more is correct, less is incorrect."""
     group: Group | None = None
     """The side of the trial that a run was on. Its failed calls are then counted for that side."""
+    usage: Annotated[RunUsage | None, BeforeValidator(RunUsage.if_stated)] = None
+    """With `group`, it is counted for that side. In any other form it is left out."""
     told: dict[ItemId, int] | None = Field(default=None, max_length=MAX_STEPS)
     """Set by the gateway: the lessons that the run was told, each with the steps before that."""
     learned_from: Origin | None = None
@@ -195,6 +226,11 @@ class Trajectory(SourceEvent):
     @property
     def has_solution(self) -> bool:
         return bool(self.problem and (self.solution or self.given_steps))
+
+    @property
+    def tokens_in_trial(self) -> int | None:
+        usage = self.usage if self.group else None
+        return usage.prompt_tokens + usage.completion_tokens if usage else None
 
     @property
     def given_steps(self) -> list[str]:

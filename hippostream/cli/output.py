@@ -158,7 +158,7 @@ def format_trajectory(source: "StoredTrajectory") -> str:
 
 
 def format_stats(stats: "Stats") -> str:
-    counts = stats.model_dump(exclude={"trial", "failed_calls", "missing", "warnings"})
+    counts = {name: n for name, n in stats if isinstance(n, int) and name != "missing"}
     lines = [f"{name.replace('_', ' '):14}{count:>12,}" for name, count in counts.items()]
     if stats.missing:
         lines.append(
@@ -176,6 +176,12 @@ def format_stats(stats: "Stats") -> str:
         if saved := calls.saved:
             interval = f"95% interval {saved.low:+.2f} to {saved.high:+.2f}"
             lines.append(f"{'saved':14}{saved.value:>+12.2f} failed calls a run, {interval}")
+    for unit, spending, digits in (("calls", stats.calls, 2), ("tokens", stats.tokens, 0)):
+        if spending and (saved := spending.saved):
+            usual, form = spending.control.total / spending.control.runs, f",.{digits}f"
+            interval = f"95% interval {saved.low:+{form}} to {saved.high:+{form}}"
+            of = f"of {usual:{form}} {unit} a run"
+            lines.append(f"{'saved':14}{saved.value:>+12{form}} {of}, {interval}")
     return "\n".join([*lines, *stats.warnings])
 
 

@@ -95,11 +95,17 @@ def summary_of(entries: Iterable[Entry]) -> list[Entry]:
     return kept[:MOST_LESSONS]
 
 
+def for_export(entries: Iterable[Entry], scope: str | None) -> list[Entry]:
+    """Returns the active ones that are worth a line. In one scope, `*` needs no heading."""
+    kept = [each for each in entries if each.state == "active" and not each.is_minor]
+    return kept if scope is None else [each.model_copy(update={"scope": scope}) for each in kept]
+
+
 def markdown_of(entries: Sequence[Entry]) -> str:
     """Writes one line for each lesson. Those of several scopes stand under their scopes' names."""
     scopes: defaultdict[str, list[str]] = defaultdict(list)
     for entry in entries:
-        scopes[entry.scope].append(f"- {_one_line(entry.text)}")
+        scopes[entry.scope].append(f"- {_one_line(_moment(entry.when) + entry.text)}")
     return "\n\n".join(_section(scope, lines, scopes) for scope, lines in scopes.items())
 
 
@@ -167,6 +173,15 @@ def _saved(lesson: Lesson) -> int:
     # Nothing spares the first failure where the fix is to try again, or where there is none.
     is_foreseen = bool(lesson.traits) and lesson.traits[0].kind not in ("again", "another")
     return sum(len(row.seen.steps) - (not is_foreseen) for row in rows)
+
+
+def _moment(when: When | None) -> str:
+    """Returns the words that tell the reader of a file when a rule applies."""
+    if not when:
+        return ""
+    call = "a call" + (f" of {code(when.tool)}" if when.tool else "")
+    call += f" with {code(when.call)}" if when.call else ""
+    return f"If {call} fails with {code(when.error)}: " if when.error else f"Before {call}: "
 
 
 def _section(scope: str, lines: list[str], scopes: Mapping[str, object]) -> str:

@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+from hippostream.cli.output import format_stats
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.write.writer import Writer
 from tests.support.changes import keys_holding, removal, ruling, tombstone
@@ -93,3 +94,19 @@ async def test_failed_calls_are_counted_for_each_side_of_the_trial(writer, store
     counted = (await store.stats("default")).failed_calls
     assert (counted.memory.failed_calls, counted.control.failed_calls) == (0, 30)
     assert 0.8 < counted.saved.low < counted.saved.value == 1
+
+
+async def test_stats_have_the_calls_and_tokens_that_advice_saves(writer, store):
+    def spending(group, tokens):
+        usage = {"prompt_tokens": tokens - 10, "completion_tokens": 10}
+        messages = repaired() if group == "control" else [repaired()[0], *repaired()[3:]]
+        return run(f"{group}{tokens}", messages, group=group, usage=usage)
+
+    await writer.apply([spending("memory", n) for n in (90, 100, 110)])
+    await writer.apply([spending("control", n) for n in (290, 300, 310)])
+    await writer.apply([run("other", group="control", usage={"total": "many"})])
+    stats = await store.stats("default")
+    assert (stats.calls.saved.value, stats.calls.control.runs) == (1, 4)
+    assert (stats.tokens.saved.value, stats.tokens.control.runs) == (200, 3)
+    assert 160 < stats.tokens.saved.low < 170
+    assert "+200 of 300 tokens a run" in format_stats(stats)

@@ -29,7 +29,7 @@ async def test_lessons_are_written_reviewed_and_exported(workers, client, run, t
     await run("lessons", "approve", fix["id"])
     assert "Supported by b" in (await run("lessons", "show", fix["id"])).stdout
     exported = (await run("lessons", "export", "--scope", "", *review)).stdout
-    assert exported == f"- Name the port.\n- {fix['text']}\n"
+    assert exported == f"- If a call fails with `no such`: Name the port.\n- {fix['text']}\n"
 
     await run("mute", "harbour")
     assert [each["id"] for each in await listed("--state", "muted")] == ["harbour"]

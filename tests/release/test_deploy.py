@@ -110,7 +110,9 @@ def test_every_setting_metric_and_command_that_is_named_exists():
     commands = get_command(app).commands
     lines = re.findall(r"(?:^|`)hippostream ([a-z-]+)([^`\n#|]*)", TEXT, re.MULTILINE)
     for command, rest in lines:
-        flags = {"--help", *(name for flag in commands[command].params for name in flag.opts)}
+        found = commands[command]
+        found = found.commands[rest.split()[0]] if hasattr(found, "commands") else found
+        flags = {"--help", *(name for flag in found.params for name in flag.opts)}
         assert set(re.findall(r"--[a-z-]+", rest)) <= flags, command
 
 

@@ -73,7 +73,8 @@ async def add(
 ) -> Result:
     """Write a rule. Without --tool, --call or --error it is given at the start."""
     when = {"tool": tool, "call": call, "error": error}
-    rule = _event(tenant=tenant, id=lesson_id, text=text, scope=scope or "", when=when)
+    fields = {"text": text, "scope": scope or "", "when": when, "state": "active"}
+    rule = _event(tenant=tenant, id=lesson_id, **fields)
     if not dry_run:
         return await _submit(context, rule, timeout)
     found = await context.client.preview(rule)
@@ -126,12 +127,9 @@ async def export(
 ) -> Result:
     """Print the active lessons as Markdown."""
     from hippostream.cli.agents_file import write_lessons
-    from hippostream.lessons.listing import markdown_of, summary_of
+    from hippostream.lessons.listing import for_export, markdown_of, summary_of
 
-    entries = [each for each in await _all(context, tenant, scope) if each.state == "active"]
-    entries = [each for each in entries if not each.is_minor]
-    if scope is not None:  # a rule for every scope then needs no heading of its own
-        entries = [each.model_copy(update={"scope": scope}) for each in entries]
+    entries = for_export(await _all(context, tenant, scope), scope)
     if not write:
         notes = [] if entries else ["There is no active lesson to export."]
         return Result({"lessons": entries}, markdown_of(entries), notes=notes)

@@ -199,7 +199,7 @@ def arrival_of(
         logged_at = min(logged_at, event.learned_from.asked_at)
     about: list[object] = [event.data_subject, None]
     if isinstance(event, Trajectory):
-        about[1:] = event.group, *filter(None, [event.tools, event.told])
+        about[1:] = event.group, *filter(None, [event.tools, event.told, event.tokens_in_trial])
     return Arrival(
         tenant=event.tenant,
         logged_at=logged_at,

@@ -1,7 +1,7 @@
-"""A run's evidence as JSON, and the topics by which the trial counts its failed calls."""
+"""A run's evidence as JSON, and the topics by which the trial counts what runs cost."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from pydantic import TypeAdapter
@@ -15,6 +15,7 @@ from hippostream.lessons.evidence import (
     RunFacts,
     Summary,
     Usage,
+    topic,
 )
 from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
@@ -22,16 +23,25 @@ from hippostream.schemas.fields import digest
 MOST_FAILURES_COUNTED = 20
 """In one run, for the trial. A run that is stuck in a loop must not outweigh all others."""
 
+
+class Cost(NamedTuple):
+    """What a run on either side of the trial has used."""
+
+    calls: int
+    tokens: int | None
+
+
 _EVIDENCE, _FACTS, _EPISODE = TypeAdapter(Evidence), TypeAdapter(RunFacts), TypeAdapter(Episode)
 _OBSERVATIONS: dict[str, TypeAdapter[Any]] = {
     Family.RUN: TypeAdapter(Summary),
+    Family.COUNT: TypeAdapter(Cost),
     Family.CALL: TypeAdapter(Usage),
     Family.ERROR: _EPISODE,
     Family.KIND: _EPISODE,
 }
 
 
-def dumped(value: Evidence | RunFacts | Observation) -> str:
+def dumped(value: Evidence | RunFacts | Observation | Cost) -> str:
     """Sets are sorted, so that the same run is always stored as the same text."""
     return orjson.dumps(value, default=_as_list).decode()
 
@@ -53,6 +63,10 @@ def parse_observation(family: str, text: str) -> Observation:
 
 def failed_calls_topic(group: Group, failed_calls: int) -> str:
     return digest("trial", group, min(failed_calls, MOST_FAILURES_COUNTED))[:TOPIC_LENGTH]
+
+
+def cost_topic(group: Group) -> str:
+    return topic(Family.COUNT, "cost", group)
 
 
 def _as_list(value: Any) -> list[Any]:

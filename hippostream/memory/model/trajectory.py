@@ -79,6 +79,8 @@ class StoredTrajectory(BaseModel):
     """What the trajectory itself says, where feedback has set another outcome."""
     learned_from: Origin | None = None
     group: Group | None = None
+    tokens: int | None = None
+    """All that a run on either side of the trial has used, if it says so."""
     data_subject: str | None = None
     metadata: dict[str, Any] | None = None
 
@@ -116,6 +118,7 @@ class StoredTrajectory(BaseModel):
             outcome=trajectory.resolved_outcome,
             learned_from=trajectory.learned_from,
             group=trajectory.group,
+            tokens=trajectory.tokens_in_trial,
             data_subject=trajectory.data_subject,
             metadata=trajectory.metadata,
         )

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from hippostream.intervals import Estimate, gain, mean_count, share_of
+from hippostream.intervals import Estimate, gain, mean_count, mean_of, share_of
 from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 
@@ -92,6 +92,28 @@ class FailedCalls(BaseModel):
             else None
         )
         return cls(memory=with_, control=without, saved=saved)
+
+
+class Spent(BaseModel):
+    runs: int
+    total: int
+
+
+class Spending(BaseModel):
+    """The calls or the tokens of the latest runs with advice, and of the control group's."""
+
+    memory: Spent
+    control: Spent
+    saved: Estimate | None
+    """For each run, with the 95% interval. Null until each group has three runs."""
+
+    @classmethod
+    def of(cls, memory: list[int], control: list[int]) -> Self | None:
+        """From what each run has spent. It is None without any run."""
+        with_, without = (Spent(runs=len(side), total=sum(side)) for side in (memory, control))
+        is_measured = min(with_.runs, without.runs) > 2
+        saved = gain(mean_of(control), mean_of(memory)) if is_measured else None
+        return cls(memory=with_, control=without, saved=saved) if memory or control else None
 
 
 def signs_of_harm(trial: Trial | None, feedback: Trial, calls: FailedCalls | None) -> list[str]:

@@ -13,16 +13,18 @@ from hippostream.lessons.evidence import TOPIC_LENGTH, Row
 from hippostream.lessons.source import Listing
 from hippostream.memory.model.evidence import (
     MOST_FAILURES_COUNTED,
+    cost_topic,
     failed_calls_topic,
     parse_facts,
     parse_observation,
 )
 from hippostream.memory.model.listing import Position
-from hippostream.memory.model.utility import FailedCalls
+from hippostream.memory.model.utility import FailedCalls, Spending
 from hippostream.memory.store.verdicts import VerdictStore
 from hippostream.schemas import Group
 
 _PAGE = 512
+_COSTED_RUNS = 1000
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,13 @@ class EvidenceStore:
         listed = await self.listed([topic for side in sides for topic in side], 0)
         memory, control = ([listed[topic].runs for topic in side] for side in sides)
         return FailedCalls.of(memory, control) if any(memory + control) else None
+
+    async def spending(self) -> tuple[Spending | None, Spending | None]:
+        """Returns that of calls, and that of tokens."""
+        sides = (await self.latest([*map(cost_topic, get_args(Group))], _COSTED_RUNS)).values()
+        calls = ([row.seen.calls for row in side] for side in sides)
+        tokens = ([row.seen.tokens for row in side if row.seen.tokens] for side in sides)
+        return Spending.of(*calls), Spending.of(*tokens)
 
     async def _read(
         self,

@@ -18,7 +18,7 @@ from hippostream.memory.model.document import Passage, StoredDocument
 from hippostream.memory.model.generation import Generation
 from hippostream.memory.model.revisions import written_from
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.memory.model.utility import FailedCalls, Trial, signs_of_harm
+from hippostream.memory.model.utility import FailedCalls, Spending, Trial, signs_of_harm
 from hippostream.memory.store.centroids import CentroidStore
 from hippostream.memory.store.evidence import EvidenceStore
 from hippostream.memory.store.heads import HeadStore
@@ -49,6 +49,9 @@ class Stats(BaseModel):
     """Null unless there has been a control group."""
     failed_calls: FailedCalls | None = None
     """Null unless runs have been published with their side of the trial."""
+    calls: Spending | None = None
+    tokens: Spending | None = None
+    """Null unless such runs have stated their `usage`."""
     warnings: list[str] = []
     """Says so if the verdicts or the failed calls show that the memory does harm."""
 
@@ -157,7 +160,15 @@ class Store:
         )
         feedback = await self.verdicts.with_and_without_items(tenant)
         warnings = signs_of_harm(trial, feedback, failed_calls)
-        return Stats(**counts, trial=trial, failed_calls=failed_calls, warnings=warnings)
+        calls, tokens = await self.evidence(tenant).spending()
+        return Stats(
+            **counts,
+            trial=trial,
+            failed_calls=failed_calls,
+            calls=calls,
+            tokens=tokens,
+            warnings=warnings,
+        )
 
     async def sample_index(self, tenant: str) -> tuple[int, int]:
         """How many unusual entries were sought by their own vectors, and how many were found."""

@@ -4,8 +4,8 @@ import orjson
 
 from hippostream.database.connections import RedisCall
 from hippostream.database.keys import Keys
-from hippostream.lessons.evidence import RunFacts
-from hippostream.memory.model.evidence import dumped, failed_calls_topic
+from hippostream.lessons.evidence import Observation, RunFacts
+from hippostream.memory.model.evidence import Cost, cost_topic, dumped, failed_calls_topic
 from hippostream.memory.model.head import Head
 from hippostream.memory.model.listing import Position
 from hippostream.memory.model.trajectory import StoredTrajectory
@@ -25,10 +25,12 @@ def evidence_call(keys: Keys, identity: Identity, head: Head) -> RedisCall:
 
 def _arguments(run: StoredTrajectory, time: int) -> list[str | bytes]:
     evidence = run.read_evidence()
-    observations = evidence.observations
+    observations: dict[str, Observation | Cost] = {**evidence.observations}
     observations |= dict.fromkeys(evidence.trial_topics(run.outcome))
     if run.group:
         observations[failed_calls_topic(run.group, sum(turn.failed for turn in run.turns))] = None
+        calls = sum(bool(turn.tool) for turn in run.turns)
+        observations[cost_topic(run.group)] = Cost(calls, run.tokens)
     filing = {
         "time": str(Position(time, "")),
         "terms": " ".join(sorted(observations)),
