@@ -65,7 +65,7 @@ async def reply_to(prompt: list[Message], llm: LLM, limit: int, file: Path) -> s
 async def distill(rows: list[Run], count: int, settings: Settings, file: Path) -> None:
     """Prints the reply for so many failed runs, drawn at random, and what became of each."""
     evidence, runs = LocalEvidence(), {}
-    for row in rows:
+    for row in (each for each in rows if len(each["messages"]) > 1):
         outcome = "correct" if row["reward"] == 1 else "incorrect"
         fields = {"id": row["id"], "scope": row["fleet"], "messages": row["messages"]}
         runs[row["id"]] = run = StoredTrajectory.of(Trajectory(**fields, outcome=outcome))

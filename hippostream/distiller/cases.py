@@ -9,7 +9,7 @@ from hippostream.lessons.playbook import Playbook
 from hippostream.memory.model.changes import Source
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.llm import Message
-from hippostream.privacy.vocabulary import is_code, is_few_valued, is_personal
+from hippostream.privacy.vocabulary import is_code, is_few_valued, is_personal, name_words
 from hippostream.reasoning.prompts import distilling_prompt
 from hippostream.runs.rendering import StepRecord
 from hippostream.runs.values import as_text, bounded
@@ -108,7 +108,8 @@ def _gist(text: str) -> str:
     """Of a record, the states come first. Ids and personal fields could be in no rule."""
     if not text.startswith(("{", "[")) or not (fields := fields_in(text)):
         return text
-    kept = [(n, v) for n, v in fields if not is_personal(n) and (" " in v or not is_code(v))]
+    kept = [(n, v) for n, v in fields if not is_personal(n) and name_words(n)[-1:] != ("id",)]
+    kept = [(n, v) for n, v in kept if v != "null" and (" " in v or not is_code(v))]
     kept.sort(key=lambda field: not is_few_valued(*field))
     return ", ".join(f"{name}={value}" for name, value in dict.fromkeys(kept))
 
