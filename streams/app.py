@@ -19,7 +19,7 @@ from hippostream.runtime.fairness.backlog import Backlog
 from hippostream.runtime.fairness.lines import Ticket
 from hippostream.runtime.fairness.serving import Serving
 from hippostream.runtime.quarantine import Handler
-from hippostream.runtime.watch import Reading
+from hippostream.runtime.watch import WatchedConsumer
 from hippostream.streams.batches import BATCH_SIZE, next_batch
 from hippostream.streams.driver import LedgerConsumer, NoTables
 
@@ -52,12 +52,12 @@ class BatchAgent:
         await self._handle(await self._backlog.records(batch))
 
 
-class Reader:
+class TopicReader:
     """A faust app that reads one topic."""
 
     def __init__(self, brokers: Brokers, group: str, topic: str, agent: BatchAgent) -> None:
-        self.started = asyncio.Future[Reading]()
-        self._reading = partial(Reading, topic, group, agent.serving)
+        self.started = asyncio.Future[WatchedConsumer]()
+        self._reading = partial(WatchedConsumer, topic, group, agent.serving)
         self._agent = agent
         self._build = partial(_build_app, brokers, group, topic, self._agent)
 

@@ -27,7 +27,7 @@ from hippostream.runtime.services import open_services
 from hippostream.runtime.watch import Watch
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
-from hippostream.streams.app import BatchAgent, Reader
+from hippostream.streams.app import BatchAgent, TopicReader
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ async def run_stream_worker(settings: Settings) -> None:
             chores.append(applied.keep)
             return Intake(topics, memory, applied, quota, publisher, ledger)
 
-        def reader_of(topic: str) -> Reader:
+        def reader_of(topic: str) -> TopicReader:
             backlog = backlogs[topic]
             intake = intake_of(topic, backlog.ledger)
 
@@ -75,7 +75,7 @@ async def run_stream_worker(settings: Settings) -> None:
                     await services.quarantine.guard(records, intake.handle, intake.refuse)
 
             agent = BatchAgent(backlog, handle, settings.timings.drain)
-            return Reader(log.brokers, topics.stream_group(topic), topic, agent)
+            return TopicReader(log.brokers, topics.stream_group(topic), topic, agent)
 
         # The topics of one faust app share a fetcher, so a slow one would hold up the others.
         readers = list(map(reader_of, topics.streamed))

@@ -14,7 +14,7 @@ from hippostream.memory.store.side.answers import StoredAnswer
 from hippostream.memory.store.store import Store
 from hippostream.models.probing import ProbedLLM
 from hippostream.outages import impatiently, retry_outages
-from hippostream.reasoning.budget import Failure
+from hippostream.reasoning.budget import ProblemFailure
 from hippostream.reasoning.solver import Solved, Solver
 from hippostream.schemas import Problem
 from hippostream.settings import Settings
@@ -122,7 +122,9 @@ class Answering:
         """A Redis that is away stops no call."""
         with suppress(Outage), impatiently():
             if await self._is_withdrawn(problem, record):
-                raise Failure("retracted", "its tenant was removed, or its data subject forgotten")
+                raise ProblemFailure(
+                    "retracted", "its tenant was removed, or its data subject forgotten"
+                )
 
     async def _is_withdrawn(self, problem: Problem, record: Record) -> bool:
         """Whether its tenant or its asker has gone since it was published."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hippostream.models.llm import LLM, Chunk, Message, Meter, PromptFailed
 from hippostream.models.probing import MOST_TRIES, pause_after
-from hippostream.reasoning.budget import Failure
+from hippostream.reasoning.budget import ProblemFailure
 from hippostream.schemas.inputs import Sampling
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Tries:
 
 
 class TriedLLM:
-    """The LLM as one problem sees it. After the last try, `PromptFailed` becomes a `Failure`."""
+    """The LLM as one problem sees it. A prompt that fails at its last try fails the problem."""
 
     def __init__(
         self,
@@ -67,9 +67,9 @@ class TriedLLM:
         tries.seconds += seconds
         cause = f"the LLM failed on it while it answered other prompts. {failure}".rstrip(".")
         if tries.failed >= MOST_TRIES:
-            raise Failure("llm_failed", f"in {tries.failed} tries, {cause}", retryable=True)
+            raise ProblemFailure("llm_failed", f"in {tries.failed} tries, {cause}", retryable=True)
         if timeout_s and tries.seconds + pause_after(tries.failed) >= timeout_s:
             message = f"no answer within timeout_s, {timeout_s:g} s: {cause}"
-            raise Failure("timeout", message, retryable=True)
+            raise ProblemFailure("timeout", message, retryable=True)
         if tries.failed == 1:
             log.warning("A problem gets up to %d tries, since %s.", MOST_TRIES, cause)

@@ -16,7 +16,7 @@ from hippostream.reasoning.solver import Solver
 from hippostream.runtime.health_checks import HealthChecks
 from hippostream.runtime.pace import Pace
 from hippostream.runtime.services import open_services
-from hippostream.runtime.watch import Reading, Watch
+from hippostream.runtime.watch import Watch, WatchedConsumer
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
 from hippostream.workers.answering import Answering
@@ -62,7 +62,7 @@ async def run_query_worker(settings: Settings) -> None:
         pool = ConsumerPool(log, topics.query_group, settings.concurrency, handle)
         stack.push_async_callback(pool.stop)
         await pool.start(topics.problems)
-        reading = Reading(
+        reading = WatchedConsumer(
             topics.problems, topics.query_group, pool.serving, pool.assignment, lambda: llm.chunks
         )
         ready = "Query worker ready: reading %s, solving with %s; health and metrics at %s."

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from hippostream.actions import recognisers
-from hippostream.actions.model import Error
+from hippostream.actions.model import CallError
 from hippostream.actions.results import message_in, output_of
 
-SLOT = "…"
+_ELLIPSIS = "…"
 _LONGEST_KIND, _REASON_LINES = 160, 5
 
 _RAISED = re.compile(r"[A-Za-z_][\w.<>]*(?:: |:?$)")
@@ -82,15 +82,15 @@ _VARYING = re.compile(
 )
 
 
-def error_of(text: str) -> Error:
+def error_of(text: str) -> CallError:
     """The error in a result that did not work. Errors of one kind differ only in their slots."""
     output = output_of(text)
     line = error_line(output.lines)
     if not line and output.exit_code:
-        return Error(f"Exit code {SLOT}", (str(output.exit_code),))
+        return CallError(f"Exit code {_ELLIPSIS}", (str(output.exit_code),))
     for pattern, kind in _COMMON:
         if found := pattern.search(line):
-            return Error(kind, found.groups())
+            return CallError(kind, found.groups())
     is_transient = says(recognisers.TRANSIENT, line)
     line = _BARE_NAME.sub(r"\1'\2'", line)
     slots: list[str] = []
@@ -102,17 +102,17 @@ def error_of(text: str) -> Error:
         if slots and wording in ("", ", "):  # a list is one slot, however long it is
             slots[-1] += wording + value
         else:
-            kind += wording + SLOT
+            kind += wording + _ELLIPSIS
             slots.append(value)
     rest, room = line[end:], _LONGEST_KIND - len(kind)
-    return Error(
+    return CallError(
         kind + (rest if len(rest) <= room else rest[:room].rpartition(" ")[0]),
         tuple(slots),
         is_transient,
     )
 
 
-def says(table: recognisers.Table, line: str) -> bool:
+def says(table: recognisers.Recogniser, line: str) -> bool:
     """Whether an error says so in its own words, and not in a name or in what a test expected."""
     own_words = re.sub(r"""['"`][\w./-]+['"`]""", "", line)
     is_a_bug = line.startswith(("AssertionError", "assert ", "AttributeError"))

@@ -95,7 +95,7 @@ def opaque(language: Language, text: str) -> Action:
     return Action(language, language, (Operand(Role.TEXT, " ".join(text.split())),), Effect.OPAQUE)
 
 
-class Error(NamedTuple):
+class CallError(NamedTuple):
     """The one line of a failed result that says what went wrong."""
 
     kind: str

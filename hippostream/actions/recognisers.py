@@ -3,7 +3,7 @@
 import re
 
 
-class Table:
+class Recogniser:
     """Patterns for the start of a line, each under a sample that a test holds it to."""
 
     def __init__(self, patterns: dict[str, str]) -> None:
@@ -14,7 +14,7 @@ class Table:
 _LEAD = r"\W{0,3}(?:tool_use_error>)?(?:Error: )?"
 
 # The next three are a harness's own words, in place of the tool's output.
-NOT_RUN = Table(
+NOT_RUN = Recogniser(
     {
         "<tool_use_error>Sibling tool call errored": _LEAD + r"sibling tool call errored",
         "Cancelled: parallel tool call Bash(ls) errored": (
@@ -32,7 +32,7 @@ NOT_RUN = Table(
     }
 )
 
-SAID_NO = Table(
+SAID_NO = Recogniser(
     {
         "The user doesn't want to proceed with this tool use.": (
             _LEAD + r"(?:the )?user (?:doesn.t want|does not want|did not (?:allow|approve)|chose "
@@ -62,7 +62,7 @@ SAID_NO = Table(
     }
 )
 
-TOOL_FAILED = Table(
+TOOL_FAILED = Recogniser(
     {
         "<tool_use_error>File has not been read yet.</tool_use_error>": r"<tool_use_error>",
         "Error invoking tool 'moor' with kwargs {} with error: no berth": (
@@ -83,7 +83,7 @@ TOOL_FAILED = Table(
 )
 
 # As a result begins when it is nothing but an error.
-ERROR_OPENING = Table(
+ERROR_OPENING = Recogniser(
     {
         "Error: no such berth": (
             r"\W{0,3}(?:[\w.]{0,80}(?-i:Error|Exception)|error|exception|fatal|failed"
@@ -124,7 +124,7 @@ ERROR_OPENING = Table(
 )
 
 # As a program in a shell complains: its name, and then what it could not do.
-COMPLAINT = Table(
+COMPLAINT = Recogniser(
     {
         "ls: cannot access 'charts'": (
             r"(?!note|status|title|subject|summary|warning)(?-i:[a-z/.][\w./+-]{0,60}): (?!warning)"
@@ -142,7 +142,7 @@ COMPLAINT = Table(
 )
 
 # A line with which a program ends in failure, wherever in its output it stands.
-VERDICT = Table(
+VERDICT = Recogniser(
     {
         "Traceback (most recent call last):": (
             r"(?-i:Traceback \(most recent call last\)|(?:Syntax|Indentation|ModuleNotFound"
@@ -183,7 +183,7 @@ VERDICT = Table(
 )
 
 # Somebody meant the call to fail. These are sought anywhere in the line that gives the error.
-REFUSAL = Table(
+REFUSAL = Recogniser(
     {
         "HTTP 403": (
             r".*(?:(?:HTTP\S*|status|code|error):? \(?40[13]\b"
@@ -215,7 +215,7 @@ REFUSAL = Table(
     }
 )
 
-TRANSIENT = Table(
+TRANSIENT = Recogniser(
     {
         "HTTP 429": (
             r".*(?:(?:^|HTTP\S* |status\D{0,8}|code:? |error:? )(?:429|50[0234])\b"

@@ -32,7 +32,7 @@ _MESSAGE_FIELDS = """
     """.split()
 
 
-class Output(NamedTuple):
+class ToolOutput(NamedTuple):
     """What a result says, once its wrapping is off."""
 
     lines: tuple[str, ...]
@@ -43,7 +43,7 @@ class Output(NamedTuple):
 
 
 @lru_cache(64)
-def output_of(text: str) -> Output:
+def output_of(text: str) -> ToolOutput:
     data = parsed(text)
     if isinstance(data, str):
         return _unframed(text)
@@ -60,9 +60,9 @@ def output_of(text: str) -> Output:
         streams = (data.get(name) for name in ("output", "stdout", "stderr", "error", "message"))
         printed = "\n".join(_message(each) for each in streams if each)
         is_error = None if code is not None or not data.get("stdout") else False
-        return Output(_unframed(printed).lines, code, _report_failure(data) or is_error)
+        return ToolOutput(_unframed(printed).lines, code, _report_failure(data) or is_error)
 
-    return Output(_unframed(_message(data)).lines, None, _report_failure(data))
+    return ToolOutput(_unframed(_message(data)).lines, None, _report_failure(data))
 
 
 def message_in(line: str) -> str:
@@ -70,7 +70,7 @@ def message_in(line: str) -> str:
     return _message(parsed(line))
 
 
-def _unframed(text: str) -> Output:
+def _unframed(text: str) -> ToolOutput:
     lines = text.splitlines()
     lines = lines[:_MOST_LINES] + lines[_MOST_LINES:][-_MOST_LINES:]
     lines = _MARKUP.sub("", "\n".join(line[:_LONGEST_LINE] for line in lines)).split("\n")
@@ -83,7 +83,7 @@ def _unframed(text: str) -> Output:
         if stated := _EXIT_CODE.match(lines[n]):
             code, lines[n] = int(stated[1] or stated[2]), lines[n][stated.end() :].strip()
             break
-    return Output(tuple(line for line in lines if not _FRAME.match(line)), code)
+    return ToolOutput(tuple(line for line in lines if not _FRAME.match(line)), code)
 
 
 def _enclosed(fields: dict[str, Any]) -> str | None:

@@ -13,7 +13,7 @@ from hippostream.database.keys import api_keys_key, log_keys
 from hippostream.errors import HippostreamError
 from hippostream.schemas.fields import now_ms
 
-Scope = Literal["read", "write", "admin"]
+KeyScope = Literal["read", "write", "admin"]
 
 KEY_PREFIX = "hsk_"
 
@@ -21,7 +21,7 @@ KEY_PREFIX = "hsk_"
 class ApiKey(BaseModel):
     id: str
     tenant: str
-    scope: Scope
+    scope: KeyScope
     name: str | None
     created_at: int
     rate_limit: int | None = None
@@ -43,7 +43,7 @@ class ApiKeyStore:
         return api_keys_key(self.namespace)
 
     async def create(
-        self, tenant: str, scope: Scope, name: str | None = None, rate_limit: int | None = None
+        self, tenant: str, scope: KeyScope, name: str | None = None, rate_limit: int | None = None
     ) -> tuple[str, ApiKey]:
         """Returns the new key's secret, which is not stored, and its record."""
         hashed = _hash(secret := KEY_PREFIX + secrets.token_hex(24))

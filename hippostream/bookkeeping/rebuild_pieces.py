@@ -18,7 +18,7 @@ from hippostream.schemas.offsets import Partition, partition_name
 from hippostream.settings import Settings
 
 
-class Piece(BaseModel):
+class RebuildPiece(BaseModel):
     """Some records of one partition, or some entries of an export."""
 
     partition: Partition
@@ -35,9 +35,9 @@ class Piece(BaseModel):
 
 class PieceStates(NamedTuple):
     has_workers: bool
-    waiting: list[Piece]
-    done: list[Piece]
-    dropped: list[Piece]
+    waiting: list[RebuildPiece]
+    done: list[RebuildPiece]
+    dropped: list[RebuildPiece]
     """These are neither on offer nor in a worker's hands."""
 
 
@@ -51,37 +51,37 @@ class PieceStore:
         self._keys = self._waiting, self._taken = piece_keys(settings.namespace, terms)
         self._lease_ms = round(1000 * settings.timings.piece_lease)
 
-    async def offer(self, pieces: Sequence[Piece]) -> None:
+    async def offer(self, pieces: Sequence[RebuildPiece]) -> None:
         words = [word for piece in pieces for word in (piece.name, piece.model_dump_json())]
         if words:
             await self._write(self._waiting, "HSETEX", *self._leased(len(pieces)), *words)
 
-    async def states(self, pieces: Sequence[Piece]) -> PieceStates:
+    async def states(self, pieces: Sequence[RebuildPiece]) -> PieceStates:
         arguments: list[int | str] = [self._lease_ms, *(piece.name for piece in pieces)]
         call = RedisCall("log/read_pieces", self._keys, arguments)
         [(has_workers, *states)] = await self._database.run([call])
-        found: defaultdict[str, list[Piece]] = defaultdict(list)
+        found: defaultdict[str, list[RebuildPiece]] = defaultdict(list)
         for piece, state in zip(pieces, states, strict=True):
             found[state].append(piece)
         return PieceStates(bool(has_workers), found["waiting"], found["done"], found["dropped"])
 
-    async def withdraw(self, piece: Piece) -> bool:
+    async def withdraw(self, piece: RebuildPiece) -> bool:
         """Returns False if a worker has already taken the piece."""
         return bool(await self._write(self._waiting, "HDEL", piece.name))
 
-    async def take(self) -> Piece | None:
+    async def take(self) -> RebuildPiece | None:
         [text] = await self._database.run(
             [RedisCall("log/take_piece", self._keys, [self._lease_ms])]
         )
-        return Piece.model_validate_json(text) if text else None
+        return RebuildPiece.model_validate_json(text) if text else None
 
-    async def hold(self, piece: Piece) -> None:
+    async def hold(self, piece: RebuildPiece) -> None:
         await self._write(self._taken, "HPEXPIRE", self._lease_ms, "FIELDS", 1, piece.name)
 
-    async def finish(self, piece: Piece) -> None:
+    async def finish(self, piece: RebuildPiece) -> None:
         await self._write(self._taken, "HSETEX", *self._leased(1), piece.name, "done")
 
-    async def drop(self, piece: Piece) -> None:
+    async def drop(self, piece: RebuildPiece) -> None:
         await self._write(self._taken, "HDEL", piece.name)
 
     def _leased(self, fields: int) -> tuple[str | int, ...]:

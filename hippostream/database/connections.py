@@ -124,7 +124,7 @@ class _Pool(BlockingConnectionPool):
             raise Replaced
 
 
-class Server:
+class RedisServer:
     def __init__(self, url: str) -> None:
         retry = Retry(NoBackoff(), 1)  # once, for a connection that went stale in the pool
         self._pool = pool = _Pool.from_url(url, timeout=None, retry=retry, **_OPTIONS)
@@ -132,7 +132,7 @@ class Server:
         self.redis = Redis.from_pool(pool)
         self._loaded: set[_Script] = set()
 
-    async def servers(self) -> list["Server"]:
+    async def servers(self) -> list["RedisServer"]:
         return [self]
 
     async def run(self, calls: Sequence[RedisCall], durably: bool) -> list[Any]:
@@ -178,9 +178,9 @@ class Cluster:
         retry = Retry(ConstantBackoff(_MOVING_PAUSE), 3)
         self.redis = RedisCluster.from_url(url, retry=retry, max_connections=2**16, **_OPTIONS)
         self._url = urlsplit(url)
-        self._servers: dict[str, Server] = {}
+        self._servers: dict[str, RedisServer] = {}
 
-    async def servers(self) -> list[Server]:
+    async def servers(self) -> list[RedisServer]:
         await self.redis.initialize()
         await self.redis.nodes_manager.initialize()
         return [self._server(node.host, node.port) for node in self.redis.get_primaries()]
@@ -210,7 +210,7 @@ class Cluster:
 
     async def _send(self, calls: dict[int, RedisCall], durably: bool) -> dict[int, Any]:
         await self.redis.initialize()
-        shares: defaultdict[Server, dict[int, RedisCall]] = defaultdict(dict)
+        shares: defaultdict[RedisServer, dict[int, RedisCall]] = defaultdict(dict)
         for number, call in calls.items():
             node = self.redis.nodes_manager.get_node_from_slot(self.redis.keyslot(call.keys[0]))
             shares[self._server(node.host, node.port)][number] = call
@@ -218,11 +218,11 @@ class Cluster:
         answered = zip(shares.values(), await asyncio.gather(*running), strict=True)
         return {n: r for share, replies in answered for n, r in zip(share, replies, strict=True)}
 
-    def _server(self, host: str, port: int | str) -> Server:
+    def _server(self, host: str, port: int | str) -> RedisServer:
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         if address not in self._servers:
             login, at, _ = self._url.netloc.rpartition("@")
-            self._servers[address] = Server(
+            self._servers[address] = RedisServer(
                 self._url._replace(netloc=login + at + address).geturl()
             )
         return self._servers[address]

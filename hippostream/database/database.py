@@ -26,8 +26,8 @@ from hippostream.database.connections import (
     Cluster,
     NotDurable,
     RedisCall,
+    RedisServer,
     Replaced,
-    Server,
     command,
     raise_errors,
 )
@@ -49,7 +49,7 @@ class Database:
         self.patience: float = 60
         """The seconds of silence that make an outage."""
         self._url = url
-        self._connection: Server | Cluster = Server(url)
+        self._connection: RedisServer | Cluster = RedisServer(url)
         self._has_append_only_file = False
 
     @classmethod

@@ -7,7 +7,7 @@ from statistics import fmean, median
 from pydantic import BaseModel
 
 from hippostream.evaluation.cases import Case
-from hippostream.evaluation.results import Result
+from hippostream.evaluation.results import CaseResult
 from hippostream.evaluation.retrieval import RetrievalReport
 from hippostream.intervals import Estimate, paired_gain, share
 from hippostream.reasoning.checking.answers import word_overlap
@@ -41,7 +41,7 @@ class Report(BaseModel):
 
 def summarise(
     cases: Sequence[Case],
-    results: Mapping[str, Sequence[Result]],
+    results: Mapping[str, Sequence[CaseResult]],
     retrieval: dict[str, RetrievalReport],
     warnings: Sequence[str],
 ) -> Report:
@@ -69,7 +69,7 @@ def summarise(
 
 
 def _arm_report(
-    arm: str, cases: Sequence[Case], results: Sequence[Result], outcomes: dict[str, list[bool]]
+    arm: str, cases: Sequence[Case], results: Sequence[CaseResult], outcomes: dict[str, list[bool]]
 ) -> ArmReport:
     answers = [result.answer for result in results]
     overlaps = [

@@ -9,7 +9,7 @@ from hippostream.errors import HippostreamError
 from hippostream.schemas import Answer
 
 
-class Result(BaseModel):
+class CaseResult(BaseModel):
     arm: str
     case: str
     correct: bool
@@ -45,7 +45,7 @@ class ResultLog:
                 f"Cannot use {folder}: {cause}. Choose another --out."
             ) from error
 
-    def add(self, result: Result) -> None:
+    def add(self, result: CaseResult) -> None:
         earlier = next((r.answer.model for r in self.results.values() if r.answer.model), None)
         if earlier and result.answer.model not in (None, earlier):
             raise HippostreamError(
@@ -56,13 +56,13 @@ class ResultLog:
             file.write(result.model_dump_json().encode() + b"\n")
         self.results[result.arm, result.case] = result
 
-    def _load(self) -> dict[tuple[str, str], Result]:
+    def _load(self) -> dict[tuple[str, str], CaseResult]:
         with self._path.open("a+b") as file:
             file.seek(0)
             content = file.read()
             whole = content[: content.rfind(b"\n") + 1]
             file.truncate(len(whole))  # a line that an interruption cut short
-        results = map(Result.model_validate_json, whole.splitlines())
+        results = map(CaseResult.model_validate_json, whole.splitlines())
         return {(result.arm, result.case): result for result in results}
 
 

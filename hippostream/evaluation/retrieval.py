@@ -12,7 +12,7 @@ from hippostream.memory.model.document import Passage
 from hippostream.memory.recall.passages import PassageRecall
 from hippostream.memory.store.graph import GraphReader
 from hippostream.text.entities import FUNCTION_WORDS
-from hippostream.text.words import words_in
+from hippostream.text.words import located_words
 
 _DEPTH = 5
 
@@ -48,7 +48,7 @@ def _bm25(passages: Sequence[Passage], questions: Sequence[str]) -> list[list[Pa
     logging.getLogger("bm25s").setLevel(logging.WARNING)  # it sets itself to DEBUG
 
     def terms(text: str) -> list[str]:
-        return [word.key for word in words_in(text) if word.key not in FUNCTION_WORDS] or [""]
+        return [word.key for word in located_words(text) if word.key not in FUNCTION_WORDS] or [""]
 
     index = bm25s.BM25()
     index.index([terms(f"{p.title or ''} {p.text}") for p in passages], show_progress=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hippostream.client import Client
 from hippostream.evaluation.arms import ARMS
 from hippostream.evaluation.cases import Case
-from hippostream.evaluation.results import Conditions, Result, ResultLog
+from hippostream.evaluation.results import CaseResult, Conditions, ResultLog
 from hippostream.outages import together
 from hippostream.schemas import Problem
 
@@ -36,7 +36,7 @@ class Evaluation:
             seconds = time.monotonic() - started
             correct = await case.is_solved_by(answer)
             self.log.add(
-                Result(arm=arm, case=case.id, correct=correct, seconds=seconds, answer=answer)
+                CaseResult(arm=arm, case=case.id, correct=correct, seconds=seconds, answer=answer)
             )
             progress()
 

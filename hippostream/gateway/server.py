@@ -34,7 +34,7 @@ _KEEP_ALIVE = 75
 _RECONCILING_INTERVAL = 15
 
 
-class _Server(uvicorn.Server):
+class _GatewayServer(uvicorn.Server):
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         self.stopping = asyncio.Event()
@@ -88,7 +88,7 @@ async def _serve(settings: Settings, health: Health) -> None:
             timeout_keep_alive=_KEEP_ALIVE,
             timeout_graceful_shutdown=_DRAIN_TIME,
         )
-        server, pace = _Server(config), Pace(settings.timings)
+        server, pace = _GatewayServer(config), Pace(settings.timings)
         checks = HealthChecks(kafka_log, memory, pace, lambda: server.server_state.total_requests)
         with _listener(address.hostname or "", address.port or 0) as listener:
             serving = asyncio.create_task(server.serve([listener]))

@@ -44,7 +44,7 @@ _CLOSED = "a trace's earlier spans have expired, and its stored run is fuller th
 
 
 @dataclass
-class Tally:
+class SpanTally:
     """What became of a request's spans."""
 
     taken: Counter[str] = field(default_factory=Counter)
@@ -66,8 +66,8 @@ class Tally:
         self.reject(self.taken.pop(trace, 0), cause)
 
 
-async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tally:
-    memory, settings, tally = await client.memory(), client.settings, Tally()
+async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> SpanTally:
+    memory, settings, tally = await client.memory(), client.settings, SpanTally()
     traces = await asyncio.to_thread(_by_trace, spans, memory.redactor, tally)
     if traces:
         async with answering_within(settings.timings.trace_patience, "Redis"):
@@ -99,7 +99,7 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Tall
     return tally
 
 
-def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: Tally) -> dict[str, Entries]:
+def _by_trace(spans: Sequence[Span], redactor: Redactor, tally: SpanTally) -> dict[str, Entries]:
     traces: defaultdict[str, list[Fields]] = defaultdict(list)
     masked: dict[tuple[str, bytes], object] = {}
     secrets: defaultdict[str, KnownSecrets] = defaultdict(dict)
@@ -176,7 +176,7 @@ def _runs(
     tenant: str,
     buffers: dict[str, Buffer],
     former: dict[str, StoredTrajectory | None],
-    tally: Tally,
+    tally: SpanTally,
 ) -> list[tuple[Trajectory, int]]:
     runs = []
     for trace, stored in former.items():

@@ -14,7 +14,7 @@ import orjson
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
-from hippostream.importer.sessions import SAID, SPEAKERS, Sessions
+from hippostream.importer.sessions import SAID, SPEAKERS, SessionSorter
 from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.runs.formats import FORMATS, read_parts
 from hippostream.runs.formats.tracing import exported_spans, is_of_a_trace
@@ -63,7 +63,7 @@ def _whole_rows(
     waiting: sqlite3.Connection, number: int, file: File, recognises: Recognises
 ) -> Iterator[Row]:
     """The others are put to wait."""
-    sessions, has_parts, has_runs = Sessions(file.path, recognises), False, False
+    sessions, has_parts, has_runs = SessionSorter(file.path, recognises), False, False
     held: list[Row] = []  # until it shows whether they only head a log
     for count, row in enumerate(file.rows(recognises)):
         whole, waits = _sorted_out(waiting, number, row, sessions)
@@ -83,7 +83,7 @@ def _with_inner_runs(row: Row) -> list[Row]:
 
 
 def _sorted_out(
-    waiting: sqlite3.Connection, file: int, row: Row, sessions: Sessions
+    waiting: sqlite3.Connection, file: int, row: Row, sessions: SessionSorter
 ) -> tuple[Row | None, bool]:
     """The row if it is whole; and whether any of it now waits."""
     if isinstance(row.content, Refusal):
@@ -103,7 +103,9 @@ def _sorted_out(
     return None, bool(parts)
 
 
-def _parts_of(row: Row, fields: Fields, sessions: Sessions) -> list[tuple[str, Any, Any]] | None:
+def _parts_of(
+    row: Row, fields: Fields, sessions: SessionSorter
+) -> list[tuple[str, Any, Any]] | None:
     """Each with its table, and with what it is a part of. None if the row is whole."""
     if is_of_a_trace(set(map(plain_name, fields))):
         return [("spans", span.trace, [*span]) for span in exported_spans(fields)] or None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hippostream.importer.rows import Recognises, Row
 from hippostream.runs.formats import format_of, is_message
-from hippostream.runs.formats.format import Format, Line
+from hippostream.runs.formats.format import Format, LogLine
 from hippostream.runs.formats.gemini import GEMINI
 from hippostream.runs.formats.responses import RESPONSES
 from hippostream.runs.parts import is_of_a_tool
@@ -23,20 +23,20 @@ _OF_A_TOOL = ("call_id", "tool_call_id", "tool_use_id", "arguments", "function_c
 class Member(NamedTuple):
     """A row that is one message or event of a run."""
 
-    line: Line
+    line: LogLine
     log: str | None = None
     """The name of the log's format, if the row is not simply a message."""
     spans_files: bool = False
 
 
-class Sessions:
+class SessionSorter:
     """Sorts the lines of one file, which must be shown in order."""
 
     def __init__(self, path: Path, recognises: Recognises) -> None:
         self._path = path
         self._recognises = recognises
         self._log: Format | None = None
-        self._sort: Callable[[Fields], Line | None] = lambda _: None
+        self._sort: Callable[[Fields], LogLine | None] = lambda _: None
 
     def member(self, row: Row, fields: Fields) -> Member | None:
         found = format_of(fields)
@@ -68,7 +68,7 @@ def _of_a_chat(row: Row, given: Fields, *, is_in_a_format: bool) -> Member | Non
     # pydantic-ai gives each turn of one conversation a run id.
     names = _CONVERSATION[:-1] if "kind" in fields else _CONVERSATION
     session = [row.array, fields.get("tenant"), *(fields.get(f"{name}_id") for name in names)]
-    return Member(Line(session, None, given if is_in_a_format else fields))
+    return Member(LogLine(session, None, given if is_in_a_format else fields))
 
 
 def _is_plain_message(fields: Fields) -> bool:

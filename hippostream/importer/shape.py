@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hippostream.runs.values import Fields
 
 
-class Shape(NamedTuple):
+class RowShape(NamedTuple):
     name: str
     matches: Callable[[Collection[str]], bool]
     """By the plain names of a row's fields, so that it can tell a table's header too."""

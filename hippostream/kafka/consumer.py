@@ -29,7 +29,7 @@ class _LenientBytes(bytearray):
         return super().decode(encoding, errors)
 
 
-class _Batch:
+class _FetchedBatch:
     def __init__(self, parsed: Any, raw: memoryview) -> None:
         self._parsed, self._raw = parsed, raw
 
@@ -55,10 +55,10 @@ class _Batches:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._parsed, name)
 
-    def next_batch(self) -> _Batch:
+    def next_batch(self) -> _FetchedBatch:
         size = _LENGTH.stop + int.from_bytes(self._rest[_LENGTH])
         raw, self._rest = self._rest[:size], self._rest[size:]
-        return _Batch(self._parsed.next_batch(), raw)
+        return _FetchedBatch(self._parsed.next_batch(), raw)
 
 
 # aiokafka's own code, with one name in it bound anew. So our host's consumers stay as they are.

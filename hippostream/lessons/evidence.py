@@ -33,7 +33,7 @@ class Family(StrEnum):
     COUNT = "b"
     """A side of a trial, whose runs are only counted."""
     CALL = "c"
-    """A job, or the name of a table or a column, with a `Usage`."""
+    """A job, or the name of a table or a column, with a `JobUsage`."""
     WORD = "d"
     """A word of a task, which finds the runs of like tasks."""
     ERROR = "e"
@@ -129,7 +129,7 @@ class Use(NamedTuple):
     """The topic of the error that it gave."""
 
 
-class Usage(NamedTuple):
+class JobUsage(NamedTuple):
     """A run's calls of one job, in their order."""
 
     uses: tuple[Use, ...]
@@ -154,7 +154,7 @@ class Summary(NamedTuple):
     """How many words its task has."""
 
 
-Observation = Episode | Usage | Summary | None
+Observation = Episode | JobUsage | Summary | None
 
 
 class Telling(NamedTuple):
@@ -170,7 +170,7 @@ class Evidence(NamedTuple):
     told: tuple[str, ...]
     """The ids of the lessons that the run was told."""
     episodes: dict[str, Episode]
-    usages: dict[str, Usage]
+    usages: dict[str, JobUsage]
     summaries: dict[str, Summary]
     marks: tuple[str, ...]
     """The topics under which the run is only listed."""

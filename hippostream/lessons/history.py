@@ -9,7 +9,7 @@ from typing import Any
 
 from hippostream.actions.calls import actions_of, tool_family
 from hippostream.actions.errors import error_of
-from hippostream.actions.model import Action, Effect, Error, Operand, Role
+from hippostream.actions.model import Action, CallError, Effect, Operand, Role
 from hippostream.lessons.evidence import SLOT, Family, Setback, Shape, Trait, job_topic, topic
 from hippostream.lessons.jobs import (
     argument_traits,
@@ -53,9 +53,9 @@ class Attempt:
     """What the run had done before."""
 
     @cached_property
-    def error(self) -> Error:
+    def error(self) -> CallError:
         if self.setback in ("correction", "repetition"):
-            return Error(f"{self.setback} of {job_of(self.culprit)}")
+            return CallError(f"{self.setback} of {job_of(self.culprit)}")
         return error_of(self.step.result.text if self.step.result else "")
 
     @cached_property

@@ -12,10 +12,10 @@ from hippostream.lessons.evidence import (
     Episode,
     Evidence,
     Family,
+    JobUsage,
     Shape,
     Summary,
     Telling,
-    Usage,
     Use,
     name_topic,
     repaired_topic,
@@ -109,7 +109,7 @@ def _episodes(history: History) -> dict[str, Episode]:
     return episodes
 
 
-def _usages(history: History, remedies: Sequence[Shape]) -> dict[str, Usage]:
+def _usages(history: History, remedies: Sequence[Shape]) -> dict[str, JobUsage]:
     risks = {each.job: each.risk for each in remedies if each.risk}  # some got round a refusal
     uses: defaultdict[str, dict[Use, None]] = defaultdict(dict)
     worked: dict[str, Shape] = {}
@@ -132,7 +132,7 @@ def _usages(history: History, remedies: Sequence[Shape]) -> dict[str, Usage]:
                     is_copied=is_copied(history, attempt, action),
                 )
     names = [*worked, *(name for name in uses if name not in worked)][:_MOST_JOBS]
-    return {name: Usage(tuple(uses[name])[:_MOST_USES], worked.get(name)) for name in names}
+    return {name: JobUsage(tuple(uses[name])[:_MOST_USES], worked.get(name)) for name in names}
 
 
 def _judged_names(history: History, attempt: Attempt, action: Action, *, fails: bool) -> list[str]:

@@ -8,7 +8,7 @@ from statistics import mean
 from hippostream.actions.model import Effect
 from hippostream.lessons.agreement import Agreement
 from hippostream.lessons.copying import were_copied
-from hippostream.lessons.evidence import Row, Summary, Usage
+from hippostream.lessons.evidence import JobUsage, Row, Summary
 from hippostream.lessons.lesson import Lesson, code, in_turn, lesson_id, runs
 from hippostream.lessons.weights import CONTRADICTIONS
 from hippostream.lessons.writing import written
@@ -28,7 +28,7 @@ def common_jobs(rows: Summaries, share: float) -> list[str]:
     return sorted(common, key=lambda job: (mean(positions[job]), job))
 
 
-def practice_of(topic: str, rows: Sequence[Row[Usage]], agreement: Agreement) -> Lesson | None:
+def practice_of(topic: str, rows: Sequence[Row[JobUsage]], agreement: Agreement) -> Lesson | None:
     """A command that most of a scope's runs have needed. `rows` are those that tried it."""
     newer = list(takewhile(lambda row: not row.seen.worked, rows))
     errors = Counter(use.error for row in newer for use in row.seen.uses[-1:])
@@ -56,7 +56,7 @@ def practice_of(topic: str, rows: Sequence[Row[Usage]], agreement: Agreement) ->
     )
 
 
-def way_of(steps: Mapping[str, Sequence[Row[Usage]]], agreement: Agreement) -> Lesson | None:
+def way_of(steps: Mapping[str, Sequence[Row[JobUsage]]], agreement: Agreement) -> Lesson | None:
     """The calls that nearly all runs of a recurring task have made, by their topics in order."""
     shapes = [[(row, row.seen.worked) for row in its if row.seen.worked] for its in steps.values()]
     firsts = [each[0][1] for each in shapes if each]

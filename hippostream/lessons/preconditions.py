@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from hippostream.actions.model import Role
 from hippostream.lessons.agreement import Agreement
-from hippostream.lessons.evidence import Row, Trait, Usage, Use
+from hippostream.lessons.evidence import JobUsage, Row, Trait, Use
 from hippostream.lessons.fixes import Fix, Fixes, job_name
 from hippostream.lessons.lesson import Lesson, code, lesson_id, quoted, runs
 from hippostream.lessons.weights import MOST, NEARLY_ALL
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.vocabulary import is_few_valued, name_words, words_in
 
-Usages = Sequence[Row[Usage]]
+Usages = Sequence[Row[JobUsage]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Precondition(Lesson):
 
 def errors_in(rows: Usages, agreement: Agreement) -> list[str]:
     """Returns the topics of the errors that a job has given to enough runs, commonest first."""
-    met: defaultdict[str, list[Row[Usage]]] = defaultdict(list)
+    met: defaultdict[str, list[Row[JobUsage]]] = defaultdict(list)
     for row in rows:
         for error in {use.error for use in row.seen.uses if use.error}:
             met[error].append(row)
@@ -90,7 +90,7 @@ class Preconditions:
         holds = is_current and is_common and self.error.agreement.holds(failed)
         return (failed, len(firsts)) if holds else None
 
-    def _first(self, row: Row[Usage], condition: Trait | None) -> Use | None:
+    def _first(self, row: Row[JobUsage], condition: Trait | None) -> Use | None:
         for use in row.seen.uses:
             is_met = condition is None or condition in use.traits
             if is_met and not _is_applied(self._fix_traits, use.traits):

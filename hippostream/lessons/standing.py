@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hippostream.lessons.agreement import Policy
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.rules import Written
-from hippostream.lessons.trials import Trial
+from hippostream.lessons.trials import LessonTrial
 from hippostream.schemas.lessons import LessonState
 
 
@@ -50,7 +50,7 @@ def chosen_standing(lesson: Lesson, policy: Policy) -> Standing:
     return COPIED if lesson.is_copied else ACTIVE
 
 
-def after_trial(standing: Standing, trial: Trial) -> Standing:
+def after_trial(standing: Standing, trial: LessonTrial) -> Standing:
     if trial.shows_harm:
         return HARMFUL
     return WON if standing == ON_TRIAL and trial.is_won else standing

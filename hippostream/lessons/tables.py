@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hippostream.actions.model import Action, Operand, Role
-from hippostream.lessons.evidence import Row, Summary, Table, Usage
+from hippostream.lessons.evidence import JobUsage, Row, Summary, Table
 from hippostream.lessons.lesson import Lesson, code, lesson_id, runs
 from hippostream.lessons.weights import LEAST_TABLE_WORTH, NEARLY_ALL
 
 Like = Sequence[tuple[Row[Summary], float]]
 """Runs of like tasks, each with its likeness, the likest first."""
-Suspect = tuple[str, Sequence[Row[Usage]]]
+Suspect = tuple[str, Sequence[Row[JobUsage]]]
 """The name of a table or a column, and the runs whose queries failed with it."""
 
 _MOST_TABLES = 12
@@ -75,7 +75,7 @@ def tables_of(topic: str, choice: Choice, others: Sequence[Row[Summary]]) -> Les
     return Lesson(id_, "practice", text, rows, rows[0].seen.query_tool, action=names)
 
 
-def keeps_failing(rows: Sequence[Row[Usage]]) -> list[Row[Usage]]:
+def keeps_failing(rows: Sequence[Row[JobUsage]]) -> list[Row[JobUsage]]:
     """Returns the runs in which a name only failed, if they are nearly all, and the latest."""
     failed = [row for row in rows if all(use.error for use in row.seen.uses)]
     is_current = failed[:1] == [*rows[:1]]

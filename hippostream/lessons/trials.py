@@ -13,7 +13,7 @@ from hippostream.schemas import Group
 _GROUPS: tuple[Group, Group] = "memory", "control"
 
 
-class Trial(NamedTuple):
+class LessonTrial(NamedTuple):
     told: int
     told_met: int
     """Of the runs that were told, those that went on to meet the error."""
@@ -39,7 +39,9 @@ class Trial(NamedTuple):
         return is_large and self.saved is not None and self.saved.low > 0
 
 
-async def trials_of(evidence: EvidenceSource, lesson_ids: Collection[str]) -> dict[str, Trial]:
+async def trials_of(
+    evidence: EvidenceSource, lesson_ids: Collection[str]
+) -> dict[str, LessonTrial]:
     topics = {
         id_: [trial_topic(id_, group, met=met) for group, met in product(_GROUPS, (False, True))]
         for id_ in lesson_ids
@@ -48,5 +50,5 @@ async def trials_of(evidence: EvidenceSource, lesson_ids: Collection[str]) -> di
     trials = {}
     for id_, its in topics.items():
         spared, met, control_spared, control_met = (listed[name].runs for name in its)
-        trials[id_] = Trial(spared + met, met, control_spared + control_met, control_met)
+        trials[id_] = LessonTrial(spared + met, met, control_spared + control_met, control_met)
     return trials

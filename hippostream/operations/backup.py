@@ -14,7 +14,7 @@ from hippostream.memory import Memory
 from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, Removal
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
-from hippostream.operations.export_file import ExportFile, Header, write_export
+from hippostream.operations.export_file import ExportFile, ExportHeader, write_export
 from hippostream.operations.old_mutes import mutings_for_memory
 from hippostream.operations.rebuild import Progress
 from hippostream.outages import together
@@ -96,7 +96,7 @@ async def _write(
             "Redis is behind the log, so an export would not be whole. "
             "Let a stream worker catch up, or run `hippostream rebuild`."
         )
-    header = Header(
+    header = ExportHeader(
         created_at=now_ms(),
         tenant=tenant,
         generation=store.generation,

@@ -41,7 +41,7 @@ class Unowned(BaseModel):
 
 
 @dataclass(frozen=True)
-class Choice:
+class DeadLetterFilter:
     tenant: str | None = None
     code: str | None = None
     origins: Sequence[str] = ()
@@ -54,11 +54,13 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class DeadLetters:
+class DeadLetterQueue:
     log: Log
     memory: Memory
 
-    async def latest(self, choice: Choice, limit: int, reach: int | None) -> list[DeadLetter]:
+    async def latest(
+        self, choice: DeadLetterFilter, limit: int, reach: int | None
+    ) -> list[DeadLetter]:
         """Newest first, from the last `reach` records of each partition."""
         letters: list[DeadLetter] = []
         async for batch in self._waiting(choice, reach):
@@ -71,7 +73,7 @@ class DeadLetters:
     async def unowned(self, reach: int | None) -> list[Unowned]:
         """Newest first, counted by topic and code."""
         times: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
-        async for batch in self._waiting(Choice(), reach):
+        async for batch in self._waiting(DeadLetterFilter(), reach):
             for letter, _ in batch:
                 if letter.tenant is None:
                     times[letter.topic, letter.code].append(letter.refused_at)
@@ -82,7 +84,7 @@ class DeadLetters:
         return sorted(counted, key=lambda each: -each.refused_at)
 
     async def republish(
-        self, choice: Choice, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]
+        self, choice: DeadLetterFilter, publish: Callable[[Sequence[Outgoing]], Awaitable[None]]
     ) -> dict[str, int]:
         """Sends the letters back to their topics. One that is refused again makes a new letter."""
         counts = {"republished": 0, "skipped": 0}
@@ -96,7 +98,7 @@ class DeadLetters:
         return counts
 
     async def _waiting(
-        self, choice: Choice, reach: int | None
+        self, choice: DeadLetterFilter, reach: int | None
     ) -> AsyncIterator[list[tuple[DeadLetter, Record]]]:
         """Yields each chosen letter once, unless it has been published again."""
         seen: set[str] = set()

@@ -27,7 +27,7 @@ _LONGEST_LINE = MAX_OUTPUT_RECORD_BYTES - 2**16  # each becomes a record of the 
 _CLOSING = b'{"end":'
 
 
-class Header(BaseModel):
+class ExportHeader(BaseModel):
     format: Literal["hippostream-export"] = "hippostream-export"
     version: int = VERSION
     created_at: int
@@ -43,7 +43,9 @@ class Header(BaseModel):
         return {parse_partition(name): offset for name, offset in self.offsets.items()}
 
 
-async def write_export(file: IO[bytes], header: Header, changes: AsyncIterator[Change]) -> None:
+async def write_export(
+    file: IO[bytes], header: ExportHeader, changes: AsyncIterator[Change]
+) -> None:
     first = header.model_dump_json().encode()
     checksum = hashlib.sha256(first)
     file.write(first + b"\n")
@@ -88,14 +90,14 @@ class ExportFile:
         lines = (line for _, line in islice(self._lines(), 1, None))
         return (line for line in lines if not line.startswith(_CLOSING))
 
-    def _header(self, line: bytes) -> Header:
+    def _header(self, line: bytes) -> ExportHeader:
         fields = _fields(line)
-        if fields.get("format") != Header.model_fields["format"].default:
+        if fields.get("format") != ExportHeader.model_fields["format"].default:
             raise self._refusal("is not an export, or is truncated. For other files, use `import`")
         if isinstance(version := fields.get("version"), int) and version > VERSION:
             raise self._refusal(f"is of version {version}, from a newer hippostream. Upgrade")
         try:
-            return Header.model_validate(fields)
+            return ExportHeader.model_validate(fields)
         except ValidationError as error:
             raise self._refusal(f"has a damaged header ({describe(error)})") from None
 

@@ -13,7 +13,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from hippostream.bookkeeping.out_of_order import OutOfOrderStore
-from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStore
+from hippostream.bookkeeping.rebuild_pieces import PieceStore, RebuildPiece
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates
@@ -121,13 +121,13 @@ class Rebuild:
         log, memory, export = self.log, self.memory, self.export
         writer = await memory.writer(plan.next)
 
-        async def replay(piece: Piece) -> None:
+        async def replay(piece: RebuildPiece) -> None:
             _warn_of(await replay_piece(log, memory, writer, piece))
 
         pieces = PieceStore(memory.database, plan.next.name, self.settings)
         sharing = Sharing(pieces, replay, partial(self._note, plan))
 
-        async def share(until: Offsets, cut: Callable[[Offsets], Iterator[Piece]]) -> None:
+        async def share(until: Offsets, cut: Callable[[Offsets], Iterator[RebuildPiece]]) -> None:
             while shortfall(reached := await memory.generations.replayed(), until):
                 await sharing.run(cut(reached))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any
 
-from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStates, PieceStore
+from hippostream.bookkeeping.rebuild_pieces import PieceStates, PieceStore, RebuildPiece
 from hippostream.memory.model.changes import dump_change
 from hippostream.operations.export_file import ExportFile
 from hippostream.outages import together
@@ -26,13 +26,13 @@ _PAUSE = 0.05
 @dataclass
 class Sharing:
     store: PieceStore
-    replay: Callable[[Piece], Coroutine[Any, Any, None]]
+    replay: Callable[[RebuildPiece], Coroutine[Any, Any, None]]
     note: Callable[[Stretches], Awaitable[None]]
     """Is given what has been done since its last call, which may be nothing."""
-    _unnoted: list[Piece] = field(default_factory=list)
-    _undone: dict[str, Piece] = field(default_factory=dict)
+    _unnoted: list[RebuildPiece] = field(default_factory=list)
+    _undone: dict[str, RebuildPiece] = field(default_factory=dict)
 
-    async def run(self, pieces: Iterator[Piece]) -> None:
+    async def run(self, pieces: Iterator[RebuildPiece]) -> None:
         own: asyncio.Task[None] | None = None
         room = _ON_OFFER
         async with together() as tasks:
@@ -50,14 +50,14 @@ class Sharing:
                 waiting = sum(piece.name in self._undone for piece in states.waiting)
                 room = min(_ON_OFFER - waiting, _MOST_UNNOTED - len(self._unnoted))
 
-    async def _offer(self, pieces: list[Piece]) -> bool:
+    async def _offer(self, pieces: list[RebuildPiece]) -> bool:
         """Whether there is anything to wait for."""
         await self.store.offer(pieces)
         self._unnoted += pieces
         self._undone |= {piece.name: piece for piece in pieces}
         return bool(self._unnoted)
 
-    async def _left_to_us(self, states: PieceStates) -> Piece | None:
+    async def _left_to_us(self, states: PieceStates) -> RebuildPiece | None:
         for piece in states.dropped:
             if piece.name in self._undone:  # or we have just done it
                 return piece
@@ -65,7 +65,7 @@ class Sharing:
             return states.waiting[0] if await self.store.withdraw(states.waiting[0]) else None
         return None
 
-    async def _do(self, piece: Piece) -> None:
+    async def _do(self, piece: RebuildPiece) -> None:
         await self.replay(piece)
         self._undone.pop(piece.name, None)
 
@@ -76,17 +76,17 @@ class Sharing:
         del self._unnoted[: len(gapless)]
 
 
-def pieces_of_log(reached: Offsets, until: Offsets) -> Iterator[Piece]:
+def pieces_of_log(reached: Offsets, until: Offsets) -> Iterator[RebuildPiece]:
     left = shortfall(reached, until)
     for partition, end in sorted(until.items()):
         start = reached.get(partition, 0)
         while start < end:
             stop = min(start + _size(left), end)
-            yield Piece(partition=partition, start=start, stop=stop)
+            yield RebuildPiece(partition=partition, start=start, stop=stop)
             start, left = stop, left - (stop - start)
 
 
-def pieces_of_export(export: ExportFile, reached: Offsets) -> Iterator[Piece]:
+def pieces_of_export(export: ExportFile, reached: Offsets) -> Iterator[RebuildPiece]:
     partition = partition_of(export)
     start, size = reached.get(partition, 0), 0
     entries: list[str] = []
@@ -94,7 +94,7 @@ def pieces_of_export(export: ExportFile, reached: Offsets) -> Iterator[Piece]:
         entries.append(dump_change(change).decode())
         stop, size = start + len(entries), size + len(entries[-1])
         if stop == export.size or size >= _MOST_BYTES or len(entries) == _size(export.size - start):
-            yield Piece(partition=partition, start=start, stop=stop, entries=entries)
+            yield RebuildPiece(partition=partition, start=start, stop=stop, entries=entries)
             start, size, entries = stop, 0, []
 
 

@@ -11,7 +11,12 @@ from hippostream.memory import Memory
 from hippostream.memory.model.generation import FORMAT
 from hippostream.operations import backup
 from hippostream.operations.connection import DEFAULT_TIMEOUT, Connection
-from hippostream.operations.dead_letters import Choice, DeadLetter, DeadLetters, Unowned
+from hippostream.operations.dead_letters import (
+    DeadLetter,
+    DeadLetterFilter,
+    DeadLetterQueue,
+    Unowned,
+)
 from hippostream.operations.erasure.remains import Remains, Sought, find_remains
 from hippostream.operations.erasure.sweeping import Swept, sweep
 from hippostream.operations.erasure.trimming import Trimmed, Trimming
@@ -44,7 +49,7 @@ class Upkeep(Connection):
     ) -> list[DeadLetter]:
         """Newest first. With `reach`, only so many records of each partition are read."""
         letters = await self._dead_letters()
-        return await letters.latest(Choice(tenant, code, origins), limit, reach)
+        return await letters.latest(DeadLetterFilter(tenant, code, origins), limit, reach)
 
     async def unowned_letters(self, *, reach: int | None = None) -> list[Unowned]:
         """Counts of the dead letters whose tenant could not be read."""
@@ -55,7 +60,9 @@ class Upkeep(Connection):
     ) -> dict[str, int]:
         """Publish dead letters again, with their original times. They are then no longer listed."""
         letters = await self._dead_letters()
-        return await letters.republish(Choice(tenant, code, origins), self._exchange.publish)
+        return await letters.republish(
+            DeadLetterFilter(tenant, code, origins), self._exchange.publish
+        )
 
     async def export(self, path: Path | str, *, tenant: str | None = None) -> dict[str, int]:
         """Write every tenant, or one, to a file. Returns its entries' count by type."""
@@ -146,6 +153,6 @@ class Upkeep(Connection):
         """Delete what an unfinished rebuild has made. Returns whether there was one."""
         return await abort_rebuild(await self.memory())
 
-    async def _dead_letters(self) -> DeadLetters:
+    async def _dead_letters(self) -> DeadLetterQueue:
         await self._exchange.prepare()
-        return DeadLetters(self._log, await self.memory())
+        return DeadLetterQueue(self._log, await self.memory())

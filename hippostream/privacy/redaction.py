@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from hippostream.actions.shell.secrets import secrets_among
 from hippostream.actions.shell.syntax import MASK
-from hippostream.privacy.secret_patterns import PERSONAL, SECRETS, Rule, kind_of_field
-from hippostream.privacy.secrets_in_commands import Found, secrets_in_text
+from hippostream.privacy.secret_patterns import PERSONAL, SECRETS, MaskingRule, kind_of_field
+from hippostream.privacy.secrets_in_commands import FoundSecret, secrets_in_text
 from hippostream.schemas import Document, Trajectory
 from hippostream.settings import Settings
 
@@ -53,7 +53,7 @@ class Redactor:
         self._masks_secrets = "none" not in wanted
         self._personal = [rule for name, rule in PERSONAL.items() if name in wanted]
         if settings.redact_pattern:
-            self._personal.append(Rule("pattern", re.compile(settings.redact_pattern)))
+            self._personal.append(MaskingRule("pattern", re.compile(settings.redact_pattern)))
 
     def source(self, event: S) -> tuple[S, Counter[str]]:
         """Gives the event with its texts masked, and how many of each kind were."""
@@ -93,9 +93,9 @@ class Redactor:
         is_argv = len(words) > 1 and all(isinstance(word, str) for word in words)
         if not (is_argv and self._masks_secrets):
             return words
-        found: dict[int, list[Found]] = {}
+        found: dict[int, list[FoundSecret]] = {}
         for kind, number, start, end in secrets_among(words):
-            secret = Found(kind, words[number][start:end], range(start, end))
+            secret = FoundSecret(kind, words[number][start:end], range(start, end))
             found.setdefault(number, []).append(secret)
         return [_cut(word, found.get(number, ()), findings) for number, word in enumerate(words)]
 
@@ -108,7 +108,7 @@ class Redactor:
         return text
 
 
-def _apply(rules: Iterable[Rule], text: str, findings: _Findings) -> str:
+def _apply(rules: Iterable[MaskingRule], text: str, findings: _Findings) -> str:
     def masked(match: re.Match[str]) -> str:
         start, end = match.span("secret" if match.groupdict().get("secret") else 0)
         opened = text.rfind("[masked ", max(start - 24, 0), start + 8)
@@ -125,7 +125,7 @@ def _apply(rules: Iterable[Rule], text: str, findings: _Findings) -> str:
     return text
 
 
-def _cut(text: str, secrets: Iterable[Found], findings: _Findings) -> str:
+def _cut(text: str, secrets: Iterable[FoundSecret], findings: _Findings) -> str:
     """Puts a mask in the place of each secret's first character, and drops its others."""
     changes: dict[int, str] = {}
     for kind, value, positions in sorted(secrets, key=lambda secret: secret.positions[0]):

@@ -48,7 +48,7 @@ _KNOWN_KEYS = (
 )
 
 
-class Rule(NamedTuple):
+class MaskingRule(NamedTuple):
     kind: str
     pattern: re.Pattern[str]
     """Its group `secret` is masked, or else all of the match."""
@@ -57,8 +57,10 @@ class Rule(NamedTuple):
     """Is in the lowered text of every match, and is much quicker to look for."""
 
 
-def _rule(kind: str, pattern: str, clue: str, confirms: Callable[[str], object] = bool) -> Rule:
-    return Rule(kind, re.compile(pattern, re.ASCII), confirms, re.compile(clue))
+def _rule(
+    kind: str, pattern: str, clue: str, confirms: Callable[[str], object] = bool
+) -> MaskingRule:
+    return MaskingRule(kind, re.compile(pattern, re.ASCII), confirms, re.compile(clue))
 
 
 def _looks_random(text: str) -> bool:

@@ -37,14 +37,14 @@ _PIECE = re.compile(
 _CHARACTER = re.compile(rf"(?P<escape>{_ESCAPE})|[^\\]+|.", re.DOTALL)
 
 
-class Found(NamedTuple):
+class FoundSecret(NamedTuple):
     kind: str
     value: str
     positions: Sequence[int]
     """Where its characters are written. Quotes in its midst are left out, so they stay paired."""
 
 
-def secrets_in_text(text: str, depth: int = 0) -> Iterator[Found]:
+def secrets_in_text(text: str, depth: int = 0) -> Iterator[FoundSecret]:
     lowered, position, clue = text.lower(), 0, None
     while depth <= _DEEPEST:
         # No command that begins after the last clue holds one. Lowering never shortens a text.
@@ -62,11 +62,11 @@ def secrets_in_text(text: str, depth: int = 0) -> Iterator[Found]:
         position = max(position, start.end())
 
 
-def _secrets_in_words(items: list[re.Match[str]], depth: int) -> Iterator[Found]:
+def _secrets_in_words(items: list[re.Match[str]], depth: int) -> Iterator[FoundSecret]:
     # An item of a list that is no string is a variable.
     words = ["".join(each for each, _ in _decode(item["word"] or "$_")) for item in items]
     found = [
-        (number, Found(kind, words[number][start:end], range(start, end)))
+        (number, FoundSecret(kind, words[number][start:end], range(start, end)))
         for kind, number, start, end in secrets_among(words)
         if len(words) > 1 or items[0].re is _SHELL_WORD
     ]

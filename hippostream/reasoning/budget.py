@@ -11,7 +11,7 @@ from hippostream.models.llm import Meter
 from hippostream.schemas import Error, Problem, Usage
 
 
-class Failure(Exception):
+class ProblemFailure(Exception):
     """Ends the work on a problem with a failed answer."""
 
     def __init__(self, code: str, message: str, *, retryable: bool = False) -> None:
@@ -44,7 +44,7 @@ class Budget:
         """One LLM call. If an outage ends it, neither its tokens nor its time count."""
         expires_at, timeout = self._problem.expires_at, self._problem.timeout_s
         if expires_at and expires_at <= datetime.now(UTC):
-            raise Failure("expired", f"the problem expired at {expires_at.isoformat()}")
+            raise ProblemFailure("expired", f"the problem expired at {expires_at.isoformat()}")
         started = time.monotonic()
         self._meters.append(Meter())
         try:
@@ -55,5 +55,5 @@ class Budget:
             raise
         except TimeoutError:
             message = f"no answer within timeout_s, {timeout:g} s"
-            raise Failure("timeout", message, retryable=True) from None
+            raise ProblemFailure("timeout", message, retryable=True) from None
         self._seconds_used += time.monotonic() - started

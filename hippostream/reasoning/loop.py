@@ -16,7 +16,7 @@ from hippostream.models.llm import (
 )
 from hippostream.outages import retry_outages
 from hippostream.reasoning import prompts
-from hippostream.reasoning.budget import Budget, Failure
+from hippostream.reasoning.budget import Budget, ProblemFailure
 from hippostream.reasoning.context.chooser import Context, ContextChooser
 from hippostream.reasoning.reply_splitting import Draft, ReplySplitter
 from hippostream.reasoning.signals import Bottleneck, Correction, Signal
@@ -96,7 +96,7 @@ class Loop:
         while turn:
             turn = await self._take_turn(turn)
         if self.truncated and not spoken(self.reply):
-            raise Failure(
+            raise ProblemFailure(
                 "token_limit",
                 f"the LLM used up its {self.budget.usage.completion_tokens:,} tokens on thinking, "
                 "before it had answered. Raise max_tokens, or lower reasoning_effort",
@@ -104,7 +104,7 @@ class Loop:
         if self.truncated:
             self.warnings.append("the reply was cut off at the token limit")
         if not self.steps:
-            raise Failure("empty_reply", "the LLM replied with no text", retryable=True)
+            raise ProblemFailure("empty_reply", "the LLM replied with no text", retryable=True)
 
     async def _take_turn(self, turn: _Turn) -> _Turn | None:
         try:
@@ -115,7 +115,9 @@ class Loop:
                 self.warnings.append(f"{what} left out: the model's window is too small")
                 return turn.shortened()
             if isinstance(refusal, ReplyFailed) or not (turn.dropped or self.steps):
-                raise Failure(refusal.code, str(refusal), retryable=refusal.retryable) from None
+                raise ProblemFailure(
+                    refusal.code, str(refusal), retryable=refusal.retryable
+                ) from None
             self._end_early(replace(turn, recalled=Context()))  # which the model never read
             return None
 

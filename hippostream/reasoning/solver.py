@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from hippostream.memory import Memory
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.llm import LLM
-from hippostream.reasoning.budget import Budget, Failure
+from hippostream.reasoning.budget import Budget, ProblemFailure
 from hippostream.reasoning.context.chooser import ContextChooser
 from hippostream.reasoning.context.experience import ExperienceChooser
 from hippostream.reasoning.context.passages import PassageChooser
@@ -66,7 +66,7 @@ class Solver:
             final = without_citations(final_answer(loop.reply), citations)
             result = {"status": "answered", "answer": final, "reply": said(loop.reply)}
             result["finish_reason"] = "length" if loop.truncated else "stop"
-        except Failure as failure:
+        except ProblemFailure as failure:
             result = {"status": "failed", "error": failure.error}
         answer = Answer(
             problem_id=problem_id,

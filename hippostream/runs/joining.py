@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import dropwhile
 from typing import TypeVar
 
-from hippostream.runs.formats.tracing.conventions import Reading
+from hippostream.runs.formats.tracing.conventions import SpanReading
 from hippostream.runs.model import Call, Result
 from hippostream.runs.parts import Heard, Instructions, Part, Words, call_of
 from hippostream.runs.reader import too_many_steps
@@ -16,7 +16,7 @@ from hippostream.schemas.limits import MAX_STEPS
 T = TypeVar("T")
 
 
-def conversation_in(spans: Sequence[Reading]) -> list[Part]:
+def conversation_in(spans: Sequence[SpanReading]) -> list[Part]:
     """The spans are the agent's own, in order of time. They may have no content."""
     llms, executed = _llms_and_tools(spans)
     request = next((span.request for span in spans if span.kind == "agent"), None)
@@ -32,7 +32,9 @@ def conversation_in(spans: Sequence[Reading]) -> list[Part]:
     return parts and [*instructions, *parts]
 
 
-def _llms_and_tools(spans: Sequence[Reading]) -> tuple[list[Reading], list[list[Reading]]]:
+def _llms_and_tools(
+    spans: Sequence[SpanReading],
+) -> tuple[list[SpanReading], list[list[SpanReading]]]:
     """Returns the LLM's calls, and the tools that ran before the first of them and after each."""
     tried = [span for span in spans if span.kind == "llm" and span.has_messages]
     # One that failed is made again, with the same messages. The last may still have news.
@@ -44,7 +46,7 @@ def _llms_and_tools(spans: Sequence[Reading]) -> tuple[list[Reading], list[list[
     uses = Counter(call_id for call_id, _ in ids)
     # An id is surer than the clocks of two machines, unless it repeats.
     asked_in = {call_id: number for call_id, number in ids if call_id and uses[call_id] == 1}
-    executed: list[list[Reading]] = [[] for _ in range(len(llms) + 1)]
+    executed: list[list[SpanReading]] = [[] for _ in range(len(llms) + 1)]
     times = sorted((llm.start, llm.end) for llm in llms)
     if len(tools := [span for span in spans if span.kind == "tool"]) > MAX_STEPS:
         raise too_many_steps()
@@ -54,7 +56,7 @@ def _llms_and_tools(spans: Sequence[Reading]) -> tuple[list[Reading], list[list[
     return llms, executed
 
 
-def _opening(given: list[Part], executed: list[Reading], request: str | None) -> list[Part]:
+def _opening(given: list[Part], executed: list[SpanReading], request: str | None) -> list[Part]:
     """A first prompt may wrap the request in a template, and in whatever was retrieved."""
     if any(map(_is_reply, given)):
         return _with_results(given, executed)
@@ -85,7 +87,7 @@ def _gist(part: Part) -> str | None:
     return part.text.strip() if isinstance(part, Words) else None
 
 
-def _with_results(parts: list[Part], executed: list[Reading]) -> list[Part]:
+def _with_results(parts: list[Part], executed: list[SpanReading]) -> list[Part]:
     """A result is as the LLM was told it, or else as its tool's span has it."""
     rounds: list[list[Part]] = []
     for part in parts:
@@ -122,19 +124,19 @@ def _matched(
     return found
 
 
-def _has_its_id(call: Call, other: Reading | Result) -> bool:
+def _has_its_id(call: Call, other: SpanReading | Result) -> bool:
     return call.id is not None and call.id == other.call_id
 
 
-def _has_its_arguments(call: Call, span: Reading) -> bool:
+def _has_its_arguments(call: Call, span: SpanReading) -> bool:
     return call.repeats(call_of(span.tool, span.arguments))
 
 
-def _has_its_tool(call: Call, span: Reading) -> bool:
+def _has_its_tool(call: Call, span: SpanReading) -> bool:
     return call.tool == span.tool
 
 
-def _unasked(span: Reading) -> list[Part]:
+def _unasked(span: SpanReading) -> list[Part]:
     """Makes a call of a tool's span that no reply shows, such as a chain's retrieval."""
     return [call_of(span.tool, span.arguments), Result(span.result, is_error=span.failed or None)]
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from heapq import nlargest
 from operator import itemgetter
 
-from hippostream.runs.formats.tracing.conventions import Reading
+from hippostream.runs.formats.tracing.conventions import SpanReading
 from hippostream.runs.formats.tracing.otlp import is_trace_id
 from hippostream.runs.joining import conversation_in
 from hippostream.runs.values import Fields
 
 
-def trajectory_of(trace: str, readings: Iterable[Reading]) -> Fields:
+def trajectory_of(trace: str, readings: Iterable[SpanReading]) -> Fields:
     """Returns the event's fields, with its messages as parts. It may have none."""
     spans = sorted(_distinct(readings), key=lambda span: (span.start, -span.end, span.id))
     own = _agents_own(spans)
@@ -24,15 +24,15 @@ def trajectory_of(trace: str, readings: Iterable[Reading]) -> Fields:
     }
 
 
-def _distinct(readings: Iterable[Reading]) -> list[Reading]:
+def _distinct(readings: Iterable[SpanReading]) -> list[SpanReading]:
     """Of spans that claim one id, any will do, if it is always the same one."""
-    copies: defaultdict[str | int, list[Reading]] = defaultdict(list)
+    copies: defaultdict[str | int, list[SpanReading]] = defaultdict(list)
     for number, span in enumerate(readings):
         copies[span.id or number].append(span)
     return [max(alike, key=repr) if alike[1:] else alike[0] for alike in copies.values()]
 
 
-def _agents_own(spans: list[Reading]) -> list[Reading]:
+def _agents_own(spans: list[SpanReading]) -> list[SpanReading]:
     """What a tool does within itself is not the agent's, nor is a call within a call."""
     answered = {span.id for span in spans if span.kind == "llm" and span.replies} - {""}
     spans = [span for span in spans if span.kind != "llm" or span.parent not in answered]
@@ -44,7 +44,7 @@ def _agents_own(spans: list[Reading]) -> list[Reading]:
     return outside
 
 
-def _within_tools(spans: list[Reading]) -> set[str]:
+def _within_tools(spans: list[SpanReading]) -> set[str]:
     tools = [span for span in spans if span.kind == "tool" and span.id]
     known = {span.id for span in spans} | {""}
     children: dict[str, list[str]] = {}
@@ -62,7 +62,7 @@ def _within_tools(spans: list[Reading]) -> set[str]:
     return within - {""}
 
 
-def _during(tools: list[Reading], spans: list[Reading]) -> Iterator[Reading]:
+def _during(tools: list[SpanReading], spans: list[SpanReading]) -> Iterator[SpanReading]:
     """The spans that lie within the time of a tool which is not their sibling."""
     waiting = deque(tools)
     ends: dict[str, int] = {}  # by parent. Of the two latest, one is not the span's own

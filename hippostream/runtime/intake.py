@@ -14,8 +14,8 @@ from hippostream.outages import retry_outages
 from hippostream.runtime.fairness.applied import Applied
 from hippostream.runtime.parsing import (
     JOURNAL_KIND,
-    Accepted,
-    Refused,
+    AcceptedRecord,
+    RefusedRecord,
     journal_entry,
     kind_of,
     parse_all,
@@ -58,7 +58,7 @@ class Intake:
 
     async def refuse(self, record: Record, refusal: Refusal) -> None:
         """Refuses a record without parsing it, and excludes it from every replay."""
-        refused = Refused(record, kind_of(self.topics, record), refusal)
+        refused = RefusedRecord(record, kind_of(self.topics, record), refusal)
 
         async def pass_over() -> None:
             before = await self.applied.before([record])
@@ -69,7 +69,7 @@ class Intake:
         await retry_outages(self.publisher.publish, refused.results(self.topics, self.memory))
         self.ledger.close(record)
 
-    async def _exclude(self, refused: list[Refused]) -> None:
+    async def _exclude(self, refused: list[RefusedRecord]) -> None:
         if exclusions := [
             Exclusion(tenant=DEFAULT_TENANT, logged_at=0, record=each.record.reference)
             for each in refused
@@ -78,12 +78,15 @@ class Intake:
             await self.publisher.publish([journal_entry(self.topics, each) for each in exclusions])
 
     def _results(
-        self, admitted: list[Accepted], statuses: list[ReceiptStatus], refused: list[Refused]
+        self,
+        admitted: list[AcceptedRecord],
+        statuses: list[ReceiptStatus],
+        refused: list[RefusedRecord],
     ) -> list[Outgoing]:
         results = []
         for each, status in zip(admitted, statuses, strict=True):
             if status == "rejected":
-                results += Refused(each.record, each.kind, Unembeddable()).results(
+                results += RefusedRecord(each.record, each.kind, Unembeddable()).results(
                     self.topics, self.memory
                 )
             # Of the journal, only a restore or a command waits for an entry.

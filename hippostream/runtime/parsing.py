@@ -35,7 +35,7 @@ JOURNAL_KIND = "journal"
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedRecord:
     record: Record
     kind: str
     event_id: str | None
@@ -49,7 +49,7 @@ class Accepted:
 
 
 @dataclass(frozen=True)
-class Refused:
+class RefusedRecord:
     record: Record
     kind: str
     refusal: Refusal
@@ -62,11 +62,11 @@ class Refused:
 
 def parse_all(
     topics: Topics, memory: Memory, records: Sequence[Record], *, are_new: bool = False
-) -> tuple[list[Accepted], list[Refused]]:
+) -> tuple[list[AcceptedRecord], list[RefusedRecord]]:
     """Only new records are refused for a misspelt tenant: a replay keeps what was once taken."""
     results = [_parse(topics, memory, record, are_new) for record in records]
-    accepted = [each for each in results if isinstance(each, Accepted)]
-    return accepted, [each for each in results if isinstance(each, Refused)]
+    accepted = [each for each in results if isinstance(each, AcceptedRecord)]
+    return accepted, [each for each in results if isinstance(each, RefusedRecord)]
 
 
 def kind_of(topics: Topics, record: Record) -> str:
@@ -77,29 +77,33 @@ def journal_entry(topics: Topics, change: Change, subject: str | None = None) ->
     return Outgoing(topics.journal, dump_change(change), identity_key(change.tenant, subject))
 
 
-def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Accepted | Refused:
+def _parse(
+    topics: Topics, memory: Memory, record: Record, is_new: bool
+) -> AcceptedRecord | RefusedRecord:
     if record.topic == topics.journal:
         try:
             entry = remasked(parse_change(record.value or b""), memory.redactor)
-            return Accepted(record, JOURNAL_KIND, None, entry)
+            return AcceptedRecord(record, JOURNAL_KIND, None, entry)
         except ValidationError as error:
-            return Refused(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
+            return RefusedRecord(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
     model = _model(topics, record)
     try:
         event = decode_and_cut(model, record.value)
         if is_new and event.misspelt_tenant:
-            return Refused(record, model.kind, misspelt_tenant(event), would_replay=True)
+            return RefusedRecord(record, model.kind, misspelt_tenant(event), would_replay=True)
         warnings = Remarks.warnings_of(event, record)
         if not isinstance(event, WrittenLesson) and rule_named(event.source_id or ""):
             raise Refusal("invalid_event", "this id has the form that is kept for rules")
         if isinstance(event, Retraction):
             change = change_of(event, record.logged_at)
-            return Accepted(record, model.kind, event.id or event.source_id, change, warnings)
+            return AcceptedRecord(record, model.kind, event.id or event.source_id, change, warnings)
         if isinstance(event, WrittenLesson):
             lesson, counts = masked_event(event, memory.redactor)
             counts.update(Remarks.on(record).masked)
             revision = revision_of(lesson, record.logged_at)
-            return Accepted(record, model.kind, revision.lesson_id, revision, warnings, counts)
+            return AcceptedRecord(
+                record, model.kind, revision.lesson_id, revision, warnings, counts
+            )
         masked, counts = memory.redactor.source(event)
         offset_counts = memory.format_1_offsets.is_beyond(
             (record.topic, record.partition), record.offset
@@ -107,11 +111,11 @@ def _parse(topics: Topics, memory: Memory, record: Record, is_new: bool) -> Acce
         offset = record.offset if offset_counts else None
         arrival = arrival_of(event, record.logged_at, masked, memory.failure_pattern, offset)
     except Refusal as refusal:
-        return Refused(record, model.kind, refusal)
+        return RefusedRecord(record, model.kind, refusal)
     if current := memory.generations.last:
         warnings += filter(None, [current.live.warning_about(arrival.source.language)])
     counts.update(Remarks.on(record).masked)
-    return Accepted(record, model.kind, arrival.source_id, arrival, warnings, counts)
+    return AcceptedRecord(record, model.kind, arrival.source_id, arrival, warnings, counts)
 
 
 def _model(

@@ -8,7 +8,7 @@ from hippostream.memory import Memory
 from hippostream.memory.model.changes import Arrival
 from hippostream.memory.store.heads import Identity
 from hippostream.memory.store.store import Store
-from hippostream.runtime.parsing import JOURNAL_KIND, Accepted, Refused
+from hippostream.runtime.parsing import JOURNAL_KIND, AcceptedRecord, RefusedRecord
 from hippostream.schemas import Refusal
 
 _FULL = "the tenant holds as many sources as HIPPOSTREAM_MAX_SOURCES allows"
@@ -23,8 +23,8 @@ class Quota:
 
     @asynccontextmanager
     async def admitting(
-        self, batch: list[Accepted]
-    ) -> AsyncIterator[tuple[list[Accepted], list[Refused]]]:
+        self, batch: list[AcceptedRecord]
+    ) -> AsyncIterator[tuple[list[AcceptedRecord], list[RefusedRecord]]]:
         """Yields the events that there is room for, and the rest. A refusal is never undone."""
         arrivals = {
             each.record.reference: each.change
@@ -48,11 +48,13 @@ class Quota:
             del self._in_hand[this]
 
 
-def _parted(batch: list[Accepted], excess: set[str]) -> tuple[list[Accepted], list[Refused]]:
+def _parted(
+    batch: list[AcceptedRecord], excess: set[str]
+) -> tuple[list[AcceptedRecord], list[RefusedRecord]]:
     admitted = [each for each in batch if each.record.reference not in excess]
     refusal = Refusal("quota_exceeded", _FULL, retryable=True)
     return admitted, [
-        Refused(e.record, e.kind, refusal) for e in batch if e.record.reference in excess
+        RefusedRecord(e.record, e.kind, refusal) for e in batch if e.record.reference in excess
     ]
 
 

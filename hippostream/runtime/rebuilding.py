@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hippostream.bookkeeping.rebuild_pieces import Piece, PieceStore
+from hippostream.bookkeeping.rebuild_pieces import PieceStore, RebuildPiece
 from hippostream.errors import Outage
 from hippostream.kafka.log import Log
 from hippostream.memory import Memory
@@ -72,7 +72,7 @@ class Rebuilding:
             return False
         return bool(self.health.waits) or not any(any(b.lines.in_turn()) for b in self.backlogs)
 
-    async def _holding(self, pieces: PieceStore, piece: Piece, writer: Writer) -> None:
+    async def _holding(self, pieces: PieceStore, piece: RebuildPiece, writer: Writer) -> None:
         async with together() as tasks:
             replaying = tasks.create_task(self._replay(piece, writer))
             while not (await asyncio.wait([replaying], timeout=self._lease / 4))[0]:
@@ -80,7 +80,7 @@ class Rebuilding:
         # The command does a dropped piece itself, and so can tell its user what is left out.
         await (pieces.finish if replaying.result() else pieces.drop)(piece)
 
-    async def _replay(self, piece: Piece, writer: Writer) -> bool:
+    async def _replay(self, piece: RebuildPiece, writer: Writer) -> bool:
         """Says whether the whole piece was applied. After an outage, others go on without us."""
         try:
             async with self.quarantine.in_company(), self.memory.using(writer.generation):

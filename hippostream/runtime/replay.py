@@ -5,7 +5,7 @@ import random
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 
-from hippostream.bookkeeping.rebuild_pieces import Piece
+from hippostream.bookkeeping.rebuild_pieces import RebuildPiece
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Coordinates, Outgoing
 from hippostream.kafka.rereading import read_again
@@ -31,7 +31,9 @@ async def replay_until(log: Log, memory: Memory, until: Offsets) -> None:
                         await memory.apply(changes, {partition: stretch})
 
 
-async def replay_piece(log: Log, memory: Memory, writer: Writer, piece: Piece) -> list[Arrival]:
+async def replay_piece(
+    log: Log, memory: Memory, writer: Writer, piece: RebuildPiece
+) -> list[Arrival]:
     """Returns the sources that are left out, because the embedder fails on them."""
     if piece.entries is not None:
         entries = (remasked(parse_change(each), memory.redactor) for each in piece.entries)

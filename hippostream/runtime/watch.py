@@ -26,7 +26,7 @@ _NOT_REBUILDABLE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class WatchedConsumer:
     """One consumer of a worker."""
 
     topic: str
@@ -56,11 +56,11 @@ class Watch:
             names = ", ".join(sorted(short))
             logger.warning("The memory holds more of %s than Kafka. %s", names, _NOT_REBUILDABLE)
 
-    async def run(self, readings: Sequence[Reading], pace: Pace) -> NoReturn:
+    async def run(self, readings: Sequence[WatchedConsumer], pace: Pace) -> NoReturn:
         """Raises if a topic is deleted. A stall counts as an outage, so the worker is not ready."""
         await pace.repeat(partial(self._check, readings), self._log.timings.watch_interval)
 
-    async def _check(self, readings: Sequence[Reading]) -> None:
+    async def _check(self, readings: Sequence[WatchedConsumer]) -> None:
         if self._deleted(extents := await self._extents()):
             await asyncio.sleep(1)  # a broker that has just started may know less than the others
             if deleted := self._deleted(extents := await self._extents()):
@@ -93,7 +93,7 @@ class Watch:
         ).rstrip()
 
     async def _require_progress(
-        self, reading: Reading, extents: Stretches, committed: Offsets
+        self, reading: WatchedConsumer, extents: Stretches, committed: Offsets
     ) -> None:
         backlog, own = reading.serving.backlog, set(reading.assignment())
         work, timings = (reading.serving.ended, reading.signs_of_life()), self._log.timings

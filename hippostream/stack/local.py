@@ -19,7 +19,7 @@ from hippostream.outages import retry_outages
 from hippostream.settings import Settings
 from hippostream.stack.ports import LOOPBACK, free_ports, require_free
 from hippostream.stack.processes import running
-from hippostream.stack.servers import Server, kafka_server, redis_server
+from hippostream.stack.servers import LocalServer, kafka_server, redis_server
 
 T = TypeVar("T")
 
@@ -140,7 +140,7 @@ def _local_port(url: str, setting: str) -> int:
     return parts.port
 
 
-async def _watch_server(server: Server) -> HippostreamError:
+async def _watch_server(server: LocalServer) -> HippostreamError:
     await server.process.wait()
     return server.stopped()
 

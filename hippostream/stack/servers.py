@@ -23,7 +23,7 @@ _REDIS_VERSION = "8.8"
 
 
 @dataclass(frozen=True)
-class Server:
+class LocalServer:
     name: str
     process: asyncio.subprocess.Process
     log: Path
@@ -37,7 +37,7 @@ class Server:
 @asynccontextmanager
 async def redis_server(
     folder: Path, port: int, changes: Options | None = None
-) -> AsyncIterator[Server]:
+) -> AsyncIterator[LocalServer]:
     folder.mkdir(parents=True, exist_ok=True)
     options = {
         "bind": LOOPBACK,
@@ -63,7 +63,7 @@ async def kafka_server(
     partitions: int,
     changes: Options | None = None,
     cluster_id: str | None = None,
-) -> AsyncIterator[Server]:
+) -> AsyncIterator[LocalServer]:
     folder.mkdir(parents=True, exist_ok=True)
     java_home = await find_java()
     java = [
@@ -96,11 +96,11 @@ def new_cluster_id() -> str:
 @asynccontextmanager
 async def _serving(
     name: str, command: Sequence[str], folder: Path, ready: bytes
-) -> AsyncIterator[Server]:
+) -> AsyncIterator[LocalServer]:
     log = folder / "server.log"
     with log.open("wb") as output:
         async with running(command, output) as process:
-            server = Server(name, process, log)
+            server = LocalServer(name, process, log)
             while ready not in log.read_bytes():
                 if process.returncode is not None:
                     raise server.stopped()

@@ -17,7 +17,7 @@ from hippostream.telemetry.metrics import READY
 from hippostream.telemetry.tracing import export_spans
 
 
-class _Server(ThreadingHTTPServer):
+class _MonitorServer(ThreadingHTTPServer):
     def __init__(self, host: str, port: int, health: Health) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.checks = {"/healthz": health.liveness, "/readyz": health.readiness}
@@ -25,7 +25,7 @@ class _Server(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Server
+    server: _MonitorServer
     timeout = 10
 
     def do_GET(self) -> None:
@@ -56,7 +56,7 @@ def monitored(role: str, address: str) -> Iterator[Health]:
     """Every outage that the block waits out shows in its readiness."""
     health, parts = Health(), urlsplit(f"//{address}")
     try:
-        server = _Server(parts.hostname or "", parts.port or 0, health)
+        server = _MonitorServer(parts.hostname or "", parts.port or 0, health)
     except OSError as error:
         raise HippostreamError(
             f"Cannot serve health and metrics on {address} ({error.strerror}). "

@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import regex
 
-from hippostream.text.words import Word, key_of, words_in
+from hippostream.text.words import Word, key_of, located_words
 
 LONGEST_NAME = 14  # words
 _LONGEST_PART = 4
@@ -53,7 +53,7 @@ _GERMAN = re.compile(r"\b(?:der|die|das|und|eine?|ist|im)\b", re.IGNORECASE)
 _ENGLISH = re.compile(r"\b(?:the|of|and|is|to)\b", re.IGNORECASE)
 
 
-class Role(IntEnum):
+class EntityRole(IntEnum):
     """What an entity is to a passage. Stored, and a hub keeps the lowest first."""
 
     SUBJECT = 0
@@ -63,7 +63,7 @@ class Role(IntEnum):
     WORD = 4
 
 
-def entities_in(text: str, title: str | None = None) -> dict[str, Role]:
+def entities_in(text: str, title: str | None = None) -> dict[str, EntityRole]:
     """Each entity's key, with its strongest role."""
     found = [*_mentions(text), *_mentions(title or ""), *_subjects(text, title)]
     found.sort(key=lambda entity: -entity[1])
@@ -75,13 +75,13 @@ def subject_of(text: str, title: str | None) -> str | None:
     if title:
         return _QUALIFIER.sub("", title) or title
     opening = text[:200]
-    name = next(_runs(opening, words_in(opening), nicknames=True), None)
+    name = next(_runs(opening, located_words(opening), nicknames=True), None)
     return opening[name[0].start : name[-1].end] if name else None
 
 
 def names_in(text: str) -> list[str]:
     """The keys of a text's whole names."""
-    return list(dict.fromkeys(key for key, role in _mentions(text) if role == Role.NAME))
+    return list(dict.fromkeys(key for key, role in _mentions(text) if role == EntityRole.NAME))
 
 
 def proper_words_in(text: str) -> set[str]:
@@ -93,34 +93,38 @@ def proper_words_in(text: str) -> set[str]:
     return {key for key in keys if not _CALENDAR.fullmatch(key)} - FUNCTION_WORDS
 
 
-def _subjects(text: str, title: str | None) -> Iterator[tuple[str, Role]]:
+def _subjects(text: str, title: str | None) -> Iterator[tuple[str, EntityRole]]:
     end = _END_OF_OPENING.search(text, 0, 200)
     opening = text[: end.start()] if end else ""
-    opening_role = Role.ALIAS if title else Role.SUBJECT
-    names = [(title, Role.SUBJECT), (_QUALIFIER.sub("", title), Role.SUBJECT)] if title else []
-    if opening and words_in(opening)[:1] and not opening[0].islower():
+    opening_role = EntityRole.ALIAS if title else EntityRole.SUBJECT
+    names = (
+        [(title, EntityRole.SUBJECT), (_QUALIFIER.sub("", title), EntityRole.SUBJECT)]
+        if title
+        else []
+    )
+    if opening and located_words(opening)[:1] and not opening[0].islower():
         names.append((opening, opening_role))
     if first := subject_of(text, None):
-        names.append((first, opening_role if first in opening else Role.ALIAS))
+        names.append((first, opening_role if first in opening else EntityRole.ALIAS))
     for name, role in names:
-        words = words_in(name)
+        words = located_words(name)
         if len(words) <= LONGEST_NAME:
             yield key_of(words), role
         if words and words[0].key == "the":
             yield key_of(words[1:LONGEST_NAME]), role
-        before_comma = words_in(name.partition(",")[0])[:LONGEST_NAME]
-        yield key_of(before_comma), Role.ALIAS
+        before_comma = located_words(name.partition(",")[0])[:LONGEST_NAME]
+        yield key_of(before_comma), EntityRole.ALIAS
         if 3 <= len(before_comma) <= 5 and all(word.text[0].isupper() for word in before_comma):
             for given in before_comma[:-1]:  # a person, with the other given names left out
-                yield key_of([given, before_comma[-1]]), Role.ALIAS
+                yield key_of([given, before_comma[-1]]), EntityRole.ALIAS
 
 
-def _mentions(text: str) -> Iterator[tuple[str, Role]]:
-    words = words_in(text)
-    yield from ((word.key, Role.WORD) for word in words if not word.unspaced)
+def _mentions(text: str) -> Iterator[tuple[str, EntityRole]]:
+    words = located_words(text)
+    yield from ((word.key, EntityRole.WORD) for word in words if not word.unspaced)
     for run in _runs(text, words):
         if len(run) <= LONGEST_NAME:
-            yield key_of(run), Role.NAME
+            yield key_of(run), EntityRole.NAME
         for start in range(len(run)):
             for end in range(start + 1, min(start + _LONGEST_PART, len(run)) + 1):
                 part = run[start:end]
@@ -130,7 +134,7 @@ def _mentions(text: str) -> Iterator[tuple[str, Role]]:
                     continue
                 opens = start == 0 or run[start - 1].key in FUNCTION_WORDS
                 closes = end == len(run) or run[end].key in _LINKS
-                yield key_of(part), Role.NAME if opens and closes else Role.PART
+                yield key_of(part), EntityRole.NAME if opens and closes else EntityRole.PART
 
 
 def _runs(text: str, words: list[Word], *, nicknames: bool = False) -> Iterator[list[Word]]:

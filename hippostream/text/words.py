@@ -25,14 +25,16 @@ class Word(NamedTuple):
     unspaced: bool
 
 
-def words_in(text: str) -> list[Word]:
+def located_words(text: str) -> list[Word]:
     """A possessive 's is no part of a word's key. Accents are."""
     return list(_each_word(text))
 
 
 def key_of(phrase: str | list[Word]) -> str:
     """The same for every letter case, punctuation and Unicode form of a phrase."""
-    return " ".join(word.key for word in (words_in(phrase) if isinstance(phrase, str) else phrase))
+    return " ".join(
+        word.key for word in (located_words(phrase) if isinstance(phrase, str) else phrase)
+    )
 
 
 def spelling_in(text: str, key: str) -> str | None:

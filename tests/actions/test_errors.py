@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from hippostream.actions.errors import error_of
-from hippostream.actions.model import Error
+from hippostream.actions.model import CallError
 from tests.actions.test_outcomes import TRACEBACK
 
 
@@ -37,7 +37,7 @@ from tests.actions.test_outcomes import TRACEBACK
     ids=count(),
 )
 def test_the_error_is_the_line_that_says_what_went_wrong(result, kind):
-    assert error_of(result) == Error(kind or result)
+    assert error_of(result) == CallError(kind or result)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_the_error_is_the_line_that_says_what_went_wrong(result, kind):
     ],
 )
 def test_what_varies_is_a_slot(result, kind, slots):
-    assert error_of(result) == Error(kind, tuple(slots.split()))
+    assert error_of(result) == CallError(kind, tuple(slots.split()))
 
 
 def test_errors_with_another_status_are_of_another_kind():

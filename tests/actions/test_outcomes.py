@@ -102,7 +102,9 @@ def test_a_terminals_colours_change_nothing():
     assert outcome("\x1b[1m\x1b[31merror\x1b[0m: could not compile") == "failed"
 
 
-TABLES = [table for table in vars(recognisers).values() if isinstance(table, recognisers.Table)]
+TABLES = [
+    table for table in vars(recognisers).values() if isinstance(table, recognisers.Recogniser)
+]
 
 
 def test_each_recogniser_knows_its_sample():

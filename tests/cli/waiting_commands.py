@@ -6,7 +6,7 @@ import threading
 
 from hippostream import cli
 from hippostream.cli.app import command
-from hippostream.cli.commands.serve import Server
+from hippostream.cli.commands.serve import ServerCommand
 from hippostream.cli.output import warn
 
 
@@ -27,8 +27,8 @@ async def hang():
 
 if __name__ == "__main__":
     command("task")(wait)
-    command("server", cls=Server)(wait)
-    command("hung-server", cls=Server)(hang)
+    command("server", cls=ServerCommand)(wait)
+    command("hung-server", cls=ServerCommand)(hang)
     if "hung-server" in sys.argv:
         cli.STOPPING_TIME = 1
     sys.exit(cli.main())

@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from hippostream.text.entities import Role, entities_in, proper_words_in
+from hippostream.text.entities import EntityRole, entities_in, proper_words_in
 from hippostream.text.words import key_of, spelling_in
 
 
@@ -20,7 +20,7 @@ from hippostream.text.words import key_of, spelling_in
     ],
 )
 def test_names_are_found_in_any_script(text, name):
-    assert entities_in(text)[key_of(name)] <= Role.NAME
+    assert entities_in(text)[key_of(name)] <= EntityRole.NAME
 
 
 @pytest.mark.parametrize(
@@ -38,13 +38,13 @@ def test_accents_are_kept_and_their_encoding_is_not():
 
 def test_a_passage_is_about_its_title_or_else_its_opening():
     text = "Ann Marie Olm (born 1950) is a painter. Bo Veld taught her."
-    assert entities_in(text, "Olm (painter)")["olm"] == Role.SUBJECT
+    assert entities_in(text, "Olm (painter)")["olm"] == EntityRole.SUBJECT
     untitled = entities_in(text)
     assert [untitled[key] for key in ("ann marie olm", "ann olm", "bo veld", "painter")] == [
-        Role.SUBJECT,
-        Role.ALIAS,
-        Role.NAME,
-        Role.WORD,
+        EntityRole.SUBJECT,
+        EntityRole.ALIAS,
+        EntityRole.NAME,
+        EntityRole.WORD,
     ]
 
 

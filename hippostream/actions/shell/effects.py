@@ -5,7 +5,7 @@ import re
 from hippostream.actions.model import Effect
 from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.programs import SQL_CLIENTS
-from hippostream.actions.shell.syntax import Command
+from hippostream.actions.shell.syntax import ShellCommand
 from hippostream.actions.sql import sql_actions
 
 
@@ -114,8 +114,8 @@ def effect_of(invocation: Invocation) -> Effect:
     return Effect.CHANGES if writes and effect in (Effect.NONE, Effect.READS) else effect
 
 
-def _is_told_to_destroy(client: Command) -> bool:
-    piped = client.piped_from or Command()
+def _is_told_to_destroy(client: ShellCommand) -> bool:
+    piped = client.piped_from or ShellCommand()
     for word in filter(None, [*client.words, client.input, *piped.words, piped.input]):
         query = re.sub(r"\A--?\w+=|\A-[a-zA-Z]", "", word.text)
         effects = (

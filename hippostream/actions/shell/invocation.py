@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from hippostream.actions.shell import programs
 from hippostream.actions.shell.secrets import secrets_among
-from hippostream.actions.shell.syntax import Command, Word
+from hippostream.actions.shell.syntax import ShellCommand, ShellWord
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?=)")
 _OPTION = re.compile(r"(--?[A-Za-z0-9][\w.:-]*)(=?)|--$")
@@ -26,7 +26,7 @@ class Part(NamedTuple):
 
     kind: Literal["verb", "variable", "option", "argument", "setting"]
     """A setting is an argument of a wrapper, such as the 60 of `timeout 60`."""
-    value: Word | None
+    value: ShellWord | None
     name: str = ""
     joint: str = ""
 
@@ -37,7 +37,7 @@ class Part(NamedTuple):
 
 
 class Invocation:
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: ShellCommand) -> None:
         self.command = command
         self.parts: list[Part] = []
         self.wrappers: list[str] = []
@@ -54,7 +54,7 @@ class Invocation:
                 self.parts.append(Part("argument", self._rest.popleft()))
 
     @cached_property
-    def arguments(self) -> list[Word]:
+    def arguments(self) -> list[ShellWord]:
         return [part.value for part in self.parts if part.kind == "argument" and part.value]
 
     @cached_property
@@ -67,11 +67,11 @@ class Invocation:
                 words += [re.sub(r"\s", "\t", part.value.text)] if part.value else []
         return " ".join(words)
 
-    def values_of(self, *options: str) -> list[Word]:
+    def values_of(self, *options: str) -> list[ShellWord]:
         return [p.value for p in self.parts[self._own :] if p.value and p.is_one_of(options)]
 
     @property
-    def code(self) -> Word | None:
+    def code(self) -> ShellWord | None:
         """The code that an interpreter is given in an option or in a here-document."""
         options = programs.CODE_OPTIONS.get(self.verb)
         return next(iter(self.values_of(*options)), self.command.input) if options else None
@@ -80,7 +80,7 @@ class Invocation:
     def text_options(self) -> frozenset[str]:
         return self._own_entry(programs.TEXT_OPTIONS)
 
-    def is_secret(self, value: Word) -> bool:
+    def is_secret(self, value: ShellWord) -> bool:
         return any(
             0 <= value.start - word.start < len(word.written) for word in self._secret_starts
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hippostream.actions.model import Operand, Role
 from hippostream.actions.shell.effects import PACKAGE_MANAGER, lines
 from hippostream.actions.shell.invocation import Invocation, Part
-from hippostream.actions.shell.syntax import MASK, Word
+from hippostream.actions.shell.syntax import MASK, ShellWord
 
 _Pieces = Iterator[str | Operand]
 
@@ -55,7 +55,7 @@ def _text(content: str, role: Role = Role.TEXT, name: str = "") -> _Pieces:
     yield "'"
 
 
-def _operand(role: Role, word: Word, name: str = "") -> _Pieces:
+def _operand(role: Role, word: ShellWord, name: str = "") -> _Pieces:
     if MASK.search(word.text):
         role = Role.SECRET
     written = word.written

@@ -13,7 +13,7 @@ from hippostream.actions.shell.effects import effect_of
 from hippostream.actions.shell.hazards import hazards_of
 from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.pieces import pieces_of
-from hippostream.actions.shell.syntax import Command, Script, Word
+from hippostream.actions.shell.syntax import Script, ShellCommand, ShellWord
 
 # Past any of these limits a command is opaque. The parser's time grows with the square of the
 # number of bars and of open brackets.
@@ -41,7 +41,7 @@ def _read(text: str) -> tuple[Action, ...]:
         return (opaque("shell", text),)
     invocations = {command: Invocation(command) for command in script.commands}
     fetching = set(_fetched_code(invocations))
-    actions: dict[Command, list[Action]] = {}
+    actions: dict[ShellCommand, list[Action]] = {}
     ending: set[Hazard] = set()
     for command, invocation in invocations.items():
         inner = [action for each in command.substitutions for action in actions.get(each, ())]
@@ -78,10 +78,10 @@ def _actions(invocation: Invocation) -> list[Action]:
     return [action]
 
 
-def _variables(command: Command) -> tuple[str | Operand, ...]:
+def _variables(command: ShellCommand) -> tuple[str | Operand, ...]:
     """Gives the pieces of the assignments that a shell passes on to the commands that it runs."""
     words = [word for word in command.words if re.fullmatch(r"\w+=\S*", word.text)]
-    return (*pieces_of(Invocation(Command(words))), " ") if words else ()
+    return (*pieces_of(Invocation(ShellCommand(words))), " ") if words else ()
 
 
 def _around(action: Action, inner: list[Action]) -> Action:
@@ -96,13 +96,13 @@ def _around(action: Action, inner: list[Action]) -> Action:
     return _with_harm(replace(action, pieces=pieces), inner)
 
 
-def _run(words: list[Word], outer: Command | None = None) -> list[Action]:
+def _run(words: list[ShellWord], outer: ShellCommand | None = None) -> list[Action]:
     if len(words) == 1:
         return list(_read(words[0].text))
-    return _actions(Invocation(replace(outer or Command(), words=words)))
+    return _actions(Invocation(replace(outer or ShellCommand(), words=words)))
 
 
-def _executed(words: list[Word]) -> Iterator[list[Word]]:
+def _executed(words: list[ShellWord]) -> Iterator[list[ShellWord]]:
     """Yields the commands that `find` is told to run."""
     rest = iter(words)
     for word in rest:
@@ -126,7 +126,7 @@ def _runs_its_input(invocation: Invocation) -> bool:
     return invocation.verb in programs.INTERPRETERS and not invocation.code
 
 
-def _fetched_code(invocations: dict[Command, Invocation]) -> Iterator[Command]:
+def _fetched_code(invocations: dict[ShellCommand, Invocation]) -> Iterator[ShellCommand]:
     """Yields each command that fetches code, with the command that then runs it."""
     fetchers = {
         command: _file_names([*command.words[1:], *(each.target for each in command.redirections)])
@@ -142,11 +142,13 @@ def _fetched_code(invocations: dict[Command, Invocation]) -> Iterator[Command]:
             sources.append(upstream)
             upstream = upstream.piped_from
         is_sourced = invocation.verb == "source"
-        scripts = _file_names(invocation.arguments if is_sourced else [Word.read(invocation.verb)])
+        scripts = _file_names(
+            invocation.arguments if is_sourced else [ShellWord.read(invocation.verb)]
+        )
         for fetcher, files in fetchers.items():
             if fetcher in sources or files & scripts:
                 yield from (fetcher, command)
 
 
-def _file_names(words: list[Word]) -> set[str]:
+def _file_names(words: list[ShellWord]) -> set[str]:
     return {posixpath.basename(word.text) for word in words} - {""}

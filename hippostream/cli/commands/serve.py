@@ -13,15 +13,15 @@ from hippostream.settings import without_credentials
 log = logging.getLogger(__name__)
 
 
-class Server(Command):
+class ServerCommand(Command):
     runs_until_stopped = has_deadline = True
 
 
-class Gateway(Server):
+class GatewayCommand(ServerCommand):
     drains_the_proxy = True
 
 
-class Stack(Server):
+class Stack(ServerCommand):
     has_deadline = False  # it must outlive the processes that it stops
 
 
@@ -43,7 +43,7 @@ async def up(
             log.info("Stopping.")
 
 
-@command(cls=Server)
+@command(cls=ServerCommand)
 async def stream_worker(context: CommandContext) -> None:
     """Index trajectories and documents."""
     from hippostream.streams.worker import run_stream_worker
@@ -51,7 +51,7 @@ async def stream_worker(context: CommandContext) -> None:
     await run_stream_worker(context.settings)
 
 
-@command(cls=Server)
+@command(cls=ServerCommand)
 async def query_worker(context: CommandContext) -> None:
     """Answer problems."""
     from hippostream.workers.worker import run_query_worker
@@ -59,7 +59,7 @@ async def query_worker(context: CommandContext) -> None:
     await run_query_worker(context.settings)
 
 
-@command(cls=Gateway)
+@command(cls=GatewayCommand)
 async def gateway(context: CommandContext) -> None:
     """Serve HTTP and the console."""
     from hippostream.gateway.server import run_gateway
@@ -67,7 +67,7 @@ async def gateway(context: CommandContext) -> None:
     await run_gateway(context.settings)
 
 
-@command(cls=Server)
+@command(cls=ServerCommand)
 async def mcp(
     context: CommandContext,
     tenant: Tenant = DEFAULT_TENANT,

@@ -33,7 +33,7 @@ _PARSER = (
 
 def rendered(text: str) -> list[Piece]:
     """A link or an image becomes its words, followed by its address."""
-    kept = _Kept()
+    kept = _Verbatim()
     tokens = list(_flattened(_PARSER.parse(kept.hidden_in(text))))
     opened: list[list[Any]] = [[]]
     addresses: list[str] = []
@@ -54,7 +54,7 @@ def rendered(text: str) -> list[Piece]:
     return opened[0]
 
 
-class _Kept:
+class _Verbatim:
     """Stretches that Markdown must not read. A numbered mark stands in for each meanwhile."""
 
     def __init__(self) -> None:
@@ -98,7 +98,7 @@ def _opening(token: Token) -> list[Any]:
     return [token.tag, {"start": token.attrs["start"]} if "start" in token.attrs else {}]
 
 
-def _leaves(token: Token, kept: _Kept) -> list[Piece]:
+def _leaves(token: Token, kept: _Verbatim) -> list[Piece]:
     match token.type:
         case "fence":
             return [["pre", {}, kept.written(token.content)]]

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel
 
-from hippostream.bookkeeping.api_keys import Scope
+from hippostream.bookkeeping.api_keys import KeyScope
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import Recollection, recall_for
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
@@ -31,7 +31,7 @@ router = APIRouter(tags=["reading"])
 
 class Whoami(BaseModel):
     tenant: str
-    scope: Scope
+    scope: KeyScope
     has_key: bool
     is_admin: bool
     """Whether it may also write and approve lessons."""
@@ -133,7 +133,7 @@ async def dead_letters(caller: Reader, client: Hippostream) -> DeadLetters:
 
 @router.get("/whoami")
 async def whoami(caller: Reader) -> Whoami:
-    scope: Scope = "write" if caller.may_write else "read"
+    scope: KeyScope = "write" if caller.may_write else "read"
     return Whoami(
         tenant=caller.tenant, scope=scope, has_key=caller.has_key, is_admin=caller.is_admin
     )

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hippostream.importer.shape import Shape
+from hippostream.importer.shape import RowShape
 from hippostream.importer.shapes.actions import ACTIONS
 from hippostream.importer.shapes.chats import CHAT
 from hippostream.importer.shapes.documents import DOCUMENT
@@ -17,5 +17,5 @@ def _read_log(log: Format, row: Fields) -> Fields | None:
     return event and event | {"messages": read_parts(event["messages"])}
 
 
-_LOGS = (Shape(log.name, log.holds_run, partial(_read_log, log)) for log in FORMATS)
+_LOGS = (RowShape(log.name, log.holds_run, partial(_read_log, log)) for log in FORMATS)
 SHAPES = (*_LOGS, ACTIONS, CHAT, PROGRAMMING_TASK, SOLVED_PROBLEM, DOCUMENT)

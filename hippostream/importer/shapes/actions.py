@@ -3,7 +3,7 @@
 from itertools import takewhile
 from typing import Any
 
-from hippostream.importer.shape import Shape
+from hippostream.importer.shape import RowShape
 from hippostream.runs.formats import is_message, read_parts
 from hippostream.runs.parts import Heard, Instructions
 from hippostream.runs.prose import calls_in
@@ -77,7 +77,7 @@ def _problem(row: Fields) -> Any:
     return text
 
 
-ACTIONS = Shape(
+ACTIONS = RowShape(
     "agent's actions",
     lambda names: has(names, _ACTIONS[:1]) or has(names, _ACTIONS, ("problem", "question", "task")),
     _read_actions,

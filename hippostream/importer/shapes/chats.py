@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from hippostream.importer.shape import Shape, listed, text_of
+from hippostream.importer.shape import RowShape, listed, text_of
 from hippostream.runs.formats import has_role, read_parts
 from hippostream.runs.formats.exchanges import given_in, replies_in
 from hippostream.runs.parts import Heard, Instructions, Part
@@ -115,4 +115,4 @@ def _matches(names: Collection[str]) -> bool:
     )
 
 
-CHAT = Shape("chat or run", _matches, _read_chat)
+CHAT = RowShape("chat or run", _matches, _read_chat)

@@ -1,6 +1,6 @@
 """Facts, as text."""
 
-from hippostream.importer.shape import Shape, text_of
+from hippostream.importer.shape import RowShape, text_of
 from hippostream.runs.values import Fields, has, structured, take
 
 _TEXT = ("text", "page_content", "passage", "document", "content", "body", "contents")
@@ -16,4 +16,4 @@ def _read_document(row: Fields) -> Fields | None:
     }
 
 
-DOCUMENT = Shape("document", lambda names: has(names, _TEXT), _read_document)
+DOCUMENT = RowShape("document", lambda names: has(names, _TEXT), _read_document)

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from hippostream.errors import Refusal
-from hippostream.importer.shape import Shape, listed, text_of
+from hippostream.importer.shape import RowShape, listed, text_of
 from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.runs.values import Fields, as_text, has, structured, take
 from hippostream.text.final_answer import stated_answer
@@ -102,10 +102,10 @@ def _worked(text: Any, *, ends_in_answer: bool) -> Fields:
     return {"solution": text[: final.start()].rstrip() or final[1], "answer": final[1]}
 
 
-PROGRAMMING_TASK = Shape(
+PROGRAMMING_TASK = RowShape(
     "programming task", lambda names: has(names, ("text", "prompt"), ("code",), _TESTS), _read_task
 )
-SOLVED_PROBLEM = Shape(
+SOLVED_PROBLEM = RowShape(
     "solved problem",
     lambda names: has(names, _PROBLEM, _THINKING + _SOLUTION + _STEPS + _ANSWER),
     _read_solved,

@@ -14,7 +14,7 @@ from hippostream.schemas.limits import MAX_TITLE_LENGTH
 from hippostream.schemas.triples import Triple
 from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.splitting import Piece, split_document
-from hippostream.text.entities import LONGEST_NAME, Role, entities_in, subject_of
+from hippostream.text.entities import LONGEST_NAME, EntityRole, entities_in, subject_of
 from hippostream.text.keywords import code_keywords_in
 from hippostream.text.languages import language_of
 from hippostream.text.words import key_of
@@ -40,7 +40,7 @@ class Passage(BaseModel):
     span: tuple[int, int]
     subject: str
     """The key of what it is about, or empty."""
-    entities: dict[str, Role]
+    entities: dict[str, EntityRole]
     triples: list[Triple]
     relations: list[tuple[str, str]]
     """For each triple, the keys of its subject and its object."""
@@ -138,11 +138,11 @@ class StoredDocument(BaseModel):
         entities = entities_in(piece.body, self.title)
         extracted = [*map(_name_key, extraction.names), *chain.from_iterable(related.values())]
         for key in filter(None, extracted):
-            entities[key] = min(entities.get(key, Role.NAME), Role.NAME)
+            entities[key] = min(entities.get(key, EntityRole.NAME), EntityRole.NAME)
         if not opens:  # or a long document would fill all the links of what it is about
-            entities = {key: max(role, Role.NAME) for key, role in entities.items()}
-            entities |= dict.fromkeys(entities_in("", self.title), Role.WORD)
-        entities = dict.fromkeys(entities_in(piece.lead), Role.WORD) | entities
+            entities = {key: max(role, EntityRole.NAME) for key, role in entities.items()}
+            entities |= dict.fromkeys(entities_in("", self.title), EntityRole.WORD)
+        entities = dict.fromkeys(entities_in(piece.lead), EntityRole.WORD) | entities
         keywords = code_keywords_in(f"{self.title or ''}\n{piece.text}") - entities.keys()
         return Passage(
             source_id=self.id,

@@ -11,10 +11,10 @@ from hippostream.lessons.evidence import (
     Episode,
     Evidence,
     Family,
+    JobUsage,
     Observation,
     RunFacts,
     Summary,
-    Usage,
     topic,
 )
 from hippostream.schemas import Group
@@ -35,7 +35,7 @@ _EVIDENCE, _FACTS, _EPISODE = TypeAdapter(Evidence), TypeAdapter(RunFacts), Type
 _OBSERVATIONS: dict[str, TypeAdapter[Any]] = {
     Family.RUN: TypeAdapter(Summary),
     Family.COUNT: TypeAdapter(Cost),
-    Family.CALL: TypeAdapter(Usage),
+    Family.CALL: TypeAdapter(JobUsage),
     Family.ERROR: _EPISODE,
     Family.KIND: _EPISODE,
 }

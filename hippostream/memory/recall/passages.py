@@ -11,7 +11,7 @@ from hippostream.memory.model.item import Item
 from hippostream.memory.recall.graph.edges import ENTITY, PASSAGE, QuestionGraph
 from hippostream.memory.recall.graph.hops import HopEnd, Hops
 from hippostream.memory.recall.graph.pagerank import Node, Round, Walk, personalized_pagerank
-from hippostream.memory.recall.graph.question import Question
+from hippostream.memory.recall.graph.question import GraphQuestion
 from hippostream.memory.recall.graph.ranking import Candidate, Ranking, bridges
 from hippostream.memory.recall.graph.scoped import ScopedGraph
 from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
@@ -21,7 +21,7 @@ from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.graph import GraphReader
 from hippostream.models.embedder import Vector
 from hippostream.schemas import Recalled
-from hippostream.text.entities import Role
+from hippostream.text.entities import EntityRole
 from hippostream.text.words import normalise
 
 _ENTITIES, _PASSAGES = Round(ENTITY, 24), Round(PASSAGE, 4)
@@ -32,7 +32,7 @@ _LOST_IN_A_HOP = 0.05  # of the relevance above `RELATED`
 
 
 @dataclass(frozen=True)
-class Found(Item):
+class FoundPassage(Item):
     id: str
     passage: Passage
     path: tuple[str, ...] = ()
@@ -50,7 +50,7 @@ class Found(Item):
 
 
 class PassageRecall(View):
-    async def dense(self, tenant: str, text: str, limit: int) -> list[Found]:
+    async def dense(self, tenant: str, text: str, limit: int) -> list[FoundPassage]:
         [vector] = await self.embedder.embed([normalise(text)])
         return await _most_similar(
             ScopedGraph(self.store, Scope(self.store, tenant)), vector, limit
@@ -58,7 +58,7 @@ class PassageRecall(View):
 
     async def graph(
         self, tenant: str, text: str, limit: int, only: Filter = EVERYTHING
-    ) -> list[Found]:
+    ) -> list[FoundPassage]:
         """A filtered walk is slow, so a reader gets one only if the plain one will not do."""
         pool = max(limit, FEWEST_COMPARED)
         plain = Scope(self.store, tenant, replace(only, reader=None))
@@ -69,13 +69,13 @@ class PassageRecall(View):
             found = await self._within(scope, text, pool)
         return found[:limit]
 
-    async def _within(self, scope: Scope, text: str, pool: int) -> list[Found]:
+    async def _within(self, scope: Scope, text: str, pool: int) -> list[FoundPassage]:
         tenant, reader = scope.tenant, ScopedGraph(self.store, scope)
         passages, triples = await reader.sizes()
         if not passages:
             return []
         [vector], question = await asyncio.gather(
-            self.embedder.embed([normalise(text)]), Question.read(text, reader, passages)
+            self.embedder.embed([normalise(text)]), GraphQuestion.read(text, reader, passages)
         )
         for count in wider_and_wider(pool):
             graph = QuestionGraph(reader, self.embedder, question)
@@ -94,11 +94,11 @@ class PassageRecall(View):
 async def _walk(
     reader: ScopedGraph,
     graph: QuestionGraph,
-    question: Question,
+    question: GraphQuestion,
     vector: Vector,
     triples: int,
     limit: int,
-) -> list[Found]:
+) -> list[FoundPassage]:
     named, similar = await asyncio.gather(graph.entity_seeds(), graph.passage_seeds(vector))
     if not named:
         return await _most_similar(reader, vector, limit)
@@ -110,7 +110,7 @@ async def _walk(
         reader, walk, vector, [*walk.best(PASSAGE, max(_CANDIDATES, limit)), *similar]
     )
     ranked = (
-        Found(id_, candidates[id_].passage, similarity=candidates[id_].similarity, score=0)
+        FoundPassage(id_, candidates[id_].passage, similarity=candidates[id_].similarity, score=0)
         for id_ in Ranking(candidates, question, await reader.counts(bridges(candidates)))
     )
     found = _distinct(ranked, limit)
@@ -119,18 +119,20 @@ async def _walk(
     return [replace(each, score=1 / place) for place, each in enumerate(found, start=1)]
 
 
-def _hop_end(found: Found, graph: QuestionGraph, question: Question) -> tuple[Found, HopEnd]:
+def _hop_end(
+    found: FoundPassage, graph: QuestionGraph, question: GraphQuestion
+) -> tuple[FoundPassage, HopEnd]:
     """Judges a passage by itself. Its path is the name that it shares with the question."""
     passage, asked = found.passage, question.asked
     names = graph.asked_names_in(passage)
-    is_named = any(passage.entities[name] == Role.SUBJECT for name in names)
+    is_named = any(passage.entities[name] == EntityRole.SUBJECT for name in names)
     held = asked.held_by("\n".join([passage.title or "", passage.text, *chain(*passage.triples)]))
     end = HopEnd(passage, held, asked.relevance(found.similarity + _NAMED_SUBJECT * is_named, held))
     path, holds = tuple(map(end.spelled, names[:1])), asked.distinctive(held)
     return replace(found, path=path, is_named=is_named, relevance=end.relevance, holds=holds), end
 
 
-def _after_hops(ends: list[tuple[Found, HopEnd]], hops: Hops) -> list[Found]:
+def _after_hops(ends: list[tuple[FoundPassage, HopEnd]], hops: Hops) -> list[FoundPassage]:
     """Each of the first few passes its relevance and its path on, the most relevant first."""
     judged = [found for found, _ in ends]
     waiting = list(range(len(ends)))[:FEWEST_COMPARED]
@@ -148,17 +150,17 @@ def _after_hops(ends: list[tuple[Found, HopEnd]], hops: Hops) -> list[Found]:
     return judged
 
 
-def _unrelated_last(found: list[Found]) -> list[Found]:
+def _unrelated_last(found: list[FoundPassage]) -> list[FoundPassage]:
     """Before a related passage, an unrelated one would be levelled up to it."""
     return sorted(found, key=lambda each: each.relevance < NEARLY_RELATED)
 
 
-async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list[Found]:
+async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list[FoundPassage]:
     for count in wider_and_wider(limit):
         nearest = await reader.similar(vector, count)
         found = _distinct(
             (
-                Found(id_, stored.passage, similarity=nearest[id_], score=nearest[id_])
+                FoundPassage(id_, stored.passage, similarity=nearest[id_], score=nearest[id_])
                 for id_, stored in (await reader.passages(nearest)).items()
             ),
             limit,
@@ -188,9 +190,9 @@ def _keys(kind: str, nodes: Iterable[Node]) -> list[str]:
     return [key for its_kind, key in nodes if its_kind == kind]
 
 
-def _distinct(found: Iterable[Found], limit: int) -> list[Found]:
+def _distinct(found: Iterable[FoundPassage], limit: int) -> list[FoundPassage]:
     """Copies of one text, in several documents, would crowd out the other hops."""
-    first: dict[tuple[str | None, str], Found] = {}
+    first: dict[tuple[str | None, str], FoundPassage] = {}
     for each in found:
         first.setdefault((each.passage.title, each.passage.text), each)
         if len(first) == limit:

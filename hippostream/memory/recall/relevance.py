@@ -27,7 +27,7 @@ _BY_KEYWORDS_ALONE = 0.7
 
 
 @dataclass(frozen=True)
-class Asked:
+class QueryKeywords:
     """A query's keywords."""
 
     shares: dict[str, float]

@@ -13,12 +13,12 @@ from hippostream.memory.model.vectors import cosine_of, from_hex, nearest_of, pa
 from hippostream.memory.store.exact_search import scored
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Vector
-from hippostream.text.entities import Role
+from hippostream.text.entities import EntityRole
 
 MOST_LINKS = 24
 """Of one entity, to passages and to other entities. A hub's further ones are never read."""
 
-_ROLES = {str(int(role)): role for role in Role}
+_ROLES = {str(int(role)): role for role in EntityRole}
 
 VectorSet = Literal["passage_vectors", "subject_vectors", "triple_vectors"]
 
@@ -35,7 +35,7 @@ class Counts(NamedTuple):
 
 
 class Links(NamedTuple):
-    mentions: list[tuple[str, Role]]
+    mentions: list[tuple[str, EntityRole]]
     """Passage ids."""
     related: list[str]
     """The other entity of each triple."""
@@ -100,7 +100,7 @@ class GraphReader:
 
     async def counts(self, entities: Collection[str]) -> dict[str, Counts]:
         unread = list({entity for entity in entities if entity not in self._counts})
-        replies = await self._from_each_shard("graph/count_mentions", unread, int(Role.NAME))
+        replies = await self._from_each_shard("graph/count_mentions", unread, int(EntityRole.NAME))
         if replies:
             totals = np.sum([orjson.loads(reply) for reply in replies], axis=0).tolist()
             self._counts.update(zip(unread, map(Counts._make, totals), strict=True))

@@ -15,7 +15,7 @@ from hippostream.memory.model.utility import Tally, Trial, Utility
 from hippostream.schemas import ReceiptStatus
 
 
-class Item(Protocol):
+class Ranked(Protocol):
     @property
     def id(self) -> str: ...
 
@@ -25,7 +25,7 @@ class Item(Protocol):
     def with_bonus(self, bonus: float) -> Self: ...
 
 
-T = TypeVar("T", bound=Item)
+T = TypeVar("T", bound=Ranked)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from hippostream.text.entities import FUNCTION_WORDS
-from hippostream.text.words import words_in
+from hippostream.text.words import located_words
 
 _ALIGNED = 0.6
 _ALIGNED_DESPITE_OTHER_NUMBERS = 0.8  # more or fewer numbers mostly call for another calculation
@@ -53,7 +53,7 @@ def _without_boilerplate(*problems: str) -> list[str]:
 
 
 def _wording(problem: str) -> list[str]:
-    words = [word.key for word in words_in(_NUMBERS.sub(f" {_A_NUMBER} ", problem))]
+    words = [word.key for word in located_words(_NUMBERS.sub(f" {_A_NUMBER} ", problem))]
     del words[_WORDS_AT_EACH_END:-_WORDS_AT_EACH_END]
     return words
 
@@ -63,4 +63,4 @@ def _identifiers(text: str) -> set[str]:
 
 
 def _terms(text: str) -> set[str]:
-    return {w.key for w in words_in(text) if len(w.key) >= _SHORTEST_TERM} - FUNCTION_WORDS
+    return {w.key for w in located_words(text) if len(w.key) >= _SHORTEST_TERM} - FUNCTION_WORDS

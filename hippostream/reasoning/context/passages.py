@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
-from hippostream.memory.recall.passages import Found
+from hippostream.memory.recall.passages import FoundPassage
 from hippostream.memory.recall.relevance import NEARLY_RELATED, RELATED
 from hippostream.memory.recall.scope import Filter, Reader
 from hippostream.reasoning.context.gate import holds_what_is_asked
@@ -44,18 +44,18 @@ class PassageChooser:
         new = (each for each in found if each.id not in self._given)
         return self._give([f for f in new if f.relevance >= RELATED and self._is_similar(f)])
 
-    async def _recall(self, text: str, limit: int) -> list[Found]:
+    async def _recall(self, text: str, limit: int) -> list[FoundPassage]:
         only = Filter(self.problem.where or {}, reader=Reader(self.problem.data_subject))
         return await self.memory.recall(Recall.graph, self.problem.tenant, text, limit, only) or []
 
-    def _holds_what_is_asked(self, found: Found) -> bool:
+    def _holds_what_is_asked(self, found: FoundPassage) -> bool:
         text = f"{found.passage.title or ''}\n{found.passage.text}"
         return holds_what_is_asked(text, self.problem.problem)
 
-    def _is_similar(self, found: Found) -> bool:
+    def _is_similar(self, found: FoundPassage) -> bool:
         return found.similarity + _NAMED_SUBJECT_BONUS * found.is_named >= self.min_similarity
 
-    def _give(self, found: list[Found]) -> list[Recalled]:
+    def _give(self, found: list[FoundPassage]) -> list[Recalled]:
         first = len(self._given) + 1
         self._given.update(each.id for each in found)
         return [

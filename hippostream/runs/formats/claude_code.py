@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.chat import said
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.harness import WARM_UP, slash_command_in, typed_and_added
 from hippostream.runs.parts import Heard, Part, Unplaced, unknown
 from hippostream.runs.roles import role_of
@@ -79,11 +79,11 @@ def _bookkeeping(line: Fields) -> list[Part]:
     return [] if type_of(line) in ("result", "tool_progress") else unknown(type_of(line))
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
+def _sessions() -> Callable[[Fields], LogLine | None]:
     """A subagent's lines are a run of their own, and several may be at work at once."""
     chains: dict[tuple[str, bool], tuple[str, str]] = {}
 
-    def sort(line: Fields) -> Line | None:
+    def sort(line: Fields) -> LogLine | None:
         if "type" not in line:
             return None
         is_side, uuid = _is_side_chain(line), as_text(line.get("uuid"))
@@ -98,7 +98,7 @@ def _sessions() -> Callable[[Fields], Line | None]:
         kept = {name: value for name, value in line.items() if name != "toolUseResult"}
         # A resumed session begins with lines of the old one, and goes on under its own id.
         run_id = "/".join(filter(None, ("claude-code", session, chain[1]))) if session else None
-        return Line(chain, run_id, kept if is_kept else None)
+        return LogLine(chain, run_id, kept if is_kept else None)
 
     return sort
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.formats.responses import RESPONSES
 from hippostream.runs.harness import typed_and_added
 from hippostream.runs.parts import is_of_a_tool
@@ -61,10 +61,10 @@ def _without_a_greeting(items: list[Fields]) -> list[Fields]:
     return []
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
+def _sessions() -> Callable[[Fields], LogLine | None]:
     number, run_id, follows_a_header = 0, None, False
 
-    def sort(line: Fields) -> Line | None:
+    def sort(line: Fields) -> LogLine | None:
         nonlocal number, run_id, follows_a_header
         if "type" not in line and not _claims(line):
             return None
@@ -76,7 +76,7 @@ def _sessions() -> Callable[[Fields], Line | None]:
         wrapped = item and {"type": "response_item", "payload": item}
         if header and header.get("cwd"):  # where Claude Code's lines have it too
             wrapped = {"type": "session_meta", "payload": {}, "cwd": header["cwd"]}
-        return Line(number, run_id, line if _typed_in(line) else wrapped)
+        return LogLine(number, run_id, line if _typed_in(line) else wrapped)
 
     return sort
 

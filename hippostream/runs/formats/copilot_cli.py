@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hippostream.runs.formats.chat import calls_of, said
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.model import Result
 from hippostream.runs.parts import Heard, Unplaced, Words, call_of, result_of
 from hippostream.runs.values import Fields, as_object, as_text, objects, parsed, type_of
@@ -87,13 +87,13 @@ def _result(data: Fields) -> Result:
     )
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
+def _sessions() -> Callable[[Fields], LogLine | None]:
     """A subagent's events are a run of their own. Its request is in the call that started it."""
     session = ""
     prompts: dict[str, object] = {}
     started_by: dict[str, str] = {}
 
-    def sort(event: Fields) -> Line | None:
+    def sort(event: Fields) -> LogLine | None:
         nonlocal session
         if "type" not in event:
             return None
@@ -109,7 +109,7 @@ def _sessions() -> Callable[[Fields], Line | None]:
         run_id = "/".join(filter(None, ("copilot-cli", session, agent))) if session else None
         is_kept = type_of(event) in _READ or _is_of_a_tool(event)
         kept = event | {"prompt": prompts.pop(agent, None)} if is_kept else None
-        return Line((session, agent), run_id, kept)
+        return LogLine((session, agent), run_id, kept)
 
     return sort
 

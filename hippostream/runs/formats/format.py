@@ -10,7 +10,7 @@ Read = Iterable[Part | Fields]
 """The parts of a transcript. A record that is in another format is passed on as it is."""
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     """A line of a log, and the session that it belongs to."""
 
     session: object
@@ -32,7 +32,7 @@ class Format(NamedTuple):
     """Takes the fields of a trajectory out of such a row, or returns None if it has none."""
     inner_runs: Callable[[Fields], Iterable[Fields]] = lambda _: ()
     """Gives a row of its own to each subagent's run that lies within a file's row."""
-    sessions: Callable[[], Callable[[Fields], Line | None]] | None = None
+    sessions: Callable[[], Callable[[Fields], LogLine | None]] | None = None
     """For a log of one record to a line: makes what sorts one file's lines into sessions."""
     folder: str | None = None
     """The name of a folder that is one session, with a file for each record."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.formats.gemini import read_part
 from hippostream.runs.model import Call, Result
 from hippostream.runs.parts import Heard, Part, Words, call_of, result_of, unknown
@@ -93,16 +93,16 @@ def _result(call: Fields) -> Result | None:
     return result
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
+def _sessions() -> Callable[[Fields], LogLine | None]:
     run_id = None
 
-    def sort(line: Fields) -> Line | None:
+    def sort(line: Fields) -> LogLine | None:
         nonlocal run_id
         if _is_header(line):  # a subagent's file, or a later one, may have the same session's id
             names = "gemini-cli", line["sessionId"], line.get("startTime")
             run_id = "/".join(map(as_text, filter(None, names)))
         is_a_record = _is_header(line) or not line.keys().isdisjoint(("type", "$set", "$rewindTo"))
-        return Line(run_id, run_id, line) if run_id and is_a_record else None
+        return LogLine(run_id, run_id, line) if run_id and is_a_record else None
 
     return sort
 

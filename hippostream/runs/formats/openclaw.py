@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from hippostream.runs.formats.chat import calls_of, said
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.model import Result
 from hippostream.runs.parts import Heard, Part, result_of, unknown
 from hippostream.runs.values import Fields, as_object, as_text, listed, objects, text_in, type_of
@@ -86,16 +86,18 @@ def _result(message: Fields) -> Result:
     return result._replace(outcome="not_run") if text_in(content).startswith(_NOT_RUN) else result
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
+def _sessions() -> Callable[[Fields], LogLine | None]:
     run_id = None
 
-    def sort(entry: Fields) -> Line | None:
+    def sort(entry: Fields) -> LogLine | None:
         nonlocal run_id
         run_id = f"openclaw/{entry['id']}" if _is_header(entry) else run_id
         # Even an entry that only keeps the books is a link in the tree.
         kept = {name: entry.get(name) for name in ("type", "id", "parentId", "cwd")}
         is_an_entry = "type" in entry and "role" not in entry
-        return Line(run_id, run_id, entry if "message" in entry else kept) if is_an_entry else None
+        return (
+            LogLine(run_id, run_id, entry if "message" in entry else kept) if is_an_entry else None
+        )
 
     return sort
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from hippostream.runs.formats.chat import said
-from hippostream.runs.formats.format import Format, Line, Read
+from hippostream.runs.formats.format import Format, LogLine, Read
 from hippostream.runs.parts import Instructions, Words, call_of, result_of, unknown
 from hippostream.runs.values import (
     Fields,
@@ -138,8 +138,8 @@ def _unpack(row: Fields) -> Fields | None:
     return {"messages": events, "problem": row.pop("instruction", None)}
 
 
-def _sessions() -> Callable[[Fields], Line | None]:
-    return lambda event: Line(None, None, event) if "source" in event else None
+def _sessions() -> Callable[[Fields], LogLine | None]:
+    return lambda event: LogLine(None, None, event) if "source" in event else None
 
 
 OPENHANDS = Format(

@@ -20,7 +20,7 @@ from hippostream.kafka.records import Record
 from hippostream.memory import Memory
 from hippostream.memory.model.generation import Generations
 from hippostream.runtime.catch_up import CatchUp
-from hippostream.runtime.parsing import Accepted
+from hippostream.runtime.parsing import AcceptedRecord
 from hippostream.runtime.replay import changes_at
 from hippostream.schemas.offsets import Offsets, Partition
 
@@ -59,7 +59,7 @@ class Applied:
         return Before({p: noted.get(p, 0) for p in partitions}, self._restorations)
 
     async def note(
-        self, before: Before, records: Sequence[Record], written: Sequence[Accepted]
+        self, before: Before, records: Sequence[Record], written: Sequence[AcceptedRecord]
     ) -> None:
         """The records are applied. Those that are not among the `written` were refused."""
         noted, restorations = before

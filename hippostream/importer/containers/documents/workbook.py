@@ -27,7 +27,7 @@ _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*]')
 _CURRENCY = re.compile(r"(?<=\[\$)[^]-]+|(?<!\[)[$€£¥₹]")  # as in [$CHF-807], or bare
 
 
-class _Line(NamedTuple):
+class _SheetLine(NamedTuple):
     """A row of a sheet that is not empty."""
 
     number: int
@@ -77,7 +77,7 @@ def _beyond_values(sheet: Any) -> tuple[dict[int, dict[int, int]], int]:
     return merged, sum(1 for _ in _NOT_CALCULATED.finditer(content))
 
 
-def _lines(sheet: Any, merged: dict[int, dict[int, int]]) -> Iterator[_Line]:
+def _lines(sheet: Any, merged: dict[int, dict[int, int]]) -> Iterator[_SheetLine]:
     sheet.reset_dimensions()  # the stated size may be wrong, and each row would be filled to it
     spanning: dict[int, tuple[Any, int]] = {}
     places = 0
@@ -91,7 +91,7 @@ def _lines(sheet: Any, merged: dict[int, dict[int, int]]) -> Iterator[_Line]:
         spanning = {column: span for column, span in spanning.items() if span[1] >= number}
         cells |= {column: cell for column, (cell, _) in spanning.items()}
         spanning |= {c: (cells[c], last) for c, last in merged[number].items() if c in cells}
-        yield _Line(
+        yield _SheetLine(
             number,
             {column: _text(cell) for column, cell in cells.items()},
             {column: _shown(cell) for column, cell in cells.items()},
@@ -124,7 +124,7 @@ def _shown(cell: Any) -> str:
     return _text(cell)
 
 
-def _header(lines: list[_Line], recognises: Recognises) -> int | None:
+def _header(lines: list[_SheetLine], recognises: Recognises) -> int | None:
     """Titles may stand above it, but no full row: a cell of data may say "text" too."""
     width = max((len(line.cells) for line in lines), default=0)
     for place, line in enumerate(lines):
@@ -136,12 +136,12 @@ def _header(lines: list[_Line], recognises: Recognises) -> int | None:
     return None
 
 
-def _may_be_a_note(line: _Line, below: list[_Line]) -> bool:
+def _may_be_a_note(line: _SheetLine, below: list[_SheetLine]) -> bool:
     """Such as "Exported", with a date beside it."""
     return line.has_numbers or (bool(below) and below[0].number > line.number + 1)
 
 
-def _rows(header: _Line, lines: Iterable[_Line], sheet: int) -> Iterator[Row]:
+def _rows(header: _SheetLine, lines: Iterable[_SheetLine], sheet: int) -> Iterator[Row]:
     check_names(header.cells.values())
     for line in lines:
         if is_of_totals(line.cells.get(min(header.cells), "")):
@@ -151,8 +151,8 @@ def _rows(header: _Line, lines: Iterable[_Line], sheet: int) -> Iterator[Row]:
             yield Row(line.number, fields, sheet)
 
 
-def _tables(lines: Iterable[_Line]) -> Iterator[str]:
-    block: list[_Line] = []
+def _tables(lines: Iterable[_SheetLine]) -> Iterator[str]:
+    block: list[_SheetLine] = []
     for line in lines:
         if block and _begins_a_table(line, block):
             yield _table(block)
@@ -161,7 +161,7 @@ def _tables(lines: Iterable[_Line]) -> Iterator[str]:
     yield _table(block)
 
 
-def _begins_a_table(line: _Line, above: list[_Line]) -> bool:
+def _begins_a_table(line: _SheetLine, above: list[_SheetLine]) -> bool:
     """An empty row alone may be a gap between the groups of one table."""
     last = above[-1]
     if line.number == last.number + 1:
@@ -170,7 +170,7 @@ def _begins_a_table(line: _Line, above: list[_Line]) -> bool:
     return is_a_header or len(above) == 1 or len(line.cells) == 1 or len(last.cells) == 1
 
 
-def _table(lines: list[_Line]) -> str:
+def _table(lines: list[_SheetLine]) -> str:
     columns = sorted({column for line in lines for column in line.cells})
     markdown.check_size(len(columns) * len(lines))
     header = next((n for n, line in enumerate(lines) if len(line.cells) > 1), len(lines))
@@ -186,7 +186,7 @@ def _or_the_left(left: str, own: str) -> str:
     return own or left
 
 
-def _has_two_headers(lines: list[_Line]) -> bool:
+def _has_two_headers(lines: list[_SheetLine]) -> bool:
     """The upper one names groups of columns."""
     if len(lines) < 3:
         return False

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 
 from hippostream.memory.model.document import Passage
 from hippostream.memory.recall.graph.pagerank import Edges, Node
-from hippostream.memory.recall.graph.question import Phrase, Question
+from hippostream.memory.recall.graph.question import GraphQuestion, Phrase
 from hippostream.memory.recall.graph.scoped import ScopedGraph
 from hippostream.memory.recall.graph.synonyms import synonyms_of
 from hippostream.memory.store.graph import Counts
 from hippostream.models.embedder import Embedder, Vector
-from hippostream.text.entities import Role
+from hippostream.text.entities import EntityRole
 from hippostream.text.keywords import may_be_a_name
 
 PASSAGE, ENTITY = "passage", "entity"
@@ -25,8 +25,20 @@ _TEMPERATURE = 0.05
 _NOT_CAPITALISED, _INSIDE_A_SUBJECT = 0.2, 0.1
 
 # The weights of edges.
-_TO_ENTITY = {Role.SUBJECT: 1, Role.ALIAS: 0.5, Role.NAME: 1, Role.PART: 0.3, Role.WORD: 0.1}
-_TO_PASSAGE = {Role.SUBJECT: 10, Role.ALIAS: 5, Role.NAME: 1, Role.PART: 0.5, Role.WORD: 0.3}
+_TO_ENTITY = {
+    EntityRole.SUBJECT: 1,
+    EntityRole.ALIAS: 0.5,
+    EntityRole.NAME: 1,
+    EntityRole.PART: 0.3,
+    EntityRole.WORD: 0.1,
+}
+_TO_PASSAGE = {
+    EntityRole.SUBJECT: 10,
+    EntityRole.ALIAS: 5,
+    EntityRole.NAME: 1,
+    EntityRole.PART: 0.5,
+    EntityRole.WORD: 0.3,
+}
 _TO_RELATED = 0.03
 _TO_SYNONYM = 0.5
 _BACK_TO_THE_QUESTION = 0.3
@@ -34,7 +46,7 @@ _PER_FURTHER_WORD = 0.02  # so that a path names the whole of a name, and not a 
 
 
 class QuestionGraph:
-    def __init__(self, graph: ScopedGraph, embedder: Embedder, question: Question) -> None:
+    def __init__(self, graph: ScopedGraph, embedder: Embedder, question: GraphQuestion) -> None:
         self._graph = graph
         self._embedder = embedder
         self._question = question
@@ -94,8 +106,8 @@ class QuestionGraph:
         names = [
             phrase
             for phrase in self._question.entities
-            if (role := passage.entities.get(phrase.key, Role.WORD)) <= Role.ALIAS
-            or (role <= Role.PART and phrase.is_capitalised)
+            if (role := passage.entities.get(phrase.key, EntityRole.WORD)) <= EntityRole.ALIAS
+            or (role <= EntityRole.PART and phrase.is_capitalised)
             if may_be_a_name(phrase.key)
         ]
         return [phrase.key for phrase in sorted(names, key=self._seed_weight, reverse=True)]
@@ -123,7 +135,7 @@ class QuestionGraph:
         return edges
 
     async def _to_synonyms(self, passage: Passage) -> dict[Node, float]:
-        names = [key for key, role in passage.entities.items() if role == Role.NAME]
+        names = [key for key, role in passage.entities.items() if role == EntityRole.NAME]
         counts = await self._graph.counts(names)
         names = [name for name in names if not counts[name].about and not name[-1].isdigit()]
         names.sort(key=lambda name: (counts[name].passages, -len(name)))
@@ -136,7 +148,9 @@ class QuestionGraph:
     def _to_entities(self, passage: Passage, counts: Mapping[str, Counts]) -> dict[Node, float]:
         edges = {}
         for key, role in passage.entities.items():
-            others = Counts(counts[key].passages - 1, counts[key].about - (role <= Role.ALIAS))
+            others = Counts(
+                counts[key].passages - 1, counts[key].about - (role <= EntityRole.ALIAS)
+            )
             if others.passages > 0:
                 weight = _TO_ENTITY[role] * _specificity(others) * _whole_name_bonus(key)
                 edges[ENTITY, key] = weight * (

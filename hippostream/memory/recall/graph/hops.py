@@ -12,9 +12,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from hippostream.memory.model.document import Passage
-from hippostream.memory.recall.graph.question import Question
+from hippostream.memory.recall.graph.question import GraphQuestion
 from hippostream.memory.store.graph import Counts
-from hippostream.text.entities import Role, proper_words_in, subject_of
+from hippostream.text.entities import EntityRole, proper_words_in, subject_of
 from hippostream.text.keywords import SMALL_WORDS, may_be_a_name
 from hippostream.text.words import key_of, spelling_in
 
@@ -36,7 +36,7 @@ class HopEnd:
     @cached_property
     def names(self) -> set[str]:
         """Its capitalised phrases, many of which only begin a sentence."""
-        return {key for key, role in self.passage.entities.items() if role <= Role.PART}
+        return {key for key, role in self.passage.entities.items() if role <= EntityRole.PART}
 
     @cached_property
     def proper_words(self) -> set[str]:
@@ -53,11 +53,11 @@ class HopEnd:
         if key == key_of(self.title) or any(key == first for first, _ in self.passage.relations):
             return True
         is_name = " " in key or key in self.proper_words
-        return is_name and self.passage.entities.get(key, Role.WORD) <= Role.ALIAS
+        return is_name and self.passage.entities.get(key, EntityRole.WORD) <= EntityRole.ALIAS
 
     def has_only_as_a_part(self, key: str) -> bool:
         """As "Microsoft Office" has "Office", and "Ask Finance" does not have "Finance"."""
-        if " " in key or self.passage.entities.get(key) != Role.PART:
+        if " " in key or self.passage.entities.get(key) != EntityRole.PART:
             return False
         longer = (name.split() for name in self.names - {key})
         return any(key in words and self.proper_words.issuperset(words) for words in longer)
@@ -80,7 +80,7 @@ class Hop(NamedTuple):
 
 @dataclass(frozen=True)
 class Hops:
-    question: Question
+    question: GraphQuestion
     passages: int
     """How many the tenant has."""
     counts: Mapping[str, Counts]
@@ -134,7 +134,9 @@ class Hops:
             is_long = len("".join(words)) >= _SHORTEST_WITHOUT_CAPITALS
             return 1 if is_long and key_of(end.passage.text[:64]).startswith(key) else rarity
         proper = sum(word in start.proper_words or word in end.proper_words for word in words)
-        is_a_part_of_both = start.passage.entities[key] == end.passage.entities[key] == Role.PART
+        is_a_part_of_both = (
+            start.passage.entities[key] == end.passage.entities[key] == EntityRole.PART
+        )
         if not proper or (is_a_part_of_both and len(words) == 1):
             return 0
         if end.is_about(key) and not (start.is_about(key) or start.has_only_as_a_part(key)):

@@ -8,11 +8,11 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import NamedTuple, Self
 
-from hippostream.memory.recall.relevance import Asked
+from hippostream.memory.recall.relevance import QueryKeywords
 from hippostream.memory.store.graph import Counts, GraphReader
 from hippostream.text.entities import LONGEST_NAME, names_in
 from hippostream.text.keywords import SMALL_WORDS, codes_in
-from hippostream.text.words import Word, key_of, words_in
+from hippostream.text.words import Word, key_of, located_words
 
 _WORDS_AT_EACH_END = 64  # of a long text, that are looked up
 _MOST_MENTIONS_READ = 2000
@@ -31,26 +31,26 @@ class Phrase(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class GraphQuestion:
     entities: dict[Phrase, Counts]
     """Its phrases that some passage holds."""
     terms: dict[str, float]
     """Each term's share of the question, by its inverse document frequency."""
     unknown_names: list[str]
     """Those that no passage is about, under this spelling."""
-    asked: Asked
+    asked: QueryKeywords
 
     @classmethod
     async def read(cls, text: str, graph: GraphReader, passages: int) -> Self:
         reach = 16 * _WORDS_AT_EACH_END
         if len(text) > 2 * reach:
             text = f"{text[:reach]}\n{text[-reach:]}"
-        words = words_in(text)
+        words = located_words(text)
         del words[_WORDS_AT_EACH_END:-_WORDS_AT_EACH_END]
         phrases, names = list(_phrases(words)), names_in(text)
         codes = codes_in(text) - {phrase.key for phrase in phrases}
         phrases += [Phrase(code, 0, 0, True, True) for code in sorted(codes)]
-        asked = Asked.read(text, graph.generation)
+        asked = QueryKeywords.read(text, graph.generation)
         keys = {keyword: key_of(keyword) for keyword in asked.shares}
         counts = await graph.counts([*(phrase.key for phrase in phrases), *keys.values()])
         asked = asked.weighed({k: counts[key].passages for k, key in keys.items()}, passages)

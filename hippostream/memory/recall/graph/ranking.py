@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hippostream.memory.model.document import Passage
-from hippostream.memory.recall.graph.question import Question
+from hippostream.memory.recall.graph.question import GraphQuestion
 from hippostream.memory.store.graph import Counts
-from hippostream.text.entities import Role
+from hippostream.text.entities import EntityRole
 
 # Fitted on multi-hop questions. Each is added to the logarithm of a passage's PageRank.
 _LEADERS_SIMILARITY, _LEADERS_COVERAGE = 3.5, 5.0
@@ -36,11 +36,11 @@ class Candidate:
 
     @cached_property
     def names(self) -> set[str]:
-        return {key for key, role in self.passage.entities.items() if role <= Role.NAME}
+        return {key for key, role in self.passage.entities.items() if role <= EntityRole.NAME}
 
     @cached_property
     def subjects(self) -> set[str]:
-        return {key for key in self.names if self.passage.entities[key] <= Role.ALIAS}
+        return {key for key in self.names if self.passage.entities[key] <= EntityRole.ALIAS}
 
 
 class Tie(NamedTuple):
@@ -65,7 +65,10 @@ class Ranking:
     """
 
     def __init__(
-        self, candidates: Mapping[str, Candidate], question: Question, counts: Mapping[str, Counts]
+        self,
+        candidates: Mapping[str, Candidate],
+        question: GraphQuestion,
+        counts: Mapping[str, Counts],
     ) -> None:
         self._candidates = candidates
         self._question = question
@@ -130,11 +133,11 @@ class Ranking:
         earlier, later = self._candidates[earlier_id], self._candidates[later_id]
         roles, asked = earlier.passage.entities, self._question.keys
         naming = [
-            (1 if roles[key] <= Role.NAME else _AS_A_PART)
-            * (1 if later.passage.entities[key] == Role.SUBJECT else _AS_AN_ALIAS)
+            (1 if roles[key] <= EntityRole.NAME else _AS_A_PART)
+            * (1 if later.passage.entities[key] == EntityRole.SUBJECT else _AS_AN_ALIAS)
             / math.sqrt(max(self._counts[key].about, 1))
             for key in later.subjects - earlier.subjects - asked
-            if roles.get(key, Role.WORD) <= Role.PART
+            if roles.get(key, EntityRole.WORD) <= EntityRole.PART
         ]
         sharing = [
             1 / math.sqrt(max(self._counts[key].passages - 1, 1))

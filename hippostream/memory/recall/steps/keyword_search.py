@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hippostream.memory.model.trajectory import HeldTrajectory, StoredTrajectory
-from hippostream.memory.recall.relevance import Asked
+from hippostream.memory.recall.relevance import QueryKeywords
 from hippostream.memory.recall.scope import Scope
 from hippostream.memory.store.keywords import Holders
 from hippostream.memory.store.steps import StepFilter, StoredStep
@@ -23,7 +23,7 @@ _LEAST_SHARE, _LEAST_OF_THE_BEST = 0.3, 0.8
 
 
 class ByKeyword(NamedTuple):
-    asked: Asked | None = None
+    asked: QueryKeywords | None = None
     steps: Sequence[StoredStep] = ()
     leanings: NDArray[np.float64] | float = 0
     """For each shard of a routed tenant, how far the keywords' holders gather there, up to 1."""
@@ -33,7 +33,7 @@ async def by_keyword(
     store: Store, scope: Scope, text: str, only: StepFilter, *, is_routed: bool
 ) -> ByKeyword:
     """The query's keywords, and one step of each of the sources that hold the most of them."""
-    reader, asked = scope.steps, Asked.read(text, store.generation)
+    reader, asked = scope.steps, QueryKeywords.read(text, store.generation)
     keywords = list(asked.shares)
     read_holders = reader.keywords.holders_by_topic if is_routed else reader.keywords.holders
     sources, found = await read_holders(keywords, _HOLDERS_READ)
@@ -58,7 +58,7 @@ async def by_keyword(
     return ByKeyword(asked, await reader.at(places), _leanings(asked, found) if is_routed else 0)
 
 
-def _leanings(asked: Asked, found: Mapping[str, Holders]) -> NDArray[np.float64] | float:
+def _leanings(asked: QueryKeywords, found: Mapping[str, Holders]) -> NDArray[np.float64] | float:
     return sum(
         asked.shares[keyword] * np.sqrt(np.divide(holders.counts, holders.total))
         for keyword, holders in found.items()
@@ -66,7 +66,7 @@ def _leanings(asked: Asked, found: Mapping[str, Holders]) -> NDArray[np.float64]
     )
 
 
-def _best_holders(asked: Asked, holders: Mapping[str, Sequence[str]]) -> list[str]:
+def _best_holders(asked: QueryKeywords, holders: Mapping[str, Sequence[str]]) -> list[str]:
     shares: defaultdict[str, float] = defaultdict(float)
     for keyword, source_ids in holders.items():
         for source_id in set(source_ids):
@@ -77,7 +77,7 @@ def _best_holders(asked: Asked, holders: Mapping[str, Sequence[str]]) -> list[st
     return sorted(worthy, key=lambda id_: (-shares[id_], id_))
 
 
-def _best_position(source: StoredTrajectory, asked: Asked, only: StepFilter) -> int | None:
+def _best_position(source: StoredTrajectory, asked: QueryKeywords, only: StepFilter) -> int | None:
     """The first step that holds the most of the query. All of them hold the problem."""
     positions = [n for n in range(len(source.steps)) if only.admits(source, n)]
     sought = asked.shares.keys() - asked.held_by(source.problem)

@@ -11,7 +11,7 @@ import numpy as np
 from hippostream.memory.model.centroids import Centroids
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, HeldTrajectory
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
-from hippostream.memory.recall.relevance import Asked, relevance_of
+from hippostream.memory.recall.relevance import QueryKeywords, relevance_of
 from hippostream.memory.recall.scope import Scope
 from hippostream.memory.recall.steps.keyword_search import ByKeyword, by_keyword
 from hippostream.memory.recall.steps.match import Match
@@ -49,7 +49,7 @@ class StepSearch:
     query: StepQuery
     state: Vector
     step: Vector | None = None
-    asked: Asked | None = None
+    asked: QueryKeywords | None = None
     by_keyword: Sequence[StoredStep] = ()
     shards: Sequence[int] = ()
     """Those whose vectors are searched first. None, where the query cannot be routed."""

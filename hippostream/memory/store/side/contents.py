@@ -7,22 +7,22 @@ from hippostream.database import Database
 from hippostream.database.keys import SideKeys, any_key
 
 
-class Entry(NamedTuple):
+class HeldText(NamedTuple):
     key: str
     name: str
     """A hash's field or a set's member. For the key itself, its own name."""
     value: str = ""
 
 
-async def contents(database: Database, namespace: str, tenant: str) -> AsyncIterator[Entry]:
+async def contents(database: Database, namespace: str, tenant: str) -> AsyncIterator[HeldText]:
     """Of every generation. A vector set is passed over: a hash holds each of its names too."""
     async for keys in database.scan("scan", match=any_key(namespace)):
         for key in filter(SideKeys(namespace, tenant).has, keys):
             kind = await database.read("TYPE", key)
             value = await database.read("GET", key) if kind == "string" else None
-            yield Entry(key, key.removeprefix(f"{namespace}:"), value or "")
+            yield HeldText(key, key.removeprefix(f"{namespace}:"), value or "")
             if kind in ("hash", "set", "zset"):
                 async for page in database.scan(f"{kind[0]}scan", key):
                     for each in page:
                         name = each[0] if kind == "zset" else each
-                        yield Entry(key, name, page[name] if kind == "hash" else "")
+                        yield HeldText(key, name, page[name] if kind == "hash" else "")

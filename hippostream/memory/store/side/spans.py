@@ -13,7 +13,7 @@ from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.runs.formats import read_parts
-from hippostream.runs.formats.tracing.conventions import Reading
+from hippostream.runs.formats.tracing.conventions import SpanReading
 from hippostream.runs.parts import Part
 from hippostream.runs.values import Fields
 from hippostream.schemas.fields import digest, now_ms
@@ -59,7 +59,7 @@ class Buffer:
         return {span.user for span in self.spans if span.user}
 
     @cached_property
-    def spans(self) -> list[Reading]:
+    def spans(self) -> list[SpanReading]:
         @cache
         def parts(name: str) -> list[Part]:
             return read_parts([orjson.loads(self.entries[name])])
@@ -69,7 +69,7 @@ class Buffer:
 
         held = (orjson.loads(text) for name, text in self.entries.items() if name.startswith(_SPAN))
         return [
-            Reading(**fields | {n: all_parts(fields[n]) for n in ("given", "replies")})
+            SpanReading(**fields | {n: all_parts(fields[n]) for n in ("given", "replies")})
             for fields in held
         ]
 

@@ -50,7 +50,7 @@ _AROUND_A_TOOLS_NAME = re.compile(r"\Aexecute_tool |\Atool_call \[|\]\Z")
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(?:(system|user|assistant|tool)\.message|choice)")
 
 
-class Reading(NamedTuple):
+class SpanReading(NamedTuple):
     """All of a span that a run is made from."""
 
     id: str
@@ -85,7 +85,7 @@ class Reading(NamedTuple):
         return self._asdict() | {name: list(map(message_of, parts[name])) for name in parts}
 
 
-def read_span(span: Span) -> Reading:
+def read_span(span: Span) -> SpanReading:
     attributes = span.attributes
     attributes = attributes | vercel.as_genai(attributes) | openllmetry.as_genai(attributes)
     kind = _kind(span := span._replace(attributes=attributes))
@@ -99,7 +99,9 @@ def read_span(span: Span) -> Reading:
         for name, value in about.items()
         if value and (name in _SESSION or name.startswith("service."))
     }
-    read = Reading(span.id, span.parent, span.start, span.end, kind, user or None, metadata, [], [])
+    read = SpanReading(
+        span.id, span.parent, span.start, span.end, kind, user or None, metadata, [], []
+    )
     match kind:
         case "llm":
             given = [*_offered(attributes), *_given(span, is_an_llms=True)]

@@ -13,7 +13,7 @@ from hippostream.errors import Refusal
 from hippostream.importer.containers.documents.findings import Finding, Markdown, Omission
 from hippostream.importer.containers.documents.pdf.forms import form_entries
 from hippostream.importer.containers.documents.pdf.fragments import fragments_of
-from hippostream.importer.containers.documents.pdf.layout import Table, tables_and_lines
+from hippostream.importer.containers.documents.pdf.layout import PdfTable, tables_and_lines
 from hippostream.importer.containers.documents.pdf.writing import Page, written
 from hippostream.importer.containers.prose import MOST_PAGES
 
@@ -42,7 +42,9 @@ def pdf_findings(path: Path) -> Iterator[Finding]:
                     has_text = has_text or bool(text)
                 pages.append([] if is_garbled else tables_and_lines(fragments))
                 if entries := dict(form_entries(page)):
-                    pages[-1].append(Table([["Field", "Entry"], *map(list, entries.items())], True))
+                    pages[-1].append(
+                        PdfTable([["Field", "Entry"], *map(list, entries.items())], True)
+                    )
     if without_text and not has_text:
         raise Refusal("no_text", f"it is a scanned PDF, or has no text that can be read; {_OCR}")
     if without_text:

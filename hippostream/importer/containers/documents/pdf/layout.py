@@ -17,13 +17,13 @@ _LONGEST_CELL = 15  # lines; more is a column of the page
 
 
 @dataclass
-class Table:
+class PdfTable:
     rows: list[list[str]]
     has_bold_header: bool
 
 
-def tables_and_lines(fragments: list[Fragment]) -> list[Table | Fragment]:
-    found: list[Table | Fragment] = []
+def tables_and_lines(fragments: list[Fragment]) -> list[PdfTable | Fragment]:
+    found: list[PdfTable | Fragment] = []
     for rows in _stacks(_rows(fragments)):
         if table := _table(rows):
             found.append(table)
@@ -99,7 +99,7 @@ def _is_stacked(upper: _Row, lower: _Row) -> bool:
     return is_like and 0 < _heights(upper)[1] - _heights(lower)[0] < 4 * size
 
 
-def _table(rows: list[_Row]) -> Table | None:
+def _table(rows: list[_Row]) -> PdfTable | None:
     if len(rows) < 2 or all(map(_is_numbered_heading, rows)):
         return None
     width = max(map(len, rows))
@@ -112,7 +112,7 @@ def _table(rows: list[_Row]) -> Table | None:
         for cell in row:
             for place, word in _placed(cell, columns):
                 cells[place] += f"{word} "
-    return Table(texts, all(cell[0].is_bold for cell in rows[0]))
+    return PdfTable(texts, all(cell[0].is_bold for cell in rows[0]))
 
 
 def _is_numbered_heading(row: _Row) -> bool:

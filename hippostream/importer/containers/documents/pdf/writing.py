@@ -7,9 +7,9 @@ from itertools import chain, pairwise
 
 from hippostream.importer.containers.documents import markdown
 from hippostream.importer.containers.documents.pdf.fragments import BROKEN_WORD, Fragment
-from hippostream.importer.containers.documents.pdf.layout import Table, continues
+from hippostream.importer.containers.documents.pdf.layout import PdfTable, continues
 
-Page = list[Table | Fragment]
+Page = list[PdfTable | Fragment]
 _Paragraph = list[Fragment]
 
 _LONGEST_HEADING = 150
@@ -30,8 +30,8 @@ def written(pages: list[Page]) -> str:
     headings = (p for p in chain(*laid_out) if isinstance(p, list) and _is_heading(p, body))
     sizes = sorted({round(heading[0].size) for heading in headings}, reverse=True)
 
-    def block(each: Table | _Paragraph) -> str:
-        if isinstance(each, Table):
+    def block(each: PdfTable | _Paragraph) -> str:
+        if isinstance(each, PdfTable):
             return markdown.table(each.rows)
         if _is_heading(each, body):
             return markdown.heading(sizes.index(round(each[0].size)) + 1, _unwrapped(each))
@@ -54,8 +54,8 @@ def _without_running_lines(pages: list[Page], body: Fragment | None) -> Iterator
     """A header or a footer that many pages have is kept once."""
     page_number = re.compile(_PAGE_NUMBER.format(last=len(pages)))
 
-    def mark(line: Table | Fragment) -> tuple[str, int] | None:
-        if isinstance(line, Table) or not line.is_in_margin or _is_larger(line, body):
+    def mark(line: PdfTable | Fragment) -> tuple[str, int] | None:
+        if isinstance(line, PdfTable) or not line.is_in_margin or _is_larger(line, body):
             return None
         return page_number.sub("", line.text), round(line.baseline)
 
@@ -67,10 +67,10 @@ def _without_running_lines(pages: list[Page], body: Fragment | None) -> Iterator
         seen |= running & set(map(mark, page))
 
 
-def _paragraphs(page: Page) -> list[Table | _Paragraph]:
-    found: list[Table | _Paragraph] = []
+def _paragraphs(page: Page) -> list[PdfTable | _Paragraph]:
+    found: list[PdfTable | _Paragraph] = []
     for each in page:
-        if isinstance(each, Table):
+        if isinstance(each, PdfTable):
             found.append(each)
         elif found and isinstance(found[-1], list) and continues(found[-1], each):
             found[-1].append(each)
@@ -79,12 +79,12 @@ def _paragraphs(page: Page) -> list[Table | _Paragraph]:
     return found
 
 
-def _repeat_headers(pages: list[list[Table | _Paragraph]]) -> None:
+def _repeat_headers(pages: list[list[PdfTable | _Paragraph]]) -> None:
     """Where a table goes on from the page before without its header."""
     before = None
     for page in pages:
-        main = [each for each in page if isinstance(each, Table) or not each[0].is_in_margin]
-        if main and isinstance(before, Table) and isinstance(table := main[0], Table):
+        main = [each for each in page if isinstance(each, PdfTable) or not each[0].is_in_margin]
+        if main and isinstance(before, PdfTable) and isinstance(table := main[0], PdfTable):
             header, first = before.rows[0], table.rows[0]
             if len(first) == len(header) and first != header and not table.has_bold_header:
                 table.rows.insert(0, header)
