@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, aclosing, suppress
 from typing import Literal, NamedTuple
 
+from hippostream.bookkeeping.proxy_skips import ProxySkips
 from hippostream.database import Database
 from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.log import Log
@@ -28,6 +29,13 @@ _LONGEST_STALL = 30
 _NEARLY_FULL = 0.9
 _LONG_PROMPT = 6000  # words, about as many tokens as the longest example and five passages have
 _SOUND_REDIS = (8, 8, 2)
+_PROXY_SKIPS = {
+    "unknown_api": "conversations passed unread, in an API that it does not know",
+    "unreadable": "requests or replies passed unread; the gateway's log names the error",
+    "history_upstream": "requests were not recorded, as they go on from a history it has not seen",
+    "outage": "waits for the memory were given up; check Redis, or HIPPOSTREAM_PROXY_DEADLINE_S",
+    "refused": "requests were refused with advice, and sent again without it",
+}
 
 
 class Finding(NamedTuple):
@@ -58,6 +66,7 @@ async def examine(settings: Settings) -> AsyncIterator[Finding]:
             doctor.log,
             doctor.index,
             doctor.languages,
+            doctor.proxy,
         ):
             yield await _finding(check, _PATIENCE)
         yield await _finding(doctor.progress, _LONGEST_STALL + _PATIENCE)
@@ -230,6 +239,17 @@ class _Doctor:
         if warnings := await unread(store, await largest_tenants(store)):
             raise _Warning(" ".join(warnings))
         return "A sample of the sources has none that the embedder is known not to read."
+
+    async def proxy(self) -> str:
+        if not self._database:
+            raise _Skipped("Redis")
+        counts = await ProxySkips(self._database, self._settings.namespace).of_last_day()
+        if faults := [f"{counts[c]:,} {text}." for c, text in _PROXY_SKIPS.items() if counts[c]]:
+            raise _Warning(f"In the last day: {' '.join(faults)}")
+        others = counts["other_path"]
+        return (
+            f"No conversation passed unread in the last day. Other requests that did: {others:,}."
+        )
 
     async def _store(self) -> Store:
         if not self._database:

@@ -3,22 +3,27 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
+from hippostream.bookkeeping.proxy_skips import ProxySkips
 from hippostream.client import Client
 from hippostream.outages import together
+from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.deadline import Deadline
+from hippostream.proxy.keeper import Keeper
 from hippostream.proxy.recorder import Recorder
 from hippostream.proxy.relay import Relay
+from hippostream.proxy.skips import Skips
 from hippostream.proxy.tracker import Tracker
 
 
 @asynccontextmanager
 async def open_proxy(client: Client) -> AsyncIterator[Relay]:
     """On the way out, the runs that were held back are published."""
-    settings, recorder = client.settings, Recorder(client)
-    deadline = Deadline(settings.proxy_deadline_s)
-    tracker = Tracker(await client.memory(), await client.advisor(), recorder, deadline, settings)
-    relay = Relay(settings.upstream_url or settings.llm_url, tracker)
+    settings, memory, advisor = client.settings, await client.memory(), await client.advisor()
+    recorder, skips = Recorder(client), Skips(ProxySkips(memory.database, settings.namespace))
+    keeper, deadline = Keeper(memory, Redactor(settings)), Deadline(settings.proxy_deadline_s)
+    relay = Relay(Tracker(memory, advisor, recorder, keeper, deadline, skips, settings))
     async with aclosing(recorder), aclosing(relay), together() as tasks:
-        recording = tasks.create_task(recorder.run())
+        chores = [tasks.create_task(each.run()) for each in (recorder, skips)]
         yield relay
-        recording.cancel()
+        for chore in chores:
+            chore.cancel()

@@ -11,11 +11,11 @@ from hippostream.actions.compaction import within_limit
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.memory.model.utility import group_of
-from hippostream.privacy.redaction import KnownSecrets, Redactor
+from hippostream.privacy.redaction import Redactor
 from hippostream.privacy.vocabulary import PLAIN_WORDS, words_in
 from hippostream.proxy.apis.api import Json
-from hippostream.proxy.request import Message
-from hippostream.proxy.session import Session
+from hippostream.proxy.session import Session, id_of_part
+from hippostream.proxy.transcript import Entry, in_parts, masked
 from hippostream.runs.tools import tools_in
 from hippostream.runs.values import as_text
 from hippostream.schemas import Trajectory
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _RETRY_AFTER = 2
 _MOST_BYTES = 128 * 2**20
 _MOST_AT_ONCE = 256
+
+_Identity = tuple[str, str, str]
 
 
 class _Version(NamedTuple):
@@ -45,13 +47,13 @@ class Recorder:
     def __init__(self, client: Client) -> None:
         self._client, self._settings = client, client.settings
         self._redactor = Redactor(client.settings)
-        self._waiting: dict[tuple[str, str], _Version] = {}
-        self._bytes = 0
+        self._waiting: dict[_Identity, _Version] = {}
+        self._bytes, self._is_closing = 0, False
         self._is_due = asyncio.Event()
 
     def record(self, session: Session, *, goes_on: bool) -> None:
         """A run that goes on is held back, as its next request will replace it."""
-        earlier = self._take(identity := (session.tenant, session.run_id))
+        earlier = self._take(identity := (session.tenant, session.run_id, session.part))
         seen_at = max(now_ms(), earlier.seen_at + 1 if earlier else 0)
         is_held = goes_on and self._bytes < _MOST_BYTES // 2
         due = time.monotonic() + self._settings.timings.run_silence * is_held
@@ -72,18 +74,17 @@ class Recorder:
                 await asyncio.gather(*map(self._publish, due[:_MOST_AT_ONCE]))
 
     async def aclose(self) -> None:
+        self._is_closing = True
         await asyncio.gather(*map(self._publish, list(self._waiting.values())))
         if lost := len(self._waiting):
             log.warning("%d runs were not recorded, as Kafka did not take them.", lost)
 
     async def _publish(self, version: _Version) -> None:
         session = version.session
-        identity = session.tenant, session.run_id
+        identity = session.tenant, session.run_id, session.part
         try:
             if not await self._is_forgotten(session):
-                event = await asyncio.to_thread(self._trajectory, session)
-                async with asyncio.timeout(self._settings.timings.kafka_patience):
-                    await self._client.publish_at([(event, version.seen_at)], are_masked=True)
+                await self._publish_parts(session, version.seen_at)
                 PROXY_RUNS.labels("published").inc()
         except Refusal as refusal:
             PROXY_RUNS.labels("lost").inc()
@@ -96,6 +97,25 @@ class Recorder:
         if self._waiting.get(identity) is version:
             self._take(identity)
 
+    async def _publish_parts(self, session: Session, seen_at: int) -> None:
+        """The earlier parts of a very long run are published once."""
+        source_id, parts = await self._source_id(session), in_parts(session.transcript)
+        await asyncio.to_thread(masked, session.transcript, session.entries, self._redactor)
+        for number, part in enumerate(parts, 1):
+            id_ = id_of_part(source_id, number) if number > 1 else source_id
+            if part is parts[-1] or part[-1].published_as != id_:
+                event = await asyncio.to_thread(self._trajectory, session, id_, part)
+                async with asyncio.timeout(self._settings.timings.kafka_patience):
+                    await self._client.publish_at([(event, seen_at)], are_masked=True)
+                part[-1].published_as = None if part is parts[-1] else id_
+
+    async def _source_id(self, session: Session) -> str:
+        """While Redis is away a named run waits, as it might take the place of another part."""
+        with suppress(*(HippostreamError, TimeoutError) if self._is_closing else ()):
+            async with asyncio.timeout(self._settings.timings.run_lookup_patience):
+                return await session.find_source_id(await self._client.memory())
+        return id_of_part(session.run_id, session.part[:12])
+
     async def _is_forgotten(self, session: Session) -> bool:
         """A stream worker would keep such a run out, but Kafka would hold it."""
         with suppress(HippostreamError, TimeoutError):
@@ -103,13 +123,17 @@ class Recorder:
                 return await session.is_forgotten(await self._client.memory())
         return False
 
-    def _trajectory(self, session: Session) -> Trajectory:
+    def _trajectory(self, session: Session, source_id: str, entries: list[Entry]) -> Trajectory:
         share = 0 if self._settings.proxy_watch else self._settings.control_share
-        metadata = session.model and {"model": session.model}
-        about = {"tools": _within_limits(session.tools), "metadata": metadata}
-        messages = self._masked([each for each in session.messages if each.is_recorded])
+        metadata = {
+            "model": session.model,
+            "part_of": source_id != session.run_id and session.run_id,
+        }
+        metadata = {name: value for name, value in metadata.items() if value}
+        about = {"tools": _within_limits(session.tools), "metadata": metadata or None}
+        messages = [each.masked[0] for each in entries if each.masked]
         fields = self._redactor.value(about, Counter()) | {
-            "id": session.run_id,
+            "id": source_id,
             "tenant": session.tenant,
             "data_subject": session.data_subject,
             "scope": session.scope,
@@ -119,23 +143,7 @@ class Recorder:
         }
         return within_limit(validate(Trajectory, fields))
 
-    def _masked(self, messages: list[Message]) -> list[Json]:
-        """A message is masked again only when another shows a secret that it may hold too."""
-
-        def mask(message: Message, known: KnownSecrets) -> tuple[Json, KnownSecrets]:
-            check_depth({"messages": [message.given]})
-            masked = self._redactor.value(message.given, counts := Counter[str](), known)
-            message.masked = result = (masked if counts else message.given), known
-            return result
-
-        held = [each.masked or mask(each, {}) for each in messages]
-        secrets = {secret: kind for _, known in held for secret, kind in known.items()}
-        return [
-            masked if known.keys() == secrets.keys() else mask(each, dict(secrets))[0]
-            for each, (masked, known) in zip(messages, held, strict=True)
-        ]
-
-    def _take(self, identity: tuple[str, str]) -> _Version | None:
+    def _take(self, identity: _Identity) -> _Version | None:
         if taken := self._waiting.pop(identity, None):
             self._bytes -= taken.session.size
         return taken

@@ -1,103 +1,181 @@
 """A request to a model: its messages, their fingerprints, and its body with advice in it.
 
 A *fingerprint* is a hash of the marks of a conversation up to some message. It does not depend on
-how a client groups the blocks into messages.
+how a client groups the blocks into messages. An *exact* one covers arguments and results too.
 """
 
+import gzip
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from io import BytesIO
 from itertools import chain, repeat
 from typing import Any
 
 import orjson
 
-from hippostream.privacy.redaction import KnownSecrets
 from hippostream.proxy.apis.api import SYSTEM_ROLES, Api, Json, blocks_of
+from hippostream.proxy.transcript import Entry
+from hippostream.runs import harness
 from hippostream.runs.formats import is_message
-from hippostream.runs.values import as_object, as_text, first_of, objects
+from hippostream.runs.values import as_object, as_text, first_of, objects, parsed, text_in
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_TOOLS
 from hippostream.schemas.unicode import load_json
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_BODY_BYTES = 64 * 2**20
+
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "x-gzip": gzip.open, "zstd": zstd.open}
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _TOO_LONG_FOR_64_BITS = b"0" * 19
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_CODEX_TURN = "x-codex-turn-metadata"
 
 
 @dataclass(slots=True)
 class Message:
     given: Json
     follows: str
-    """The fingerprint of the conversation before it."""
+    """The exact fingerprint of the conversation before it."""
     fingerprint: str
+    exact: str
+    has_marks: bool
     last_marks: tuple[object, ...]
     """The conversation's last two. At a reply, they survive the dropping of older messages."""
     is_reply: bool
-    is_recorded: bool
-    """A system prompt is not, nor is an item of a kind that the memory does not read."""
-    masked: tuple[Json, KnownSecrets] | None = None
-    """What the recorder made of it, and the secrets that it knew then."""
+    context: str
+    """What a harness has added to it in the user's name."""
+    entry: Entry | None
+    """A system prompt has none, nor has an item of a kind that the memory does not read."""
+
+
+_NONE = Message({}, "", "", "", False, (), False, "", None)
 
 
 class ModelRequest:
-    def __init__(self, api: Api, body: bytes) -> None:
-        self.api, self.body = api, body
-        self._fields: Json = load_json(body)
-        self.given = api.messages(self._fields)
-        self.tools = api.tools(self._fields)[:MAX_TOOLS]
-        self.earlier_response = api.earlier_response(self._fields)
-        self.model = _name(self._fields.get("model"))
-        user = first_of(self._fields, "user", "safety_identifier")
-        self.data_subject = _name(user or as_object(self._fields.get("metadata")).get("user_id"))
+    def __init__(self, api: Api, body: bytes, headers: Mapping[str, str]) -> None:
+        self.api, self._headers = api, headers
+        self.body = _decompressed(body, headers.get("content-encoding", "identity").lower())
+        self.fields: Json = load_json(self.body)
+        self.given = api.messages(self.fields)
+        self.tools = api.tools(self.fields)[:MAX_TOOLS]
+        self.earlier_response = api.earlier_response(self.fields)
+        self.model = _name(self.fields.get("model"))
+        metadata = as_object(self.fields.get("client_metadata")).get(_CODEX_TURN)
+        self._turn = as_object(parsed(metadata or headers.get(_CODEX_TURN)))
         self.is_sent = False
 
-    def read(
-        self, given: Sequence[Any], after: Message | None = None, known: Sequence[Message] = ()
-    ) -> Iterator[Message]:
-        """A message that is known, and follows what it did before, is not hashed again."""
-        before, last_marks = (after.fingerprint, after.last_marks) if after else ("", ())
-        for fields, message in zip(given, chain(known, repeat(None)), strict=False):
-            if not message or message.follows != before or message.given != fields:
-                marks = self.api.marks(fields)
-                message = Message(
-                    given=fields,
-                    follows=before,
-                    fingerprint=reduce(digest, marks, before),
-                    last_marks=(*last_marks, *marks)[-2:],
-                    is_reply=self.api.is_reply(fields),
-                    is_recorded=is_message(fields) and fields.get("role") not in SYSTEM_ROLES,
-                )
-            before, last_marks = message.fingerprint, message.last_marks
-            yield message
-
     @property
-    def instructions(self) -> str:
+    def data_subject(self) -> str | None:
+        user = first_of(self.fields, "user", "safety_identifier")
+        user = user or as_object(self.fields.get("metadata")).get("user_id")
+        user = harness.person_of(user) if isinstance(user, str) else user
+        return _name(user or self._turn.get("installation_id"))
+
+    @cached_property
+    def prompts(self) -> str:
         """The system prompts, wherever in the request they stand."""
         prompts = [m.get("content") for m in objects(self.given) if m.get("role") in SYSTEM_ROLES]
-        prompts.insert(0, self._fields.get(self.api.instructions_field))
+        prompts.insert(0, self.fields.get(self.api.instructions_field))
         blocks = chain.from_iterable(objects(blocks_of(each)) for each in prompts)
         return "\n\n".join(as_text(block.get("text")) for block in blocks)
 
-    def with_advice(self, advice: Mapping[int, str]) -> bytes:
+    def scope_by(self, instructions: str) -> str:
+        return harness.scope_in(instructions, self._turn)[:MAX_NAME_LENGTH]
+
+    def is_aside(self, messages: Sequence[Message]) -> bool:
+        """Whether a client asks for ends of its own: a probe, a title or a summary."""
+        last = next((each.entry.said for each in reversed(messages) if each.entry), {})
+        asked = text_in(objects(blocks_of(last.get("content")))[-1:]) * (last.get("role") == "user")
+        if first_of(self.fields, *_TOKEN_LIMITS) in (0, 1) or harness.asks_for_a_summary(asked):
+            return True
+        if self._turn.get("request_kind", "turn") != "turn" or asked == harness.WARM_UP:
+            return True
+        if self.tools or self.earlier_response:
+            return False
+        is_first = not any(each.is_reply for each in messages)
+        is_claude_code = "x-claude-code-session-id" in self._headers  # whose runs all have tools
+        return is_claude_code or harness.asks_for_a_title(f"{self.prompts * is_first}\n{asked}")
+
+    def read(self, known: Sequence[Message] = ()) -> list[Message]:
+        start = digest(self.earlier_response) if self.earlier_response else ""
+        before = replace(_NONE, fingerprint=start, exact=start)
+        return [*read_messages(self.api, self.given, before, known, is_codex=bool(self._turn))]
+
+    def body_with(self, advice: Mapping[int, str], *, drops_stale_thinking: bool) -> bytes:
         """Gives the body, with each text inside the message that has its number."""
-        if not advice:
-            return self.body
+
+        def changed(fields: Json) -> Json:
+            messages = self.api.messages(fields)
+            for number, text in advice.items():
+                messages[number] = self.api.with_advice(messages[number], text) or messages[number]
+            fields = fields | {self.api.messages_field: messages}
+            return self.api.without_stale_thinking(fields) if drops_stale_thinking else fields
+
         # orjson takes a fifth of the time, but rounds a huge integer, and mends half an emoji.
         with suppress(orjson.JSONEncodeError):
-            written = orjson.dumps(self._advised(self._fields, advice))
+            written = orjson.dumps(changed(self.fields))
             is_rounded = _TOO_LONG_FOR_64_BITS in self.body.translate(_DIGITS_AS_ZEROS)
             if not is_rounded and "\ufffd".encode() not in written:
                 return written
-        fields = self._advised(json.loads(self.body), advice)
-        return json.dumps(fields, separators=(",", ":")).encode()
+        return json.dumps(changed(json.loads(self.body)), separators=(",", ":")).encode()
 
-    def _advised(self, fields: Json, advice: Mapping[int, str]) -> Json:
-        messages = self.api.messages(fields)
-        for number, text in advice.items():
-            messages[number] = self.api.with_advice(messages[number], text) or messages[number]
-        return fields | {self.api.messages_field: messages}
+
+def read_messages(
+    api: Api,
+    given: Sequence[Any],
+    after: Message | None,
+    known: Sequence[Message] = (),
+    *,
+    is_codex: bool = False,
+) -> Iterator[Message]:
+    """A message that is known, and follows what it did before, is not hashed again."""
+    last = after or _NONE
+    for fields, message in zip(given, chain(known, repeat(None)), strict=False):
+        if not message or message.follows != last.exact or message.given != fields:
+            message = _message_after(last, fields, api, is_codex)
+        yield (last := message)
+
+
+def _message_after(last: Message, given: Any, api: Api, is_codex: bool) -> Message:
+    said, added = as_object(given), list[str]()
+    if said.get("role") == "user":
+        content = said.get("content")
+        blocks, added = harness.typed_and_added(content, tags_are_added=is_codex)
+        if (blocks := harness.with_slash_commands(blocks, added)) not in (content, [content]):
+            said = said | {"content": blocks} if blocks else {}
+    marks, is_reply = api.marks(said), api.is_reply(said)
+    exact = reduce(digest, (*marks, *api.details(said)), last.exact)
+    is_recorded = is_message(said) and said.get("role") not in SYSTEM_ROLES
+    return Message(
+        given=given,
+        follows=last.exact,
+        fingerprint=reduce(digest, marks, last.fingerprint),
+        exact=exact,
+        has_marks=bool(marks),
+        last_marks=(*last.last_marks, *marks)[-2:],
+        is_reply=is_reply,
+        context="\n\n".join(added),
+        entry=Entry(said, len(api.calls(said)) or int(is_reply), exact) if is_recorded else None,
+    )
+
+
+def _decompressed(body: bytes, encoding: str) -> bytes:
+    if encoding == "identity":
+        return body
+    with _OPENERS[encoding](BytesIO(body)) as file:
+        plain: bytes = file.read(MAX_BODY_BYTES + 1)
+    if len(plain) > MAX_BODY_BYTES:
+        raise OverflowError
+    return plain
 
 
 def _name(value: object) -> str | None:

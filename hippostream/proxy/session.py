@@ -7,12 +7,15 @@ from cachetools import LRUCache, TTLCache
 
 from hippostream.actions.reading import run_reader
 from hippostream.memory import Memory
+from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
-from hippostream.proxy.request import Message
+from hippostream.proxy.request import Message, ModelRequest
+from hippostream.proxy.transcript import Entry, in_parts, restored, with_ids
 from hippostream.runs.model import Run
 from hippostream.runs.reader import RunReader
 from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_NAME_LENGTH
 
 _TEXT_LIFETIME_S = 60  # short, since forgetting a person does not reach in here
 _MOST_BYTES = 32 * 2**20
@@ -29,14 +32,26 @@ class Session:
     data_subject: str | None
     scope: str
     model: str | None
+    is_named: bool = False
+    is_aside: bool = False
+    """The request is no step of the run. It has the run's advice put back, and nothing more."""
+    is_identified: asyncio.Event = field(default_factory=asyncio.Event)
+    part: str = ""
+    """Tells apart the conversations that a caller gives one run id."""
+    source_id: str | None = None
     begun_at: int = 0
     """While it is not known, the run counts as older than any forgetting."""
     advice: dict[str | None, str] = field(default_factory=dict)
     """All that the run has had, by the fingerprint of the message that holds it."""
+    drops_stale_thinking: bool = False
     links: list[str] = field(default_factory=list)
     """By these its next request is known, if that names no run."""
 
     messages: list[Message] = field(default_factory=list)
+    """Those of the request, and then those of its reply."""
+    transcript: list[Entry] = field(default_factory=list)
+    has_past: bool = False
+    """Whether the transcript goes on from that of an earlier request, and is not read from this."""
     tools: list[Json] = field(default_factory=list)
     instructions: str = ""
     size: int = 0
@@ -48,17 +63,85 @@ class Session:
         return self.messages[-1].fingerprint if self.messages else ""
 
     @property
+    def exact(self) -> str:
+        return self.messages[-1].exact if self.messages else ""
+
+    @property
+    def answered(self) -> int:
+        """How many of the messages the model has seen or written, as far as its last reply."""
+        numbers = range(len(self.messages), 0, -1)
+        return next((n for n in numbers if self.messages[n - 1].is_reply), 0)
+
+    @property
     def last_reply(self) -> Message | None:
-        return next((each for each in reversed(self.messages) if each.is_reply), None)
+        return self.messages[number - 1] if (number := self.answered) else None
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [each.entry for each in self.messages if each.entry]
+
+    @property
+    def is_a_run(self) -> bool:
+        """Whether a user has asked for something, and the model has replied."""
+        return any(e.is_typed for e in self.transcript) and any(e.steps for e in self.transcript)
 
     def link(self, mark: object) -> str:
         return digest(self.tenant, self.data_subject, mark)
+
+    @property
+    def places(self) -> list[str]:
+        """The names by which a named run's last reply is found, whatever was dropped before it."""
+        reply = self.last_reply
+        return [self.link(reply.exact), self.link(reply.last_marks)] if reply else []
+
+    def read(self, request: ModelRequest, earlier: "Session | None") -> None:
+        self.messages = request.read(known=earlier.messages if earlier else ())
+        self.transcript = self.entries
+        contexts = (each.context for each in self.messages if each.context)
+        self.instructions = "\n\n".join(filter(None, (request.prompts, *contexts)))
+        self.scope = self.scope or request.scope_by(self.instructions)
+
+    def go_on_from(self, earlier: "Session", request: ModelRequest) -> None:
+        """Takes over what this gateway knows of the run, which also serves while Redis is away."""
+        if request.earlier_response:
+            if not earlier.transcript or self.data_subject not in (None, earlier.data_subject):
+                return
+            self.data_subject, self.scope = earlier.data_subject, self.scope or earlier.scope
+            self.instructions = self.instructions or earlier.instructions
+        self.run_id, self.begun_at = earlier.run_id, earlier.begun_at
+        self.advice, self.drops_stale_thinking = dict(earlier.advice), earlier.drops_stale_thinking
+        is_intact = self.is_named and self.places == earlier.places
+        if earlier.transcript and (request.earlier_response or is_intact):
+            self._follow(earlier.transcript, earlier.size, request)
+            self.part, self.source_id = earlier.part, earlier.source_id if earlier.part else None
+
+    def go_on_at(self, past: Past, run_id: str, request: ModelRequest) -> None:
+        """If a named run has already gone on from there in another way, this is a new part."""
+        if self.data_subject in (None, (place := past.place).data_subject):
+            self.data_subject, self.scope = place.data_subject, self.scope or place.scope
+            self._follow(restored(past, run_id), len(str(past.nodes)), request)
+            is_a_retry = with_ids(self.transcript)[-1].id in past.others
+            has_forked = self.exact in past.parts or not (past.is_latest or is_a_retry)
+            self.part = self.exact if self.is_named and has_forked else place.part
+
+    def _follow(self, past: list[Entry], size: int, request: ModelRequest) -> None:
+        new = self.messages[0 if request.earlier_response else self.answered :]
+        self.transcript, self.has_past = [*past, *(m.entry for m in new if m.entry)], True
+        self.size = max(self.size, size + len(str([each.given for each in new])))
+
+    async def find_source_id(self, memory: Memory) -> str:
+        """The first conversation under a run's id is stored under that id, and no other is."""
+        if not self.source_id:
+            is_first = memory.runs.beginnings.is_first_part
+            is_plain = not self.part or await is_first(self.tenant, self.run_id, self.part)
+            self.source_id = self.run_id if is_plain else id_of_part(self.run_id, self.part[:12])
+        return self.source_id
 
     def advice_by_number(self) -> dict[int, str]:
         return {
             number: self.advice[each.fingerprint]
             for number, each in enumerate(self.messages if self.advice else ())
-            if each.fingerprint in self.advice and each.fingerprint != each.follows
+            if each.fingerprint in self.advice and each.has_marks
         }
 
     async def is_forgotten(self, memory: Memory) -> bool:
@@ -71,7 +154,7 @@ class Session:
         """Reads only the messages that are new."""
         options = self.tools, failure_pattern
         held, self.reader = self.reader, None  # so that no later request gets it half way through
-        messages = [each.given for each in self.messages if each.is_recorded]
+        messages = [each.said for each in in_parts(self.transcript)[-1]]
         if not held or held[0] != options:
             held = options, run_reader(tools=self.tools, failure_pattern=failure_pattern)
         if len(messages) > _MOST_READ_INLINE and not held[1].run.steps:
@@ -82,6 +165,16 @@ class Session:
         return run
 
 
+def id_of_part(run_id: str, part: object) -> str:
+    stem = run_id if len(run_id) < MAX_NAME_LENGTH - 20 else digest(run_id)
+    return f"{stem}/{part}"
+
+
+def response_link(tenant: str, upstreams_id: object) -> str:
+    """A request that names an earlier response need not name its person again."""
+    return digest(tenant, upstreams_id)
+
+
 class Sessions:
     """The latest sessions. Their text goes soon, and the rest stays for an outage of Redis."""
 
@@ -90,18 +183,20 @@ class Sessions:
         self._whole = TTLCache[str, Session](_MOST_BYTES, _TEXT_LIFETIME_S, getsizeof=_size)
 
     def keep(self, key: str, session: Session, *, with_text: bool = True) -> None:
-        self._bare[key] = replace(
-            session, data_subject=None, messages=[], tools=[], instructions="", reader=None
-        )
+        bare = replace(session, messages=[], transcript=[], tools=[], instructions="", reader=None)
+        self._bare[key] = replace(bare, data_subject=None)
         self._whole.pop(key, None)
         if with_text and _size(session) <= _MOST_BYTES // 4:
             self._whole[key] = session
             # The cache itself lets go only when it is next used.
             asyncio.get_running_loop().call_later(_TEXT_LIFETIME_S * 1.01, self._whole.expire)
 
-    def take(self, key: str) -> Session | None:
-        """Only the first to ask gets the text. The session may be that of a run which is alike."""
-        return self._whole.pop(key, None) or self._bare.get(key)
+    def get(self, key: str) -> Session | None:
+        """The session may be that of a run which is alike."""
+        return self._whole.get(key) or self._bare.get(key)
+
+    def drop_text(self, key: str) -> None:
+        self._whole.pop(key, None)
 
 
 def _size(session: Session) -> int:

@@ -3,27 +3,29 @@
 Redis holds what gateways must share of a session, so that any of them can take the next request.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 from hippostream.advice.advisor import Advisor
+from hippostream.errors import Outage
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
-from hippostream.memory.store.side.runs import Given, new_run_id
-from hippostream.proxy.apis.api import Reply
-from hippostream.proxy.deadline import Deadline, failing_open
+from hippostream.memory.store.side.runs import Claim, Given, new_run_id
+from hippostream.proxy.apis import APIS
+from hippostream.proxy.apis.api import Api, Reply
+from hippostream.proxy.deadline import Deadline
+from hippostream.proxy.keeper import Keeper
 from hippostream.proxy.recorder import Recorder
-from hippostream.proxy.request import ModelRequest
-from hippostream.proxy.session import Session, Sessions
+from hippostream.proxy.request import ModelRequest, read_messages
+from hippostream.proxy.session import Session, Sessions, response_link
+from hippostream.proxy.skips import Skips
 from hippostream.runs.formats import awaits_results
 from hippostream.schemas import AdviceRequest
 from hippostream.schemas.fields import now_ms
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import PROXY_RUNS
-
-_LINK_LIFETIME_S = 24 * 3600
 
 
 class Labels(NamedTuple):
@@ -40,11 +42,15 @@ class Tracker:
     memory: Memory
     advisor: Advisor
     recorder: Recorder
+    keeper: Keeper
     deadline: Deadline
+    skips: Skips
     settings: Settings
     sessions: Sessions = field(default_factory=Sessions)
 
-    async def begin(self, request: ModelRequest, labels: Labels, until: float) -> Session | None:
+    async def begin(
+        self, request: ModelRequest, labels: Labels, until: float, only_counts: bool
+    ) -> Session | None:
         """Gives the request's session with all of its advice, or None if it is no conversation."""
         session = Session(
             tenant=labels.tenant,
@@ -52,74 +58,147 @@ class Tracker:
             data_subject=labels.data_subject or request.data_subject,
             scope=labels.scope or "",
             model=request.model,
+            is_named=bool(labels.run_id),
             tools=request.tools,
-            instructions=request.instructions,
             size=len(request.body),
         )
-        earlier = self.sessions.take(_key(session, request, request.given))
-        session.messages = [*request.read(request.given, known=earlier.messages if earlier else ())]
-        session.reader = earlier.reader if earlier else None
+        earlier = self.sessions.get(key := _key(session, request, request.given))
+        session.read(request, earlier)
         if not session.fingerprint:
             return None
+        session.is_aside = only_counts or request.is_aside(session.messages)
         reply = session.last_reply
-        mark = request.earlier_response or (reply and reply.fingerprint)
-        link = session.link(mark) if mark else None
+        link = session.link(reply.fingerprint) if reply else None
+        link = key if request.earlier_response else link
         if not link:
             session.begun_at = now_ms()
         elif earlier and link in earlier.links and labels.run_id in (None, earlier.run_id):
-            session.run_id, session.begun_at = earlier.run_id, earlier.begun_at
-            session.advice = dict(earlier.advice)
-        with failing_open("advice"):
-            preparing = partial(self._prepare, request, session, None if labels.run_id else link)
-            await self.deadline.wait(preparing, until)
+            session.go_on_from(earlier, request)
+        if earlier and not session.is_aside:  # only the first to go on gets the text
+            session.reader, earlier.reader = earlier.reader, None
+            self.sessions.drop_text(key)
+        with self.skips.failing_open("advice"):
+            await self.deadline.wait(self._prepare(request, session, link), session.tenant, until)
         request.is_sent = True
         return session
 
-    async def end(self, request: ModelRequest, session: Session, reply: Reply | None) -> None:
+    async def withdraw(self, session: Session, numbers: Sequence[int]) -> None:
+        """The model has not seen the advice in these messages, so it must not be put back."""
+        for fingerprint in (session.messages[number].fingerprint for number in numbers):
+            session.advice.pop(fingerprint, None)
+            dropping = self.memory.runs.drop_at(session.tenant, session.run_id, fingerprint)
+            with self.skips.failing_open("advice"):
+                await self.deadline.wait(dropping, session.tenant)
+
+    async def end(self, request: ModelRequest, session: Session, reply: Reply) -> None:
         """Comes before the caller has the end of the reply, so that it finds the run again."""
-        replied = [*request.read(reply.messages, session.messages[-1])] if reply else []
-        said = [each.given for each in replied if each.is_recorded]
-        messages, size = [*session.messages, *replied], session.size + len(str(said))
-        session = replace(session, messages=messages, size=size)
-        if request.earlier_response:
+        if not session.is_identified.is_set():  # a late answer still keeps the run in one piece
+            with suppress(Outage):
+                await self.deadline.wait(session.is_identified.wait(), session.tenant)
+        api, session = request.api, self._recorded(session, reply, request.api)
+        if request.earlier_response and not session.is_a_run and reply.is_whole:
             PROXY_RUNS.labels("unseen").inc()
-        elif said or session.last_reply:
-            self.recorder.record(session, goes_on=awaits_results(said))
-        if reply:
-            session.links = [session.link(mark) for mark in (session.fingerprint, reply.id) if mark]
-            for key in session.links[1:]:
-                self.sessions.keep(key, session, with_text=False)
-            if not request.earlier_response:
-                self.sessions.keep(_key(session, request, request.given + reply.messages), session)
-            await self.deadline.wait(partial(self._save, session), self.deadline.from_now())
+            self.skips.count("request", "history_upstream")
+        if not reply.is_whole and not reply.is_background:
+            return
+        ids = api.history_names(request.fields, reply)
+        upstream = [response_link(session.tenant, each) for each in ids]
+        session.links = [*upstream]
+        if upstream and reply.is_whole:
+            self.sessions.keep(upstream[0], session)
+        if not request.earlier_response and reply.is_whole:
+            session.links.append(session.link(session.fingerprint))
+            self.sessions.keep(_key(session, request, request.given + reply.messages), session)
+        places = [*upstream, *session.places] if session.is_named and reply.is_whole else upstream
+        await self.deadline.wait(self.keeper.save(session, places, reply), session.tenant)
+
+    async def end_in_background(self, tenant: str, reply: Reply) -> None:
+        """Takes a reply that a caller has fetched, which is new only if it was being waited for."""
+
+        async def end() -> None:
+            if session := await self.keeper.waiting_for(tenant, response_link(tenant, reply.id)):
+                session = self._recorded(session, reply, APIS["responses"])
+                await self.keeper.save(session, session.links, reply)
+
+        if reply.is_whole:
+            await self.deadline.wait(end(), tenant)
+
+    def _recorded(self, session: Session, reply: Reply, api: Api) -> Session:
+        """Gives the session with its reply."""
+        given = reply.messages if reply.is_whole else []
+        replied = [*read_messages(api, given, session.messages[-1] if session.messages else None)]
+        entries = [each.entry for each in replied if each.entry]
+        session = replace(
+            session,
+            messages=[*session.messages, *replied],
+            transcript=[*session.transcript, *entries],
+            size=session.size + len(str(given)),
+        )
+        if session.is_named and not session.part:
+            session.part = next((m.exact for m in session.messages if m.is_reply), session.exact)
+        if session.is_a_run:
+            self.recorder.record(session, goes_on=awaits_results([each.said for each in entries]))
+        return session
 
     async def _prepare(self, request: ModelRequest, session: Session, link: str | None) -> None:
-        runs, tenant, fingerprint = self.memory.runs, session.tenant, session.fingerprint
-        claim = await runs.claim(tenant, link, fingerprint, _LINK_LIFETIME_S) if link else None
-        run = await runs.get(tenant, claim.run_id if claim else session.run_id)
-        if request.is_sent:
+        try:
+            claim = await self._identify(request, session, link)
+            holder = claim.run_id if claim else session.run_id
+            if run := await self.memory.runs.get(session.tenant, holder):
+                session.advice = {given.fingerprint: given.text for given in run.given}
+            if session.data_subject and not session.is_aside:
+                await self._find_beginning(request, session)
+        finally:
+            session.is_identified.set()
+        if session.is_aside:
             return
-        if claim:
-            session.run_id = new_run_id() if claim.is_branch else claim.run_id
-        if run:
-            session.advice = {given.fingerprint: given.text for given in run.given}
-        if session.data_subject:
-            replies = (session.link(each.last_marks) for each in session.messages if each.is_reply)
-            latest = session.begun_at or now_ms()
-            session.begun_at = await runs.beginnings.of_run(tenant, session.run_id, replies, latest)
-            if await session.is_forgotten(self.memory):
-                session.advice = {}
-                return
+        if await session.is_forgotten(self.memory):
+            session.advice = {}
+            return
         if run and claim and claim.is_branch:
             await self._note_as_begun(session, run.given)
         elif session.data_subject and not run:  # so that a forgetting finds its links
             await self._note_as_begun(session)
-        if not self.settings.proxy_watch and not request.earlier_response:
+        if not self.settings.proxy_watch and not request.is_sent:
             await self._advise(request, session)
 
+    async def _identify(
+        self, request: ModelRequest, session: Session, link: str | None
+    ) -> Claim | None:
+        """Finds the run, and the part of its transcript that the request does not bring."""
+        runs, tenant, claim = self.memory.runs, session.tenant, None
+        if not link or (session.is_named and session.is_aside):
+            return None
+        if session.is_aside:
+            return Claim(run_id, False) if (run_id := await runs.linked(tenant, link)) else None
+        if not session.is_named:
+            claim = await self.keeper.claim(session, link)
+        holder = claim.run_id if claim else session.run_id
+        if not session.has_past and (session.is_named or request.earlier_response):
+            places = [link] if request.earlier_response else session.places
+            if past := await runs.transcripts.up_to(tenant, holder, places):
+                session.go_on_at(past, holder, request)
+            if not session.has_past:  # so it must not replace what the run has had
+                return None
+        if claim and (claim.is_branch or holder != session.run_id):
+            session.run_id, session.advice = new_run_id() if claim.is_branch else holder, {}
+        return claim
+
+    async def _find_beginning(self, request: ModelRequest, session: Session) -> None:
+        def marks() -> Iterator[object]:
+            yield from (each.last_marks for each in session.messages if each.is_reply)
+            yield from filter(None, [request.earlier_response])
+
+        session.begun_at = await self.memory.runs.beginnings.of_run(
+            session.tenant, session.run_id, map(session.link, marks()), session.begun_at or now_ms()
+        )
+
     async def _advise(self, request: ModelRequest, session: Session) -> None:
-        last = next(each for each in reversed(session.messages) if each.fingerprint != each.follows)
-        if last.fingerprint in session.advice or not request.api.with_advice(last.given, ""):
+        last = next((each for each in reversed(session.messages) if each.has_marks), None)
+        api, reply = request.api, session.last_reply
+        if not last or last.fingerprint in session.advice or not api.with_advice(last.given, ""):
+            return
+        if reply and api.is_made_by_a_program(reply.given):  # which would have to parse our advice
             return
         run = await session.read_run(await self.advisor.failure_pattern())
         asking = AdviceRequest.model_construct(  # validation would walk through all the messages
@@ -137,19 +216,6 @@ class Tracker:
         elif text:
             session.advice[last.fingerprint] = text
 
-    async def _save(self, session: Session) -> None:
-        """Links are written before the person is looked up, and a forgetting before the links are.
-
-        So whichever comes second sees the other.
-        """
-        runs, tenant, reply = self.memory.runs, session.tenant, session.last_reply
-        await runs.link(tenant, session.links, session.run_id, _LINK_LIFETIME_S)
-        if reply and session.data_subject and session.begun_at:
-            await runs.beginnings.note(tenant, session.link(reply.last_marks), session.begun_at)
-        if await session.is_forgotten(self.memory):
-            await runs.unlink(tenant, [session.run_id], session.links)
-            await runs.forget_late(tenant, [session.run_id])
-
     async def _note_as_begun(self, session: Session, inherited: Sequence[Given] = ()) -> None:
         """A branch is a run of its own, whose history holds the advice from before it forked."""
         runs, tenant, run_id = self.memory.runs, session.tenant, session.run_id
@@ -164,7 +230,9 @@ class Tracker:
 
 def _key(session: Session, request: ModelRequest, messages: Sequence[Any]) -> str:
     """It is the same for the request that brings a reply back, and costs little in a long run."""
+    if request.earlier_response:
+        return response_link(session.tenant, request.earlier_response)
     api = request.api
     opening = next(filter(None, map(api.marks, messages)), None)
     reply = next(map(api.marks, filter(api.is_reply, reversed(messages))), None)
-    return session.link(request.earlier_response or (opening, reply))
+    return session.link((opening, reply))

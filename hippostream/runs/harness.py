@@ -80,6 +80,18 @@ def slash_command_in(text: str) -> str | None:
     return " ".join(_COMMAND.findall(text)).strip() if is_markup else None
 
 
+def with_slash_commands(blocks: list[Any], added: Collection[str]) -> list[Any]:
+    """Writes a command as it was typed. It is left out if the harness has answered it itself."""
+    is_local = any(text.startswith("<local-command-std") for text in added)
+    written = []
+    for block in blocks:
+        if (command := slash_command_in(text_in([block]))) is None:
+            written.append(block)
+        elif command and not is_local:
+            written.append({"type": "text", "text": command})
+    return written
+
+
 def asks_for_a_summary(text: str) -> bool:
     """Whether a harness asks, in the user's name, for a compaction or for a prompt to suggest."""
     return _ASKS_FOR_A_SUMMARY.match(text) is not None

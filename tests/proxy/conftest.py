@@ -1,5 +1,6 @@
 import pytest
 
+from hippostream.stack.ports import free_ports
 from tests.support.samples.agents import FAILING, LESSON_RUNS
 from tests.support.waiting import eventually
 
@@ -18,5 +19,35 @@ def start(workers, upstream, client, http):
             for each in LESSON_RUNS:
                 await client.remember(each)
             await eventually(advises)
+
+    return start
+
+
+@pytest.fixture
+def url(settings):
+    return f"http://{settings.gateway}/proxy"
+
+
+@pytest.fixture
+def stored(client):
+    """Waits until a run is stored with so many steps, and returns it."""
+
+    async def stored(run_id, steps, tenant="default"):
+        async def is_there():
+            source = await client.source(run_id, tenant=tenant)
+            return source and len(source.steps) == steps
+
+        await eventually(is_there)
+        return await client.source(run_id, tenant=tenant)
+
+    return stored
+
+
+@pytest.fixture
+def another_gateway(workers, upstream):
+    async def start():
+        address = f"127.0.0.1:{free_ports(1)[0]}"
+        await workers.gateway(gateway=address, upstream_url=upstream.url, proxy_deadline_s=30)
+        return f"http://{address}"
 
     return start

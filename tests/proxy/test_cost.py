@@ -90,13 +90,15 @@ async def test_earlier_messages_are_not_hashed_read_or_masked_again(
     assert len(set(counts[1:])) == 1
 
 
-async def test_a_message_that_is_changed_is_recorded_as_it_now_is(workers, upstream, chat, kafka):
+async def test_a_named_run_keeps_a_result_that_its_agent_has_cleared(
+    workers, upstream, chat, kafka
+):
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
     messages = await chat(STARTING, **{RUN: "mine"})
-    messages[2] = messages[2] | {"content": "password=hunter2!"}
+    messages[2] = messages[2] | {"content": "[cleared]"}
     await chat([*messages, *says("user", "Again.")], **{RUN: "mine"})
     results = [run["messages"][2]["content"] for run in await kafka.events("trajectories", 2)]
-    assert results == ["[(1,)]", "password=[masked password]"]
+    assert results == ["[(1,)]", "[(1,)]"]
 
 
 async def test_each_message_is_read_once_also_at_a_moment_for_advice(workers, upstream, http, spy):
@@ -114,12 +116,13 @@ def session_of(size):
     return Session("hers", "run", "ann", "", "m", messages=["text"], size=size)
 
 
-async def test_a_sessions_text_is_given_once_and_is_soon_let_go(monkeypatch):
+async def test_a_sessions_text_is_soon_let_go(monkeypatch):
     monkeypatch.setattr("hippostream.proxy.session._TEXT_LIFETIME_S", 0.2)
     sessions = Sessions()
     sessions.keep("reply", session := session_of(1))
-    assert sessions.take("reply") is session
-    assert (sessions.take("reply").run_id, sessions.take("reply").messages) == ("run", [])
+    assert sessions.get("reply") is session
+    sessions.drop_text("reply")
+    assert (sessions.get("reply").run_id, sessions.get("reply").messages) == ("run", [])
     sessions.keep("reply", session)
     held = weakref.ref(session)
     del session
@@ -131,4 +134,4 @@ async def test_the_oldest_texts_give_way():
     for reply in "abcdef":
         sessions.keep(reply, session_of(7 * 2**20))
     sessions.keep("g", session_of(30 * 2**20))
-    assert [reply for reply in "abcdefg" if sessions.take(reply).messages] == list("cdef")
+    assert [reply for reply in "abcdefg" if sessions.get(reply).messages] == list("cdef")

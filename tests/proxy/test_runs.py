@@ -8,7 +8,6 @@ import pytest
 
 from hippostream import Feedback
 from hippostream.advice.advisor import Advisor
-from hippostream.stack.ports import free_ports
 from tests.proxy.agents import AGENTS, RUN, SCHEMA, on_completions
 from tests.support.changes import keys_holding
 from tests.support.samples.agents import (
@@ -26,24 +25,6 @@ from tests.support.servers.upstream import DONE, ToolCall
 from tests.support.waiting import eventually
 
 COMPLETIONS = "/proxy/v1/chat/completions"
-
-
-@pytest.fixture
-def url(settings):
-    return f"http://{settings.gateway}/proxy"
-
-
-@pytest.fixture
-def stored(client):
-    async def stored(run_id, steps, tenant="default"):
-        async def is_there():
-            source = await client.source(run_id, tenant=tenant)
-            return source and len(source.steps) == steps
-
-        await eventually(is_there)
-        return await client.source(run_id, tenant=tenant)
-
-    return stored
 
 
 def listed(request):
@@ -90,10 +71,11 @@ async def test_advice_stays_in_its_place_in_later_requests(start, url, upstream,
         assert len(later) == len(earlier) + 2  # a call and its result, and no message of ours
 
 
-async def test_another_gateway_knows_the_run_and_its_advice(start, workers, http, upstream, stored):
+async def test_another_gateway_knows_the_run_and_its_advice(
+    start, another_gateway, http, upstream, stored
+):
     await start(taught=True)
-    other = f"127.0.0.1:{free_ports(1)[0]}"
-    await workers.gateway(gateway=other, upstream_url=upstream.url, proxy_deadline_s=30)
+    other = await another_gateway()
     first = await http.post(COMPLETIONS, json={"messages": STARTING})
     reply = first.json()["choices"][0]["message"]
     result = {
@@ -101,9 +83,7 @@ async def test_another_gateway_knows_the_run_and_its_advice(start, workers, http
         "tool_call_id": reply["tool_calls"][0]["id"],
         "content": "[('Hull', 12)]",
     }
-    second = await http.post(
-        f"http://{other}{COMPLETIONS}", json={"messages": [*STARTING, reply, result]}
-    )
+    second = await http.post(other + COMPLETIONS, json={"messages": [*STARTING, reply, result]})
     assert second.headers[RUN] == first.headers[RUN]
     assert b"<hippostream>" in upstream.requests[0].body
     assert listed(upstream.requests[1])[:1] == listed(upstream.requests[0])
@@ -221,19 +201,6 @@ async def test_a_run_of_many_megabytes_is_recorded(start, http, upstream, stored
         COMPLETIONS, json={"messages": [opening, *acts("cat", "x" * 2 * 10**6)]}
     )
     assert (await stored(response.headers[RUN], 2)).turns[0].tool == "cat"
-
-
-async def test_with_the_history_upstream_a_run_keeps_its_id_and_passes_untouched(
-    start, http, upstream
-):
-    await start(taught=True)
-    first = await http.post("/proxy/v1/responses", json={"input": LIKE_TASK})
-    result = {"type": "function_call_output", "call_id": "c", "output": NO_TABLE}
-    body = json.dumps({"previous_response_id": first.json()["id"], "input": [result]}).encode()
-    second = await http.post("/proxy/v1/responses", content=body)
-    assert second.headers[RUN] == first.headers[RUN]
-    assert b"<hippostream>" in upstream.requests[0].body
-    assert upstream.requests[1].body == body
 
 
 async def test_a_retry_gets_the_same_advice(start, http, upstream):

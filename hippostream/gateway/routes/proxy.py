@@ -1,7 +1,6 @@
 """Admits a request to the proxy, by headers of our own, as the usual ones are the upstream's."""
 
 import time
-from functools import partial
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -10,11 +9,11 @@ from hippostream.errors import HippostreamError, Outage
 from hippostream.gateway.access import Access
 from hippostream.gateway.errors import HttpError, response_to
 from hippostream.gateway.guard import read_body, until_hung_up
-from hippostream.proxy.relay import OUR_HEADERS, PREFIX, NotRelayed, Relay
+from hippostream.proxy.relay import OUR_HEADERS, Relay
+from hippostream.proxy.request import MAX_BODY_BYTES
 from hippostream.proxy.tracker import Labels
+from hippostream.proxy.upstreams import PREFIX, NotRelayed
 from hippostream.schemas.limits import MAX_NAME_LENGTH
-
-MAX_BODY_BYTES = 64 * 2**20
 
 
 class ProxyRoute:
@@ -31,6 +30,8 @@ class ProxyRoute:
         request, until = Request(scope, receive), self._relay.deadline.from_now()
         self.in_flight += 1
         try:
+            if "websocket" in request.headers.get("upgrade", "").lower():  # Codex then uses HTTP
+                raise HttpError(426, "no_websocket", "the proxy relays no WebSocket; use HTTP")
             named = [_own_header(request, name) for name in ("run", "subject", "scope")]
             labels = Labels(await self._tenant(request, until), *named)
             left = until - time.monotonic()  # a slow upload does not count
@@ -49,8 +50,8 @@ class ProxyRoute:
     async def _tenant(self, request: Request, until: float) -> str:
         asked = request, _own_header(request, "key"), _own_header(request, "tenant")
         try:
-            identifying = partial(self._access.identify_as, *asked)
-            caller = await self._relay.deadline.wait(identifying, until)
+            identifying = self._access.identify_as(*asked)
+            caller = await self._relay.deadline.wait(identifying, asked[1:], until)
         except Outage:
             caller = self._access.identify_from_last_read(*asked)
         if not caller.may_write:

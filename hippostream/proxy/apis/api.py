@@ -18,7 +18,7 @@ class Reply(ABC):
         self.id: str | None = None
         """It is set only if a later request can name the reply in place of its history."""
         self.messages: list[Json] = []
-        self.is_whole = False
+        self.is_whole = self.is_background = False
         self._unended = bytearray()
 
     @abstractmethod
@@ -51,6 +51,10 @@ class Api(ABC):
         """Gives the id of each call that the message answers."""
 
     @abstractmethod
+    def details(self, message: Json) -> list[object]:
+        """Gives its calls' arguments and its results' texts, which a client may edit."""
+
+    @abstractmethod
     def with_advice(self, message: Json, advice: str) -> Json | None:
         """Puts advice at the end of a user's message or a result. Others cannot hold any."""
 
@@ -64,6 +68,24 @@ class Api(ABC):
     def earlier_response(self, fields: Json) -> object:
         """Gives what names the request's history, if that stays upstream."""
         return None
+
+    def history_names(self, fields: Json, reply: Reply) -> list[object]:
+        """Gives what a later request can name in place of its history, the reply's id first."""
+        return []
+
+    def refuses_stale_thinking(self, fields: Json, error: bytes) -> bool:
+        """Whether an error is about signed thinking whose history has changed."""
+        return False
+
+    def without_stale_thinking(self, fields: Json) -> Json:
+        return fields
+
+    def is_made_by_a_program(self, reply: Json) -> bool:
+        """Whether the provider runs code that has made these calls, and is to get their results."""
+        callers = (
+            as_object(each.get("caller")) for each in (reply, *objects(reply.get("content")))
+        )
+        return any(caller.get("type", "direct") != "direct" for caller in callers)
 
     def is_reply(self, message: object) -> bool:
         return as_object(message).get("role") == "assistant"

@@ -1,7 +1,7 @@
 """OpenAI's chat completions, which most other providers and local servers speak too."""
 
 from hippostream.proxy.apis.api import Api, Json, Reply, extend, followed_by
-from hippostream.runs.values import as_object, listed, objects
+from hippostream.runs.values import as_object, listed, objects, parsed, text_in
 
 _RESULT_ROLES = ("tool", "function")
 
@@ -43,6 +43,13 @@ class Completions(Api):
 
     def results(self, message: Json) -> list[object]:
         return [message.get("tool_call_id")] if message.get("role") in _RESULT_ROLES else []
+
+    def details(self, message: Json) -> list[object]:
+        if message.get("role") in _RESULT_ROLES:
+            return [text_in(message.get("content"))]
+        calls = objects(listed(message.get("tool_calls") or message.get("function_call")))
+        functions = (as_object(call.get("function", call)) for call in calls)
+        return [(each.get("name"), parsed(each.get("arguments"))) for each in functions]
 
     def with_advice(self, message: Json, advice: str) -> Json | None:
         if message.get("role") not in ("user", *_RESULT_ROLES):

@@ -48,7 +48,7 @@ def harbour_model(request):
 
 
 class ScriptedUpstream:
-    """`reply` takes a `Seen`, and returns a text, a `ToolCall`, a list of them, or a `Fault`."""
+    """`reply` takes a `Seen`, and returns a text, one or more `ToolCall`, a `Fault` or a body."""
 
     def __init__(self):
         self.reply = harbour_model
@@ -71,19 +71,22 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._seen()
-        self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]})
+        if "/responses/" in (request := self._seen()).path:
+            return self._send(200, self.server.script.reply(request))
+        return self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]})
 
     def do_POST(self):
         request = self._seen()
         reply = self.server.script.reply(request)
         if isinstance(reply, Fault):
             return self._send(reply.status, {"error": {"message": reply.message}}, reply.headers)
+        if isinstance(reply, dict):
+            return self._send(200, reply)
         text = reply if isinstance(reply, str) else None
         calls = [] if isinstance(reply, str) else reply if isinstance(reply, list) else [reply]
         if ":streamGenerateContent" in self.path:
             return self._stream([gemini_chunk(text, calls)])
-        whole, events = FORMATS[self.path.partition("?")[0].removeprefix("/v1/")]
+        whole, events = next(f for path, f in FORMATS.items() if f"/{path}" in self.path)
         body = whole(text, calls)
         return self._stream(events(body)) if request.json.get("stream") else self._send(200, body)
 

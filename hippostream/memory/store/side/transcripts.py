@@ -31,8 +31,10 @@ class Place(BaseModel):
     scope: str
     data_subject: str | None
     model: str | None
-    tools: list[Any] | None = None
-    """They are kept only while the reply is being made in the background."""
+    waits_as: list[str] = []
+    """The place's names, while its reply is being made in the background."""
+    tools: list[Any] = []
+    """They too are kept only for that time."""
 
 
 class Past(NamedTuple):
@@ -41,6 +43,7 @@ class Past(NamedTuple):
     """The messages up to the place, in their order."""
     others: set[str]
     """The ids of the run's other messages."""
+    parts: set[str]
     is_latest: bool
     """Whether its part of the run has not gone on from there."""
 
@@ -81,6 +84,9 @@ class Transcripts:
                 return None
             nodes[id_] = Node(*orjson.loads(node))
             id_ = nodes[id_].after
-        others = {name.removeprefix("node:") for name in held}
+        others, parts = (
+            {name.removeprefix(kind) for name in held if name.startswith(kind)}
+            for kind in ("node:", "latest:")
+        )
         is_latest = held.get(f"latest:{place.part}") == place.last
-        return Past(place, dict(reversed(nodes.items())), others, is_latest)
+        return Past(place, dict(reversed(nodes.items())), others, parts, is_latest)
