@@ -16,7 +16,7 @@ from hippostream.kafka.results import identity_key, tenant_prefix
 from hippostream.memory import Recall
 from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Muting, Pardon, Source
-from hippostream.memory.recall.scope import OptionsWithReader, Reader
+from hippostream.memory.recall.eligibility import OptionsWithReader, Reader
 from hippostream.memory.store.store import Stats, Store
 from hippostream.operations import connection, lists, playbook
 from hippostream.operations.inspection import (

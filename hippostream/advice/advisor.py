@@ -18,7 +18,7 @@ from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.playbook import Playbook
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
-from hippostream.memory.recall.scope import Filter, Scope
+from hippostream.memory.recall.eligibility import EligibleSources, Filter
 from hippostream.memory.store.side.runs import Given
 from hippostream.memory.store.store import Store
 from hippostream.runs.model import Run
@@ -108,7 +108,9 @@ class Advisor:
         history = read() if len(run.steps) <= _MOST_READ_INLINE else await asyncio.to_thread(read)
         evidence = store.evidence(request.tenant)
         if request.where:
-            passing = await Scope(store, request.tenant, Filter(request.where)).newest("trajectory")
+            passing = await EligibleSources(store, request.tenant, Filter(request.where)).newest(
+                "trajectory"
+            )
             evidence = replace(evidence, among=passing.positions)
         agreement = Agreement(await policy_of(store, request.tenant, self._settings), history)
         playbook = Playbook(evidence, request.scope, agreement, request.run_id, bool(group))

@@ -16,8 +16,8 @@ from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.gateway.access import Caller
 from hippostream.gateway.own_runs import Recollection, as_own_run, recall_for
+from hippostream.memory.recall.eligibility import Reader
 from hippostream.memory.recall.relevance import RELATED
-from hippostream.memory.recall.scope import Reader
 from hippostream.schemas import (
     Advice,
     AdviceRequest,

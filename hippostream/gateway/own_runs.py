@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from hippostream.client import Client
 from hippostream.memory.model.utility import group_of
-from hippostream.memory.recall.scope import Reader
+from hippostream.memory.recall.eligibility import Reader
 from hippostream.schemas import Feedback, Group, Recalled
 from hippostream.schemas.inputs import RecallOptions, RecallRequest
 

@@ -8,15 +8,15 @@ from itertools import chain, groupby
 
 from hippostream.memory.model.document import Passage
 from hippostream.memory.model.item import Item
+from hippostream.memory.recall.eligibility import EVERYTHING, EligibleSources, Filter
 from hippostream.memory.recall.graph.edges import ENTITY, PASSAGE, QuestionGraph
+from hippostream.memory.recall.graph.filtered import FilteredGraph
 from hippostream.memory.recall.graph.hops import HopEnd, Hops
 from hippostream.memory.recall.graph.pagerank import Node, Round, Walk, personalized_pagerank
 from hippostream.memory.recall.graph.question import GraphQuestion
 from hippostream.memory.recall.graph.ranking import Candidate, Ranking, bridges
-from hippostream.memory.recall.graph.scoped import ScopedGraph
 from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
 from hippostream.memory.recall.relevance import NEARLY_RELATED, RELATED
-from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
 from hippostream.memory.recall.view import View, wider_and_wider
 from hippostream.memory.store.graph import GraphReader
 from hippostream.models.embedder import Vector
@@ -53,7 +53,7 @@ class PassageRecall(View):
     async def dense(self, tenant: str, text: str, limit: int) -> list[FoundPassage]:
         [vector] = await self.embedder.embed([normalise(text)])
         return await _most_similar(
-            ScopedGraph(self.store, Scope(self.store, tenant)), vector, limit
+            FilteredGraph(self.store, EligibleSources(self.store, tenant)), vector, limit
         )
 
     async def graph(
@@ -61,16 +61,16 @@ class PassageRecall(View):
     ) -> list[FoundPassage]:
         """A filtered walk is slow, so a reader gets one only if the plain one will not do."""
         pool = max(limit, FEWEST_COMPARED)
-        plain = Scope(self.store, tenant, replace(only, reader=None))
+        plain = EligibleSources(self.store, tenant, replace(only, reader=None))
         found = await self._within(plain, text, pool)
         met = {each.source_id for each in found}  # every hop is between two of them
-        scope = Scope(self.store, tenant, only)
-        if only.reader and met - (await scope.versions(met)).keys():
-            found = await self._within(scope, text, pool)
+        eligible = EligibleSources(self.store, tenant, only)
+        if only.reader and met - (await eligible.versions(met)).keys():
+            found = await self._within(eligible, text, pool)
         return found[:limit]
 
-    async def _within(self, scope: Scope, text: str, pool: int) -> list[FoundPassage]:
-        tenant, reader = scope.tenant, ScopedGraph(self.store, scope)
+    async def _within(self, eligible: EligibleSources, text: str, pool: int) -> list[FoundPassage]:
+        tenant, reader = eligible.tenant, FilteredGraph(self.store, eligible)
         passages, triples = await reader.sizes()
         if not passages:
             return []
@@ -87,12 +87,12 @@ class PassageRecall(View):
         held = Counter(name for _, end in ends for name in end.names)
         counts = await reader.counts([name for name, holders in held.items() if holders > 1])
         judged = _after_hops(ends, Hops(question, passages, counts, graph.synonyms))
-        dated = await scope.dated(_unrelated_last(judged))
+        dated = await eligible.dated(_unrelated_last(judged))
         return levelled(newer_first(dated, text))
 
 
 async def _walk(
-    reader: ScopedGraph,
+    reader: FilteredGraph,
     graph: QuestionGraph,
     question: GraphQuestion,
     vector: Vector,
@@ -155,7 +155,7 @@ def _unrelated_last(found: list[FoundPassage]) -> list[FoundPassage]:
     return sorted(found, key=lambda each: each.relevance < NEARLY_RELATED)
 
 
-async def _most_similar(reader: ScopedGraph, vector: Vector, limit: int) -> list[FoundPassage]:
+async def _most_similar(reader: FilteredGraph, vector: Vector, limit: int) -> list[FoundPassage]:
     for count in wider_and_wider(limit):
         nearest = await reader.similar(vector, count)
         found = _distinct(

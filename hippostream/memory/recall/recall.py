@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from hippostream.memory.model.item import Item
+from hippostream.memory.recall.eligibility import Filter
 from hippostream.memory.recall.passages import PassageRecall
-from hippostream.memory.recall.scope import Filter
 from hippostream.memory.recall.steps.recall import StepRecall
 from hippostream.runs.rendering import RenderedRun
 from hippostream.runs.values import bounded

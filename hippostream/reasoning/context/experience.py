@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
-from hippostream.memory.recall.scope import Filter, Reader
+from hippostream.memory.recall.eligibility import Filter, Reader
 from hippostream.memory.recall.steps.match import Match
 from hippostream.reasoning.context.gate import is_same_kind
 from hippostream.schemas import Problem

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory, Recall
+from hippostream.memory.recall.eligibility import Filter, Reader
 from hippostream.memory.recall.passages import FoundPassage
 from hippostream.memory.recall.relevance import NEARLY_RELATED, RELATED
-from hippostream.memory.recall.scope import Filter, Reader
 from hippostream.reasoning.context.gate import holds_what_is_asked
 from hippostream.schemas import Problem, Recalled
 

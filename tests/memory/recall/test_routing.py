@@ -8,7 +8,7 @@ from hippostream import Trajectory
 from hippostream.memory import Recall
 from hippostream.memory.model.centroids import Centroids
 from hippostream.memory.model.changes import Removal, Ruling
-from hippostream.memory.recall.scope import Filter
+from hippostream.memory.recall.eligibility import Filter
 from hippostream.memory.write import centroid_fitting
 from hippostream.memory.write.writer import Writer
 from tests.support.memory import arrival, live_view, records

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hippostream.memory.model.document import Passage
+from hippostream.memory.recall.graph.filtered import FilteredGraph
 from hippostream.memory.recall.graph.pagerank import Edges, Node
 from hippostream.memory.recall.graph.question import GraphQuestion, Phrase
-from hippostream.memory.recall.graph.scoped import ScopedGraph
 from hippostream.memory.recall.graph.synonyms import synonyms_of
 from hippostream.memory.store.graph import Counts
 from hippostream.models.embedder import Embedder, Vector
@@ -46,7 +46,7 @@ _PER_FURTHER_WORD = 0.02  # so that a path names the whole of a name, and not a 
 
 
 class QuestionGraph:
-    def __init__(self, graph: ScopedGraph, embedder: Embedder, question: GraphQuestion) -> None:
+    def __init__(self, graph: FilteredGraph, embedder: Embedder, question: GraphQuestion) -> None:
         self._graph = graph
         self._embedder = embedder
         self._question = question

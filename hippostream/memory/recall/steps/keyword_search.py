@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hippostream.memory.model.trajectory import HeldTrajectory, StoredTrajectory
+from hippostream.memory.recall.eligibility import EligibleSources
 from hippostream.memory.recall.relevance import QueryKeywords
-from hippostream.memory.recall.scope import Scope
 from hippostream.memory.store.keywords import Holders
 from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.memory.store.store import Store
@@ -30,19 +30,19 @@ class ByKeyword(NamedTuple):
 
 
 async def by_keyword(
-    store: Store, scope: Scope, text: str, only: StepFilter, *, is_routed: bool
+    store: Store, eligible: EligibleSources, text: str, only: StepFilter, *, is_routed: bool
 ) -> ByKeyword:
     """The query's keywords, and one step of each of the sources that hold the most of them."""
-    reader, asked = scope.steps, QueryKeywords.read(text, store.generation)
+    reader, asked = eligible.steps, QueryKeywords.read(text, store.generation)
     keywords = list(asked.shares)
     read_holders = reader.keywords.holders_by_topic if is_routed else reader.keywords.holders
     sources, found = await read_holders(keywords, _HOLDERS_READ)
     asked = asked.weighed({keyword: each.total for keyword, each in found.items()}, sources)
     holders = {keyword: each.first for keyword, each in found.items()}
     source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
-    if scope.is_filtered:
-        admitted = await scope.versions(source_ids)
-        source_ids = (await scope.newest("trajectory")).ids
+    if eligible.is_filtered:
+        admitted = await eligible.versions(source_ids)
+        source_ids = (await eligible.newest("trajectory")).ids
         newest = await reader.keywords.holders_among(source_ids, keywords)
         holders = {k: [*newest[k], *filter(admitted.__contains__, holders[k])] for k in keywords}
         source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]

@@ -11,8 +11,8 @@ from itertools import islice
 import numpy as np
 
 from hippostream.memory.model.trajectory import Opening
+from hippostream.memory.recall.eligibility import EVERYTHING, EligibleSources, Filter
 from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
-from hippostream.memory.recall.scope import EVERYTHING, Filter, Scope
 from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.steps.search import StepQuery, StepSearch
 from hippostream.memory.recall.steps.variety import folded, shared_out, within_shares
@@ -47,7 +47,9 @@ class StepRecall(View):
     ) -> list[Match]:
         """The steps nearest to a text, which may be a problem, a step, a tool's error or a code."""
         query = StepQuery(text, text, _CORRECT if correct_only else _ANY)
-        return await self._varied(Scope(self.store, tenant, only), query, limit, min_relevance)
+        return await self._varied(
+            EligibleSources(self.store, tenant, only), query, limit, min_relevance
+        )
 
     async def next_steps(
         self,
@@ -60,22 +62,25 @@ class StepRecall(View):
         min_relevance: float = 0,
     ) -> list[Match]:
         """What was done next in states like the run's. Never a step of a run that failed."""
-        scope, wanted = Scope(self.store, tenant, only), _CORRECT if correct_only else _NOT_FAILED
+        eligible, wanted = (
+            EligibleSources(self.store, tenant, only),
+            _CORRECT if correct_only else _NOT_FAILED,
+        )
         if not run.steps:
             query = StepQuery(run.problem, only=replace(wanted, openings=_REQUESTS))
-            return await self._varied(scope, query, limit, min_relevance)
+            return await self._varied(eligible, query, limit, min_relevance)
         if run.turns or run.heard:
             query = StepQuery(run.cue, only=wanted, is_midway=True)
-            return await self._varied(scope, query, limit, min_relevance, votes=True)
+            return await self._varied(eligible, query, limit, min_relevance, votes=True)
         query = StepQuery(run.problem, run.steps[-1], wanted)
-        return await self._varied(scope, query, limit, min_relevance, _following)
+        return await self._varied(eligible, query, limit, min_relevance, _following)
 
     async def examples(
         self, tenant: str, problem: str, limit: int, only: Filter = EVERYTHING
     ) -> list[Match]:
         """The first steps of the correct trajectories whose problems are nearest to this one."""
         return await self._best(
-            Scope(self.store, tenant, only), StepQuery(problem, only=_EXAMPLES), limit
+            EligibleSources(self.store, tenant, only), StepQuery(problem, only=_EXAMPLES), limit
         )
 
     async def similar_steps(
@@ -83,7 +88,7 @@ class StepRecall(View):
     ) -> list[Match]:
         """Correct steps that are like the draft, and were taken in a problem like this one."""
         return await self._best(
-            Scope(self.store, tenant, only), StepQuery(problem, draft, _CORRECT), limit
+            EligibleSources(self.store, tenant, only), StepQuery(problem, draft, _CORRECT), limit
         )
 
     async def arbitrary_example(
@@ -91,24 +96,24 @@ class StepRecall(View):
     ) -> Match | None:
         """A correct trajectory that is chosen with no regard to any problem, as a control."""
         direction = np.random.default_rng(seed).normal(size=len(self.store.generation.probe))
-        scope, query = Scope(self.store, tenant, only), StepQuery("", only=_EXAMPLES)
-        search = StepSearch(self, scope, query, direction.astype(np.float32))
+        eligible, query = EligibleSources(self.store, tenant, only), StepQuery("", only=_EXAMPLES)
+        search = StepSearch(self, eligible, query, direction.astype(np.float32))
         offered = await self._offered(search, await search.nearest(_CHOSEN_AMONG))
-        if not (nearest := await scope.dated(offered)):
+        if not (nearest := await eligible.dated(offered)):
             return None
         return replace(random.Random(seed).choice(nearest), similarity=0, score=0, relevance=0)
 
-    async def _best(self, scope: Scope, query: StepQuery, limit: int) -> list[Match]:
-        search = await StepSearch.begin(self, scope, query)
+    async def _best(self, eligible: EligibleSources, query: StepQuery, limit: int) -> list[Match]:
+        search = await StepSearch.begin(self, eligible, query)
         for count in wider_and_wider(limit):
             matches = await self._offered(search, found := await search.nearest(count))
             if len(matches) >= limit or len(found) < count:
                 break
-        return await scope.dated(matches[:limit])
+        return await eligible.dated(matches[:limit])
 
     async def _varied(
         self,
-        scope: Scope,
+        eligible: EligibleSources,
         query: StepQuery,
         limit: int,
         min_relevance: float,
@@ -116,7 +121,7 @@ class StepRecall(View):
         *,
         votes: bool = False,
     ) -> list[Match]:
-        search = await StepSearch.begin(self, scope, query)
+        search = await StepSearch.begin(self, eligible, query)
         pool = max(limit, FEWEST_COMPARED)
         counts = wider_and_wider(max(pool, _MOVES_COMPARED // 2) if votes else pool)
         for attempt, count in enumerate(islice(counts, _MOST_ATTEMPTS)):
@@ -127,20 +132,22 @@ class StepRecall(View):
             if within_shares(varied, limit) >= limit or len(relevant) < count:
                 break
         chosen = shared_out(varied, limit, pool)
-        dated, counts_of = await asyncio.gather(scope.dated(chosen), self._repeats(scope, chosen))
+        dated, counts_of = await asyncio.gather(
+            eligible.dated(chosen), self._repeats(eligible, chosen)
+        )
         counted = [replace(m, count=max(m.count, counts_of.get(m.gist, 0))) for m in dated]
         leader, others = counted[:votes], counted[votes:]
         return levelled([*leader, *newer_first(others, query.state, _AS_NEW_WITHIN)][:limit])
 
     async def _offered(self, search: StepSearch, found: Iterable[Match]) -> list[Match]:
         matches = _with_repairs(found, failures=search.query.only == _ANY)
-        return await self.store.verdicts.weighed(search.scope.tenant, list(matches))
+        return await self.store.verdicts.weighed(search.eligible.tenant, list(matches))
 
-    async def _repeats(self, scope: Scope, matches: list[Match]) -> dict[str, int]:
+    async def _repeats(self, eligible: EligibleSources, matches: list[Match]) -> dict[str, int]:
         """How many sources have each gist. Under a filter, only those that were found count."""
-        if scope.is_filtered:
+        if eligible.is_filtered:
             return {}
-        _, holders = await scope.steps.keywords.counts([m.gist for m in matches])
+        _, holders = await eligible.steps.keywords.counts([m.gist for m in matches])
         return {gist: each.total for gist, each in holders.items()}
 
 

@@ -1,4 +1,4 @@
-"""One query's search for steps: by their vectors, by their keywords, and within its scope."""
+"""One query's search for steps: by their vectors, by their keywords, and under its filter."""
 
 import asyncio
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ import numpy as np
 from hippostream.memory.model.centroids import Centroids
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, HeldTrajectory
 from hippostream.memory.model.vectors import halves, step_vector, weighted_sum
+from hippostream.memory.recall.eligibility import EligibleSources
 from hippostream.memory.recall.relevance import QueryKeywords, relevance_of
-from hippostream.memory.recall.scope import Scope
 from hippostream.memory.recall.steps.keyword_search import ByKeyword, by_keyword
 from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.view import View
@@ -45,7 +45,7 @@ class StepQuery:
 @dataclass(frozen=True)
 class StepSearch:
     view: View
-    scope: Scope
+    eligible: EligibleSources
     query: StepQuery
     state: Vector
     step: Vector | None = None
@@ -53,21 +53,23 @@ class StepSearch:
     by_keyword: Sequence[StoredStep] = ()
     shards: Sequence[int] = ()
     """Those whose vectors are searched first. None, where the query cannot be routed."""
-    _in_scope: list[tuple[str, int]] = field(default_factory=list)
+    _eligible_steps: list[tuple[str, int]] = field(default_factory=list)
     _matches: dict[tuple[str, int], Match] = field(default_factory=dict)
     """So that a wider search scores only what it adds."""
 
     @classmethod
-    async def begin(cls, view: View, scope: Scope, query: StepQuery) -> Self:
+    async def begin(cls, view: View, eligible: EligibleSources, query: StepQuery) -> Self:
         parts = view.store.generation.parts_of(query.state)
         step = query.step and normalise(query.step)
 
         async def look_up() -> tuple[Centroids | None, ByKeyword]:
-            centroids = None if query.is_midway else await view.store.centroids(scope.tenant).read()
+            centroids = (
+                None if query.is_midway else await view.store.centroids(eligible.tenant).read()
+            )
             if not query.is_any_text and len(query.state) <= LONG:
                 return centroids, ByKeyword()  # a state is found by its vector, if it fits in one
             return centroids, await by_keyword(
-                view.store, scope, query.state, query.only, is_routed=bool(centroids)
+                view.store, eligible, query.state, query.only, is_routed=bool(centroids)
             )
 
         embedding = view.embedder.embed_distinct([*parts, *filter(None, [step])])
@@ -75,12 +77,12 @@ class StepSearch:
         state = weighted_sum(parts, embedded)
         own = state if query.is_any_text else embedded[step] if step else None
         shards = centroids.near(state, held.leanings) if centroids else ()
-        return cls(view, scope, query, state, own, held.asked, held.steps, shards)
+        return cls(view, eligible, query, state, own, held.asked, held.steps, shards)
 
     async def nearest(self, count: int, *, past_the_crowd: bool = False) -> list[Match]:
         """The best first. They are fewer than `count` only if there are no more."""
         near = await self._near(count, past_the_crowd)
-        shown = (each for each in (*self.by_keyword, *near) if self.scope.shows(each.source))
+        shown = (each for each in (*self.by_keyword, *near) if self.eligible.shows(each.source))
         found = {(each.source.id, each.position): each for each in shown}
         new = {place: each for place, each in found.items() if place not in self._matches}
         apart = await self._cosines_set_apart(list(new.values()))
@@ -93,38 +95,42 @@ class StepSearch:
         return matches
 
     async def _near(self, count: int, past_the_crowd: bool) -> list[StoredStep]:
-        reader, only = self.scope.steps, self.query.only
+        reader, only = self.eligible.steps, self.query.only
         vector = step_vector(
             self.state, np.zeros_like(self.state) if self.step is None else self.step
         )
-        widened = self.scope.widened(count)
+        widened = self.eligible.widened(count)
         search = partial(reader.nearest, vector, widened, only, past_the_crowd=past_the_crowd)
         nearest = await search(self.shards)
         if self.shards and (len(nearest) < widened or not self._is_near(nearest[0])):
             nearest = await search()
-        if not self.scope.is_filtered:
+        if not self.eligible.is_filtered:
             return nearest
-        admitted = await self.scope.versions(each.source.id for each in nearest)
+        admitted = await self.eligible.versions(each.source.id for each in nearest)
         found = [
-            each for each in nearest if each.source.id in admitted and self.scope.shows(each.source)
+            each
+            for each in nearest
+            if each.source.id in admitted and self.eligible.shows(each.source)
         ]
-        return found if len(found) >= count else found + await self._nearest_in_scope(vector, count)
+        return found if len(found) >= count else found + await self._nearest_eligible(vector, count)
 
     def _is_near(self, found: StoredStep) -> bool:
         """If the best of a few shards is not, the query is unlike the problems that divide them."""
         state, _ = halves(found.vector)
         return bool(state @ self.state >= _NEAR_STATE)
 
-    async def _nearest_in_scope(self, vector: bytes, count: int) -> list[StoredStep]:
-        reader = self.scope.steps
-        if not self._in_scope:
-            source_ids = (await self.scope.newest("trajectory")).ids
-            self._in_scope.extend(await reader.nearest_among(source_ids, vector, self.query.only))
+    async def _nearest_eligible(self, vector: bytes, count: int) -> list[StoredStep]:
+        reader = self.eligible.steps
+        if not self._eligible_steps:
+            source_ids = (await self.eligible.newest("trajectory")).ids
+            self._eligible_steps.extend(
+                await reader.nearest_among(source_ids, vector, self.query.only)
+            )
         places: list[tuple[HeldTrajectory, int]] = []
-        for start in range(0, len(self._in_scope), count):
-            page = self._in_scope[start : start + count]
+        for start in range(0, len(self._eligible_steps), count):
+            page = self._eligible_steps[start : start + count]
             sources = await reader.sources(list({id_ for id_, _ in page}))
-            shown = {id_: source for id_, source in sources.items() if self.scope.shows(source)}
+            shown = {id_: source for id_, source in sources.items() if self.eligible.shows(source)}
             # A source may have changed since it was searched.
             places += [
                 (shown[id_], n) for id_, n in page if id_ in shown and n < len(shown[id_].steps)

@@ -21,7 +21,7 @@ from hippostream.schemas.limits import MAX_RECALLED
 T = TypeVar("T", bound=Item)
 
 MOST_SEARCHED_EXACTLY = 500
-"""Of the sources that pass a filter. An index alone may find none of them among the others."""
+"""So many sources that pass a filter are searched exactly, as an index may find none of them."""
 
 _MOST_READS = 16
 _WIDENING = 4
@@ -79,8 +79,8 @@ class Newest(NamedTuple):
         return [position.id for position in self.positions]
 
 
-class Scope:
-    """What it has read, it keeps: use one a recall."""
+class EligibleSources:
+    """The sources that pass a filter. It caches what it reads, so each recall needs a new one."""
 
     def __init__(self, store: Store, tenant: str, only: Filter = EVERYTHING) -> None:
         self.tenant = tenant
@@ -96,14 +96,14 @@ class Scope:
         return self._store.steps(self.tenant)
 
     async def versions(self, source_ids: Iterable[str]) -> dict[str, Version]:
-        """Of those that are live, and pass the filter."""
+        """Returns the versions of those of these sources that are live and pass the filter."""
         source_ids = set(source_ids)
         heads = await self._store.heads.get(self.tenant, source_ids - self._versions.keys())
         self._versions |= {id_: h.live if self._admits(h) else None for id_, h in heads.items()}
         return {id_: version for id_ in source_ids if (version := self._versions[id_])}
 
     async def dated(self, items: Sequence[T]) -> list[T]:
-        """Those that are in scope, each with its source's version."""
+        """Returns the items whose sources are eligible, each with its source's version."""
         versions = await self.versions(item.source_id for item in items)
         return [replace(i, version=versions[i.source_id]) for i in items if i.source_id in versions]
 
@@ -116,7 +116,7 @@ class Scope:
         return min(count * _WIDENING, MAX_RECALLED) if self.is_filtered else count
 
     async def newest(self, kind: SourceKind) -> Newest:
-        """The sources that pass the filter."""
+        """Returns the newest sources of this kind that pass the filter."""
         if kind not in self._newest:
             listed, reader = replace(self._listed, kind=kind), self._only.reader
             newest = await self._read_newest(listed)

@@ -3,28 +3,28 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
-from hippostream.memory.recall.scope import Scope
+from hippostream.memory.recall.eligibility import EligibleSources
 from hippostream.memory.store.graph import GraphReader, Links, Stored
 from hippostream.memory.store.store import Store
 from hippostream.models.embedder import Vector
 
 
-class ScopedGraph(GraphReader):
-    def __init__(self, store: Store, scope: Scope) -> None:
-        super().__init__(store, scope.tenant)
-        self.scope = scope
+class FilteredGraph(GraphReader):
+    def __init__(self, store: Store, eligible: EligibleSources) -> None:
+        super().__init__(store, eligible.tenant)
+        self.eligible = eligible
         self._scored: dict[str, float] | None = None
 
     async def similar(self, vector: Vector, count: int) -> dict[str, float]:
         """The nearest passages' ids, with their cosines."""
-        [nearest] = await self.nearest("passage_vectors", [vector], self.scope.widened(count))
-        if not self.scope.is_filtered:
+        [nearest] = await self.nearest("passage_vectors", [vector], self.eligible.widened(count))
+        if not self.eligible.is_filtered:
             return nearest
         found = {id_: nearest[id_] for id_ in await self.passages(nearest)}
         if len(found) < count:
             if self._scored is None:
                 self._scored = await self.nearest_among(
-                    (await self.scope.newest("document")).ids, vector
+                    (await self.eligible.newest("document")).ids, vector
                 )
             found |= self._scored
         return dict(islice(sorted(found.items(), key=lambda each: (-each[1], each[0])), count))
@@ -32,22 +32,22 @@ class ScopedGraph(GraphReader):
     async def holding(self, weights: Mapping[str, int], count: int) -> list[str]:
         """The ids of the passages that hold the most of these terms."""
         found = await self.best_holders(weights, count)
-        if self.scope.is_filtered:
+        if self.eligible.is_filtered:
             found += await self.best_holders(
-                weights, count, (await self.scope.newest("document")).ids
+                weights, count, (await self.eligible.newest("document")).ids
             )
         return found
 
     async def passages(self, ids: Collection[str]) -> dict[str, Stored]:
         found = await super().passages(ids)
-        if not self.scope.is_filtered:
+        if not self.eligible.is_filtered:
             return found
-        admitted = await self.scope.versions(each.passage.source_id for each in found.values())
+        admitted = await self.eligible.versions(each.passage.source_id for each in found.values())
         return {id_: each for id_, each in found.items() if each.passage.source_id in admitted}
 
     async def links(self, entities: Sequence[str]) -> dict[str, Links]:
         links = await super().links(entities)
-        if not self.scope.is_filtered:
+        if not self.eligible.is_filtered:
             return links
         admitted = await self.passages({id_ for each in links.values() for id_, _ in each.mentions})
         related = {
