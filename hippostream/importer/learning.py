@@ -1,7 +1,7 @@
 """Reads files of runs into their lessons, as the workers would, but in this process."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
@@ -16,9 +16,7 @@ from hippostream.lessons.observing import evidence_of
 from hippostream.lessons.source import LocalEvidence
 from hippostream.runs.model import Run
 from hippostream.schemas import Outcome, Trajectory
-from hippostream.schemas.limits import MAX_NAME_LENGTH
 
-_FOLDER = "cwd"
 _SHORTEST_UNIQUE_ID = 20
 
 
@@ -42,8 +40,6 @@ class _Observed(NamedTuple):
 @dataclass
 class Learning:
     reader: Reader
-    scope_of_folder: Callable[[str], str]
-    """It gives a scope to a run that has none, if its log says where it worked."""
     faults: list[str] = field(default_factory=list)
     """The rows that could not be read, each with its place."""
     _misses: Counter[str] = field(default_factory=Counter)
@@ -53,14 +49,12 @@ class Learning:
 
     @property
     def warnings(self) -> list[str]:
-        flags = {f"--map {ours}={yours}" for ours, yours in self.reader.mapping.items()}
-        missed = [f"{f} finds nothing in {runs(n)}" for f, n in self._misses.items() if f in flags]
+        missed = [f"{flag} finds nothing in {runs(n)}" for flag, n in self._misses.items()]
         return missed + self.faults
 
     def read(self, files: Sequence[File]) -> Iterator[int]:
         """Yields the count of rows so far. Runs with no date are taken to come oldest first."""
-        mapping = {f"metadata.{_FOLDER}": _FOLDER, **self.reader.mapping}
-        reader = replace(self.reader, mapping=mapping, gives_runs=True)
+        reader = replace(self.reader, gives_runs=True)
         for count, (file, read) in enumerate(reader.read_all(files), 1):
             if not isinstance(read, Read):
                 self.faults.append(f"{name_of(file.path)}:{read[0]}: {read[1]}")
@@ -82,9 +76,7 @@ class Learning:
         return sorted(found, key=lambda each: (-each.runs, each.tenant, each.scope))
 
     def _observe(self, source: Trajectory, run: Run) -> None:
-        scope, folder = source.scope, (source.metadata or {}).get(_FOLDER)
-        if not scope and folder and isinstance(folder, str):
-            scope = self.scope_of_folder(folder)[:MAX_NAME_LENGTH]
+        scope = source.scope
         evidence = evidence_of(History(run, scope, source.data_subject), source.told, source.group)
         time = source.updated_at.timestamp() if source.updated_at else float("inf")
         observed = _Observed(source.source_id, scope, source.resolved_outcome, time, evidence)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -30,6 +30,7 @@ from hippostream.runs.values import Fields, as_text, has, objects, plain_name, s
 from hippostream.runs.writing import messages_of
 from hippostream.schemas import Document, Outcome, Trajectory, encode
 from hippostream.schemas.fields import digest
+from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.schemas.wire import check_depth, check_size, validate
 from hippostream.text.words import normalise
 
@@ -66,6 +67,8 @@ class Reader:
     keep_ids: bool = False
     failure_pattern: str | None = None
     gives_runs: bool = False
+    scope_of_folder: Callable[[str], str] | None = None
+    """It gives a scope to an agent's session that has none, from the folder in which it worked."""
 
     def read(self, file: File) -> Iterator[Read | tuple[int, Refusal]]:
         return (read for _, read in self.read_all([file]))
@@ -93,6 +96,9 @@ class Reader:
         elif is_stray and not paths.get("text"):
             raise _stray(fields)
         event |= self._envelope(row, mapped.metadata)
+        folder = (given.first_part or fields).get("cwd") if given.log and "messages" in event else None
+        if self.scope_of_folder and isinstance(folder, str) and not event.get("scope"):
+            event["scope"] = self.scope_of_folder(folder)[:MAX_NAME_LENGTH]
         if used := [name for name in errors if name not in row]:
             raise errors[used[0]]
         instructions = event.pop("instructions", "")

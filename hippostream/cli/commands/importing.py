@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Maps, Tenant, Timeout, mapping_of
+from hippostream.cli.local_logs import scope_of
 from hippostream.cli.output import Result, excerpt, progress_bar, warn
 from hippostream.cli.waiting import waiting_for
 from hippostream.schemas import DEFAULT_TENANT, Outcome
@@ -44,7 +45,15 @@ async def import_files(
     from hippostream.privacy.redaction import Redactor
 
     redactor, failure_pattern = Redactor(context.settings), context.settings.failure_pattern
-    reader = Reader(tenant, redactor, mapping_of(maps), outcome, keep_ids, failure_pattern)
+    reader = Reader(
+        tenant,
+        redactor,
+        mapping_of(maps),
+        outcome,
+        keep_ids,
+        failure_pattern,
+        scope_of_folder=scope_of,
+    )
 
     async def run(report: Callable[["Summary"], None]) -> "Summary":
         if sync:

@@ -89,9 +89,14 @@ async def _read(
         in_it = find_files([path])[0]
         files += sorted(in_it, key=lambda f: f.path.stat().st_mtime) if path.is_dir() else in_it
     pattern = settings.failure_pattern
-    learning = Learning(
-        Reader(DEFAULT_TENANT, Redactor(settings), mapping, failure_pattern=pattern), scope_of
+    reader = Reader(
+        DEFAULT_TENANT,
+        Redactor(settings),
+        mapping,
+        failure_pattern=pattern,
+        scope_of_folder=scope_of,
     )
+    learning = Learning(reader)
     with progress_bar("Reading runs") as show:
         for count in learning.read(files):
             show(count, None)
