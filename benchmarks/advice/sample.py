@@ -35,8 +35,14 @@ _PREFACE = """\
 
 An agent's memory offered each piece of advice below, drawn from earlier runs with the same tools.
 The runs are recordings: none of them saw its advice, so what follows shows what it did unaided.
-Grade each piece as **useful** (true, and it could have saved this run a call or a mistake),
-**needless** (harmless, but of no help here) or **misleading** (false, or it leads astray).
+Give each piece one of four grades. One with several lines gets the grade of its best line, unless
+a line misleads.
+
+- **saving**: it is true, and the recording shows a call or a mistake that it could have saved.
+- **useful**: it is true and bears on this moment, so that an engineer who watched would want the
+  agent to have it, though this run happened to manage without it.
+- **needless**: it is harmless, but obvious, beside the point or too vague to act on.
+- **misleading**: it is false, or it leads astray.
 """
 
 

@@ -96,7 +96,9 @@ class Reader:
         elif is_stray and not paths.get("text"):
             raise _stray(fields)
         event |= self._envelope(row, mapped.metadata)
-        folder = (given.first_part or fields).get("cwd") if given.log and "messages" in event else None
+        folder = (
+            (given.first_part or fields).get("cwd") if given.log and "messages" in event else None
+        )
         if self.scope_of_folder and isinstance(folder, str) and not event.get("scope"):
             event["scope"] = self.scope_of_folder(folder)[:MAX_NAME_LENGTH]
         if used := [name for name in errors if name not in row]:

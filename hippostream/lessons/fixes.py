@@ -218,10 +218,10 @@ class Fixes:
     ) -> Fix:
         setback, job, error = rows[0].seen.setback, self._job(), self.error
         if setback == "correction":
-            remedy = remedy.replace("What worked", "What they asked for")
+            remedy = remedy.replace("What worked", "What they asked for").replace("` instead", "`")
             opening = here = f"Users corrected {job or 'this call'} in {runs(met)}."
         elif setback == "repetition":
-            remedy = remedy.replace("What worked", "What they did next")
+            remedy = remedy.replace("What worked", "What they did next").replace("` instead", "`")
             opening = here = f"{runs(met)} repeated {job or 'a call'} with the same result."
         else:
             opening = f"{job} gave {quoted(error)}" if job else f"{quoted(error)} came up"
@@ -315,6 +315,8 @@ def _difference(trait: Trait, action: str) -> str:
     name, is_quoted, _ = trait.name.partition(AS_A_STRING)
     if trait.kind == "without":
         return f", with {code(name)} not{AS_A_STRING}" if is_quoted else f", without {code(name)}"
+    if trait.kind == "instead":
+        return " instead"
     if trait.kind == "another":
         return f", with another {code(name)}"
     is_left_out = (

@@ -43,7 +43,7 @@ L = TypeVar("L", bound=Lesson)
 
 _MOST_ERRORS = 8
 _MOST_RIVALS = 3
-_LIKE_RUNS, _NEAREST = 12, 3
+_LIKE_RUNS = 12
 _TABLES_LOOKED_UP = 3
 
 
@@ -117,16 +117,13 @@ class Playbook:
             if met[error] >= self.agreement.policy.min_runs or told[error]
         }
         ranked = nsmallest(2 * _MOST_ERRORS, shares, lambda e: (-shares[e], e[0] != Family.KIND, e))
-        # A rare error is worth a line only to a run that has its tool, or that may well need it.
+        # A rare error is worth a line only to a run that is known to have its tool.
         knows_its_tools = bool(self.agreement.asker and self.agreement.asker.run.tools)
-        near = [row.seen for row, its in like[:_NEAREST] if its >= LIKE_TASK / 2]
-        needed = {topic for each in near for topic in (*each.jobs, *each.errors)}
         errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
         lessons: list[Lesson] = []
         for error in errors:
             is_common = shares[error.topic] >= START_SHARE
-            topics = {error.topic, *(row.seen.job_topic for row in error.rows)}
-            if is_common or knows_its_tools or topics & needed:
+            if is_common or knows_its_tools:
                 lessons += await self._pitfall(error, is_common=is_common)
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]

@@ -22,7 +22,7 @@ MOST = 0.5
 CONTRADICTIONS = 2
 """A lesson lapses when so many runs contradict it that are newer than all which support it."""
 
-START_SHARE = 0.15
+START_SHARE = 0.25
 """So many of a scope's runs must meet an error for its fix to be given at the start."""
 
 TRIAL_RUNS = 30

@@ -40,7 +40,7 @@ def written(
             text = writer.brief(shape, argument)
         texts[text] += count
     usable = [text for text in texts if not _UNUSABLE.search(text)]
-    common = [text for text in usable if texts[text] >= MOST * max(texts.values())] or usable
+    common = [text for text in usable if texts[text] >= max(2, len(shapes) / 5)] or usable
     return min(common, key=lambda text: (text.count("<value>"), len(text), text), default="")
 
 
@@ -93,10 +93,10 @@ class _Writer:
 
 
 def _tidy(pieces: Iterable[str]) -> str:
-    """A list of placeholders says no more than its first."""
+    """In a JSON list, further placeholders say no more than the first."""
     kept: list[str] = []
     for piece in pieces:
-        if piece[:1] == "<" and kept[-2:-1] == [piece] and not kept[-1].strip(" ,\"'"):
+        if piece[:1] == "<" and kept[-2:-1] == [piece] and kept[-1].strip(" \"'") == ",":
             kept.pop()
         else:
             kept.append(piece)

@@ -49,7 +49,7 @@ async def test_getting_as_far_as_the_next_error_confirms_a_fix(fleet):
 async def test_another_call_that_failed_in_another_way_is_no_fix(fleet):
     absent = fails("pytest a/b.py", "bash: pytest: command not found")
     fleet.run(absent, fails("nosetests a/b.py", "Error: bad plugin"), sh("bin/t a/b.py"), times=2)
-    assert (await fleet.advice(absent)).endswith("What worked: `bin/t a/b.py` (2).")
+    assert (await fleet.advice(absent)).endswith("What worked: `bin/t a/b.py` instead (2).")
 
 
 async def test_a_failure_behind_a_pipe_is_learned_and_an_empty_search_is_not(fleet):
