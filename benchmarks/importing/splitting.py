@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hippostream import Settings, Trajectory
 from hippostream.importer.containers import File
-from hippostream.importer.reading import Read, Reader
+from hippostream.importer.reading import Read, SourceReader
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.privacy.redaction import Redactor
 
@@ -76,7 +76,7 @@ def seconds(text: str) -> float:
 
 
 def main(data: Path) -> None:
-    reader = Reader("default", Redactor(Settings(redact="none")))
+    reader = SourceReader("default", Redactor(Settings(redact="none")))
     for name in SETS:
         counts: Counter[str] = Counter()
         for read in reader.read(File(data / name)):

@@ -23,7 +23,7 @@ _CONTROL = re.compile(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _EXCERPT = 200
 
 
-class Result(NamedTuple):
+class CommandResult(NamedTuple):
     """What a command gives: a value for --json, or else a text. Notes go to standard error."""
 
     value: object
@@ -42,7 +42,7 @@ class Result(NamedTuple):
         return int(self.failed)
 
 
-def receipts_result(receipts: list[Receipt], subject: str | None = None) -> Result:
+def receipts_result(receipts: list[Receipt], subject: str | None = None) -> CommandResult:
     lines, notes = [], []
     for receipt in receipts:
         name = subject or receipt.event_id
@@ -53,7 +53,7 @@ def receipts_result(receipts: list[Receipt], subject: str | None = None) -> Resu
         notes += [f"{name}: {remark}" for remark in remarks]
     failed = any(receipt.status in ("rejected", "superseded") for receipt in receipts)
     value = receipts[0] if len(receipts) == 1 else {"receipts": receipts}
-    return Result(value, "\n".join(lines), failed, notes)
+    return CommandResult(value, "\n".join(lines), failed, notes)
 
 
 def warn(*lines: str) -> None:

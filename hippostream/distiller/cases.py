@@ -25,7 +25,7 @@ _TOKEN = re.compile(r'[^\s,"\[\]{}]+')
 
 
 @dataclass(frozen=True)
-class Case:
+class Comparison:
     run: StoredTrajectory
     """It failed, or its user corrected it."""
     success: StoredTrajectory | None
@@ -53,7 +53,9 @@ def corrected_step(run: StoredTrajectory) -> int | None:
     return next((each.steps[0] for each in episodes if each.setback == "correction"), None)
 
 
-async def case_of(run: StoredTrajectory, playbook: Playbook, read: ReadSources) -> Case | None:
+async def case_of(
+    run: StoredTrajectory, playbook: Playbook, read: ReadSources
+) -> Comparison | None:
     """A correction speaks for itself. A failure is no case until a like run has succeeded."""
     like = await playbook.like_runs(word_topics(run.scope, run.run.task))
     likeness = {row.source_id: its for row, its in like}
@@ -61,7 +63,7 @@ async def case_of(run: StoredTrajectory, playbook: Playbook, read: ReadSources) 
     found = (await read(sorted(ids))).values()
     others = [e for e in found if isinstance(e, StoredTrajectory) and e.scope == run.scope]
     if corrected_step(run) is not None:
-        return Case(run, None, others)
+        return Comparison(run, None, others)
 
     def likeness_of(other: StoredTrajectory) -> float:
         ours, theirs = ({turn.tool for turn in each.turns if turn.tool} for each in (run, other))
@@ -70,7 +72,7 @@ async def case_of(run: StoredTrajectory, playbook: Playbook, read: ReadSources) 
         return likeness.get(other.id, 0) + (_LEAST_LIKENESS if shared == 1 else shared)
 
     best = max((e for e in others if e.outcome == "correct"), key=likeness_of, default=None)
-    return Case(run, best, others) if best and likeness_of(best) >= _LEAST_LIKENESS else None
+    return Comparison(run, best, others) if best and likeness_of(best) >= _LEAST_LIKENESS else None
 
 
 def fields_in(text: str) -> list[tuple[str, str]]:

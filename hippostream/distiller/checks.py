@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from hippostream.actions.calls import actions_of
 from hippostream.actions.model import Action, Effect, Hazard, Role
-from hippostream.distiller.cases import Case, fields_in
+from hippostream.distiller.cases import Comparison, fields_in
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.privacy.people import are_at_least
 from hippostream.privacy.vocabulary import PLAIN_WORDS, is_code, is_personal, name_words
@@ -42,7 +42,7 @@ class _Reply(BaseModel):
     runs: list[int] = []
 
 
-def rule_in(reply: str, case: Case, standing: Iterable[str]) -> str:
+def rule_in(reply: str, case: Comparison, standing: Iterable[str]) -> str:
     """Returns the rule's text, or raises `Dropped`. `standing` are the texts of the scope's."""
     said = reply.rpartition("</think>")[2].partition("<think>")[0]
     try:
@@ -63,7 +63,7 @@ def rule_in(reply: str, case: Case, standing: Iterable[str]) -> str:
     return rule
 
 
-def private_words(rule: str, case: Case) -> set[str]:
+def private_words(rule: str, case: Comparison) -> set[str]:
     """A word of the shown runs is private, unless it is the tools' or is common.
 
     A word is common if two people's runs write it in lower case, as they do not write a name.
@@ -112,7 +112,7 @@ def _names_of_tools(run: StoredTrajectory) -> Iterator[str]:
                 yield value if role in _OF_THE_TOOLS else name.partition(".")[0]
 
 
-def _is_harmful(rule: str, case: Case) -> bool:
+def _is_harmful(rule: str, case: Comparison) -> bool:
     """What a rule warns of is not what it advises. A command may stand outside backticks."""
     advised = _WARNING.sub(",", rule)
     tools = {name for run in case.shown for name in (*run.tools, *(t.tool for t in run.turns))}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from hippostream.bookkeeping.distilling import DistillingLedger
-from hippostream.distiller.cases import Case, can_teach, case_of
+from hippostream.distiller.cases import Comparison, can_teach, case_of
 from hippostream.distiller.checks import Dropped, rule_in
 from hippostream.errors import HippostreamError
 from hippostream.kafka.publisher import Publisher
@@ -88,7 +88,7 @@ class Distiller:
         runs = [each for each in sources if isinstance(each, StoredTrajectory)]
         return await asyncio.to_thread(lambda: list(filter(can_teach, runs)))
 
-    async def _distill(self, tenant: str, case: Case, standing: list[str]) -> str | None:
+    async def _distill(self, tenant: str, case: Comparison, standing: list[str]) -> str | None:
         """Returns the rule that it has proposed, if any."""
         if not await self.ledger.claim(tenant, case.run.id):
             return None
@@ -122,7 +122,7 @@ class Distiller:
         finally:
             await self.ledger.book(meter.prompt_tokens + meter.completion_tokens - most, day)
 
-    async def _propose(self, tenant: str, case: Case, rule: str) -> None:
+    async def _propose(self, tenant: str, case: Comparison, rule: str) -> None:
         """It cites every run that the LLM saw, so that it goes with any of them."""
         ids, scope = [run.id for run in case.shown], case.run.scope
         event = WrittenLesson(tenant=tenant, text=rule, scope=scope, author="llm", source_ids=ids)
@@ -132,7 +132,7 @@ class Distiller:
         await retry_outages(self.publisher.publish, [Outgoing(topic, encode(event), key)])
 
 
-async def _case_of(store: Store, tenant: str, run: StoredTrajectory) -> Case | None:
+async def _case_of(store: Store, tenant: str, run: StoredTrajectory) -> Comparison | None:
     if run.scope == EVERY_SCOPE:  # its rule would hold in all the other scopes too
         return None
     playbook = Playbook(store.evidence(tenant), run.scope, Agreement(Policy()), run.id)

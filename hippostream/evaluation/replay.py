@@ -13,7 +13,7 @@ from hippostream.advice.moment import Moment, moments_of
 from hippostream.advice.wording import chosen, new_to, worded
 from hippostream.errors import HippostreamError
 from hippostream.importer.containers import find_files
-from hippostream.importer.reading import Read, Reader
+from hippostream.importer.reading import Read, SourceReader
 from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.evidence import Evidence
 from hippostream.lessons.history import History
@@ -138,7 +138,9 @@ async def replay_runs(
 
 def _runs(path: Path, settings: Settings, skipped: list[str]) -> Iterator[tuple[Trajectory, Run]]:
     pattern = settings.failure_pattern
-    reader = Reader(DEFAULT_TENANT, Redactor(settings), failure_pattern=pattern, gives_runs=True)
+    reader = SourceReader(
+        DEFAULT_TENANT, Redactor(settings), failure_pattern=pattern, gives_runs=True
+    )
     for file in find_files([path])[0]:
         for read in reader.read(file):
             if not isinstance(read, Read):

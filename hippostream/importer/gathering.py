@@ -13,7 +13,7 @@ import orjson
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers import File
-from hippostream.importer.rows import DEEPEST_ROW, Recognises, Row
+from hippostream.importer.rows import DEEPEST_ROW, FileRow, Recognises
 from hippostream.importer.sessions import SAID, SPEAKERS, SessionSorter
 from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.runs.formats import FORMATS, read_parts
@@ -37,7 +37,7 @@ _NO_CONTENT = "{:,} traces have no LLM's or tool's span with its content, and we
 
 # The parts of `in_file` are joined when their file ends, and the others when all files have.
 _TABLES = ("in_file", "in_folder", "spans")
-Join = Callable[[Any, list[Any]], Row]
+Join = Callable[[Any, list[Any]], FileRow]
 
 
 def is_part(names: Collection[str]) -> bool:
@@ -45,7 +45,7 @@ def is_part(names: Collection[str]) -> bool:
     return is_of_a_trace(names) or (is_said and any(name in names for name in SPEAKERS))
 
 
-def gathered(files: Sequence[File], recognises: Recognises) -> Iterator[tuple[File, Row]]:
+def gathered(files: Sequence[File], recognises: Recognises) -> Iterator[tuple[File, FileRow]]:
     """A chat lies within one file. A trace may lie in several, so traces come last."""
     # A run's parts may lie anywhere, so they wait on disk, in a database of no name.
     with closing(sqlite3.connect("")) as waiting:
@@ -61,10 +61,10 @@ def gathered(files: Sequence[File], recognises: Recognises) -> Iterator[tuple[Fi
 
 def _whole_rows(
     waiting: sqlite3.Connection, number: int, file: File, recognises: Recognises
-) -> Iterator[Row]:
+) -> Iterator[FileRow]:
     """The others are put to wait."""
     sessions, has_parts, has_runs = SessionSorter(file.path, recognises), False, False
-    held: list[Row] = []  # until it shows whether they only head a log
+    held: list[FileRow] = []  # until it shows whether they only head a log
     for count, row in enumerate(file.rows(recognises)):
         whole, waits = _sorted_out(waiting, number, row, sessions)
         held += _with_inner_runs(whole) if whole else []
@@ -77,14 +77,14 @@ def _whole_rows(
         file.warnings.append("it holds only bookkeeping" if has_parts else "it holds no rows")
 
 
-def _with_inner_runs(row: Row) -> list[Row]:
+def _with_inner_runs(row: FileRow) -> list[FileRow]:
     fields = as_object(row.content)
     return [row, *(replace(row, content=run) for log in FORMATS for run in log.inner_runs(fields))]
 
 
 def _sorted_out(
-    waiting: sqlite3.Connection, file: int, row: Row, sessions: SessionSorter
-) -> tuple[Row | None, bool]:
+    waiting: sqlite3.Connection, file: int, row: FileRow, sessions: SessionSorter
+) -> tuple[FileRow | None, bool]:
     """The row if it is whole; and whether any of it now waits."""
     if isinstance(row.content, Refusal):
         return row, False
@@ -96,15 +96,15 @@ def _sorted_out(
             values = orjson.dumps(whole), file, row.line, orjson.dumps(part)
             waiting.execute(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", values)
     except Refusal as refusal:
-        return Row(row.line, refusal), False
+        return FileRow(row.line, refusal), False
     except orjson.JSONEncodeError as error:
         fault = f"it cannot be written as JSON ({error})"
-        return Row(row.line, Refusal("invalid_event", fault)), False
+        return FileRow(row.line, Refusal("invalid_event", fault)), False
     return None, bool(parts)
 
 
 def _parts_of(
-    row: Row, fields: Fields, sessions: SessionSorter
+    row: FileRow, fields: Fields, sessions: SessionSorter
 ) -> list[tuple[str, Any, Any]] | None:
     """Each with its table, and with what it is a part of. None if the row is whole."""
     if is_of_a_trace(set(map(plain_name, fields))):
@@ -115,7 +115,7 @@ def _parts_of(
     return [(table, [member.log, line.session], [line.run_id, line.fields])] if line.fields else []
 
 
-def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tuple[int, Row]]:
+def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tuple[int, FileRow]]:
     """Each with the file and the line of its first part."""
     sizes = f"SELECT whole, file, line, min(rowid), count(*), sum(length(part)) FROM {table}"
     parts = waiting.execute(f"SELECT whole, part FROM {table} ORDER BY whole, rowid")
@@ -128,13 +128,13 @@ def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tup
                 raise Refusal("too_large", f"the run is over the limit of {limit}")
             row = join(orjson.loads(whole), [orjson.loads(part) for _, part in found])
         except Refusal as refusal:
-            row = Row(line, refusal)
+            row = FileRow(line, refusal)
         yield file, replace(row, line=line)
 
 
 def _unless_silent(
-    files: Sequence[File], rows: Iterator[tuple[int, Row]], warning: str
-) -> Iterator[tuple[File, Row]]:
+    files: Sequence[File], rows: Iterator[tuple[int, FileRow]], warning: str
+) -> Iterator[tuple[File, FileRow]]:
     silent: Counter[int] = Counter()
     for number, row in rows:
         if isinstance(row.content, Refusal) or row.content["messages"]:
@@ -145,18 +145,18 @@ def _unless_silent(
         files[number].warnings.append(warning.format(count))
 
 
-def _chat(whole: list[Any], written: list[list[Any]]) -> Row:
+def _chat(whole: list[Any], written: list[list[Any]]) -> FileRow:
     log, run_id, lines = whole[0], written[-1][0], [fields for _, fields in written]
     if not log:
         stated = ((name, first_of(line, name)) for line in lines for name in _OF_THE_RUN)
-        return Row(0, {name: v for name, v in stated if v is not None} | {"messages": lines})
+        return FileRow(0, {name: v for name, v in stated if v is not None} | {"messages": lines})
     parts = read_parts(lines)
     is_idle = all(isinstance(part, Heard | Instructions) for part in parts)
     fields = {"id": run_id, "messages": [] if is_idle else parts}
-    return Row(0, fields, log=log, first_part=lines[0])
+    return FileRow(0, fields, log=log, first_part=lines[0])
 
 
-def _events(whole: list[Any], written: list[list[Any]]) -> Row:
+def _events(whole: list[Any], written: list[list[Any]]) -> FileRow:
     """Their files are named by number, and 10.json is listed before 2.json."""
 
     def number(line: list[Any]) -> int:
@@ -165,11 +165,11 @@ def _events(whole: list[Any], written: list[list[Any]]) -> Row:
     return _chat(whole, sorted(written, key=number))
 
 
-def _trace(trace: str, written: list[list[Any]]) -> Row:
+def _trace(trace: str, written: list[list[Any]]) -> FileRow:
     spans = [Span(*span) for span in written]
     readings = list(map(read_span, spans))
     if not any(r.has_messages or r.request or r.arguments or r.result for r in readings):
-        return Row(0, {"messages": []})
+        return FileRow(0, {"messages": []})
     fields = trajectory_of(trace, readings)
     parts = fields["messages"]
     if parts and not any(isinstance(part, Call) for part in parts):
@@ -178,4 +178,4 @@ def _trace(trace: str, written: list[list[Any]]) -> Row:
             for span, reading in zip(spans, readings, strict=True)
             if reading.kind != "llm" and any(map(_OF_A_TOOLS_SPAN.search, span.attributes))
         ]
-    return Row(0, fields)
+    return FileRow(0, fields)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
 from hippostream.importer.containers import File, name_of
-from hippostream.importer.reading import Read, Reader
+from hippostream.importer.reading import Read, SourceReader
 from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.evidence import Evidence
 from hippostream.lessons.history import History
@@ -39,7 +39,7 @@ class _Observed(NamedTuple):
 
 @dataclass
 class Learning:
-    reader: Reader
+    reader: SourceReader
     faults: list[str] = field(default_factory=list)
     """The rows that could not be read, each with its place."""
     _misses: Counter[str] = field(default_factory=Counter)

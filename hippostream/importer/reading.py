@@ -16,7 +16,7 @@ from hippostream.importer.containers import File
 from hippostream.importer.containers.prose import TextRow
 from hippostream.importer.gathering import gathered, is_part
 from hippostream.importer.mapping import FieldMap
-from hippostream.importer.rows import Row, names_of, with_plain_names
+from hippostream.importer.rows import FileRow, names_of, with_plain_names
 from hippostream.importer.shapes import SHAPES
 from hippostream.importer.shapes.chats import CHAT
 from hippostream.importer.shapes.guesses import are_actions, is_a_stray_line
@@ -58,7 +58,7 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Reader:
+class SourceReader:
     tenant: str
     redactor: Redactor
     mapping: Mapping[str, str] = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Reader:
             except Refusal as refusal:
                 yield file, (row.line, refusal)
 
-    def read_row(self, given: Row, *, is_mapped: bool = True) -> Read:
+    def read_row(self, given: FileRow, *, is_mapped: bool = True) -> Read:
         if isinstance(fields := given.content, Refusal):
             raise fields
         row = with_plain_names(fields)

@@ -17,7 +17,7 @@ DEEPEST_ROW = 128
 
 
 @dataclass(frozen=True)
-class Row:
+class FileRow:
     line: int
     content: Fields | Refusal
     array: int | None = None

@@ -14,8 +14,8 @@ from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import CONFINEMENT, File, find_files
 from hippostream.importer.parts import bring_back, surplus_parts
-from hippostream.importer.reading import Read, Reader
-from hippostream.importer.summary import FileSummary, Summary, name_of
+from hippostream.importer.reading import Read, SourceReader
+from hippostream.importer.summary import FileSummary, ImportSummary, name_of
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Trajectory, encode
 
@@ -31,10 +31,13 @@ _SECONDS_A_TURN = 0.1
 
 class Import:
     def __init__(
-        self, reader: Reader, remember: Remember | None, progress: Callable[[Summary], None]
+        self,
+        reader: SourceReader,
+        remember: Remember | None,
+        progress: Callable[[ImportSummary], None],
     ) -> None:
         """Without `remember` it is a dry run."""
-        self._summary = Summary()
+        self._summary = ImportSummary()
         self._reader = reader
         self._remember = remember
         self._progress = progress
@@ -43,7 +46,7 @@ class Import:
         self._kept_out: dict[str, Document] = {}
         """The later parts of documents that met a retraction."""
 
-    async def run(self, paths: Sequence[Path], client: Client | None = None) -> Summary:
+    async def run(self, paths: Sequence[Path], client: Client | None = None) -> ImportSummary:
         """With a client, an edited document ends up with just the parts that it now has."""
         files, skipped = find_files(paths)
         summary = await self.take(files, skipped, self._reader.read_all(files))
@@ -66,7 +69,7 @@ class Import:
 
     async def take(
         self, files: Sequence[File], skipped: Sequence[Path], reads: Iterator[Reading]
-    ) -> Summary:
+    ) -> ImportSummary:
         for path in skipped:
             self._summary.warn(f"{name_of(path)}: left out for its kind; name it to have it read")
         async with together() as tasks, aclosing(in_a_thread(reads)) as coming:

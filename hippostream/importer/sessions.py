@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from hippostream.importer.rows import Recognises, Row
+from hippostream.importer.rows import FileRow, Recognises
 from hippostream.runs.formats import format_of, is_message
 from hippostream.runs.formats.format import Format, LogLine
 from hippostream.runs.formats.gemini import GEMINI
@@ -38,7 +38,7 @@ class SessionSorter:
         self._log: Format | None = None
         self._sort: Callable[[Fields], LogLine | None] = lambda _: None
 
-    def member(self, row: Row, fields: Fields) -> Member | None:
+    def member(self, row: FileRow, fields: Fields) -> Member | None:
         found = format_of(fields)
         if found and found.sessions and found is not self._log:
             self._log, self._sort = found, found.sessions()
@@ -60,7 +60,7 @@ class SessionSorter:
         return self._recognises(fields.keys() - of_an_item - {"content"})
 
 
-def _of_a_chat(row: Row, given: Fields, *, is_in_a_format: bool) -> Member | None:
+def _of_a_chat(row: FileRow, given: Fields, *, is_in_a_format: bool) -> Member | None:
     fields = plainly_named(given)
     is_an_exchange = not fields.keys().isdisjoint(_OF_AN_EXCHANGE) and "type" not in fields
     if not _is_plain_message(fields) and (not is_in_a_format or is_an_exchange):

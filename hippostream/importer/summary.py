@@ -50,7 +50,7 @@ class FileSummary(BaseModel):
             self.samples.append({"line": read.line, **_split(read)})
 
 
-class Summary(BaseModel):
+class ImportSummary(BaseModel):
     read: int = 0
     indexed: int = 0
     duplicate: int = 0

@@ -19,9 +19,9 @@ from pydantic import BaseModel, ValidationError
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import File, find_files
-from hippostream.importer.reading import Read, Reader
+from hippostream.importer.reading import Read, SourceReader
 from hippostream.importer.run import Import, Reading, in_a_thread
-from hippostream.importer.summary import Summary, name_of
+from hippostream.importer.summary import ImportSummary, name_of
 from hippostream.memory.store.store import Store
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Retraction, Trajectory, encode
@@ -53,7 +53,12 @@ class Held(NamedTuple):
 
 class Sync:
     def __init__(
-        self, reader: Reader, client: Client, progress: Callable[[Summary], None], *, dry_run: bool
+        self,
+        reader: SourceReader,
+        client: Client,
+        progress: Callable[[ImportSummary], None],
+        *,
+        dry_run: bool,
     ) -> None:
         self._reader, self._client = reader, client
         self._progress, self._is_dry = progress, dry_run
@@ -62,7 +67,7 @@ class Sync:
         self._in_doubt: set[str] = set()
         """The files that were not wholly read and taken. They keep all their sources."""
 
-    async def run(self, paths: Sequence[Path]) -> Summary:
+    async def run(self, paths: Sequence[Path]) -> ImportSummary:
         if len(paths) != 1 or (paths[0].exists() and not paths[0].is_dir()) or str(paths[0]) == "-":
             raise HippostreamError("--sync takes one folder.")
         files, skipped = self._files_of(folder := paths[0])
@@ -214,7 +219,7 @@ class Sync:
         dated = source.model_copy(update={"updated_at": time})
         return await self._client.remember(dated, timeout=None)
 
-    async def _retract_what_is_gone(self, summary: Summary) -> None:
+    async def _retract_what_is_gone(self, summary: ImportSummary) -> None:
         gone = [
             source_id
             for source_id, held in self._held.items()
@@ -233,7 +238,7 @@ class Sync:
         """A subfolder that has become a link is not entered."""
         return not self._in_doubt.isdisjoint([file, *map(str, PurePosixPath(file).parents)])
 
-    async def _retract(self, source_id: str, summary: Summary) -> None:
+    async def _retract(self, source_id: str, summary: ImportSummary) -> None:
         time = max(_now(), self._held[source_id].updated_at)
         retraction = Retraction(source_id=source_id, tenant=self._reader.tenant, updated_at=time)
         receipt = await self._client.retract(retraction, timeout=None)

@@ -12,7 +12,7 @@ from python_multipart.multipart import File as FormFile
 
 from hippostream.errors import Refusal, one_line
 from hippostream.importer.containers import File
-from hippostream.importer.reading import Read, Reader
+from hippostream.importer.reading import Read, SourceReader
 from hippostream.importer.tally import Calls
 from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Document, Trajectory, encode
@@ -43,7 +43,7 @@ class Upload:
         scratch.write_bytes(content)
         file, size, calls = File(scratch, known_as=name), 0, Calls()
         sources: list[Trajectory | Document] = []
-        for read in Reader(self.tenant, Redactor(self.settings)).read(file):
+        for read in SourceReader(self.tenant, Redactor(self.settings)).read(file):
             if not isinstance(read, Read):
                 line, refusal = read
                 raise Refusal(refusal.error.code, f"{name}:{line}: {refusal}")

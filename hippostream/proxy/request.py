@@ -41,7 +41,7 @@ _CODEX_TURN = "x-codex-turn-metadata"
 
 
 @dataclass(slots=True)
-class Message:
+class RequestMessage:
     given: Json
     follows: str
     """The exact fingerprint of the conversation before it."""
@@ -57,7 +57,7 @@ class Message:
     """A system prompt has none, nor has an item of a kind that the memory does not read."""
 
 
-_NONE = Message({}, "", "", "", False, (), False, "", None)
+_NONE = RequestMessage({}, "", "", "", False, (), False, "", None)
 
 
 class ModelRequest:
@@ -91,7 +91,7 @@ class ModelRequest:
     def scope_by(self, instructions: str) -> str:
         return harness.scope_in(instructions, self._turn)[:MAX_NAME_LENGTH]
 
-    def is_aside(self, messages: Sequence[Message]) -> bool:
+    def is_aside(self, messages: Sequence[RequestMessage]) -> bool:
         """Whether a client asks for ends of its own: a probe, a title or a summary."""
         last = next((each.entry.said for each in reversed(messages) if each.entry), {})
         asked = text_in(objects(blocks_of(last.get("content")))[-1:]) * (last.get("role") == "user")
@@ -105,7 +105,7 @@ class ModelRequest:
         is_claude_code = "x-claude-code-session-id" in self._headers  # whose runs all have tools
         return is_claude_code or harness.asks_for_a_title(f"{self.prompts * is_first}\n{asked}")
 
-    def read(self, known: Sequence[Message] = ()) -> list[Message]:
+    def read(self, known: Sequence[RequestMessage] = ()) -> list[RequestMessage]:
         start = digest(self.earlier_response) if self.earlier_response else ""
         before = replace(_NONE, fingerprint=start, exact=start)
         return [*read_messages(self.api, self.given, before, known, is_codex=bool(self._turn))]
@@ -132,11 +132,11 @@ class ModelRequest:
 def read_messages(
     api: Api,
     given: Sequence[Any],
-    after: Message | None,
-    known: Sequence[Message] = (),
+    after: RequestMessage | None,
+    known: Sequence[RequestMessage] = (),
     *,
     is_codex: bool = False,
-) -> Iterator[Message]:
+) -> Iterator[RequestMessage]:
     """A message that is known, and follows what it did before, is not hashed again."""
     last = after or _NONE
     for fields, message in zip(given, chain(known, repeat(None)), strict=False):
@@ -145,7 +145,7 @@ def read_messages(
         yield (last := message)
 
 
-def _message_after(last: Message, given: Any, api: Api, is_codex: bool) -> Message:
+def _message_after(last: RequestMessage, given: Any, api: Api, is_codex: bool) -> RequestMessage:
     said, added = as_object(given), list[str]()
     if said.get("role") == "user":
         content = said.get("content")
@@ -155,7 +155,7 @@ def _message_after(last: Message, given: Any, api: Api, is_codex: bool) -> Messa
     marks, is_reply = api.marks(said), api.is_reply(said)
     exact = reduce(digest, (*marks, *api.details(said)), last.exact)
     is_recorded = is_message(said) and said.get("role") not in SYSTEM_ROLES
-    return Message(
+    return RequestMessage(
         given=given,
         follows=last.exact,
         fingerprint=reduce(digest, marks, last.fingerprint),

@@ -10,7 +10,7 @@ from hippostream.memory import Memory
 from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
-from hippostream.proxy.request import Message, ModelRequest
+from hippostream.proxy.request import ModelRequest, RequestMessage
 from hippostream.proxy.transcript import Entry, in_parts, restored, with_ids
 from hippostream.runs.model import Run
 from hippostream.runs.reader import RunReader
@@ -47,7 +47,7 @@ class Session:
     links: list[str] = field(default_factory=list)
     """By these its next request is known, if that names no run."""
 
-    messages: list[Message] = field(default_factory=list)
+    messages: list[RequestMessage] = field(default_factory=list)
     """Those of the request, and then those of its reply."""
     transcript: list[Entry] = field(default_factory=list)
     has_past: bool = False
@@ -73,7 +73,7 @@ class Session:
         return next((n for n in numbers if self.messages[n - 1].is_reply), 0)
 
     @property
-    def last_reply(self) -> Message | None:
+    def last_reply(self) -> RequestMessage | None:
         return self.messages[number - 1] if (number := self.answered) else None
 
     @property

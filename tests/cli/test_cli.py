@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from hippostream import Settings
-from hippostream.cli.output import Result, printable
+from hippostream.cli.output import CommandResult, printable
 from hippostream.stack.ports import free_ports
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES
 from tests.support.samples.runs import REBOOKING
@@ -160,7 +160,7 @@ def test_stored_text_cannot_drive_the_terminal():
 
 
 def test_no_command_prints_control_characters(capsys):
-    Result(None, "text\x1b", notes=["note\x1b"]).show(as_json=False)
+    CommandResult(None, "text\x1b", notes=["note\x1b"]).show(as_json=False)
     printed = capsys.readouterr()
     assert printed.out == "text\\x1b\n"
     assert printed.err == "note\\x1b\n"

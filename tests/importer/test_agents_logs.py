@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hippostream.actions.reading import read_run, run_of
 from hippostream.importer.containers import File
 from hippostream.importer.reading import Read
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import FileRow
 from tests.support.files import json_lines, read_row, reader
 from tests.support.samples.logs import ASK, FAULT, FOUND, REPLY, text
 from tests.support.samples.runs import acts, says
@@ -318,6 +318,6 @@ def test_what_codex_says_before_the_user_does_is_no_part_of_a_run(imported):
 )
 def test_a_rows_system_prompt_reaches_its_run_and_not_its_id(field):
     row = {"messages": [*says("user", ASK), *says("assistant", REPLY)]}
-    read = reader().read_row(Row(1, row | field))
+    read = reader().read_row(FileRow(1, row | field))
     assert run_of(read.source).instructions == "Use key 7."
     assert (read.source.source_id, read.has_own_id) == (read_row(row).source_id, False)

@@ -5,7 +5,7 @@ from backports.zstd import zipfile
 
 from hippostream import Refusal
 from hippostream.importer.containers import File, find_files
-from hippostream.importer.rows import LONGEST_ROW, Row
+from hippostream.importer.rows import LONGEST_ROW, FileRow
 from hippostream.importer.tally import Calls
 from hippostream.memory.model.trajectory import StoredTrajectory
 from tests.support.files import json_lines, read_file, read_row, reader
@@ -273,7 +273,7 @@ def test_a_mapping_says_that_such_a_line_is_a_document():
 )
 def test_mapped_actions_are_not_correct_unless_that_is_said(name, done, calls):
     row, mapping = {"goal": ASK, name: done}, {"problem": "goal", "steps": name}
-    read = reader(mapping=mapping).read_row(Row(1, row))
+    read = reader(mapping=mapping).read_row(FileRow(1, row))
     assert read.source.resolved_outcome == "unknown"
     assert (read.calls.calls if read.calls else 0) == calls
     assert read_row(row, mapping=mapping, outcome="correct").resolved_outcome == "correct"
@@ -302,7 +302,7 @@ def test_half_an_emoji_costs_one_character(saved, write):
     ],
 )
 def test_a_failure_is_counted_as_codex_and_mcp_report_it(result):
-    row = Row(1, {"messages": [*says("user", ASK), *acts("look", result)]})
+    row = FileRow(1, {"messages": [*says("user", ASK), *acts("look", result)]})
     assert reader().read_row(row).calls.failed == 1
 
 

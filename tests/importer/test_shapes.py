@@ -5,7 +5,7 @@ import pytest
 from hippostream import Refusal
 from hippostream.importer.containers import File
 from hippostream.importer.reading import as_in_its_file
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import FileRow
 from hippostream.memory.model.trajectory import StoredTrajectory
 from tests.support.files import json_lines, read_file, read_row, reader
 from tests.support.samples.runs import REBOOKING, acts, says
@@ -130,7 +130,7 @@ def test_a_data_subject_and_metadata_come_from_nested_fields_and_stay_for_the_sh
         "metadata.flat": "info.a.b",
         "metadata.shop": "info.shop",
     }
-    read = reader(mapping=mapping).read_row(Row(1, row))
+    read = reader(mapping=mapping).read_row(FileRow(1, row))
     assert read.source.data_subject == "ann"
     assert read.source.metadata == {"Score": 0, "flat": 0}
     assert read.source.outcome == "incorrect"

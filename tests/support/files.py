@@ -4,13 +4,13 @@ import json
 
 from hippostream import Settings
 from hippostream.importer.containers import File
-from hippostream.importer.reading import Read, Reader
-from hippostream.importer.rows import Row
+from hippostream.importer.reading import Read, SourceReader
+from hippostream.importer.rows import FileRow
 from hippostream.privacy.redaction import Redactor
 
 
 def reader(tenant="default", **options):
-    return Reader(tenant, Redactor(Settings()), **options)
+    return SourceReader(tenant, Redactor(Settings()), **options)
 
 
 def read_file(path, **options):
@@ -20,7 +20,7 @@ def read_file(path, **options):
 
 
 def read_row(row, **options):
-    return reader(**options).read_row(Row(1, row)).source
+    return reader(**options).read_row(FileRow(1, row)).source
 
 
 def json_lines(rows):

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Timeout, Where, conditions_of, require_one
-from hippostream.cli.output import Result, receipts_result
+from hippostream.cli.output import CommandResult, receipts_result
 from hippostream.cli.run_file import run_so_far
 from hippostream.cli.waiting import wait_for
 from hippostream.errors import HippostreamError
@@ -29,7 +29,7 @@ async def advise(
     scope: Annotated[str, Option(help="where the agent works, such as a repository")] = "",
     explain: Annotated[bool, Option(help="say why this is the advice")] = False,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """Print the advice for a run so far, if there is any."""
     require_one("a file or --run", file, run)
     so_far = run_so_far(file or run or Path())
@@ -46,7 +46,7 @@ async def advise(
     why = advice.why or []
     notes = why * explain if advice.advice else [f"No advice: {' '.join(why)}"]
     shown = advice if explain else advice.model_copy(update={"why": None})
-    return Result(shown, advice.advice or "", notes=notes)
+    return CommandResult(shown, advice.advice or "", notes=notes)
 
 
 @command()
@@ -55,11 +55,11 @@ async def failures(
     tool: Annotated[Name | None, Option(help="only this tool's")] = None,
     limit: Annotated[int, Option(min=1, max=MAX_RECALLED)] = 20,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the errors that recur, each with the repair that works."""
     found = await context.client.failures(tenant=tenant, tool=tool, limit=limit)
     nothing = f"The tenant {tenant!r} has no failed calls{f' of {tool!r}' if tool else ''}."
-    return Result({"failures": found}, "\n\n".join(map(_described, found)) or nothing)
+    return CommandResult({"failures": found}, "\n\n".join(map(_described, found)) or nothing)
 
 
 @command()
@@ -68,7 +68,7 @@ async def mute(
     target: Target,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Keep a lesson, or all calls of a tool, out of advice."""
     receipt = context.client.mute(target, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], target)
@@ -80,7 +80,7 @@ async def unmute(
     target: Target,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Let it into advice again."""
     if target not in await context.client.muted(tenant=tenant):
         raise HippostreamError(f"{target!r} is not muted. `hippostream muted` lists what is.")
@@ -89,10 +89,10 @@ async def unmute(
 
 
 @command()
-async def muted(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def muted(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> CommandResult:
     """List what is kept out of advice."""
     targets = await context.client.muted(tenant=tenant)
-    return Result({"muted": targets}, "\n".join(targets) or "Nothing is muted.")
+    return CommandResult({"muted": targets}, "\n".join(targets) or "Nothing is muted.")
 
 
 def _described(failure: Failure) -> str:

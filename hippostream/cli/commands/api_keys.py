@@ -6,7 +6,7 @@ from typer import Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import AnyTenant, Name, Tenant
-from hippostream.cli.output import Result
+from hippostream.cli.output import CommandResult
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT
 
@@ -28,7 +28,7 @@ async def create_key(
         int | None, Option(min=1, max=MAX_RATE_LIMIT, help="requests a minute")
     ] = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """Make a key to the gateway, for one tenant."""
     from hippostream.kafka.topics import note_that_keys_are_required
 
@@ -39,18 +39,18 @@ async def create_key(
         await note_that_keys_are_required(context.settings)
     except HippostreamError as error:
         notes.append(f"Only Redis knows so far that keys are required. {error}")
-    return Result({"key": secret, **key.model_dump()}, secret, notes=notes)
+    return CommandResult({"key": secret, **key.model_dump()}, secret, notes=notes)
 
 
 @command()
-async def keys(context: CommandContext, tenant: AnyTenant = None) -> Result:
+async def keys(context: CommandContext, tenant: AnyTenant = None) -> CommandResult:
     """List the gateway's keys."""
     found = [key for key in await (await _keys(context)).all() if tenant in (None, key.tenant)]
-    return Result({"keys": found}, "\n".join(map(_described, found)) or "There are no keys.")
+    return CommandResult({"keys": found}, "\n".join(map(_described, found)) or "There are no keys.")
 
 
 @command()
-async def revoke_key(context: CommandContext, key_id: Name) -> Result:
+async def revoke_key(context: CommandContext, key_id: Name) -> CommandResult:
     """Make a key useless."""
     from hippostream.kafka.topics import note_revocation
 
@@ -61,7 +61,7 @@ async def revoke_key(context: CommandContext, key_id: Name) -> Result:
         raise HippostreamError(
             f"The key is revoked, but only in Redis, where a failover could undo that. {error}"
         ) from error
-    return Result(key, _described(key))
+    return CommandResult(key, _described(key))
 
 
 async def _keys(context: CommandContext) -> "ApiKeyStore":

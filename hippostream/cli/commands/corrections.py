@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.commands.backup import trimmed_result
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
-from hippostream.cli.output import Result, excerpt, format_recalled, receipts_result
+from hippostream.cli.output import CommandResult, excerpt, format_recalled, receipts_result
 from hippostream.cli.waiting import wait_for
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, Feedback, Retraction
@@ -45,7 +45,7 @@ async def feedback(
     updated_at: UpdatedAt = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Say whether an answer, a run or a trajectory was right."""
     require_one("a problem's id or --source-id", problem_id, source_id)
     require_one("--correct or --incorrect", correct, incorrect)
@@ -62,7 +62,7 @@ async def retract(
     updated_at: UpdatedAt = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Take sources out, and all made from them."""
     checked = [Retraction(source_id=s, tenant=tenant, updated_at=updated_at) for s in source_ids]
     receipts = []
@@ -91,7 +91,7 @@ async def forget(
     ] = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Take out a person's sources, answers and runs, and all made from them."""
     texts = [data_subject, *(text or ())]
     if not all(map(str.strip, texts)):
@@ -103,7 +103,7 @@ async def forget(
     if verify:
         remains = await context.client.remains(*texts, tenant=tenant)
         notes = ["Nothing was changed: --verify only looks."] * bool(remains)
-        return Result({"remains": remains}, _described(remains), bool(remains), notes)
+        return CommandResult({"remains": remains}, _described(remains), bool(remains), notes)
     had_any = await _has_sources(context, data_subject, tenant)
     forgetting = context.client.forget(data_subject, tenant=tenant, timeout=None)
     receipt = await wait_for(forgetting, "receipt", timeout)
@@ -112,7 +112,7 @@ async def forget(
     done = f"The tenant {tenant!r} has forgotten {data_subject}."
     if not trim:
         notes = ["The tenant held no source of theirs. Check the id and --tenant."] * (not had_any)
-        return Result(receipt, done, notes=[*notes, _STILL_IN_KAFKA])
+        return CommandResult(receipt, done, notes=[*notes, _STILL_IN_KAFKA])
     trimmed = await context.client.trim(trim, erasing=texts, tenant=tenant)
     result = trimmed_result(trimmed, trim, before=[done])
     return result._replace(failed=True, notes=[*result.notes, _HELD]) if trimmed.unread else result
@@ -121,7 +121,7 @@ async def forget(
 @command()
 async def remove_tenant(
     context: CommandContext, tenant: Name, timeout: Timeout = TIMEOUT
-) -> Result:
+) -> CommandResult:
     """Remove all that a tenant has."""
     return receipts_result(
         [await wait_for(context.client.remove_tenant(tenant), "receipt", timeout)], tenant
@@ -134,32 +134,32 @@ async def reinstate(
     item_id: Name,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Bring a retired item back."""
     receipt = context.client.reinstate(item_id, tenant=tenant, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)], item_id)
 
 
 @command()
-async def retired(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def retired(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> CommandResult:
     """List the items that kept failing."""
     items = await context.client.retired(tenant=tenant)
     text = "\n\n".join(
         f"{each.item.id}: {each.right} right, {each.wrong} wrong\n{format_recalled(each.item)}"
         for each in items
     )
-    return Result({"retired": items}, text or f"The tenant {tenant!r} has no retired items.")
+    return CommandResult({"retired": items}, text or f"The tenant {tenant!r} has no retired items.")
 
 
 @command()
 async def influenced(
     context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT
-) -> Result:
+) -> CommandResult:
     """List the answers and the runs that a source influenced."""
     answers = await context.client.influenced(source_id, tenant=tenant)
     lines = [f"{a.problem_id}, through {a.through}" if a.through else a.problem_id for a in answers]
     text = "\n".join(lines) or f"No recent answer cites {source_id!r}."
-    return Result({"answers": answers}, text)
+    return CommandResult({"answers": answers}, text)
 
 
 async def _has_sources(context: CommandContext, data_subject: str, tenant: str) -> bool:

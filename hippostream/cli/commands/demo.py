@@ -15,7 +15,7 @@ import orjson
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.demo_agent import AgentRun, run_agents
 from hippostream.cli.flags import Tenant
-from hippostream.cli.output import Result, format_answer
+from hippostream.cli.output import CommandResult, format_answer
 from hippostream.schemas import DEFAULT_TENANT, Answer, Mode, Problem, Trajectory
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Comparison:
 
 
 @command()
-async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> CommandResult:
     """Show the pipeline at work, on a stack of its own."""
     from hippostream.client import Client
     from hippostream.stack.local import local_stack, on_free_ports
@@ -47,7 +47,7 @@ async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Resu
             comparisons = await stack.while_healthy(_compare(client, tenant))
             log.info("Stopping.")
     failed = any(each.without_memory.error or each.with_memory.error for each in comparisons)
-    return Result(
+    return CommandResult(
         {"runs": runs, "problems": comparisons},
         "\n".join([*_lines(comparisons), *_agent_lines(runs)]),
         failed,

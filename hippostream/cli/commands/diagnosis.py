@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import AnyTenant, Name, Text
-from hippostream.cli.output import Result, excerpt, printable
+from hippostream.cli.output import CommandResult, excerpt, printable
 from hippostream.errors import HippostreamError
 from hippostream.schemas import Topics
 
@@ -20,7 +20,7 @@ _SKIPPED = "{:,} were skipped: too large for their topic, or from the journal."
 
 
 @command()
-async def doctor(context: CommandContext) -> Result:
+async def doctor(context: CommandContext) -> CommandResult:
     """Check every service and model."""
     from hippostream.operations.doctor import examine
 
@@ -30,11 +30,11 @@ async def doctor(context: CommandContext) -> Result:
         if "json" not in context.meta:
             print(printable(f"{finding.status:8}{finding.check:13}{finding.message}"), flush=True)
     failed = any(check["status"] == "failed" for check in checks)
-    return Result({"ok": not failed, "checks": checks}, "", failed)
+    return CommandResult({"ok": not failed, "checks": checks}, "", failed)
 
 
 @command()
-async def topics(context: CommandContext) -> Result:
+async def topics(context: CommandContext) -> CommandResult:
     """Print the topics, groups and ACLs."""
     from hippostream.kafka.topics import USUAL_REPLICAS, topic_configs
     from hippostream.operations.acls import acls_by_role, redis_acl
@@ -52,7 +52,7 @@ async def topics(context: CommandContext) -> Result:
         },
         "redis_acl": redis_acl(settings),
     }
-    return Result(needs, "\n".join(_as_script(needs, settings.kafka)))
+    return CommandResult(needs, "\n".join(_as_script(needs, settings.kafka)))
 
 
 @command()
@@ -63,7 +63,7 @@ async def dead_letters(
     limit: Annotated[int, Option(min=1, help="the most to list")] = 100,
     republish: Annotated[bool, Option(help="publish all again, with their original times")] = False,
     tenant: AnyTenant = None,
-) -> Result:
+) -> CommandResult:
     """List the refused events, or publish them again."""
     choice: dict[str, Any] = {"tenant": tenant, "code": code, "origins": origins or ()}
     if origins:
@@ -73,10 +73,12 @@ async def dead_letters(
     if republish:
         counts = await context.client.republish(**choice)
         notes = [_SKIPPED.format(counts["skipped"])] if counts["skipped"] else []
-        return Result(counts, f"Published {counts['republished']:,} again.", bool(notes), notes)
+        return CommandResult(
+            counts, f"Published {counts['republished']:,} again.", bool(notes), notes
+        )
     letters = await context.client.dead_letters(**choice, limit=limit)
     text = "\n\n".join(map(_described, letters)) or "There are no such dead letters."
-    return Result({"dead_letters": letters}, text)
+    return CommandResult({"dead_letters": letters}, text)
 
 
 def _as_script(needs: dict[str, Any], servers: str) -> list[str]:

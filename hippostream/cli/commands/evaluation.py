@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Tenant, Timeout, require_one
-from hippostream.cli.output import Result, progress_bar
+from hippostream.cli.output import CommandResult, progress_bar
 from hippostream.cli.waiting import waiting_for
 from hippostream.errors import HippostreamError
 from hippostream.evaluation.arms import ARMS, ARMS_FOR_FACTS, ARMS_FOR_STEPS
@@ -36,7 +36,7 @@ async def evaluate(
     retrieval_only: Annotated[bool, Option(help="only find supporting documents: no LLM")] = False,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Measure the gain on your own problems, or on your agents' runs."""
     from hippostream.evaluation.cases import read_cases
     from hippostream.evaluation.display import plot, tables
@@ -83,15 +83,17 @@ async def evaluate(
         plot(report, folder / "report.png")
     intervals = "; 95% intervals, paired by problem" if chosen else ""
     text = f"{tables(report)}\n\n{report.problems} problems{intervals}. Files: {folder}"
-    return Result(report, text + "".join(f"\nWarning: {each}" for each in report.warnings))
+    return CommandResult(report, text + "".join(f"\nWarning: {each}" for each in report.warnings))
 
 
-async def _replay(context: CommandContext, runs: Path, limit: int | None) -> Result:
+async def _replay(context: CommandContext, runs: Path, limit: int | None) -> CommandResult:
     from hippostream.evaluation.replay import replay_runs
 
     with progress_bar("Replaying") as show:
         report = await replay_runs(runs, context.settings, limit, show)
-    return Result(report, report.text, failed=bool(report.skipped), notes=report.skipped[:20])
+    return CommandResult(
+        report, report.text, failed=bool(report.skipped), notes=report.skipped[:20]
+    )
 
 
 async def _check_memory(

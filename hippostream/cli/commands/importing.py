@@ -11,12 +11,12 @@ from typer import Argument, Option
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Maps, Tenant, Timeout, mapping_of
 from hippostream.cli.local_logs import scope_of
-from hippostream.cli.output import Result, excerpt, progress_bar, warn
+from hippostream.cli.output import CommandResult, excerpt, progress_bar, warn
 from hippostream.cli.waiting import waiting_for
 from hippostream.schemas import DEFAULT_TENANT, Outcome
 
 if TYPE_CHECKING:
-    from hippostream.importer.summary import FileSummary, Summary
+    from hippostream.importer.summary import FileSummary, ImportSummary
 
 _LINES_PRINTED = 20
 _PIECES_PRINTED = 8
@@ -38,14 +38,14 @@ async def import_files(
     keep_ids: Annotated[bool, Option(help="take numeric ids as ids, not as row numbers")] = False,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Remember solutions, agents' runs, chats and documents."""
-    from hippostream.importer.reading import Reader
+    from hippostream.importer.reading import SourceReader
     from hippostream.importer.run import Import
     from hippostream.privacy.redaction import Redactor
 
     redactor, failure_pattern = Redactor(context.settings), context.settings.failure_pattern
-    reader = Reader(
+    reader = SourceReader(
         tenant,
         redactor,
         mapping_of(maps),
@@ -55,7 +55,7 @@ async def import_files(
         scope_of_folder=scope_of,
     )
 
-    async def run(report: Callable[["Summary"], None]) -> "Summary":
+    async def run(report: Callable[["ImportSummary"], None]) -> "ImportSummary":
         if sync:
             from hippostream.importer.sync import Sync
 
@@ -71,7 +71,7 @@ async def import_files(
         async with waiting_for("receipt", timeout) as progressed:
             with progress_bar("Importing") as show:
 
-                def report(summary: "Summary") -> None:
+                def report(summary: "ImportSummary") -> None:
                     if summary.settled > summary.rejected or summary.settled == summary.read:
                         progressed()
                     show(summary.settled, summary.read)
@@ -85,10 +85,10 @@ async def import_files(
     rejections = [f"{each.file}:{each.line}: {each.message}" for each in summary.rejections]
     _warn_of_some(rejections, summary.rejected, "rejections")
     text = "\n".join(_lines(summary, dry_run=dry_run))
-    return Result(summary, text, failed=bool(summary.rejected or not summary.read))
+    return CommandResult(summary, text, failed=bool(summary.rejected or not summary.read))
 
 
-def _lines(summary: "Summary", *, dry_run: bool) -> list[str]:
+def _lines(summary: "ImportSummary", *, dry_run: bool) -> list[str]:
     files = [file for file in summary.files if file.shapes]
     lines = [line for file in files[:_LINES_PRINTED] for line in _of_file(file)]
     if len(files) > _LINES_PRINTED:

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import Maps, mapping_of
 from hippostream.cli.local_logs import local_logs, scope_of
-from hippostream.cli.output import Result, progress_bar, warn
+from hippostream.cli.output import CommandResult, progress_bar, warn
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT
 
@@ -33,7 +33,7 @@ async def learn(
     ] = None,
     scope: Annotated[str | None, Option(help="only this scope, such as a repository")] = None,
     maps: Maps = None,
-) -> Result:
+) -> CommandResult:
     """Show what agents' logs teach. It needs no service, no model and no network."""
     from hippostream.lessons.listing import summary_of
 
@@ -50,7 +50,7 @@ async def learn(
         notes.append(_write(write, found, is_chosen=bool(paths) or scope is not None))
     lessons = [le.model_dump() | {"tenant": each.tenant} for each in found for le in each.lessons]
     value = {"lessons": lessons, "runs": sum(each.runs for each in found), "warnings": warnings}
-    return Result(value, _text(found), notes=notes)
+    return CommandResult(value, _text(found), notes=notes)
 
 
 async def _offered_logs() -> list[Path]:
@@ -80,7 +80,7 @@ async def _read(
 ) -> tuple[list["Learned"], list[str]]:
     from hippostream.importer.containers import find_files
     from hippostream.importer.learning import Learning
-    from hippostream.importer.reading import Reader
+    from hippostream.importer.reading import SourceReader
     from hippostream.lessons.agreement import Policy
     from hippostream.privacy.redaction import Redactor
 
@@ -89,7 +89,7 @@ async def _read(
         in_it = find_files([path])[0]
         files += sorted(in_it, key=lambda f: f.path.stat().st_mtime) if path.is_dir() else in_it
     pattern = settings.failure_pattern
-    reader = Reader(
+    reader = SourceReader(
         DEFAULT_TENANT,
         Redactor(settings),
         mapping,

@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 
 from hippostream.cli.app import Command, CommandContext, app
 from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout
-from hippostream.cli.output import Result, excerpt, receipts_result
+from hippostream.cli.output import CommandResult, excerpt, receipts_result
 from hippostream.cli.waiting import wait_for
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, WrittenLesson
@@ -36,17 +36,17 @@ async def list_(
     scope: Annotated[str | None, Option(help="only this scope; by default all")] = None,
     state: Annotated[LessonState | None, Option(help="only these")] = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the rules, and then the learned lessons, best first."""
     entries = [e for e in await _all(context, tenant, scope) if state in (None, e.state)]
     text = "\n\n".join(map(_described, entries)) or "There are no such lessons."
-    return Result({"lessons": entries}, text)
+    return CommandResult({"lessons": entries}, text)
 
 
 @command()
 async def show(
     context: CommandContext, lesson_id: LessonId, tenant: Tenant = DEFAULT_TENANT
-) -> Result:
+) -> CommandResult:
     """Show a lesson with its evidence, and the runs that were told of it."""
     if not (report := await context.client.lesson(lesson_id, tenant=tenant)):
         raise _unknown(lesson_id)
@@ -55,7 +55,7 @@ async def show(
         lines += [f"Supported by {run.source_id}", *(f"  {excerpt(step)}" for step in run.steps)]
     for told in report.told:
         lines += [f"Told to {told.source_id}", *(f"  {excerpt(step)}" for step in told.next)]
-    return Result(report, "\n".join(lines))
+    return CommandResult(report, "\n".join(lines))
 
 
 @command()
@@ -70,7 +70,7 @@ async def add(
     dry_run: Annotated[bool, Option(help="only show where recent runs would have got it")] = False,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Write a rule. Without --tool, --call or --error it is given at the start."""
     when = {"tool": tool, "call": call, "error": error}
     fields = {"text": text, "scope": scope or "", "when": when, "state": "active"}
@@ -80,7 +80,7 @@ async def add(
     found = await context.client.preview(rule)
     lines = [f"It would have been given in {found.fired} of the latest {found.runs} runs."]
     lines += [f"{each.source_id}: {excerpt(each.text)}" for each in found.firings]
-    return Result(found, "\n".join(lines))
+    return CommandResult(found, "\n".join(lines))
 
 
 @command()
@@ -95,7 +95,7 @@ async def edit(
     error: Error = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Change a lesson's text or state, or a rule's scope or moment."""
     when = {"tool": tool, "call": call, "error": error} if tool or call or error else None
     change = _event(tenant=tenant, id=lesson_id, text=text, state=state, scope=scope, when=when)
@@ -109,7 +109,7 @@ async def approve(
     trial: Annotated[bool, Option(help="only if the rule beats the control group")] = False,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Make a proposed lesson active."""
     state = "proposed" if trial else "active"
     change = _event(tenant=tenant, id=lesson_id, state=state, on_trial=trial or None)
@@ -124,7 +124,7 @@ async def export(
         Path | None, Option(parser=Path, metavar="FILE", help="keep them in a block of this file")
     ] = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """Print the active lessons as Markdown."""
     from hippostream.cli.agents_file import write_lessons
     from hippostream.lessons.listing import for_export, markdown_of, summary_of
@@ -132,10 +132,10 @@ async def export(
     entries = for_export(await _all(context, tenant, scope), scope)
     if not write:
         notes = [] if entries else ["There is no active lesson to export."]
-        return Result({"lessons": entries}, markdown_of(entries), notes=notes)
+        return CommandResult({"lessons": entries}, markdown_of(entries), notes=notes)
     kept = summary_of(entries)
     notes = [f"{len(entries) - len(kept):,} more do not fit the block."] * (kept != entries)
-    return Result({"lessons": kept}, write_lessons(write, entries), notes=notes)
+    return CommandResult({"lessons": kept}, write_lessons(write, entries), notes=notes)
 
 
 async def _all(context: CommandContext, tenant: str, scope: str | None) -> list["Entry"]:
@@ -152,7 +152,7 @@ def _event(**fields: Any) -> WrittenLesson:
         raise HippostreamError(f"{describe(error)}.") from None
 
 
-async def _change(context: CommandContext, change: WrittenLesson, timeout: float) -> Result:
+async def _change(context: CommandContext, change: WrittenLesson, timeout: float) -> CommandResult:
     """A mistyped id must not become a new rule."""
     from hippostream.memory.store.store import Store
 
@@ -164,7 +164,7 @@ async def _change(context: CommandContext, change: WrittenLesson, timeout: float
     return await _submit(context, change, timeout)
 
 
-async def _submit(context: CommandContext, lesson: WrittenLesson, timeout: float) -> Result:
+async def _submit(context: CommandContext, lesson: WrittenLesson, timeout: float) -> CommandResult:
     receipt = context.client.write_lesson(lesson, timeout=None)
     return receipts_result([await wait_for(receipt, "receipt", timeout)])
 

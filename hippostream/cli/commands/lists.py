@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import Name, Tenant, Where, conditions_of
-from hippostream.cli.output import Result
+from hippostream.cli.output import CommandResult
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, Outcome
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, SourceKind
@@ -32,7 +32,7 @@ async def sources(
     limit: Limit = PAGE_SIZE,
     cursor: Cursor = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the stored trajectories and documents."""
     page = await context.client.sources(
         tenant=tenant,
@@ -54,7 +54,7 @@ async def problems(
     limit: Limit = PAGE_SIZE,
     cursor: Cursor = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the problems whose answers are stored."""
     page = await context.client.problems(tenant=tenant, limit=limit, cursor=cursor)
     nothing = f"The tenant {tenant!r} has no stored answers."
@@ -68,20 +68,20 @@ async def runs(
     limit: Limit = PAGE_SIZE,
     cursor: Cursor = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the runs that were given advice, with that advice."""
     if run_id:
         if not (run := await context.client.run(run_id, tenant=tenant)):
             raise HippostreamError(f"No run {run_id!r} of {tenant!r} has lately asked for advice.")
-        return Result(run, _run(run))
+        return CommandResult(run, _run(run))
     page = await context.client.runs(tenant=tenant, limit=limit, cursor=cursor)
     nothing = f"No run of the tenant {tenant!r} has lately been given advice."
     return _result(page, list(map(_run, page.runs)), page.next, nothing)
 
 
-def _result(page: object, entries: list[str], cursor: str | None, nothing: str) -> Result:
+def _result(page: object, entries: list[str], cursor: str | None, nothing: str) -> CommandResult:
     notes = [f"For more, add --cursor {cursor}"] if cursor else []
-    return Result(page, "\n".join(entries) or ("" if cursor else nothing), notes=notes)
+    return CommandResult(page, "\n".join(entries) or ("" if cursor else nothing), notes=notes)
 
 
 def _entry(id_: str, time: datetime, facts: list[str | None], *lines: str | None) -> str:

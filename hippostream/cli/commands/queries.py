@@ -17,7 +17,7 @@ from hippostream.cli.flags import (
     conditions_of,
     require_one,
 )
-from hippostream.cli.output import Result
+from hippostream.cli.output import CommandResult
 from hippostream.cli.run_file import run_so_far
 from hippostream.cli.waiting import wait_for
 from hippostream.errors import HippostreamError
@@ -38,7 +38,7 @@ async def ask(
     where: Where = None,
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
-) -> Result:
+) -> CommandResult:
     """Solve a problem, and show what was recalled."""
     problem = Problem(
         problem=text,
@@ -53,7 +53,7 @@ async def ask(
         max_tokens=context.max_tokens,
     )
     answer = await wait_for(context.client.ask(problem, timeout=None), "answer", timeout)
-    return Result(answer, output.format_answer(answer), failed=bool(answer.error))
+    return CommandResult(answer, output.format_answer(answer), failed=bool(answer.error))
 
 
 @command()
@@ -71,7 +71,7 @@ async def recall(
     min_relevance: Annotated[float, Option(min=0, max=1, help="0.3 drops the unrelated")] = 0,
     max_chars: Annotated[int | None, Option(min=1, help="of all items together")] = None,
     tenant: Tenant = DEFAULT_TENANT,
-) -> Result:
+) -> CommandResult:
     """List the best stored steps and passages for a text."""
     require_one("a text or --run", text, run)
     so_far = run_so_far(run) if run else {}
@@ -90,11 +90,15 @@ async def recall(
         max_chars=max_chars,
     )
     nothing = f"The tenant {tenant!r} has no such {kind or 'item'}s."
-    return Result({"items": items}, "\n\n".join(map(output.format_recalled, items)) or nothing)
+    return CommandResult(
+        {"items": items}, "\n\n".join(map(output.format_recalled, items)) or nothing
+    )
 
 
 @command()
-async def show(context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def show(
+    context: CommandContext, source_id: Name, tenant: Tenant = DEFAULT_TENANT
+) -> CommandResult:
     """Print a stored trajectory or document."""
     from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 
@@ -102,12 +106,14 @@ async def show(context: CommandContext, source_id: Name, tenant: Tenant = DEFAUL
         raise HippostreamError(f"The tenant {tenant!r} has no source {source_id!r}.")
     fields = {"kind": source.kind, **source.model_dump(exclude=UNPRINTED)}
     if isinstance(source, StoredTrajectory):
-        return Result(fields | {"step_ids": source.step_ids}, output.format_trajectory(source))
-    return Result(fields, output.format_document(source))
+        return CommandResult(
+            fields | {"step_ids": source.step_ids}, output.format_trajectory(source)
+        )
+    return CommandResult(fields, output.format_document(source))
 
 
 @command()
-async def stats(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Result:
+async def stats(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> CommandResult:
     """Count what a tenant's memory holds."""
     counts = await context.client.stats(tenant=tenant)
-    return Result(counts, output.format_stats(counts))
+    return CommandResult(counts, output.format_stats(counts))

@@ -32,7 +32,7 @@ from hippostream.importer.containers.prose import (
 )
 from hippostream.importer.containers.tables import columns_of, find_header, table_rows
 from hippostream.importer.containers.text import Unreadable, decoded, unpacked
-from hippostream.importer.rows import Recognises, Row
+from hippostream.importer.rows import FileRow, Recognises
 from hippostream.runs.values import Fields
 from hippostream.schemas.fields import digest
 
@@ -78,7 +78,7 @@ class File:
     parts: list[str] = field(default_factory=list)
     """The ids of its document's parts, once all of them have been read."""
 
-    def rows(self, recognises: Recognises) -> Iterator[Row]:
+    def rows(self, recognises: Recognises) -> Iterator[FileRow]:
         """A fault of the whole file is its last row."""
         line = 0
         try:
@@ -97,9 +97,9 @@ class File:
         except OSError as error:
             refusal = Refusal("unreadable", f"cannot read it: {error.strerror}")
         rest = ". The rest of the file was not read" if line else ""
-        yield Row(line + 1, Refusal(refusal.error.code, f"{refusal}{rest}"))
+        yield FileRow(line + 1, Refusal(refusal.error.code, f"{refusal}{rest}"))
 
-    def _rows(self, file: IO[bytes], recognises: Recognises) -> Iterator[Row]:
+    def _rows(self, file: IO[bytes], recognises: Recognises) -> Iterator[FileRow]:
         content, is_packed = unpacked(file)
         start, suffix = content.peek(1024)[:1024], _suffix(self._name)
         for signature, kind in _OTHER_KINDS.items():
@@ -141,7 +141,7 @@ class File:
         read: Callable[[Path], Iterator[Finding]],
         on_disk: AbstractContextManager[Path],
         weight: int = 1,
-    ) -> Iterator[Row]:
+    ) -> Iterator[FileRow]:
         with on_disk as path:
             size = (self.path if self._is_stored else path).stat().st_size
             for finding in CONFINEMENT.run(partial(read, path), Allowance.of(weight * size)):
@@ -155,10 +155,12 @@ class File:
                             raise Refusal("no_text", "it has no text that can be read")
                         title = only_title(text) or title or self._stem
                         yield from self._document_rows(io.StringIO(text), title)
-                    case Row():
+                    case FileRow():
                         yield finding
 
-    def _text_rows(self, text: IO[str], beginning: str, recognises: Recognises) -> Iterator[Row]:
+    def _text_rows(
+        self, text: IO[str], beginning: str, recognises: Recognises
+    ) -> Iterator[FileRow]:
         """A file's name decides only where its content leaves a doubt."""
         suffix = _suffix(self._name)
         if is_inspect_json(beginning):
@@ -188,7 +190,7 @@ class File:
         self.container = "text"
         return self._document_rows(text)
 
-    def _document_rows(self, text: IO[str], title: str | None = None) -> Iterator[Row]:
+    def _document_rows(self, text: IO[str], title: str | None = None) -> Iterator[FileRow]:
         """A file's id comes from where it lies, so an edited one replaces its earlier self."""
         place = digest(ascii(str(self.path.resolve())))[:12]
         source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{place}"
@@ -198,7 +200,7 @@ class File:
             yield row
         self.parts = list(filter(None, parts))
 
-    def _json_rows(self, text: IO[str], recognises: Recognises) -> Iterator[Row]:
+    def _json_rows(self, text: IO[str], recognises: Recognises) -> Iterator[FileRow]:
         rows = JsonRows(text, recognises, self.warnings.append)
         for row in rows:
             self.container = rows.container

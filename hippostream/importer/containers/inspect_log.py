@@ -14,7 +14,7 @@ from backports.zstd import ZstdError, zipfile
 
 from hippostream.errors import Refusal, one_line
 from hippostream.importer.containers.json_values import JsonValues
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import FileRow
 from hippostream.runs.values import Fields, as_object
 
 _MOST_ITEMS = 200_000
@@ -34,7 +34,7 @@ def is_inspect_zip(names: Collection[str]) -> bool:
     return any(name in names for name in _HEADERS)
 
 
-def json_samples(text: IO[str]) -> Iterator[Row]:
+def json_samples(text: IO[str]) -> Iterator[FileRow]:
     values = JsonValues(text)
     while values.peek():
         task: Fields = {}
@@ -43,12 +43,12 @@ def json_samples(text: IO[str]) -> Iterator[Row]:
                 task = _task(_next(values))
             elif name == "samples" and values.peek() == "[":
                 for _ in _items(values, "[", "]"):
-                    yield Row(values.line, _fields(values, _OF_A_SAMPLE) | task)
+                    yield FileRow(values.line, _fields(values, _OF_A_SAMPLE) | task)
             else:
                 _pass_over(values)
 
 
-def zipped_samples(path: Path) -> Iterator[Row]:
+def zipped_samples(path: Path) -> Iterator[FileRow]:
     """A row's line is its sample's place in the log. The caller has checked the stated sizes."""
     try:
         with zipfile.ZipFile(path) as log:
@@ -58,9 +58,9 @@ def zipped_samples(path: Path) -> Iterator[Row]:
             samples = filter(None, map(_SAMPLE.fullmatch, names))
             for number, sample in enumerate(samples, 1):
                 try:
-                    yield Row(number, _member(log, sample) | task)
+                    yield FileRow(number, _member(log, sample) | task)
                 except Refusal as refusal:
-                    yield Row(number, refusal)
+                    yield FileRow(number, refusal)
     except (zipfile.BadZipFile, ZstdError, zlib.error, EOFError, RuntimeError) as error:
         raise Refusal("damaged", f"the log is cut off or damaged ({one_line(error)})") from None
 

@@ -6,7 +6,7 @@ from typing import IO, Any
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers.json_values import JsonValues
-from hippostream.importer.rows import Recognises, Row
+from hippostream.importer.rows import FileRow, Recognises
 from hippostream.runs.formats import has_role, is_message
 from hippostream.runs.formats.tracing import is_of_a_trace
 from hippostream.runs.values import plain_name
@@ -28,7 +28,7 @@ class JsonRows:
         self._arrays = 0
         self._is_a_log = False
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[FileRow]:
         values, is_first = self._values, True
         while start := values.peek():
             if values.is_at(_REMARK):
@@ -46,10 +46,12 @@ class JsonRows:
             except Refusal as refusal:
                 line_at_fault = values.line
                 values.skip_to(_NEXT_BLOCK if is_block or line_at_fault > line else _NEXT_LINE)
-                yield Row(line_at_fault, _with_extent(refusal, line_at_fault, values.line, start))
+                yield FileRow(
+                    line_at_fault, _with_extent(refusal, line_at_fault, values.line, start)
+                )
             is_first = False
 
-    def _outermost(self, *, may_be_huge: bool) -> Iterator[Row]:
+    def _outermost(self, *, may_be_huge: bool) -> Iterator[FileRow]:
         values = self._values
         try:
             value, length = values.look()
@@ -66,14 +68,14 @@ class JsonRows:
         else:
             yield self._row(value, length, None)
 
-    def _huge_wrapper(self, too_long: Refusal) -> Iterator[Row]:
+    def _huge_wrapper(self, too_long: Refusal) -> Iterator[FileRow]:
         """It may as well be one row that is too long."""
         arrays = self._arrays
         yield from self._wrapper(_DEEPEST_WRAPPER, huge=too_long)
         if self._arrays == arrays:
             raise too_long
 
-    def _wrapper(self, depth: int, huge: Refusal | None = None) -> Iterator[Row]:
+    def _wrapper(self, depth: int, huge: Refusal | None = None) -> Iterator[FileRow]:
         values = self._values
         values.take("{")
         while not values.take("}"):
@@ -90,7 +92,7 @@ class JsonRows:
             if values.peek() != "}":
                 self._expect(",")
 
-    def _wrapped_array(self, name: object) -> Iterator[Row]:
+    def _wrapped_array(self, name: object) -> Iterator[FileRow]:
         if self._values.peek() == "{" and self._is_row(self._values.look()[0]):
             self.container = "JSON array"
             self._arrays += 1
@@ -98,28 +100,28 @@ class JsonRows:
         elif sum(not isinstance(row.content, Refusal) for row in self._elements()):
             self._warn(f"the list {name!r} holds no rows that can be read, and was left out")
 
-    def _array(self) -> Iterator[Row]:
+    def _array(self) -> Iterator[FileRow]:
         self._values.take("[")
         self._arrays += 1
         yield from self._elements()
 
-    def _elements(self) -> Iterator[Row]:
+    def _elements(self) -> Iterator[FileRow]:
         while not self._values.take("]"):
             yield self._row(*self._values.look(), self._arrays)
             if self._values.peek() != "]":
                 self._expect(",")
 
-    def _row(self, value: Any, length: int, array: int | None) -> Row:
+    def _row(self, value: Any, length: int, array: int | None) -> FileRow:
         line = self._values.line
         try:
             value = self._values.pass_over(value, length)
         except Refusal as refusal:
-            return Row(line, refusal)
+            return FileRow(line, refusal)
         if isinstance(value, list) and value and is_message(value[0]):
-            return Row(line, {"messages": value})
+            return FileRow(line, {"messages": value})
         if not isinstance(value, dict):
-            return Row(line, Refusal("invalid_event", "a row must be a JSON object"))
-        return Row(line, value, array)
+            return FileRow(line, Refusal("invalid_event", "a row must be a JSON object"))
+        return FileRow(line, value, array)
 
     def _is_row(self, value: object) -> bool:
         return isinstance(value, dict) and self._recognises(set(map(plain_name, value)))

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import IO, Any
 
 from hippostream.errors import Refusal, one_line
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import FileRow
 
 _BATCH_SIZE = 256
 
 
-def parquet_rows(file: IO[bytes]) -> Iterator[Row]:
+def parquet_rows(file: IO[bytes]) -> Iterator[FileRow]:
     import pyarrow.parquet
 
     try:
@@ -18,7 +18,7 @@ def parquet_rows(file: IO[bytes]) -> Iterator[Row]:
         batches = table.iter_batches(_BATCH_SIZE, use_threads=False)
         rows = (row for batch in batches for row in batch.to_pylist(maps_as_pydicts="lossy"))
         for number, row in enumerate(rows, start=1):
-            yield Row(number, _as_json(row))
+            yield FileRow(number, _as_json(row))
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise Refusal("damaged", f"the Parquet is cut off or damaged ({one_line(error)})") from None
 

@@ -6,7 +6,7 @@ from itertools import chain, islice, pairwise
 from typing import IO
 
 from hippostream.importer.containers.text import intact
-from hippostream.importer.rows import LONGEST_ROW, Row, too_long
+from hippostream.importer.rows import LONGEST_ROW, FileRow, too_long
 from hippostream.runs.prose import is_react
 from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.outline import Outline
@@ -23,7 +23,7 @@ _FIRST_MOVE = re.compile(r"^(?:Thought|Action)(?: ?\d+)?:", re.MULTILINE)
 _TEMPLATE = "the input question you must answer"  # in the prompt that explains the format
 
 
-class TextRow(Row):
+class TextRow(FileRow):
     """Made from a text. It has no fields of the file's own, so `--map` moves none."""
 
 
@@ -35,7 +35,7 @@ def holds_react_runs(beginning: str) -> bool:
     )
 
 
-def react_rows(text: IO[str]) -> Iterator[Row]:
+def react_rows(text: IO[str]) -> Iterator[FileRow]:
     """Each run begins at its question. What stands before the first is the prompt."""
     lines: list[str] = []
     first = length = 0
@@ -50,7 +50,7 @@ def react_rows(text: IO[str]) -> Iterator[Row]:
 
 def document_rows(
     text: IO[str], source_id: str | None, title: str | None, name: str | None
-) -> Iterator[Row]:
+) -> Iterator[FileRow]:
     """One for each part. With no `title`, it is the text's first heading, or else `name`.
 
     A later part begins with a form feed for each earlier page, and with the headings that it is
@@ -89,10 +89,10 @@ def _parts(text: IO[str]) -> Iterator[str]:
         yield intact(part[:cut])
 
 
-def _react_row(line: int, lines: list[str], length: int) -> Iterator[Row]:
+def _react_row(line: int, lines: list[str], length: int) -> Iterator[FileRow]:
     run = _QUESTION.sub("", intact("".join(lines)), count=1)
     if length >= LONGEST_ROW:
-        yield Row(line, too_long())
+        yield FileRow(line, too_long())
     elif run and not run.startswith(_TEMPLATE):
         move = _FIRST_MOVE.search(run)
         cuts = (0, move.start() if move else len(run), len(run))

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 from hippostream.errors import Refusal
 from hippostream.importer.containers.text import intact
-from hippostream.importer.rows import LONGEST_ROW, Recognises, Row, too_long
+from hippostream.importer.rows import LONGEST_ROW, FileRow, Recognises, too_long
 from hippostream.runs.values import plain_name
 
 MOST_TITLE_LINES = 30
@@ -64,7 +64,7 @@ def columns_of(beginning: str) -> list[str]:
     return []
 
 
-def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
+def table_rows(text: IO[str], header: Header) -> Iterator[FileRow]:
     csv.field_size_limit(LONGEST_ROW)
     lines = _Lines(text)
     for _ in range(header.line - 1):
@@ -80,12 +80,12 @@ def table_rows(text: IO[str], header: Header) -> Iterator[Row]:
             return
         except csv.Error as error:
             fault = f"the row, which runs to line {lines.number}, has a stray quote ({error})"
-            yield Row(first, too_long() if lines.is_too_long else Refusal("invalid_csv", fault))
+            yield FileRow(first, too_long() if lines.is_too_long else Refusal("invalid_csv", fault))
             continue
         if cells and is_of_totals(cells[0]):
-            yield Row(first, Refusal("invalid_csv", "it is a row of totals; remove it"))
+            yield FileRow(first, Refusal("invalid_csv", "it is a row of totals; remove it"))
         elif any(cells) and cells not in (names, [_FENCE]):
-            yield Row(first, _fields(names, cells, header.delimiter))
+            yield FileRow(first, _fields(names, cells, header.delimiter))
 
 
 def check_names(names: Iterable[str]) -> None:

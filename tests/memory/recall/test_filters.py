@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from hippostream.memory.recall import scope
+from hippostream.memory.recall import eligibility
 from hippostream.schemas.inputs import RecallOptions
 from tests.support.memory import APPLES, LIKE_APPLES
 from tests.support.samples.documents import DIRECTOR, FILM, QUESTION
@@ -53,7 +53,7 @@ async def test_one_source_is_found_behind_many_nearer_ones(remember, sources, sa
 async def test_an_old_source_is_found_where_too_many_pass_to_be_searched_exactly(
     remember, sources, said, monkeypatch
 ):
-    monkeypatch.setattr(scope, "MOST_SEARCHED_EXACTLY", 3)
+    monkeypatch.setattr(eligibility, "MOST_SEARCHED_EXACTLY", 3)
     wick = {"metadata": {"port": "Wick"}}
     await remember(said("old", "The ferry leaves at six.", **wick), said("other", ASKED))
     await remember(*(said(n, f"Soup number {n} is served.", **wick) for n in range(6)), time=2)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from hippostream.importer.rows import Row
+from hippostream.importer.rows import FileRow
 
 
 class Container(NamedTuple):
@@ -19,4 +19,4 @@ class Omission(NamedTuple):
     warning: str
 
 
-Finding = Container | Markdown | Omission | Row
+Finding = Container | Markdown | Omission | FileRow

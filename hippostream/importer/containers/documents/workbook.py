@@ -16,7 +16,7 @@ from hippostream.errors import Refusal
 from hippostream.importer.containers.documents import markdown
 from hippostream.importer.containers.documents.findings import Finding, Markdown, Omission
 from hippostream.importer.containers.tables import MOST_TITLE_LINES, check_names, is_of_totals
-from hippostream.importer.rows import Recognises, Row
+from hippostream.importer.rows import FileRow, Recognises
 from hippostream.runs.values import plain_name
 
 _LAST_ROW = 2**20
@@ -141,14 +141,14 @@ def _may_be_a_note(line: _SheetLine, below: list[_SheetLine]) -> bool:
     return line.has_numbers or (bool(below) and below[0].number > line.number + 1)
 
 
-def _rows(header: _SheetLine, lines: Iterable[_SheetLine], sheet: int) -> Iterator[Row]:
+def _rows(header: _SheetLine, lines: Iterable[_SheetLine], sheet: int) -> Iterator[FileRow]:
     check_names(header.cells.values())
     for line in lines:
         if is_of_totals(line.cells.get(min(header.cells), "")):
-            yield Row(line.number, Refusal("invalid_event", "it is a row of totals; remove it"))
+            yield FileRow(line.number, Refusal("invalid_event", "it is a row of totals; remove it"))
         elif line.cells != header.cells:
             fields = {name: line.cells.get(column, "") for column, name in header.cells.items()}
-            yield Row(line.number, fields, sheet)
+            yield FileRow(line.number, fields, sheet)
 
 
 def _tables(lines: Iterable[_SheetLine]) -> Iterator[str]:
