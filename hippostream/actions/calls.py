@@ -63,14 +63,14 @@ def _actions(tool: str, arguments: object, schema: Mapping[str, Any]) -> tuple[A
 
 @lru_cache(1024)
 def tool_family(tool: str) -> str:
-    """Every shell is "shell", and any other tool goes by its own name."""
+    """Returns "shell" for every shell, and its own name for any other tool."""
     is_shell = _SHELL.fullmatch(snake_case(_own_name(tool)))
     return "shell" if is_shell or _SHELL_IF_ALONE.fullmatch(snake_case(tool)) else tool
 
 
 @lru_cache(1024)
 def _own_name(tool: str) -> str:
-    """Without that of its server or namespace."""
+    """Returns a tool's name without that of its server or namespace."""
     return re.split(r"__|[./:]", tool)[-1]
 
 
@@ -100,7 +100,7 @@ def _shell_actions(arguments: object) -> tuple[Action, ...]:
 
 
 def _query(tool: str, arguments: object) -> str | None:
-    """The SQL in a call. "Select committee" is none, and neither is "show me flights"."""
+    """Returns the SQL in a call, which "Select committee" and "show me flights" are not."""
     given = arguments if isinstance(arguments, dict) else {"query": arguments}
     for key, value in given.items():
         name = snake_case(key)

@@ -33,7 +33,7 @@ _HAZARDOUS_PATHS = {
 
 
 def editor_actions(tool: str, arguments: object) -> tuple[Action, ...]:
-    """`tool` is in snake case. There are no actions if it is no editor."""
+    """Gives no actions if the tool, whose name is in snake case, is no editor."""
     named = arguments if isinstance(arguments, dict) else {"input": arguments}
     given = {str(key): value for key, value in named.items()}
     if tool == "apply_patch":

@@ -112,7 +112,7 @@ def _shows_failure(commands: Sequence[Action], lines: Sequence[str]) -> bool:
 
 
 def _complains(commands: Sequence[Action], lines: Sequence[str]) -> bool:
-    """Whether one of them, or the shell, complains in its own name."""
+    """Whether one of these commands, or the shell, prints an error under its own name."""
     programs = {command.verb.partition(" ")[0] for command in commands} | {"bash", "sh", "zsh"}
     if "git" in programs and lines and lines[0].startswith(("fatal: ", "error: ")):
         return True

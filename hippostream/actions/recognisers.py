@@ -4,7 +4,7 @@ import re
 
 
 class Recogniser:
-    """Patterns for the start of a line, each under a sample that a test holds it to."""
+    """Matches the start of a line by patterns, each of which is keyed by a tested sample."""
 
     def __init__(self, patterns: dict[str, str]) -> None:
         self.patterns = patterns

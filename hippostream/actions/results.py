@@ -124,7 +124,7 @@ def _report_failure(fields: dict[str, Any]) -> bool:
 
 
 def _is_set(error: object) -> bool:
-    """A fraction is a margin of error."""
+    """Whether a field holds an error. A fraction there is only a margin of error."""
     is_blank = not error or (isinstance(error, str) and error.lower() in ("none", "null", "false"))
     return not is_blank and not isinstance(error, float)
 

@@ -71,7 +71,7 @@ _KEYWORDS_THAT_NAME = MySQL.parser_class.ID_VAR_TOKENS - {
 
 
 class _Tokenizer(MySQL.Tokenizer):
-    """MySQL takes the most for a string, which is the safe way to be wrong."""
+    """Reads as MySQL, which takes more for a string than others do and so errs safely."""
 
     COMMANDS = set()  # noqa: RUF012
     HEREDOC_STRINGS = ["$"]  # noqa: RUF012
@@ -203,7 +203,7 @@ class _Statement:
         )
 
     def _is_a_name(self, n: int, is_table: bool) -> bool:
-        """As against a literal, a sign or a keyword. `year` and `date` can be either."""
+        """Tells a name from a literal, a sign or a keyword. `year` and `date` can be either."""
         token, (before, word, after) = self.tokens[n], (self.words[n + i] for i in (-1, 0, 1))
         is_qualified = "." in (before, after)
         if word == "?":

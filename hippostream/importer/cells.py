@@ -29,7 +29,7 @@ _UNLIKE_DEFAULTS = (datetime(2000, 1, 1), datetime(2004, 3, 2))
 
 
 def formula_errors(row: Fields) -> dict[str, Refusal]:
-    """For each field that holds a spreadsheet's error, why it cannot be used."""
+    """Returns a refusal for each field that holds a spreadsheet's error."""
     return {
         name: Refusal(
             "invalid_event",

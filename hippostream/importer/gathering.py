@@ -85,7 +85,7 @@ def _with_inner_runs(row: FileRow) -> list[FileRow]:
 def _sorted_out(
     waiting: sqlite3.Connection, file: int, row: FileRow, sessions: SessionSorter
 ) -> tuple[FileRow | None, bool]:
-    """The row if it is whole; and whether any of it now waits."""
+    """Stores a row's parts. Returns the row if it is whole, and whether any part now waits."""
     if isinstance(row.content, Refusal):
         return row, False
     try:
@@ -106,7 +106,7 @@ def _sorted_out(
 def _parts_of(
     row: FileRow, fields: Fields, sessions: SessionSorter
 ) -> list[tuple[str, Any, Any]] | None:
-    """Each with its table, and with what it is a part of. None if the row is whole."""
+    """Returns each part with its table and the run that it is of, or None for a whole row."""
     if is_of_a_trace(set(map(plain_name, fields))):
         return [("spans", span.trace, [*span]) for span in exported_spans(fields)] or None
     if not (member := sessions.member(row, fields)):
@@ -116,7 +116,7 @@ def _parts_of(
 
 
 def _wholes(waiting: sqlite3.Connection, table: str, join: Join) -> Iterator[tuple[int, FileRow]]:
-    """Each with the file and the line of its first part."""
+    """Joins the waiting parts into rows, each with the file and line of its first part."""
     sizes = f"SELECT whole, file, line, min(rowid), count(*), sum(length(part)) FROM {table}"
     parts = waiting.execute(f"SELECT whole, part FROM {table} ORDER BY whole, rowid")
     wholes = waiting.execute(f"{sizes} GROUP BY whole ORDER BY whole")

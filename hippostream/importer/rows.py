@@ -35,7 +35,7 @@ def too_long() -> Refusal:
 
 
 def with_plain_names(fields: Mapping[str, Any]) -> Fields:
-    """Without the empty ones. Any string is a tenant, a blank one too."""
+    """Gives the fields plain names, and drops the empty ones. A blank tenant is kept."""
     plain: Fields = {}
     for name, value in fields.items():
         key = plain_name(name)
@@ -50,5 +50,5 @@ def with_plain_names(fields: Mapping[str, Any]) -> Fields:
 
 
 def names_of(row: Fields) -> str:
-    """For a message."""
+    """Lists a row's names for an error's message."""
     return ", ".join(row)[:300].encode(errors="replace").decode() or "nothing"

@@ -130,7 +130,7 @@ class Sync:
     async def _former_self(
         self, folder: Path, inode: str, gone: dict[str, dict[str, Held]]
     ) -> str | None:
-        """Of the folders that are no longer where they were, the one that was moved here."""
+        """Finds the folder that was moved here, among those that are gone from their paths."""
         files, _ = self._files_of(folder)
         names = {self._plain(file.known_as) for file in files}
         async with aclosing(in_a_thread(self._reader.read_all(files))) as reads:
@@ -264,7 +264,7 @@ def _dated_by(file: File, source: Trajectory | Document) -> Trajectory | Documen
 
 
 def _kept_out(source: Trajectory | Document) -> Receipt:
-    """What a stream worker would have answered."""
+    """Makes the receipt that a stream worker would give a forgotten person's source."""
     return Receipt(
         event_id=source.source_id,
         tenant=source.tenant,

@@ -77,12 +77,12 @@ class Memory:
         self._reread = partial(reread, self) if reread else None
 
     async def opened(self) -> Self:
-        """With its embedder loaded. An empty Redis gets its first generation."""
+        """Loads the embedder, and gives an empty Redis its first generation."""
         await self.view((await self.ensure_generations()).live)
         return self
 
     async def apply(self, changes: Sequence[Change], stretches: Stretches) -> list[ReceiptStatus]:
-        """To the live generation and to the next. `stretches` is where the log has the changes."""
+        """Applies changes to the live generation and the next. `stretches` are their offsets."""
         applied: dict[str, list[ReceiptStatus]] = {}
         current = await self.ensure_generations()
         try:

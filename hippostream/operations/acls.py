@@ -50,7 +50,7 @@ def acls_by_role(settings: Settings) -> dict[str, list[Acl]]:
 
 
 def redis_acl(settings: Settings) -> str:
-    """For a user that can do all that we do, in one namespace."""
+    """Returns the rules for a Redis user that can do all that we do, in one namespace."""
     return f"~{any_key(settings.namespace)} +@all -@admin -@dangerous -@pubsub +info"
 
 

@@ -61,7 +61,7 @@ class DeadLetterQueue:
     async def latest(
         self, choice: DeadLetterFilter, limit: int, reach: int | None
     ) -> list[DeadLetter]:
-        """Newest first, from the last `reach` records of each partition."""
+        """Lists the letters in the last `reach` records of each partition, newest first."""
         letters: list[DeadLetter] = []
         async for batch in self._waiting(choice, reach):
             letters += [letter for letter, _ in batch]
@@ -71,7 +71,7 @@ class DeadLetterQueue:
         return letters
 
     async def unowned(self, reach: int | None) -> list[Unowned]:
-        """Newest first, counted by topic and code."""
+        """Counts the letters that have no tenant by their topic and code, newest first."""
         times: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         async for batch in self._waiting(DeadLetterFilter(), reach):
             for letter, _ in batch:

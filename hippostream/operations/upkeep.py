@@ -34,7 +34,7 @@ from hippostream.settings import Settings
 
 class Upkeep(Connection):
     async def activity(self) -> dict[str, Activity]:
-        """For each topic that workers read, of all tenants together."""
+        """Reports on each topic that workers read, for all tenants together."""
         await self._exchange.prepare()
         return await self._log.activity()
 

@@ -33,7 +33,7 @@ class Person(NamedTuple):
 
 
 def are_at_least(count: int, people: Iterable[Person]) -> bool:
-    """Whether there are so many of whom no two may be the same."""
+    """Whether there are `count` of these people of whom no two may be the same."""
     distinct: list[Person] = []
     for person in people:
         if not any(map(person.may_be, distinct)):

@@ -64,14 +64,14 @@ def _rule(
 
 
 def _looks_random(text: str) -> bool:
-    """Unlike a word, a variable's name or YOUR_API_KEY."""
+    """Whether a text is unlike a word, a variable's name or YOUR_API_KEY."""
     humps = len(re.findall(r"[a-z][A-Z]", text))
     has_digits = any(map(str.isdigit, text)) and not _ATTRIBUTE.fullmatch(text)
     return has_digits or 4 * humps >= len(text)
 
 
 def _is_known_key(text: str) -> bool:
-    """Not a slug such as sk-learn-pipelines-in-practice."""
+    """Tells a key from a slug such as sk-learn-pipelines-in-practice."""
     return not re.fullmatch(r"sk(?:-[a-z]{1,15})+-?", text)
 
 
@@ -84,7 +84,7 @@ def _is_no_code(text: str) -> bool:
 
 
 def _is_no_word(text: str) -> bool:
-    """Unlike what follows in "password: required" or `password: SecretStr`."""
+    """Tells a password from what follows in "password: required" or `password: SecretStr`."""
     return _is_no_code(text) and bool(re.search(r"\d|[!@#$%^&+]\w|\w[@#$%^&+]", text))
 
 

@@ -68,7 +68,7 @@ def _opening(given: list[Part], executed: list[SpanReading], request: str | None
 
 
 def _news(given: list[Part], asked: list[Part], replies: list[Part]) -> list[Part]:
-    """Each call repeats the conversation. New is what follows the last reply that we have."""
+    """Returns what a call's prompt adds after the last reply that we already have."""
     places = [n for n, part in enumerate(given) if _is_reply(part)]
     if not places:
         return [part for part in given if part not in asked]
@@ -88,7 +88,7 @@ def _gist(part: Part) -> str | None:
 
 
 def _with_results(parts: list[Part], executed: list[SpanReading]) -> list[Part]:
-    """A result is as the LLM was told it, or else as its tool's span has it."""
+    """Gives each call its result as the LLM was told it, or else as its tool's span has it."""
     rounds: list[list[Part]] = []
     for part in parts:
         if not rounds or (_is_reply(part) and not _is_reply(rounds[-1][-1])):

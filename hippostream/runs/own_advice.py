@@ -24,5 +24,5 @@ def is_advice_alone(result: str) -> bool:
 
 
 def enclosed(text: str) -> str:
-    """Nothing that is quoted in the text can end the advice early."""
+    """Puts advice in its tags, so that nothing which it quotes can close them early."""
     return f"{OPENING}\n{_TAG.sub('‹', text)}\n{CLOSING}"

@@ -23,7 +23,7 @@ _TOOL = re.compile(r"[\w.-]{1,100}")
 
 
 def without_thinking_tags(text: str) -> str:
-    """What is in them is reasoning like the rest, whether or not they are closed."""
+    """Drops the tags, closed or not, and keeps the reasoning that is inside them."""
     kept, position = [], 0
     for tag in unprotected(_THINK_TAG, text) if _THINK_TAG.search(text) else ():
         kept.append(text[position : tag.start()].rstrip())
@@ -72,7 +72,7 @@ def written_call(text: str, tool: str | None = None) -> Call:
 
 
 def _tagged(text: str) -> Iterator[Part]:
-    """As OpenHands and Qwen write a call: a tag for the tool, and one for each argument."""
+    """Reads calls as OpenHands and Qwen write them, with a tag for the tool and each argument."""
     before, *rest = _FUNCTION_TAG.split(text)
     yield from _react(before)
     for tool, tail in zip(rest[::2], rest[1::2], strict=True):

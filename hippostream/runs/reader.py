@@ -46,7 +46,7 @@ class RunReader:
         self._begin()
 
     def take(self, messages: Sequence[Any]) -> Run:
-        """Reads the messages that follow those taken so far. After a `Refusal` it has none."""
+        """Reads the messages that follow those taken so far. A `Refusal` empties the reader."""
         if self._messages and not self._can_go_on_with(messages):
             messages = [*self._messages, *messages]
             self._begin()

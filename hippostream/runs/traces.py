@@ -25,7 +25,7 @@ def trajectory_of(trace: str, readings: Iterable[SpanReading]) -> Fields:
 
 
 def _distinct(readings: Iterable[SpanReading]) -> list[SpanReading]:
-    """Of spans that claim one id, any will do, if it is always the same one."""
+    """Keeps one of the spans that claim the same id, and always the same one."""
     copies: defaultdict[str | int, list[SpanReading]] = defaultdict(list)
     for number, span in enumerate(readings):
         copies[span.id or number].append(span)
@@ -33,7 +33,7 @@ def _distinct(readings: Iterable[SpanReading]) -> list[SpanReading]:
 
 
 def _agents_own(spans: list[SpanReading]) -> list[SpanReading]:
-    """What a tool does within itself is not the agent's, nor is a call within a call."""
+    """Drops the spans inside a tool, and those of an LLM's call within another such call."""
     answered = {span.id for span in spans if span.kind == "llm" and span.replies} - {""}
     spans = [span for span in spans if span.kind != "llm" or span.parent not in answered]
     within = _within_tools(spans)

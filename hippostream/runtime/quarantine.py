@@ -76,7 +76,7 @@ class Quarantine:
 
     @asynccontextmanager
     async def in_company(self) -> AsyncIterator[None]:
-        """For work that may kill the process, and so must not run beside a record on trial."""
+        """Keeps work that may kill the process from running beside a record on trial."""
         while (wait := self._closed_until - time.monotonic()) > 0:
             await asyncio.sleep(min(wait, 0.1))
         self._in_hand.add(done := asyncio.Future[None]())

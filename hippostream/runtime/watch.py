@@ -46,7 +46,7 @@ class Watch:
         """For each partition with lag, how things stand, and since when."""
 
     async def begin(self, memory: Memory) -> None:
-        """Before a consumer starts, as the topics are then the ones that it reads."""
+        """Notes where the topics end. Call it before a consumer starts to read them."""
         # In a task, since both clients can swallow a cancellation, and the worker would run on.
         async with together() as tasks:
             reading = tasks.create_task(self._applied_and_extents(memory))

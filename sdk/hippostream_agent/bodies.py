@@ -40,12 +40,12 @@ def encoded(fields: Mapping[str, Any]) -> bytes:
 
 
 def without_advice(body: bytes) -> bytes:
-    """Its tags stay: by them the memory knows a call that a warning stood in for."""
+    """Empties the advice's tags, which stay to show a call that a warning stood in for."""
     return _ADVICE.sub(rb"\1\2", body)
 
 
 def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """Without images and other files, which the memory does not read."""
+    """Converts a value to JSON's types, without the files that the memory does not read."""
     if isinstance(value, str):
         return _BINARY if _BASE64.fullmatch(value) else value
     if isinstance(value, bytes | bytearray):
@@ -101,7 +101,7 @@ def _parsed(text: str) -> Any:
 
 
 def _latest(messages: list[Any], count: int) -> list[Any]:
-    """And the opening request, which is the run's problem."""
+    """Keeps the latest messages and the opening request, which is the run's problem."""
     opening = next((n for n, each in enumerate(messages, 1) if not _is_system_prompt(each)), 0)
     return messages[:opening] + messages[max(opening, len(messages) - count) :]
 

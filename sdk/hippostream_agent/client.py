@@ -66,7 +66,7 @@ class Hippostream:
         where: Mapping[str, Any] | None = None,
         max_chars: int | None = None,
     ) -> Advice:
-        """For a run so far. `tools` are those on offer, as whole definitions or as names."""
+        """Asks for advice on a run so far. `tools` are whole definitions, or names."""
         if time.monotonic() < self._rests_until:
             return Advice()
         fields = {"messages": messages, "run_id": run_id, "tools": tools, "scope": scope}

@@ -39,7 +39,7 @@ class Gateway:
         return urlsplit(self._url).hostname in ("127.0.0.1", "::1", "localhost")
 
     def folder(self, name: str) -> Path:
-        """For what waits on disk. No other address, key or tenant has this folder."""
+        """Returns a folder for what waits on disk, which no other address, key or tenant has."""
         state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
         return state / "hippostream" / f"{name}-{digest(self._url, self._key, self._tenant)}"
 
@@ -65,7 +65,7 @@ def digest(*texts: str) -> str:
 
 
 def append_privately(file: Path, data: bytes) -> None:
-    """In one write, so that what several processes append is not mixed."""
+    """Appends in one write, so that what several processes append is not mixed."""
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with open(file, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
         if opened.write(data) < len(data):

@@ -166,7 +166,7 @@ class _Step:
 
 
 def _as_seen(messages: Sequence[object]) -> list[dict[str, Any]]:
-    """Without artifacts and providers' metadata, which are the application's own."""
+    """Drops artifacts and providers' metadata, which the model does not see."""
     return [
         {name: getattr(message, name) for name in _SEEN_BY_THE_MODEL if hasattr(message, name)}
         for message in messages

@@ -30,7 +30,7 @@ def labelled(
     metadata: Mapping[str, Any] | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Iterator[list[str]]:
-    """For the runs that adapters begin in the block. Yields a list that gathers their ids."""
+    """Labels the runs that adapters begin in the block. Yields a list that gathers their ids."""
     given = {"scope": scope, "data_subject": data_subject, "metadata": metadata, "where": where}
     own = {name: plain(value) for name, value in given.items() if value is not None}
     run_ids: list[str] = []
@@ -68,7 +68,7 @@ class Run:
 
     @sync_and_async
     async def advice(self, messages: Sequence[Any]) -> str | None:
-        """For the next request to the model, which may be another try at the last one."""
+        """Returns the advice for the next request to the model, which may repeat the last one."""
         self.unanswered = await self._ask(messages) or self.unanswered
         return self.unanswered
 

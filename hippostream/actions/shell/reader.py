@@ -85,7 +85,7 @@ def _variables(command: ShellCommand) -> tuple[str | Operand, ...]:
 
 
 def _around(action: Action, inner: list[Action]) -> Action:
-    """The last words of an action are another command, which alone knows their roles."""
+    """Gives an action the roles and the harm of the command that its last words run."""
     roles = {each.value: each.role for action in inner for each in action.operands}
     pieces = tuple(
         each._replace(role=roles.get(each.value, each.role))

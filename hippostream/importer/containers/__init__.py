@@ -127,7 +127,7 @@ class File:
 
     @contextmanager
     def _on_disk(self, content: IO[bytes], *, is_as_read: bool) -> Iterator[Path]:
-        """For the containers that cannot be read from front to back."""
+        """Yields a path to the content, for a container that cannot be read as a stream."""
         if is_as_read and self._is_stored:
             yield self.path.resolve()
             return
@@ -243,7 +243,7 @@ def name_of(path: object) -> str:
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Not into hidden folders, nor through links to folders, which may lead in a circle."""
+    """Skips hidden folders, and links to folders, which may lead in a circle."""
     try:
         entries = sorted(folder.iterdir())
     except OSError as error:

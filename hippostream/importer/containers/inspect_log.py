@@ -94,7 +94,7 @@ def _fields(values: JsonValues, wanted: Collection[str]) -> Fields:
 
 
 def _pass_over(values: JsonValues, depth: int = 2) -> None:
-    """One that is longer than a row may be is passed item by item."""
+    """Skips a value, item by item if it is longer than a row may be."""
     try:
         _next(values)
     except Refusal as refusal:
@@ -106,7 +106,7 @@ def _pass_over(values: JsonValues, depth: int = 2) -> None:
 
 
 def _names(values: JsonValues) -> Iterator[str]:
-    """Of an object. The caller reads the value that follows each."""
+    """Yields the names in an object. The caller reads the value that follows each."""
     for _ in _items(values, "{", "}"):
         name = str(_next(values))
         _expect(values, ":")

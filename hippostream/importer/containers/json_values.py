@@ -72,7 +72,7 @@ class JsonValues:
         return value
 
     def skip_to(self, pattern: re.Pattern[str]) -> None:
-        """Past the next line break that the pattern matches, or to the end."""
+        """Moves past the next line break that the pattern matches, or to the end."""
         while not (found := pattern.search(self._buffer, self._position)):
             self._advance(max(len(self._buffer) - 2 * _LONGEST_TOKEN, self._position))
             if not self._fill(_CHUNK):

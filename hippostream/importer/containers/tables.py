@@ -148,7 +148,7 @@ def _next_cells(
 
 
 def _without_padding(lines: list[str], delimiter: str) -> list[str]:
-    """For spaces after a closing quote. Raises `csv.Error` for any other fault."""
+    """Reads a row with spaces after a closing quote. Any other fault raises `csv.Error`."""
     text = re.sub(rf'" +(?={re.escape(delimiter)}|\n?\Z)', '"', "".join(lines))
     return next(csv.reader([text], delimiter=delimiter, skipinitialspace=True, strict=True))
 

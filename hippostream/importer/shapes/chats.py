@@ -63,7 +63,10 @@ def _begins_with_the_user(messages: list[object]) -> bool:
 
 
 def _take_request(row: Fields, *, is_logged: bool) -> list[Fields]:
-    """One that is not a list of messages. A bare text and a bare answer are a solved problem."""
+    """Takes a request that is no list of messages.
+
+    A bare text with a bare answer is left, since that is a solved problem.
+    """
     name = next((name for name in (*_MESSAGES_OR_A_TEXT, "contents") if name in row), None)
     reply = first_of(row, *_REPLY)
     is_a_response = has(row, _OF_A_RESPONSE[1:]) or are_messages(reply) or _is_a_response(reply)

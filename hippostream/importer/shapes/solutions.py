@@ -82,7 +82,7 @@ def _steps(value: Any) -> list[Any] | None:
 
 
 def _step(step: Any) -> Any:
-    """Of an object, all its texts: beside them it has a number, or a rating."""
+    """Joins the texts of a step that is an object, and leaves out its number or rating."""
     if not isinstance(step, dict):
         return step
     texts = (text for text in step.values() if isinstance(text, str) and not text.isdecimal())
@@ -90,7 +90,7 @@ def _step(step: Any) -> Any:
 
 
 def _worked(text: Any, *, ends_in_answer: bool) -> Fields:
-    """Without GSM8K's calculator marks, and with its `#### N` as the answer."""
+    """Drops GSM8K's calculator marks from a solution, and takes its `#### N` as the answer."""
     if not isinstance(text, str):
         return {"solution": text}
     text = _CALCULATOR_MARK.sub("", text).rstrip() if "####" in text else text.rstrip()

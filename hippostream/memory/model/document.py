@@ -102,7 +102,7 @@ class StoredDocument(BaseModel):
 
     @unlocked_property
     def own_passages(self) -> dict[str, Passage]:
-        """By their ids, as they are with no LLM."""
+        """Returns its passages by their ids, as they are without an LLM's extraction."""
         pieces = self.pieces()
         return self.passages(pieces, self._given_extractions([piece.text for piece in pieces]))
 

@@ -219,7 +219,7 @@ class Head(BaseModel):
         return "superseded"
 
     def as_changes(self, tenant: str, source_id: str) -> Iterator[SourceChange]:
-        """Those that give these facts. It needs the records."""
+        """Yields the changes that would make this head. Its records must have been read."""
         named: dict[str, Any] = {"tenant": tenant, "source_id": source_id}
         if self.forgotten:
             yield Tombstone(**named, **self.forgotten._asdict(), forgets=True)

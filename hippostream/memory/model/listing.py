@@ -110,7 +110,7 @@ class SourceFilter:
 
 
 def title_of(text: str) -> str:
-    """Its start, on one line."""
+    """Returns the start of a text, on one line."""
     line = " ".join(text.split(maxsplit=_TITLE_LENGTH))
     return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
 

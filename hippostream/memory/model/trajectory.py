@@ -132,7 +132,7 @@ class StoredTrajectory(BaseModel):
         )
 
     def judged(self, outcome: Outcome | None) -> Self:
-        """With the outcome that feedback has set, or with its own."""
+        """Returns a copy with the outcome that feedback has set, or else with its own."""
         stated = self.stated_outcome or self.outcome
         differs = outcome not in (None, stated)
         return self.model_copy(
@@ -170,7 +170,7 @@ class StoredTrajectory(BaseModel):
         return self.turns[position] if self.turns else _NO_TURN
 
     def embedded(self) -> list[tuple[str, str]]:
-        """For each step, the texts of its vector's halves: its state, and itself."""
+        """Gives for each step the two texts that are embedded: its state, and itself."""
         if not self.turns:
             return [(self.problem, normalise(step)) for step in self.steps]
         halves = []
@@ -197,7 +197,7 @@ class StoredTrajectory(BaseModel):
         return "\n".join([turn.heard, self.steps[position], *turn.omitted])
 
     def keywords(self) -> list[str]:
-        """With the gists of its steps. Where there are too many, codes go before words."""
+        """Gives its keywords and its steps' gists. If there are too many, codes are kept first."""
         text = "\n".join([self.problem, *map(self.searchable, range(len(self.steps)))])
         found = keywords_in(text)
         if len(found) > _MOST_KEYWORDS:
@@ -234,7 +234,7 @@ class StoredTrajectory(BaseModel):
 
     @unlocked_property
     def _given(self) -> str:
-        """By the user, or by a result."""
+        """Joins all that the run was given, by its user or in a result."""
         return "\n".join([self.problem, *(f"{t.heard} {t.result or ''}" for t in self.turns)])
 
     @unlocked_property
@@ -242,7 +242,7 @@ class StoredTrajectory(BaseModel):
         return set(_NUMBER.findall(self.problem))
 
     def buckets(self) -> list[str]:
-        """For each step, a name that it shares with every step that could be its rewording."""
+        """Gives each step a name that it shares with every step that could be its rewording."""
         names = names_in(normalise(self.problem))
         # In a run, each step has a state of its own, and so shares with none.
         states = self.step_ids if self.turns else [self.problem_id] * len(self.steps)
@@ -252,7 +252,7 @@ class StoredTrajectory(BaseModel):
         ]
 
     def repair(self, position: int) -> int | None:
-        """Of an action that failed in a run that did not."""
+        """Returns the position of the step that repaired a failed one, unless the run failed."""
         if not self.turn(position).failed or self.outcome == "incorrect":
             return None
         return (self.repairs if self.evidence else repairs_in(self.history)).get(position)

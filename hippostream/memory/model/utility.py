@@ -142,7 +142,7 @@ def _loss(trial: Trial) -> str:
 
 
 def group_of(tenant: str, problem_id: str, control_share: float) -> Group | None:
-    """By the id alone, so that every worker and every redelivery agrees."""
+    """Chooses a group by the id alone, so that every worker and every redelivery agrees."""
     if not control_share:
         return None
     return "control" if int(digest(tenant, problem_id), 16) < control_share * 2**128 else "memory"

@@ -28,7 +28,7 @@ _BY_KEYWORDS_ALONE = 0.7
 
 @dataclass(frozen=True)
 class QueryKeywords:
-    """A query's keywords."""
+    """Holds a query's keywords, each with its share of the query."""
 
     shares: dict[str, float]
     """Of the query, by their rarity. One that nothing holds is the rarest."""

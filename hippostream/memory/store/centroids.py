@@ -43,7 +43,7 @@ class CentroidStore:
         await self.database.run([call], durably=True)
 
     async def drop_below(self, floor: int) -> None:
-        """If they were fitted before the tenant's removal at this floor."""
+        """Drops the centroids if they were fitted before the tenant's removal at this floor."""
         call = RedisCall("steps/drop_centroids", [self.key], [floor], when_full=True)
         await self.database.run([call], durably=True)
 

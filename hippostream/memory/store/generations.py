@@ -50,11 +50,11 @@ class GenerationStore:
         return bool(*await self._database.run([call], durably=True))
 
     async def applied(self) -> Offsets:
-        """Of the live generation."""
+        """Returns how far the live generation has applied the log."""
         return await self._offsets(self._keys.applied)
 
     async def replayed(self) -> Offsets:
-        """Of the next generation."""
+        """Returns how far the next generation has replayed the log."""
         return await self._offsets(self._keys.replayed)
 
     async def note_applied(self, current: Generations, stretches: Stretches) -> bool:

@@ -59,7 +59,7 @@ class GraphReader:
     async def nearest(
         self, among: VectorSet, vectors: Sequence[Vector], count: int, effort: int = 200
     ) -> list[dict[str, float]]:
-        """For each vector, the nearest elements with their cosines, nearest first."""
+        """Returns for each vector the nearest elements with their cosines, nearest first."""
         sets = [
             [getattr(shard, among), *[shard.passage_crowd] * (among == "passage_vectors")]
             for shard in self._shards

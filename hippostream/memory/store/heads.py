@@ -109,7 +109,7 @@ class HeadStore:
         return _parsed(source_id, shard, record) if record else None
 
     async def sources(self, tenant: str, source_ids: Sequence[str]) -> dict[str, Source]:
-        """Those that are live, in two round trips."""
+        """Reads those of these sources that are live, in two round trips."""
         heads = await self.get(tenant, source_ids)
         places = [
             (source_id, head.live.metadata, shard)
@@ -142,13 +142,13 @@ class HeadStore:
         return Stretch(found[:count], found[count - 1] if len(found) > count else end)
 
     async def ids(self, tenant: str) -> AsyncIterator[list[str]]:
-        """In pages. One may come twice."""
+        """Yields the ids of a tenant's sources in pages. An id may come twice."""
         for keys in self.of_tenant(tenant):
             async for page in self.database.scan("hscan", keys.heads):
                 yield list(page)
 
     async def aliases(self, tenant: str) -> AsyncIterator[list[str]]:
-        """Of the forgotten sources, which `ids` leaves out. One reads their heads as an id does."""
+        """Yields the aliases of forgotten sources, which name a head as an id does."""
         for keys in self.of_tenant(tenant):
             async for page in self.database.scan("hscan", keys.forgotten):
                 yield list(page)
@@ -174,7 +174,7 @@ class HeadStore:
         return found
 
     async def drop(self, read: Sequence[StoredHead]) -> int:
-        """Of sources that are gone. Returns how many heads were still as they were read."""
+        """Drops the heads of sources that are gone. Returns how many were unchanged since read."""
         calls = []
         for held in read:  # first, or they would turn away a new head's first revisions
             (tenant, name), head = held.identity, held.head

@@ -37,7 +37,7 @@ class KeywordReader:
         self._shards = shards
 
     async def counts(self, keywords: Sequence[str]) -> Held:
-        """It lists no holder."""
+        """Counts the sources that hold each keyword, without listing them."""
         calls = [
             RedisCall("steps/count_keywords", [s.keywords, s.sources], keywords)
             for s in self._shards
@@ -76,7 +76,7 @@ class KeywordReader:
         }
 
     async def _listed(self, wanted: Mapping[int, Sequence[str]], most: int) -> Held:
-        """Within the shards that `wanted` names, each for its own keywords."""
+        """Lists the sources that hold the keywords, which `wanted` gives for each shard."""
         keys = {n: [self._shards[n].keywords, self._shards[n].sources] for n in wanted}
         calls = [
             RedisCall("steps/read_keywords", keys[n], [most, *its]) for n, its in wanted.items()

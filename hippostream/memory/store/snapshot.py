@@ -16,7 +16,10 @@ _MOST_ATTEMPTS = 100
 
 
 async def snapshot(store: Store, tenant: str | None = None) -> AsyncIterator[Change]:
-    """Of one tenant, or of all. It holds at least all that was applied before it began."""
+    """Yields the changes that make one tenant's memory, or all tenants'.
+
+    They hold at least all that was applied before the snapshot began.
+    """
     for name in [tenant] if tenant else await store.tenants():
         if floor := await store.heads.floor(name):
             yield Removal(tenant=name, logged_at=floor - 1)

@@ -50,7 +50,7 @@ class StepFilter:
 
     @property
     def expression(self) -> str:
-        """On the attributes of the index's entries."""
+        """Writes this filter as an expression on the attributes of the index's entries."""
         terms = [f".first in {list(map(int, self.openings))}"] if self.openings else []
         terms += [f".rank in {self.ranks}"] if len(self.ranks) < len(OUTCOME_RANKS) else []
         return " and ".join(terms)
@@ -133,7 +133,7 @@ class StepReader:
         return [(source_id, position) for _, _, source_id, position in rows]
 
     async def sources(self, source_ids: Sequence[str]) -> dict[str, HeldTrajectory]:
-        """In this order. One that it has not seen as a holder is sought on every shard."""
+        """Reads the sources in this order. One whose shard is not known is sought on all."""
         by_shard: defaultdict[int, list[str]] = defaultdict(list)
         seen_on = self.keywords.seen_on
         for id_ in source_ids:

@@ -50,7 +50,7 @@ class VerdictStore:
         await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
 
     async def weighed(self, tenant: str, items: list[T]) -> list[T]:
-        """In order of score and utility together, without those that are retired."""
+        """Orders the items by score and utility together, and drops those that are retired."""
         everything = await self._tally(tenant, "recalled")
         if not everything.count:
             return items

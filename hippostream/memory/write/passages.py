@@ -31,7 +31,7 @@ class PassageWriter:
     extract: Extract | None
 
     async def texts(self, placements: Sequence[Placement[StoredDocument]]) -> list[list[str]]:
-        """For each placement, what it needs embedded, as far as that is known without the LLM."""
+        """Returns the texts to embed for each placement, as far as they are known with no LLM."""
         documents = await asyncio.gather(*map(replace(self, extract=None)._passages, placements))
         unknown = await self._unknown(placements, documents)
         return [self._all_texts(passages.values()) for passages in unknown]

@@ -29,7 +29,7 @@ class Placing:
 
 
 def to_stage(items: Sequence[Arguments]) -> list[Sequence[Arguments]]:
-    """In parts. None, if one script can take them all."""
+    """Cuts the items into parts. There are none if one script can take all the items."""
     starts = range(0, len(items), _ITEMS_A_SCRIPT)
     return [items[start : start + _ITEMS_A_SCRIPT] for start in starts] if len(starts) > 1 else []
 

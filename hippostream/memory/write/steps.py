@@ -29,7 +29,7 @@ class StepWriter:
     store: Store
 
     async def texts(self, placements: Sequence[Placement[StoredTrajectory]]) -> list[list[str]]:
-        """For each placement, what it needs embedded."""
+        """Returns the texts to embed for each placement."""
         return [_texts(steps) for steps in await self._unknown_steps(placements)]
 
     async def placings(
@@ -53,7 +53,7 @@ class StepWriter:
     async def _unknown_steps(
         self, placements: Sequence[Placement[StoredTrajectory]]
     ) -> list[_Halves]:
-        """For each placement, the steps that its shard lacks, with the texts of their halves."""
+        """Returns for each placement the steps that its shard lacks, with their texts."""
         calls = [
             RedisCall(
                 "general/unknown",

@@ -31,7 +31,7 @@ def given_in(request: object, depth: int = _DEEPEST) -> list[Fields]:
 
 
 def replies_in(response: object, depth: int = _DEEPEST) -> list[Fields]:
-    """Of several choices, the first. One that is not known to hold a reply gives none."""
+    """Returns the reply in a response's first choice, or none if its form is unknown."""
     value = decoded(response)
     if not depth or not value:
         return []

@@ -56,7 +56,7 @@ class Backlog:
         self.changed.set()
 
     async def records(self, tickets: Sequence[Ticket]) -> list[Record]:
-        """Of tickets that are in hand."""
+        """Returns the records of tickets that are in hand."""
         found = {each.coordinates: each.record for each in tickets if each.record}
         if any(each.coordinates not in found for each in tickets):
             async with self._reading:
@@ -87,7 +87,7 @@ class Backlog:
         self._postponed[ticket] = asyncio.get_running_loop().call_later(seconds, come_back)
 
     def forget(self) -> None:
-        """At a rebalance. What is in hand is for its task to finish."""
+        """Drops what waits, at a rebalance. What is in hand is left for its task to finish."""
         self.ledger.forget()
         for line in list(self.lines.in_turn()):
             self.finish(self.lines.take(line, len(line.waiting)))

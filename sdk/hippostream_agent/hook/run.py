@@ -42,12 +42,12 @@ class JournalledRun:
 
     @property
     def call_ids(self) -> set[str | None]:
-        """Those of the calls that have a result, or that a warning stood in for."""
+        """Gives the ids of the calls that have a result, or that a warning stood in for."""
         return {*self._results, *self._warned.values()}
 
     @property
     def unanswered(self) -> dict[str, Fields]:
-        """By their ids, the calls that were noted as started and have no result."""
+        """Gives by their ids the calls that were noted as started and have no result."""
         return {id_: call for id_, call in self._started.items() if id_ not in self._results}
 
     def begin(self, cwd: str | None) -> None:

@@ -51,7 +51,7 @@ def reporting(loss: str) -> Iterator[None]:
 
 
 def _post(gateway: Gateway, route: str, body: bytes, deadline: float) -> Any:
-    """A file has a byte for each deadline that has been missed in a row."""
+    """Posts unless the gateway rests. A file counts its missed deadlines, with a byte for each."""
     misses = gateway.folder("runs") / "misses"
     with suppress(FileNotFoundError):
         noted = misses.stat()

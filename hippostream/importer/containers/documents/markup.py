@@ -118,7 +118,7 @@ class _Converter(MarkdownConverter):
         return " ".join(str(element.get("alt", "")).split())
 
     def convert_sup(self, element: Tag, text: str, parent_tags: set[str]) -> str:
-        """Ten cubed is not 103."""
+        """Marks an exponent, so that ten cubed does not become 103."""
         return f"^{text}" if re.fullmatch(r"[-−+]?\d+|\w", text) else text
 
 

@@ -74,7 +74,7 @@ class _Styles:
         return next((_value_of(style, "{*}name").lower() for style in self._of(paragraph)), "")
 
     def level(self, paragraph: Element) -> int | None:
-        """Of a heading. The title's is 0."""
+        """Returns a heading's level, which is 0 for the title and None for body text."""
         for holder in (paragraph, *self._of(paragraph)):
             name = _value_of(holder, "{*}name").lower()
             if name == "title":
@@ -86,7 +86,7 @@ class _Styles:
         return None
 
     def _of(self, paragraph: Element) -> Iterator[Element]:
-        """Its style, and those that this is based on."""
+        """Yields a paragraph's style, and the styles on which that is based."""
         style_id, seen = _value_of(paragraph, "{*}pPr/{*}pStyle"), set()
         while style_id in self._by_id and style_id not in seen:
             seen.add(style_id)

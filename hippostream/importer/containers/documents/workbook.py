@@ -137,7 +137,7 @@ def _header(lines: list[_SheetLine], recognises: Recognises) -> int | None:
 
 
 def _may_be_a_note(line: _SheetLine, below: list[_SheetLine]) -> bool:
-    """Such as "Exported", with a date beside it."""
+    """Whether a line may be a note above a table, such as "Exported" with a date."""
     return line.has_numbers or (bool(below) and below[0].number > line.number + 1)
 
 

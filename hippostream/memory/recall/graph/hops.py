@@ -35,7 +35,7 @@ class HopEnd:
 
     @cached_property
     def names(self) -> set[str]:
-        """Its capitalised phrases, many of which only begin a sentence."""
+        """Gives the passage's capitalised phrases, many of which only begin a sentence."""
         return {key for key, role in self.passage.entities.items() if role <= EntityRole.PART}
 
     @cached_property
@@ -49,21 +49,21 @@ class HopEnd:
         return subject_of("", self.passage.title) or ""
 
     def is_about(self, key: str) -> bool:
-        """Its first word is no sign of that, since any text begins with a capital."""
+        """Whether the key is the passage's subject. A capital at its start is no sign of that."""
         if key == key_of(self.title) or any(key == first for first, _ in self.passage.relations):
             return True
         is_name = " " in key or key in self.proper_words
         return is_name and self.passage.entities.get(key, EntityRole.WORD) <= EntityRole.ALIAS
 
     def has_only_as_a_part(self, key: str) -> bool:
-        """As "Microsoft Office" has "Office", and "Ask Finance" does not have "Finance"."""
+        """Whether the key is only a part of a longer name, as "Office" is of "Microsoft Office"."""
         if " " in key or self.passage.entities.get(key) != EntityRole.PART:
             return False
         longer = (name.split() for name in self.names - {key})
         return any(key in words and self.proper_words.issuperset(words) for words in longer)
 
     def writes(self, key: str) -> str | None:
-        """None for an alias that was made by leaving out middle names."""
+        """Returns how the passage spells a key, or None for an alias without middle names."""
         texts = self.passage.title or "", self.passage.text, *chain(*self.passage.triples)
         return next(filter(None, (spelling_in(text, key) for text in texts)), None)
 

@@ -85,7 +85,7 @@ def _best_position(source: StoredTrajectory, asked: QueryKeywords, only: StepFil
         return next(iter(positions), None)
 
     def share(position: int) -> float:
-        """By the letters alone, which takes a fraction of the time of finding its words."""
+        """Compares only letters, which is much quicker than finding the step's words."""
         text = squeezed(source.searchable(position))
         return asked.share([keyword for keyword in sought if keyword in text])
 

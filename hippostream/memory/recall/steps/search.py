@@ -140,7 +140,7 @@ class StepSearch:
         return await reader.at(places[:count])
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
-        """For the sources whose problems share most of their text with the query's."""
+        """Scores a problem that shares most of its text with the query's by what differs."""
         problems = {
             s.source.id: s.source.problem for s in steps if s.source.is_state_of(s.position)
         }

@@ -64,7 +64,7 @@ def folded(matches: Sequence[Match]) -> list[Match]:
 
 
 def _cosines(matches: Sequence[Match]) -> NDArray[np.float64]:
-    """Of each with each. One that has no embedding of its own is compared by its gist alone."""
+    """Compares all pairs. A match with no embedding of its own is compared by its gist alone."""
     cosines = np.full((len(matches), len(matches)), _SAME_GIST)
     if embedded := {n: match.own for n, match in enumerate(matches) if match.own is not None}:
         vectors = np.stack(list(embedded.values()))

@@ -116,7 +116,10 @@ class AnswerStore:
         await self.recent(tenant).keep_those(keys.question, [problem_id])
 
     async def drop_citing(self, tenant: str, source_id: str, head: Head) -> None:
-        """Those that cite a retracted version. Their ids stay listed, to say whom it misled."""
+        """Drops the answers that cite a retracted version.
+
+        Their ids stay listed, to say whom it misled.
+        """
 
         def is_stale(held: StoredAnswer | Question) -> bool:
             return source_id in held.sources and head.ends(held.sources[source_id])

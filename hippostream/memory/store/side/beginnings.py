@@ -39,7 +39,7 @@ class Beginnings:
         return await self.note(tenant, run_id, min(filter(None, [*times, latest])))
 
     async def is_first_part(self, tenant: str, run_id: str, part: str) -> bool:
-        """Of the conversations that a caller gives one id, the first to ask is the first."""
+        """Whether this conversation was the first to ask under the run's id."""
         key = self._key(tenant, digest(run_id, "first part"))
         [first] = await self.database.run(
             [command(key, "SET", part, "NX", "GET", "EX", _LIFETIME_S)]

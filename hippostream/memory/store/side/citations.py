@@ -20,7 +20,7 @@ class Citations:
         await self.database.delete(list(map(self._keys.citing, source_ids)))
 
     async def gone_among(self, ids: Sequence[str]) -> list[str]:
-        """Those under which nothing is stored. Another person's problem may have the same id."""
+        """Returns the ids under which nothing is stored, as another person may use the same id."""
         keys = self._keys
         held = [
             (id_, key)
@@ -32,7 +32,7 @@ class Citations:
         return sorted({*ids} - in_use)
 
     async def drop_by(self, ids: Sequence[str], last: Sequence[str]) -> None:
-        """From every list. Those of the `last` names are where a second try finds the ids."""
+        """Takes the ids off every list. The lists in `last` go last, as a retry reads them."""
         postponed = list(map(self._keys.citing, last))
         async for page in self.database.scan("scan", match=self._keys.citing()):
             await self._take_off([key for key in page if key not in postponed], ids)

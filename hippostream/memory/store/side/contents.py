@@ -15,7 +15,10 @@ class HeldText(NamedTuple):
 
 
 async def contents(database: Database, namespace: str, tenant: str) -> AsyncIterator[HeldText]:
-    """Of every generation. A vector set is passed over: a hash holds each of its names too."""
+    """Yields a tenant's texts in every generation.
+
+    Vector sets are skipped, since a hash holds each of their names too.
+    """
     async for keys in database.scan("scan", match=any_key(namespace)):
         for key in filter(SideKeys(namespace, tenant).has, keys):
             kind = await database.read("TYPE", key)

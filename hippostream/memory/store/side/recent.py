@@ -19,7 +19,7 @@ class Recent:
         return RedisCall("answers/enlist", [self.key], [id_, time, now_ms(), ttl_s])
 
     async def keep_those(self, key_of: Callable[[str], str], ids: Sequence[str]) -> None:
-        """Of these ids, takes off those whose key has gone."""
+        """Takes off the list those of these ids whose key has gone."""
         checks = [command(key_of(id_), "EXISTS", when_full=True) for id_ in ids]
         held = zip(ids, await self.database.run(checks), strict=True)
         calls = [

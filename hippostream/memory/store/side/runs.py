@@ -99,7 +99,7 @@ class RunStore:
         ttl_s: int,
         data_subject: str | None = None,
     ) -> None:
-        """So that feedback on the run counts, whether or not it is ever advised."""
+        """Notes a run, so that feedback on it counts whether or not it is ever advised."""
         await self.beginnings.note(tenant, run_id, now_ms(), ttl_s)
         if owner := data_subject and pseudonym_of(tenant, data_subject):
             await self.cite(tenant, run_id, [owner], ttl_s)
@@ -175,7 +175,7 @@ class RunStore:
         await self.recent(tenant).keep_those(keys.run, run_ids)
 
     async def forget_late(self, tenant: str, run_ids: Sequence[str]) -> None:
-        """For runs that went on after their person was forgotten. It searches no other keys."""
+        """Forgets runs that went on after their person was forgotten, without a scan of keys."""
         runs = {id_: run for id_ in run_ids if (run := await self.get(tenant, id_))}
         await self.forget(tenant, run_ids)
         citations = Citations(self.database, self.namespace, tenant)
@@ -183,7 +183,7 @@ class RunStore:
             await citations.drop_from(runs[run_id].cited, [run_id])
 
     async def forget_owned(self, tenant: str, ids: Sequence[str], owner: str, until: int) -> None:
-        """Those of the ids that name a run which this data subject had begun by then."""
+        """Forgets those of these runs that this data subject had begun by then."""
         runs = {id_: run for id_ in ids if (run := await self.get(tenant, id_))}
         theirs = [id_ for id_, run in runs.items() if run.owner == owner and run.begun_at <= until]
         await self.forget(tenant, theirs)

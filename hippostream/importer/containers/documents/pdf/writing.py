@@ -80,7 +80,7 @@ def _paragraphs(page: Page) -> list[PdfTable | _Paragraph]:
 
 
 def _repeat_headers(pages: list[list[PdfTable | _Paragraph]]) -> None:
-    """Where a table goes on from the page before without its header."""
+    """Gives its header to a table that goes on from the page before without one."""
     before = None
     for page in pages:
         main = [each for each in page if isinstance(each, PdfTable) or not each[0].is_in_margin]
