@@ -95,9 +95,9 @@ async def answering_within(seconds: float, service: str, address: str = "") -> A
         async with limit:
             yield
     except TimeoutError:
-        silence, place = f"has not answered for {seconds:g} s", address and f" at {address}"
+        silence, where = f"has not answered for {seconds:g} s", address and f" at {address}"
         public = f"{service} {silence}" if address else None
-        raise Outage(f"{service}{place} {silence}.", public=public) from None
+        raise Outage(f"{service}{where} {silence}.", public=public) from None
     finally:
         countdown.stop()
 

@@ -1,6 +1,6 @@
 """Which records a stream worker takes as its next batch.
 
-Short lines are live traffic. They are gathered into small batches with places of their own, so
+Short lines are live traffic. They are gathered into small batches with slots of their own, so
 that they never wait for bulk. A line has one batch in hand at a time, which keeps its order.
 """
 
@@ -13,13 +13,13 @@ BATCH_SIZE = 256
 _BATCH_BYTES = 2**19
 _SHORT_LINE = 8
 _SHORT_LINE_BYTES = 2**16
-_PLACES = 4  # for batches of short lines, and as many again for batches of long ones
+_SLOTS = 4  # for batches of short lines, and as many again for batches of long ones
 
 
 def next_batch(lines: Lines, in_hand: Collection[list[Ticket]]) -> list[Ticket]:
     bulk = sum(map(_is_bulk, in_hand))
-    live = _gather_short_lines(lines) if len(in_hand) - bulk < _PLACES else []
-    return live or (_head_of_a_long_line(lines) if bulk < _PLACES else [])
+    live = _gather_short_lines(lines) if len(in_hand) - bulk < _SLOTS else []
+    return live or (_head_of_a_long_line(lines) if bulk < _SLOTS else [])
 
 
 def _gather_short_lines(lines: Lines) -> list[Ticket]:

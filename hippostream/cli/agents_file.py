@@ -55,8 +55,8 @@ def with_block(content: bytes, lessons: str) -> bytes:
     if not found:
         raise ValueError("it ends inside a code block that is never closed")
     if list(found.values()) != [BEGIN, END]:
-        places = ", ".join(f"{marker} on line {n + 1}" for n, marker in found.items())
-        raise ValueError(f"it must have one {BEGIN} and then one {END}, but has {places}")
+        markers_found = ", ".join(f"{marker} on line {n + 1}" for n, marker in found.items())
+        raise ValueError(f"it must have one {BEGIN} and then one {END}, but has {markers_found}")
     begin, end = found
     block = f"{_HEADING}\n\n{lessons}\n".encode().replace(b"\n", newline) if lessons else b""
     return b"".join([*lines[: begin + 1], block, *lines[end:]])

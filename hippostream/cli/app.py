@@ -38,9 +38,9 @@ class CommandContext(Context):
         try:
             return Settings(**{n: v for n, v in self.meta.items() if n in Settings.model_fields})
         except ValidationError as error:
-            if not (place := error.errors()[0]["loc"]):
+            if not (location := error.errors()[0]["loc"]):
                 raise HippostreamError(f"{describe(error)}.") from None
-            name = str(place[0])
+            name = str(location[0])
             flag, variable = f"--{name.replace('_', '-')}", ENV_PREFIX + name.upper()
             raise HippostreamError(f"{describe(error)}. Correct {flag} or {variable}.") from None
 

@@ -92,12 +92,12 @@ class Sync:
         """Finds what the memory holds of the folder, and gives what all its marks share."""
         synced = await self._synced_folders()
         path, inode = self._plain(folder.resolve()), str(folder.stat().st_ino)
-        places = {
+        marks = {
             folder_id: max((each.mark for each in held.values()), key=lambda mark: mark.synced_at)
             for folder_id, held in synced.items()
         }
-        folder_id = next((each for each, place in places.items() if place.folder == path), None)
-        gone = {each: synced[each] for each, place in places.items() if _is_gone(place.folder)}
+        folder_id = next((each for each, latest in marks.items() if latest.folder == path), None)
+        gone = {each: synced[each] for each, latest in marks.items() if _is_gone(latest.folder)}
         if not folder_id and gone:
             folder_id = await self._former_self(folder, inode, gone)
         unused = (digest(path, number)[:_ID_LENGTH] for number in count())

@@ -51,8 +51,8 @@ def solving_prompt(problem: Problem, context: Context) -> list[Message]:
         earlier.insert(0, Said(role="system", content=_instruction(problem, context)))
     messages = [Message(role=said.role, content=said.content) for said in earlier]
     if experience := context.experience:
-        place = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
-        messages[place:place] = [
+        index = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
+        messages[index:index] = [
             {"role": "user", "content": experience.match.source.problem},
             {"role": "assistant", "content": _worked_solution(experience)},
         ]

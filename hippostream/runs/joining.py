@@ -69,13 +69,13 @@ def _opening(given: list[Part], executed: list[SpanReading], request: str | None
 
 def _news(given: list[Part], asked: list[Part], replies: list[Part]) -> list[Part]:
     """Returns what a call's prompt adds after the last reply that we already have."""
-    places = [n for n, part in enumerate(given) if _is_reply(part)]
-    if not places:
+    positions = [n for n, part in enumerate(given) if _is_reply(part)]
+    if not positions:
         return [part for part in given if part not in asked]
     answered = {result.call_id for result in _only(Result, replies)}  # by the provider itself
     waiting = [call for call in _only(Call, replies) if call.id not in answered]
     last = list(map(_gist, waiting or replies))[-1:]
-    known = next((n for n in reversed(places) if [_gist(given[n])] == last), places[-1])
+    known = next((n for n in reversed(positions) if [_gist(given[n])] == last), positions[-1])
     news = dropwhile(_is_reply, given[known + 1 :])
     return [p for p in news if not (isinstance(p, Result) and p.call_id and p.call_id in answered)]
 
@@ -119,8 +119,8 @@ def _matched(
     for test in tests:
         for number, call in enumerate(calls):
             passing = (n for n, each in enumerate(offered) if test(call, each))
-            if found[number] is None and (place := next(passing, None)) is not None:
-                found[number] = offered.pop(place)
+            if found[number] is None and (position := next(passing, None)) is not None:
+                found[number] = offered.pop(position)
     return found
 
 

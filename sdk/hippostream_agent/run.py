@@ -128,9 +128,9 @@ def advised(
     """
     messages = list(prompt)
     with failing_open("the advice was left out"):
-        places = [n for n, message in enumerate(prompt) if not is_thought(message)]
-        notes = [*(noted_on(prompt[n]) for n in places[1:]), advice]
-        for n, text in zip(places, notes, strict=False):
+        positions = [n for n, message in enumerate(prompt) if not is_thought(message)]
+        notes = [*(noted_on(prompt[n]) for n in positions[1:]), advice]
+        for n, text in zip(positions, notes, strict=False):
             if text:
                 messages[n] = with_advice(prompt[n], text)
     return messages

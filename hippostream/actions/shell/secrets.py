@@ -1,4 +1,4 @@
-"""Knows a secret by its place among the words of a command, whatever it looks like."""
+"""Knows a secret by where it stands among the words of a command, whatever it looks like."""
 
 import re
 from bisect import bisect_right
@@ -40,7 +40,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 # A program, and where its secret stands in the rest of the command. Only spaces separate words.
-_PLACES = {
+_PATTERNS_BY_PROGRAM = {
     r"mysql[a-z_]*|mariadb[a-z-]*|mycli|7z[ar]?|rar|unrar": (
         rf" -p(?!(?:rint[0f]?|erm|ath|rune)(?: |\Z)){_X}"
     ),
@@ -106,15 +106,15 @@ _PROGRAMS = [
     (
         re.compile(name),  # much quicker to look for than the next
         re.compile(rf"(?:(?<![^ ])|(?<=bin/)|(?<=\./))(?<!--name )(?:{name})(?:\.exe)?(?![^ =])"),
-        re.compile(place),
+        re.compile(pattern),
     )
-    for name, place in _PLACES.items()
+    for name, pattern in _PATTERNS_BY_PROGRAM.items()
 ]
 
 # A word may also follow a line break that JSON has escaped.
 _WORD_START = r"(?:(?<![\w$-])|(?<=\\[nt]))"
 COMMAND_START = (
-    rf"{_WORD_START}(?<!--name )(?:{'|'.join(_PLACES)}|echo|printf|{_OPTION})(?![\w-])"
+    rf"{_WORD_START}(?<!--name )(?:{'|'.join(_PATTERNS_BY_PROGRAM)}|echo|printf|{_OPTION})(?![\w-])"
     rf"|{_WORD_START}{_VARIABLE}|{_READS_A_SECRET}"
 )
 """A command that holds a secret can be read from the first match of this pattern in it."""
@@ -183,8 +183,8 @@ def _matches(line: str) -> Iterator[tuple[int, re.Match[str]]]:
         yield from ((0, m) for m in pattern.finditer(line) if not _NO_VALUE.fullmatch(m["secret"]))
     for pattern in _FED:
         yield from ((0, match) for match in pattern.finditer(line))
-    for clue, program, place in _PROGRAMS:
+    for clue, program, pattern in _PROGRAMS:
         ends = [found.end() for found in program.finditer(line)] if clue.search(line) else []
         for start, end in zip(ends, [*ends[1:], len(line)], strict=False):
             rest = line[start:end].partition(" | ")[0]
-            yield from ((start, match) for match in place.finditer(rest))
+            yield from ((start, match) for match in pattern.finditer(rest))

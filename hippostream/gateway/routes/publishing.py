@@ -90,8 +90,8 @@ def _events(model: type[Submitted], body: Any, caller: Caller, share: float) -> 
             if run:
                 run.check()
         except Refusal as refusal:
-            place = f"event {number}: " if listed is body else ""
-            raise Refusal(refusal.error.code, f"{place}{refusal}") from None
+            prefix = f"event {number}: " if listed is body else ""
+            raise Refusal(refusal.error.code, f"{prefix}{refusal}") from None
         is_own_run = isinstance(event, Feedback) and isinstance(fields.get("used"), list)
         events.append(as_own_run(event, share) if is_own_run else event)  # type: ignore[arg-type]
     return events

@@ -71,9 +71,9 @@ def _first_error(row: Fields, event: Fields) -> Outcome | None:
                 "say which with --map correct=label or --map first_error=label",
             )
         row["first_error"] = row.pop("label")
-    if (place := _whole(row.pop("first_error", None))) is None:
+    if (position := _whole(row.pop("first_error", None))) is None:
         return None
-    return "correct" if place < 0 else "incorrect"
+    return "correct" if position < 0 else "incorrect"
 
 
 def _whole(value: Any) -> int | None:

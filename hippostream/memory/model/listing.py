@@ -26,7 +26,7 @@ _TIME_LENGTH = 15
 
 
 class Position(NamedTuple):
-    """An entry's place on a list."""
+    """An entry's position on a list."""
 
     time: int
     id: str

@@ -27,20 +27,20 @@ def newer_first(items: Sequence[T], query: str, as_new_within: int = 0) -> list[
     margins = _MARGINS_FOR_THE_PRESENT if _THE_PRESENT.search(query) else _MARGINS
     ordered: list[T] = []
     for item in items:
-        place = len(ordered)
-        while place and _passes(item, ordered[place - 1], as_new_within, *margins):
-            place -= 1
-        ordered.insert(place, item)
+        rank = len(ordered)
+        while rank and _passes(item, ordered[rank - 1], as_new_within, *margins):
+            rank -= 1
+        ordered.insert(rank, item)
     return ordered
 
 
 def levelled(items: Sequence[T]) -> list[T]:
     """An item counts for at least as much as any that it stands before."""
     level = list(items)
-    for place in reversed(range(len(level) - 1)):
-        item, after = level[place : place + 2]
+    for rank in reversed(range(len(level) - 1)):
+        item, after = level[rank : rank + 2]
         score, relevance = max(item.score, after.score), max(item.relevance, after.relevance)
-        level[place] = replace(item, score=score, relevance=relevance)
+        level[rank] = replace(item, score=score, relevance=relevance)
     return level
 
 

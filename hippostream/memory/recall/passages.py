@@ -116,7 +116,7 @@ async def _walk(
     found = _distinct(ranked, limit)
     if len(found) < limit:
         found = _distinct([*found, *await _most_similar(reader, vector, limit)], limit)
-    return [replace(each, score=1 / place) for place, each in enumerate(found, start=1)]
+    return [replace(each, score=1 / rank) for rank, each in enumerate(found, start=1)]
 
 
 def _hop_end(
@@ -137,16 +137,16 @@ def _after_hops(ends: list[tuple[FoundPassage, HopEnd]], hops: Hops) -> list[Fou
     judged = [found for found, _ in ends]
     waiting = list(range(len(ends)))[:FEWEST_COMPARED]
     while waiting:
-        waiting.remove(best := max(waiting, key=lambda place: judged[place].relevance))
+        waiting.remove(best := max(waiting, key=lambda rank: judged[rank].relevance))
         start = judged[best]
         offered = start.relevance - _LOST_IN_A_HOP * max(start.relevance - RELATED, 0)
-        for place, end in enumerate(judged):
+        for rank, end in enumerate(judged):
             least = max(end.relevance, NEARLY_RELATED)
-            hop = offered > least and hops.best(ends[best][1], ends[place][1])
+            hop = offered > least and hops.best(ends[best][1], ends[rank][1])
             if hop and hop.strength * offered > least:
                 names = tuple(name for name, _ in groupby(start.path + hop.names))
                 path = end.path if end.is_named else names
-                judged[place] = replace(end, relevance=hop.strength * offered, path=path)
+                judged[rank] = replace(end, relevance=hop.strength * offered, path=path)
     return judged
 
 

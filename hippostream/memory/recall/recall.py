@@ -60,8 +60,8 @@ def _within(items: list[Recalled], room: int) -> list[Recalled]:
         fitted.append({"text": _cut(item.text, room) or item.text[:room]})
         room = max(room - len(item.text), 0)
     for name in ("title", "next", "state"):
-        for place, (item, fields) in enumerate(zip(items, fitted, strict=False)):
-            fields[name] = _cut(getattr(item, name), room // (len(fitted) - place))
+        for rank, (item, fields) in enumerate(zip(items, fitted, strict=False)):
+            fields[name] = _cut(getattr(item, name), room // (len(fitted) - rank))
             room -= len(fields[name] or "")
     return [item.model_copy(update=fields) for item, fields in zip(items, fitted, strict=False)]
 

@@ -111,7 +111,7 @@ class HeadStore:
     async def sources(self, tenant: str, source_ids: Sequence[str]) -> dict[str, Source]:
         """Reads those of these sources that are live, in two round trips."""
         heads = await self.get(tenant, source_ids)
-        places = [
+        copies = [
             (source_id, head.live.metadata, shard)
             for source_id, head in heads.items()
             if head.live
@@ -119,9 +119,9 @@ class HeadStore:
         ]
         calls = [
             command(self._records_key(tenant, shard), "HGET", source_id, when_full=True)
-            for source_id, _, shard in places
+            for source_id, _, shard in copies
         ]
-        records = zip(places, await self.database.run(calls), strict=True)
+        records = zip(copies, await self.database.run(calls), strict=True)
         return {
             source_id: _parsed(source_id, shard, record, orjson.loads(metadata))
             for (source_id, metadata, shard), record in records

@@ -73,7 +73,7 @@ class _Row(NamedTuple):
     digits: str
 
     @property
-    def place(self) -> int:
+    def position(self) -> int:
         """Puts the steps of one source in order."""
         return self.record.placement.find(self.step_id)
 
@@ -115,7 +115,7 @@ class StepReader:
                 _Row(-score, records[source_id], step_id, is_of_the_crowd, digits)
                 for is_of_the_crowd, score, source_id, step_id, digits in orjson.loads(found)
             ]
-        rows.sort(key=lambda row: (row.distance, row.record.source_id, row.place))
+        rows.sort(key=lambda row: (row.distance, row.record.source_id, row.position))
         sparse = (row for row in rows[count:] if not row.is_of_the_crowd)
         return [
             StoredStep(s := self._parse(r.record), s.step_ids.index(r.step_id), from_hex(r.digits))
@@ -149,10 +149,10 @@ class StepReader:
         found = {record.source_id: self._parse(record) for record in records}
         return {id_: found[id_] for id_ in source_ids if id_ in found}
 
-    async def at(self, places: Iterable[tuple[HeldTrajectory, int]]) -> list[StoredStep]:
+    async def at(self, positions: Iterable[tuple[HeldTrajectory, int]]) -> list[StoredStep]:
         """A step that has gone in the meantime is left out."""
         by_shard: defaultdict[int, list[tuple[HeldTrajectory, int]]] = defaultdict(list)
-        for source, position in places:
+        for source, position in positions:
             by_shard[source.on_shard].append((source, position))
         calls = [
             RedisCall("steps/read_vectors", self._shards[shard], [s.step_ids[n] for s, n in its])
@@ -160,7 +160,7 @@ class StepReader:
         ]
         vectors = chain.from_iterable(await self._database.run(calls))
         replies = zip(chain.from_iterable(by_shard.values()), vectors, strict=True)
-        return [StoredStep(*place, from_hex(digits)) for place, digits in replies if digits]
+        return [StoredStep(*step, from_hex(digits)) for step, digits in replies if digits]
 
     async def sample(self, count: int) -> AsyncIterator[StoredTrajectory]:
         """About `count` at random, or all if there are fewer."""

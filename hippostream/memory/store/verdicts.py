@@ -42,7 +42,9 @@ class VerdictStore:
                 case Verdict():
                     calls.append(RedisCall("verdicts/judge", keys, [text]))
                 case _:
-                    calls.append(RedisCall("verdicts/keep_latest", keys, [text, *_place(change)]))
+                    calls.append(
+                        RedisCall("verdicts/keep_latest", keys, [text, *_hash_and_field(change)])
+                    )
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
     async def drop_written(self, tenant: str, lesson_id: str) -> None:
@@ -149,7 +151,7 @@ class VerdictStore:
         }
 
 
-def _place(change: Pardon | Muting | Revision) -> tuple[str, str]:
+def _hash_and_field(change: Pardon | Muting | Revision) -> tuple[str, str]:
     """Returns the name of its hash, and its field there."""
     if isinstance(change, Revision):
         return "revisions", f"{field_of(change)}:{change.lesson_id}"

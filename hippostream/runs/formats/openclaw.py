@@ -33,15 +33,15 @@ def _claims(entry: Fields) -> bool:
 
 def _last_branch(entries: Sequence[Fields]) -> list[Fields]:
     """The entries are a tree. One whose parent is not known follows the entry before it."""
-    places: dict[str, int] = {}
+    positions: dict[str, int] = {}
     parents = []
-    for place, entry in enumerate(entries):
-        parents.append(places.get(str(entry.get("parentId")), place - 1))
-        places[as_text(entry.get("id"))] = place
-    branch, place = [], len(entries) - 1
-    while place >= 0:
-        branch.append(entries[place])
-        place = parents[place]
+    for position, entry in enumerate(entries):
+        parents.append(positions.get(str(entry.get("parentId")), position - 1))
+        positions[as_text(entry.get("id"))] = position
+    branch, position = [], len(entries) - 1
+    while position >= 0:
+        branch.append(entries[position])
+        position = parents[position]
     return branch[::-1]
 
 

@@ -67,18 +67,18 @@ class Applied:
             restorations = self._restorations
             await self._memory.apply([each.change for each in written], {})
         self._ledger.mark_applied(*records)
-        places = [each.record.coordinates for each in written]
-        for topic, number, offset in places:
+        coordinates = [each.record.coordinates for each in written]
+        for topic, number, offset in coordinates:
             self._out_of_order[topic, number][offset] = False
         async with self._noting:
             while True:
                 # Taken first, so that the loss detector is renewed after all that lies below them.
                 ends = {p: self._ledger.applied_below(p) for p in noted}
                 stretches = {p: range(noted[p], end) for p, end in ends.items()}
-                await self._listed.add([(t, n, at) for t, n, at in places if at >= ends[t, n]])
+                await self._listed.add([(t, n, at) for t, n, at in coordinates if at >= ends[t, n]])
                 if await self._memory.generations.note_applied(await self._restored(), stretches):
                     break
-            for topic, number, offset in places:
+            for topic, number, offset in coordinates:
                 self._out_of_order[topic, number][offset] = True
             await self._listed.drop_below(ends)
             for partition, end in ends.items():

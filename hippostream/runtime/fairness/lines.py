@@ -18,7 +18,7 @@ _LineName = tuple[int, bool]
 
 @dataclass(eq=False, slots=True)
 class Ticket:
-    """A record's place in a line."""
+    """A record's position in a line."""
 
     coordinates: Coordinates
     size: int

@@ -21,7 +21,7 @@ class Outline:
     headings: list[int] = field(default_factory=list)
     """Where each begins."""
     _leads: list[tuple[int, str]] = field(default_factory=lambda: [(0, "")])
-    """From each place on, what a passage that begins there must be told."""
+    """From each offset on, what a passage that begins there must be told."""
 
     @classmethod
     def of(cls, text: str) -> Self:
@@ -29,9 +29,9 @@ class Outline:
         lines = [*(match.end() for match in _LINE_START.finditer(text)), len(text)]
         above: dict[int, str] = {}
 
-        def lead_from(place: int, *header: str) -> None:
+        def lead_from(offset: int, *header: str) -> None:
             parts = filter(None, ["\n".join(above.values()), *header])
-            outline._leads.append((place, "\n\n".join(parts) + "\n" * (1 if header else 2)))
+            outline._leads.append((offset, "\n\n".join(parts) + "\n" * (1 if header else 2)))
 
         for token, inner in pairwise(_BLOCKS.parse(text)):
             first, last = token.map or (0, 0)
@@ -50,8 +50,8 @@ class Outline:
                 lead_from(lines[last])
         return outline
 
-    def lead_at(self, place: int) -> str:
-        """The headings that a place is under, and the header of the table that it is in."""
-        return self._leads[bisect_right(self._leads, place, key=lambda each: each[0]) - 1][
+    def lead_at(self, offset: int) -> str:
+        """The headings that an offset is under, and the header of the table that it is in."""
+        return self._leads[bisect_right(self._leads, offset, key=lambda each: each[0]) - 1][
             1
         ].lstrip()

@@ -56,7 +56,7 @@ def split_document(document: str) -> list[Piece]:
         Piece(
             outline.lead_at(start),
             text.kept[start:end],
-            (text.place_of(start), text.place_of(end - 1) + 1),
+            (text.offset_of(start), text.offset_of(end - 1) + 1),
             bisect_left(page_ends, start) + 1 if page_ends else None,
         )
         for page in pairwise([0, *page_ends, len(text.kept)])
@@ -80,9 +80,9 @@ class _Kept:
         self._kept_starts = [0, *accumulate(map(len, parts[:-1]))]
         self.kept = "".join(parts)
 
-    def place_of(self, kept_place: int) -> int:
-        part = bisect_right(self._kept_starts, kept_place) - 1
-        return self._starts[part] + kept_place - self._kept_starts[part]
+    def offset_of(self, kept_offset: int) -> int:
+        part = bisect_right(self._kept_starts, kept_offset) - 1
+        return self._starts[part] + kept_offset - self._kept_starts[part]
 
 
 def _sections(text: str, headings: list[int], start: int, end: int) -> Iterator[tuple[int, int]]:

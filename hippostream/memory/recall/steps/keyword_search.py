@@ -47,15 +47,15 @@ async def by_keyword(
         holders = {k: [*newest[k], *filter(admitted.__contains__, holders[k])] for k in keywords}
         source_ids = _best_holders(asked, holders)[:_MOST_SOURCES_READ]
 
-    places: list[tuple[HeldTrajectory, int]] = []
-    while source_ids and len(places) < _STEPS_SOUGHT:
+    positions: list[tuple[HeldTrajectory, int]] = []
+    while source_ids and len(positions) < _STEPS_SOUGHT:
         page, source_ids = source_ids[:_STEPS_SOUGHT], source_ids[_STEPS_SOUGHT:]
-        places += [
+        positions += [
             (source, position)
             for source in (await reader.sources(page)).values()
             if (position := _best_position(source, asked, only)) is not None
         ]
-    return ByKeyword(asked, await reader.at(places), _leanings(asked, found) if is_routed else 0)
+    return ByKeyword(asked, await reader.at(positions), _leanings(asked, found) if is_routed else 0)
 
 
 def _leanings(asked: QueryKeywords, found: Mapping[str, Holders]) -> NDArray[np.float64] | float:

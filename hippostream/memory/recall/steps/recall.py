@@ -186,6 +186,6 @@ def _with_repairs(matches: Iterable[Match], *, failures: bool) -> Iterator[Match
         offered = [match.moved_to(repair)] if repair else []
         offered += [match] if failures or not match.source.turn(match.position).failed else []
         for each in offered:
-            if (place := (each.source_id, each.position)) not in seen:
-                seen.add(place)
+            if (step := (each.source_id, each.position)) not in seen:
+                seen.add(step)
                 yield each

@@ -84,11 +84,11 @@ class StepSearch:
         near = await self._near(count, past_the_crowd)
         shown = (each for each in (*self.by_keyword, *near) if self.eligible.shows(each.source))
         found = {(each.source.id, each.position): each for each in shown}
-        new = {place: each for place, each in found.items() if place not in self._matches}
+        new = {key: each for key, each in found.items() if key not in self._matches}
         apart = await self._cosines_set_apart(list(new.values()))
-        for place, each in new.items():
-            self._matches[place] = self._match(each, apart.get(each.source.id))
-        matches = [self._matches[place] for place in found]
+        for key, each in new.items():
+            self._matches[key] = self._match(each, apart.get(each.source.id))
+        matches = [self._matches[key] for key in found]
         matches.sort(
             key=lambda m: (-m.score, OUTCOME_RANKS[m.source.outcome], m.source.id, m.position)
         )
@@ -126,18 +126,18 @@ class StepSearch:
             self._eligible_steps.extend(
                 await reader.nearest_among(source_ids, vector, self.query.only)
             )
-        places: list[tuple[HeldTrajectory, int]] = []
+        positions: list[tuple[HeldTrajectory, int]] = []
         for start in range(0, len(self._eligible_steps), count):
             page = self._eligible_steps[start : start + count]
             sources = await reader.sources(list({id_ for id_, _ in page}))
             shown = {id_: source for id_, source in sources.items() if self.eligible.shows(source)}
             # A source may have changed since it was searched.
-            places += [
+            positions += [
                 (shown[id_], n) for id_, n in page if id_ in shown and n < len(shown[id_].steps)
             ]
-            if len(places) >= count:
+            if len(positions) >= count:
                 break
-        return await reader.at(places[:count])
+        return await reader.at(positions[:count])
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
         """Scores a problem that shares most of its text with the query's by what differs."""

@@ -18,7 +18,7 @@ from hippostream.text.signature import signature
 _REWORDING, _WITH_MORE_WORDS = 0.92, 0.8
 _SAME_GIST = 0.6  # below this it is not worth the time to find out
 _STEM = 3
-_LEAST_PLACES_A_SOURCE, _SHARE_OF_THE_PLACES = 2, 0.4
+_LEAST_RESULTS_A_SOURCE, _SHARE_OF_THE_RESULTS = 2, 0.4
 
 
 @dataclass
@@ -53,13 +53,13 @@ class _Alike:
 def folded(matches: Sequence[Match]) -> list[Match]:
     """The best of those that say the same, with their count."""
     groups: dict[int, _Alike] = {}
-    for place, (match, cosines) in enumerate(zip(matches, _cosines(matches).tolist(), strict=True)):
+    for rank, (match, cosines) in enumerate(zip(matches, _cosines(matches).tolist(), strict=True)):
         new = _Alike(match)
         near = (n for n in groups if cosines[n] >= _SAME_GIST)
         if taker := next((groups[n] for n in near if groups[n].takes(new, cosines[n])), None):
             taker.count += 1
         else:
-            groups[place] = new
+            groups[rank] = new
     return [replace(group.best, count=group.count) for group in groups.values()]
 
 
@@ -76,8 +76,8 @@ def _cosines(matches: Sequence[Match]) -> NDArray[np.float64]:
 def shared_out(matches: Sequence[Match], limit: int, count: int) -> list[Match]:
     """The first `count`. A source has more than its share of `limit` only if others lack."""
     surplus = _surplus(matches, limit)
-    places = sorted(range(len(matches)), key=surplus.__getitem__)
-    return [matches[place] for place in (*sorted(places[:limit]), *places[limit:count])]
+    ranks = sorted(range(len(matches)), key=surplus.__getitem__)
+    return [matches[rank] for rank in (*sorted(ranks[:limit]), *ranks[limit:count])]
 
 
 def within_shares(matches: Sequence[Match], limit: int) -> int:
@@ -85,7 +85,7 @@ def within_shares(matches: Sequence[Match], limit: int) -> int:
 
 
 def _surplus(matches: Sequence[Match], limit: int) -> list[bool]:
-    share = max(_LEAST_PLACES_A_SOURCE, int(_SHARE_OF_THE_PLACES * limit))
+    share = max(_LEAST_RESULTS_A_SOURCE, int(_SHARE_OF_THE_RESULTS * limit))
     taken: Counter[str] = Counter()
     surplus = []
     for match in matches:

@@ -182,8 +182,8 @@ def _said(parts: list[Part]) -> list[Part]:
 def _after(given: list[Part], state: list[Part]) -> list[Part]:
     """A graph returns its whole state, which holds what it was given."""
     if state and isinstance(state[0], Heard | Instructions) and given:
-        places = [n for n, part in enumerate(state) if part == given[-1]]
-        return state[places[-1] + 1 :] if places else state[len(given) :]
+        positions = [n for n, part in enumerate(state) if part == given[-1]]
+        return state[positions[-1] + 1 :] if positions else state[len(given) :]
     return state
 
 

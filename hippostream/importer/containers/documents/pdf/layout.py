@@ -110,8 +110,8 @@ def _table(rows: list[_Row]) -> PdfTable | None:
     texts = [[""] * width for _ in rows]
     for row, cells in zip(rows, texts, strict=True):
         for cell in row:
-            for place, word in _placed(cell, columns):
-                cells[place] += f"{word} "
+            for column, word in _in_columns(cell, columns):
+                cells[column] += f"{word} "
     return PdfTable(texts, all(cell[0].is_bold for cell in rows[0]))
 
 
@@ -119,15 +119,15 @@ def _is_numbered_heading(row: _Row) -> bool:
     return len(row) == 2 and row[1][0].is_bold and row[0][0].text.replace(".", "").isdecimal()
 
 
-def _placed(cell: _Cell, columns: list[_Span]) -> Iterator[tuple[int, str]]:
+def _in_columns(cell: _Cell, columns: list[_Span]) -> Iterator[tuple[int, str]]:
     """Each word with its column. What seems one cell is two if a word begins where one does."""
     span, lefts = _span(cell), [left for left, _ in columns]
     own = max(range(len(columns)), key=lambda n: _overlap(columns[n], span))
     for fragment in cell:
-        place = own
+        column = own
         for start, word in zip(fragment.starts, fragment.text.split(" "), strict=True):
-            place = next((n for n, left in enumerate(lefts) if abs(left - start) < 0.5), place)
-            yield place, word
+            column = next((n for n, left in enumerate(lefts) if abs(left - start) < 0.5), column)
+            yield column, word
 
 
 def _heights(row: _Row) -> _Span:
