@@ -47,6 +47,11 @@ export const failure = (error) => h("p.state.error", { role: "alert" }, error.me
 export const field = (label, control) => h("label", h("span", label), control);
 export const heading = (title, ...about) => h("hgroup", h("h1", title), about.length > 0 && h("p", about));
 export const notice = (...text) => h("p.state", { role: "status" }, ...text);
+/** The first of some rows, and under `label` the rest. */
+export const rowsAndMore = (first, rest, label) => [
+  h("ul.rows", first),
+  rest.length > 0 && h("details.more", h("summary", label), h("ul.rows", rest)),
+];
 export const section = (title, ...content) => h("section", h("h2", title), content);
 
 /** `options` has a label for each value. */

@@ -15,7 +15,7 @@ from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
 from hippostream.gateway.routes import lessons, reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
-from hippostream.lessons.listing import Entry, markdown_of
+from hippostream.lessons.listing import Entry, for_export, markdown_of
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
 from hippostream.operations.lists import ProblemPage, titles_of
@@ -65,6 +65,10 @@ class Tried(BaseModel):
     advice: Advice
 
 
+class ListedLesson(Entry):
+    is_minor: bool = False
+
+
 class LessonPage(BaseModel):
     lesson: LessonReport | None
     titles: dict[str, str]
@@ -101,20 +105,14 @@ async def source_page(caller: Reader, client: Hippostream, source_id: str) -> So
 
 
 @router.get("/console/lessons")
-async def playbook(caller: Reader, client: Hippostream, scope: str | None = None) -> list[Entry]:
+async def playbook(caller: Reader, client: Hippostream) -> list[ListedLesson]:
     """Gives them all at once, since each page of them would take the work of all."""
-    memory = await client.memory()
-    return await memory.read_whole(all_lessons, client.settings, caller.tenant, scope) or []
+    return [ListedLesson(**dict(each)) for each in await _lessons(client, caller.tenant, None)]
 
 
 @router.get("/console/export")
 async def export(caller: Reader, client: Hippostream, scope: str | None = None) -> str:
-    entries = [
-        e for e in await playbook(caller, client, scope) if e.state == "active" and not e.is_minor
-    ]
-    return markdown_of(
-        [e if scope is None else e.model_copy(update={"scope": scope}) for e in entries]
-    )
+    return markdown_of(for_export(await _lessons(client, caller.tenant, scope), scope))
 
 
 @router.get("/console/lessons/{lesson_id:id}")
@@ -181,6 +179,11 @@ async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Trie
     )
     advice = await advisor.advise(request, so_far=run)
     return Tried(is_a_request=not found, steps=len(run.steps), scope=request.scope, advice=advice)
+
+
+async def _lessons(client: Client, tenant: str, scope: str | None) -> list[Entry]:
+    memory = await client.memory()
+    return await memory.read_whole(all_lessons, client.settings, tenant, scope) or []
 
 
 async def _titles(client: Client, tenant: str, source_ids: list[str]) -> dict[str, str]:

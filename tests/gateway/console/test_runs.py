@@ -99,9 +99,14 @@ async def test_the_overview_shows_the_gain_and_says_if_it_is_harm(page, workers,
     aided = [verdict(f"a{n}", False, ["x"], group="memory") for n in range(9)]
     await writer.apply(aided + [verdict(n, True, [], group="control") for n in range(9)])
     smooth = [*says("user", TASK), *sql(RIGHT, "[('Hull', 12)]")]
-    await writer.apply([run(f"m{n}", smooth, group="memory") for n in range(2)])
-    await writer.apply([run(f"c{n}", group="control") for n in range(2)])
+    for group, messages, tokens in [("memory", smooth, 900), ("control", repaired(), 2400)]:
+        usage = {"prompt_tokens": tokens, "completion_tokens": 100}
+        await writer.apply(
+            [run(f"{group}{n}", messages, group=group, usage=usage) for n in range(3)]
+        )
     await workers.gateway()
     await page.goto("/#/overview")
     await expect(page.locator("main").get_by_role("alert")).to_contain_text("Memory hurts")
-    await expect(page.locator(".comparison b")).to_have_text(["−1.00 a run", "−100.0 points"])
+    await expect(page.locator(".comparison b")).to_have_text(
+        ["−2.0 a run", "−1,500 a run", "−1.00 a run", "−100.0 points"]
+    )

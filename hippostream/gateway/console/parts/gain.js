@@ -1,8 +1,10 @@
-// What the memory gains against the control group, in failed calls and in right verdicts.
+// What the memory gains against the control group, in calls, tokens and right verdicts.
 
-import { badge, counted, empty, failure, h, number } from "../dom.js";
+import { badge, counted, empty, failure, h, nodes, number } from "../dom.js";
 
-const signed = (value, digits) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
+const fixed = (value, digits) =>
+  value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+const signed = (value, digits) => `${value < 0 ? "−" : "+"}${fixed(Math.abs(value), digits)}`;
 
 const unmeasured = (rest) =>
   empty("Nothing is measured yet. With ", h("code", "HIPPOSTREAM_CONTROL_SHARE=0.1"), `, a tenth of the ${rest}`);
@@ -30,14 +32,15 @@ function comparison(name, estimate, figure, interval, sides, most) {
   );
 }
 
-function failedCalls({ memory, control, saved }) {
-  const sides = [memory, control].map(({ runs, failed_calls }) => [
-    runs && failed_calls / runs,
-    `${number(failed_calls)} in ${counted(runs, "run")}`,
+/** Something of which a run should take as little as it can. */
+function spending(name, { memory, control, saved }, digits) {
+  const sides = [memory, control].map(({ runs, failed_calls, total = failed_calls }) => [
+    runs && total / runs,
+    runs ? `${fixed(total / runs, digits)} a run, in ${counted(runs, "run")}` : "no run yet",
   ]);
-  const figure = ({ value }) => `${signed(-value, 2)} a run`;
-  const interval = ({ low, high }) => `${signed(-high, 2)} to ${signed(-low, 2)}`;
-  return comparison("Failed calls", saved, figure, interval, sides, Math.max(1, ...sides.map(([mean]) => mean)));
+  const figure = ({ value }) => `${signed(-value, digits)} a run`;
+  const interval = ({ low, high }) => `${signed(-high, digits)} to ${signed(-low, digits)}`;
+  return comparison(name, saved, figure, interval, sides, Math.max(1, ...sides.map(([mean]) => mean)));
 }
 
 function verdicts({ memory, control, gain }) {
@@ -61,13 +64,13 @@ export function trialOfLesson({ kind, trial }) {
   return comparison(kind === "rule" ? "Went wrong" : "Met its error", trial.saved, figure, interval, sides, 1);
 }
 
-export function gain({ trial, failed_calls, warnings }) {
-  return [
-    warnings.map((message) => failure({ message })),
-    failed_calls && failedCalls(failed_calls),
+export function gain({ trial, calls, tokens, failed_calls, warnings }) {
+  const measured = nodes(
+    calls && spending("Calls", calls, 1),
+    tokens && spending("Tokens", tokens, 0),
+    failed_calls && spending("Failed calls", failed_calls, 2),
     trial && verdicts(trial),
-    !trial &&
-      !failed_calls &&
-      unmeasured("runs and answers go without the memory, and are compared here with the rest."),
-  ];
+  );
+  const none = unmeasured("runs and answers go without the memory, and are compared here with the rest.");
+  return [warnings.map((message) => failure({ message })), measured.length ? measured : none];
 }

@@ -7,6 +7,7 @@ export const EVERY_SCOPE = "*";
 export const STATES = { proposed: "warn", active: "good", muted: "plain", retired: "plain" };
 
 const AUTHORS = { person: "written by a person", llm: "proposed by an LLM" };
+const OCCASIONS = { fix: "after its error", precondition: "before such a call", practice: "at the start" };
 const CODE = /(?<!`)(`+) ?(.+?) ?(?<!`)\1(?!`)/;
 // For each state, the label of each button and the state that it leads to.
 const CHANGES = {
@@ -25,7 +26,7 @@ export const scopeIn = (query) => query.in?.slice(1);
 /** What stands between backticks is set as code. Nothing else in it is rendered. */
 export const lessonText = (text) => text.split(CODE).map((part, n) => [part, null, h("code", part)][n % 3]);
 
-export function occasion({ tool, call, error }) {
+function occasion({ tool, call, error }) {
   const sought = (words, text) => text && [words, h("code", text)];
   if (!tool && !call && !error) return ["at the start"];
   const which = [sought(" of ", tool), sought(" with ", call)];
@@ -37,7 +38,7 @@ export function lessonFacts({ kind, state, author, when, runs, saved, on_trial }
   return facts(
     badge(kind, isARule ? "memory" : ""),
     state !== "active" && badge(on_trial ? "on trial" : state, STATES[state]),
-    isARule && occasion(when ?? {}),
+    isARule ? h("span", occasion(when ?? {})) : OCCASIONS[kind],
     isARule ? AUTHORS[author] : author !== "runs" && "edited",
     runs > 0 && counted(runs, "run"),
     saved > 0 && `would have saved about ${counted(saved, "call")}`,

@@ -2,7 +2,7 @@
 
 import { api, lookUp, mayEditLessons } from "../api.js";
 import { readOnly } from "../caller.js";
-import { badge, counted, empty, h, heading, link, linkButton, redraw, section, terms } from "../dom.js";
+import { badge, counted, empty, h, heading, link, linkButton, redraw, rowsAndMore, section, terms } from "../dom.js";
 import { givenAdvice } from "../parts/advice.js";
 import { excerpt } from "../parts/excerpt.js";
 import { trialOfLesson } from "../parts/gain.js";
@@ -15,7 +15,10 @@ const SUMMARIES = {
   muted: "No run is told it.",
   retired: "No run is told it.",
 };
+const RUNS_SHOWN = 3;
 
+const runList = (rows) =>
+  rowsAndMore(rows.slice(0, RUNS_SHOWN), rows.slice(RUNS_SHOWN), counted(rows.length - RUNS_SHOWN, "earlier run"));
 const known = (name) => name !== "unknown" && outcome(name);
 
 function evidenceOf({ id, kind, runs, evidence }, titles) {
@@ -24,7 +27,7 @@ function evidenceOf({ id, kind, runs, evidence }, titles) {
   return section(
     "Evidence",
     runs > evidence.length && h("p.quiet", `These are the latest of ${counted(runs, "run")}.`),
-    h("ul.rows", evidence.map(row)),
+    runList(evidence.map(row)),
   );
 }
 
@@ -38,7 +41,7 @@ function tellingsOf({ kind, told }, titles) {
       run.next,
     );
   const none = empty("No stored run has been told it. A run is listed once it has been published.");
-  return section("Runs that were told of it, and what they did next", told.length ? h("ul.rows", told.map(row)) : none);
+  return section("Runs that were told of it, and what they did next", told.length ? runList(told.map(row)) : none);
 }
 
 function standing(lesson, changed) {
@@ -50,7 +53,6 @@ function standing(lesson, changed) {
     h(
       "div.row",
       stateButtons(lesson, changed),
-      state === "proposed" && changeButton("Mute", { id, state: "muted" }, changed),
       mayGoOnTrial && changeButton("Put on trial", { id, on_trial: true }, changed),
       mayEditLessons() && linkButton("", "write", id, "Edit"),
     ),

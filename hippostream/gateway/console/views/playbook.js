@@ -2,7 +2,7 @@
 
 import { api, lookUp, mayEditLessons } from "../api.js";
 import { command, readOnly } from "../caller.js";
-import { choice, counted, empty, facts, field, h, heading, link, linkButton, redraw, section } from "../dom.js";
+import { choice, counted, empty, facts, field, h, heading, link, linkButton, redraw, rowsAndMore, section } from "../dom.js";
 import {
   EVERY_SCOPE,
   inScope,
@@ -25,8 +25,8 @@ function row(lesson) {
   function draw() {
     node.dataset.state = lesson.state;
     const words = link("lessons", lesson.id, lessonText(lesson.text));
-    const about = h("div", words, lessonFacts(lesson), lesson.reason && facts(lesson.reason));
-    redraw(node, about, mayEditLessons() && h("div.row", stateButtons(lesson, changed)));
+    const about = h("div", lessonFacts(lesson), lesson.reason && facts(lesson.reason));
+    redraw(node, words, about, mayEditLessons() && h("div.row", stateButtons(lesson, changed)));
   }
   draw();
   return node;
@@ -34,8 +34,9 @@ function row(lesson) {
 
 function scopeSection(scope, lessons, query) {
   const sorted = lessons.toSorted((a, b) => ORDER.indexOf(a.state) - ORDER.indexOf(b.state));
-  const shown = query.in ? sorted : sorted.slice(0, MOST_OF_A_SCOPE);
-  const all = link("", "", `All ${counted(sorted.length, "lesson")}`, { ...query, ...inScope(scope) });
+  const major = sorted.filter(({ state, is_minor }) => state !== "active" || !is_minor);
+  const first = query.state || query.words ? sorted : (major.length ? major : sorted).slice(0, MOST_OF_A_SCOPE);
+  const rest = sorted.filter((each) => !first.includes(each));
   return h(
     "section",
     h(
@@ -44,8 +45,7 @@ function scopeSection(scope, lessons, query) {
       link("write", "", "Add a rule", inScope(scope)),
       link("export", "", "Export these", inScope(scope)),
     ),
-    h("ul.rows", shown.map(row)),
-    shown.length < sorted.length && h("div.pages", all),
+    rowsAndMore(first.map(row), rest.map(row), counted(rest.length, "further lesson")),
   );
 }
 

@@ -5,6 +5,7 @@ import { readOnly } from "../caller.js";
 import { badge, empty, facts, folded, h, link, section, terms } from "../dom.js";
 import { adviceOf, creditOfRun } from "../parts/advice.js";
 import { conversation, failedCalls } from "../parts/conversation.js";
+import { inScope } from "../parts/lesson.js";
 import { retractionButton } from "../parts/retraction.js";
 import { control, outcome, verdictButtons } from "../parts/verdict.js";
 import { markdown, titleText, verbatim } from "../prose.js";
@@ -42,14 +43,15 @@ function origin({ problem_id, sources }) {
   return h("p.quiet", "Learned from the answer ", link("answers", problem_id), drewOn, ".");
 }
 
-function details({ id, data_subject, problem_type, metadata, learned_from }) {
+function details({ id, scope, data_subject, problem_type, metadata, learned_from }) {
   const value = (given) =>
     folded(typeof given === "string" ? h("div", given) : verbatim(JSON.stringify(given, null, 1)));
   const subject = data_subject && link("sources", "", data_subject, { data_subject });
+  const playbook = scope && link("", "", scope, inScope(scope));
   const own = Object.entries(metadata ?? {}).map(([key, given]) => [key, value(given)]);
   return section(
     "Details",
-    terms([["Id", id], ["Data subject", subject], ["Type", problem_type], ...own]),
+    terms([["Id", id], ["Scope", playbook], ["Data subject", subject], ["Type", problem_type], ...own]),
     learned_from && origin(learned_from),
   );
 }

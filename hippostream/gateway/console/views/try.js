@@ -11,11 +11,15 @@ const EXAMPLE = `[
   {"role": "assistant", "tool_calls": [{"name": "run_sql", "arguments": {"query": "SELECT COUNT(*) FROM berths"}}]},
   {"role": "tool", "content": "OperationalError: no such table: berths"}
 ]`;
+const LESSON_ID = /\b([acefr][0-9a-f]{23})\b/;
 const NO_MOMENT =
   "This is not a moment for advice. A run is advised when it ends with the user's opening request, " +
   "a call that has no result yet, a failed result, or a repeated call.";
 
 let pasted = {}; // for Back. It may hold a customer's data, so it is not put into the address
+
+const withLessonLinks = (sentence) =>
+  sentence.split(LESSON_ID).map((part, n) => (n % 2 ? link("lessons", part) : lessonText(part)));
 
 function adviceFor({ advice, trigger, items }) {
   if (!trigger) return empty(NO_MOMENT);
@@ -32,7 +36,7 @@ function adviceFor({ advice, trigger, items }) {
 async function advise(signal) {
   const { steps, is_a_request, scope, advice } = await api("console/try", pasted, signal);
   const read = is_a_request ? "a user's request" : `a run with ${counted(steps, "step")}`;
-  const why = advice.why?.map((sentence) => h("li.words", lessonText(sentence)));
+  const why = advice.why?.map((sentence) => h("li.words", withLessonLinks(sentence)));
   return [
     h("p.quiet", `This was read as ${read}${scope && `, in the scope ${scope}`}.`),
     adviceFor(advice),

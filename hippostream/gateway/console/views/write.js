@@ -30,6 +30,7 @@ async function preview(rule, signal) {
   const { titles, preview: found } = await api("console/preview", unnamed, signal);
   const { save, button, status } = saving("Save the rule", () => rule);
   button.addEventListener("click", save);
+  requestAnimationFrame(() => button.scrollIntoView({ block: "nearest" }));
   const row = ({ source_id, step, trigger, text }) => {
     const notes = [moment(trigger), trigger !== "start" && `step ${step + (trigger !== "failure")}`];
     return excerpt({ source_id, title: titles[source_id] }, {}, notes, trigger === "start" ? [] : [text]);
@@ -76,7 +77,7 @@ function ruleForm({ id, scope, when }, words, signal) {
     { oninput: update },
     words,
     h("div.row", field("Scope", input("scope", scope))),
-    h("p.quiet", "A scope names where agents work. ", h("code", "*"), " is every scope, and none is for runs with none."),
+    h("p.quiet", "A scope names where agents work. With * the rule holds everywhere. Leave it empty for runs that name none."),
     h("div.row", field("Give it", chosen), Object.values(parts)),
     hint,
     h("div.row", h("button.primary", "Preview"), linkButton("", id ? "lessons" : "", id, "Cancel")),
