@@ -18,6 +18,7 @@ from hippostream.gateway.routes import (
     answers,
     chat,
     console,
+    console_playbook,
     lessons,
     publishing,
     reading,
@@ -41,7 +42,18 @@ def build_app(client: Client, access: Access) -> FastAPI:
     )
     app.state.client, app.state.access = client, access
     app.state.upload_readers = uploads.UploadReaders()
-    for routes in (advice, lessons, publishing, answers, console, reading, chat, traces, uploads):
+    for routes in (
+        advice,
+        lessons,
+        publishing,
+        answers,
+        console,
+        console_playbook,
+        reading,
+        chat,
+        traces,
+        uploads,
+    ):
         app.include_router(routes.router, prefix="/v1")
     app.add_route("/mcp", McpRoute(client), include_in_schema=False)  # type: ignore[arg-type]
     for kind in EXPECTED:

@@ -13,17 +13,14 @@ from hippostream.gateway.presenting.conversation import Exchange, conversation_o
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
-from hippostream.gateway.routes import lessons, reading
+from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
-from hippostream.lessons.listing import Entry, for_export, markdown_of
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
-from hippostream.operations.lists import ProblemPage, titles_of
-from hippostream.operations.playbook import LessonReport, Preview, all_lessons
+from hippostream.operations.lists import ProblemPage
 from hippostream.runs.model import task_of
 from hippostream.schemas import Advice, AdviceRequest, Event
 from hippostream.schemas.fields import Scope, Text
-from hippostream.schemas.lessons import is_learned
 from hippostream.schemas.wire import validate
 
 _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is written
@@ -65,23 +62,6 @@ class Tried(BaseModel):
     advice: Advice
 
 
-class ListedLesson(Entry):
-    is_minor: bool = False
-
-
-class LessonPage(BaseModel):
-    lesson: LessonReport | None
-    titles: dict[str, str]
-    """Those of the runs that it names, by their ids."""
-    is_learned: bool
-    is_muted: bool
-
-
-class PreviewPage(BaseModel):
-    preview: Preview
-    titles: dict[str, str]
-
-
 @router.post("/typeset", response_model=None)
 async def typeset(caller: Reader, body: JsonObject) -> list[list[Piece]]:
     return await asyncio.to_thread(_typeset, validate(Texts, body))
@@ -102,38 +82,6 @@ async def source_page(caller: Reader, client: Hippostream, source_id: str) -> So
         conversation=await asyncio.to_thread(conversation_of, source),
         influenced=traced,
     )
-
-
-@router.get("/console/lessons")
-async def playbook(caller: Reader, client: Hippostream) -> list[ListedLesson]:
-    """Gives them all at once, since each page of them would take the work of all."""
-    return [ListedLesson(**dict(each)) for each in await _lessons(client, caller.tenant, None)]
-
-
-@router.get("/console/export")
-async def export(caller: Reader, client: Hippostream, scope: str | None = None) -> str:
-    return markdown_of(for_export(await _lessons(client, caller.tenant, scope), scope))
-
-
-@router.get("/console/lessons/{lesson_id:id}")
-async def lesson_page(caller: Reader, client: Hippostream, lesson_id: str) -> LessonPage:
-    report = await client.lesson(lesson_id, tenant=caller.tenant)
-    named = (
-        [run.source_id for runs in (report.evidence, report.told) for run in runs] if report else []
-    )
-    return LessonPage(
-        lesson=report,
-        titles=await _titles(client, caller.tenant, named),
-        is_learned=is_learned(lesson_id),
-        is_muted=lesson_id in await client.muted(tenant=caller.tenant),
-    )
-
-
-@router.post("/console/preview")
-async def preview_page(caller: Reader, client: Hippostream, body: JsonObject) -> PreviewPage:
-    preview = await lessons.preview(caller, client, body)
-    named = [firing.source_id for firing in preview.firings]
-    return PreviewPage(preview=preview, titles=await _titles(client, caller.tenant, named))
 
 
 @router.get("/console/problems")
@@ -179,15 +127,6 @@ async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Trie
     )
     advice = await advisor.advise(request, so_far=run)
     return Tried(is_a_request=not found, steps=len(run.steps), scope=request.scope, advice=advice)
-
-
-async def _lessons(client: Client, tenant: str, scope: str | None) -> list[Entry]:
-    memory = await client.memory()
-    return await memory.read_whole(all_lessons, client.settings, tenant, scope) or []
-
-
-async def _titles(client: Client, tenant: str, source_ids: list[str]) -> dict[str, str]:
-    return await (await client.memory()).read(titles_of, tenant, source_ids) or {}
 
 
 def _folded(text: str) -> str:

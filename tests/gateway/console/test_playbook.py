@@ -12,6 +12,7 @@ from tests.support.samples.agents import (
     STARTING,
     TASK,
     WRONG,
+    repaired,
     sql,
 )
 
@@ -66,7 +67,7 @@ async def test_a_rule_is_written_given_exported_and_muted_and_survives_a_rebuild
         await page.get_by_role("link", name="Export", exact=True).click()
         async with page.expect_download() as downloading:
             await page.get_by_role("link", name="Download").click()
-        assert f"- {rule}\n" in (await (await downloading.value).path()).read_text()
+        assert f"`from berths`: {rule}\n" in (await (await downloading.value).path()).read_text()
         await expect_to_fit(page)
 
         await client.rebuild()
@@ -105,12 +106,15 @@ async def test_a_learned_lesson_is_approved_traced_and_edited(page, workers, cli
     await expect(page.get_by_role("heading", level=1)).to_have_text("Count the moorings.")
     await client.advise(FAILING, run_id="pupil")
     await client.remember(Trajectory(id="pupil", messages=[*FAILING, *sql(RIGHT, "[(12,)]")]))
+    told = {page.url.rpartition("/")[2]: 0}
+    await client.remember(Trajectory(messages=repaired(), group="control", told=told))
 
     await page.goto("/#/runs/pupil")
     await page.locator(".advice").get_by_role("link", name="Count the moorings.").click()
-    told = page.locator("section", has_text="what they did next")
-    await expect(told.get_by_role("link")).to_have_text(LIKE_TASK)
-    await expect(told.locator(".step")).to_contain_text(RIGHT)
+    pupils = page.locator("section", has_text="what they did next")
+    await expect(pupils.get_by_role("link")).to_have_text(LIKE_TASK)
+    await expect(pupils.locator(".step")).to_contain_text(RIGHT)
+    await expect(page.locator(".side", has_text="Control group")).to_contain_text("1 of 1 run")
 
     # The tables of like tasks are chosen for each run, so the playbook does not list them.
     tables = (await client.advise(STARTING, run_id="next")).items[-1]

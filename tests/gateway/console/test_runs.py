@@ -59,7 +59,7 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await client.retract("teacher")
     await page.set_viewport_size({"width": 360, "height": 500})
     await page.goto("/#/runs/pupil")
-    await expect(page.locator(".advice")).to_contain_text("was retracted, so the advice is deleted")
+    await expect(page.locator(".advice")).to_contain_text("The advice is deleted")
     await expect(page.get_by_role("button", name="Wrong")).to_be_in_viewport()
 
 
@@ -72,6 +72,9 @@ async def test_a_failure_marks_what_its_fix_changed_and_leads_to_that_call(page,
     await expect(page.locator(".failure mark")).to_have_text(["offline"])
     await page.locator(".failure dd.good a").click()
     await expect(page.locator(".matched").last).to_contain_text("--offline")
+    await page.go_back()
+    await page.get_by_role("link", name="its lesson").click()
+    await expect(page.get_by_role("heading", level=1)).to_contain_text("--offline")
 
 
 async def test_a_pasted_run_is_advised_and_leaves_no_trace(page, workers, writer, memory):

@@ -11,7 +11,7 @@ const MOMENTS = {
   repetition: "after a repeated call",
 };
 const HELD_BACK = "There was advice for this moment. It was held back, since the run is in the control group.";
-const DELETED = "The run was advised here. A source that the advice cited was retracted, so the advice is deleted.";
+const DELETED = "The run was advised here. The advice is deleted, as happens when a source that it cites is retracted.";
 
 export const moment = (trigger) => MOMENTS[trigger] ?? trigger;
 
