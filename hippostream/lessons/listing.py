@@ -185,7 +185,8 @@ def _moment(when: When | None) -> str:
 
 
 def _section(scope: str, lines: list[str], scopes: Mapping[str, object]) -> str:
-    heading = f"In {code(_one_line(scope))}:" if scope else "In runs with no scope:"
+    names = {"": "runs with no scope", EVERY_SCOPE: "every scope"}
+    heading = f"In {names.get(scope) or code(_one_line(scope))}:"
     return "\n".join([heading, "", *lines] if len(scopes) > 1 else lines)
 
 

@@ -13,7 +13,7 @@ from hippostream.gateway.presenting.conversation import Exchange, conversation_o
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
-from hippostream.gateway.routes import reading
+from hippostream.gateway.routes import console_playbook, reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
@@ -27,6 +27,7 @@ _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is wr
 _MOST_INFLUENCED = 50
 
 router = APIRouter(include_in_schema=False)
+router.include_router(console_playbook.router)
 
 
 class Texts(Event):

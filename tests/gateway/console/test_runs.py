@@ -59,7 +59,7 @@ async def test_the_overview_leads_to_a_run_that_reads_like_a_conversation(page, 
     await client.retract("teacher")
     await page.set_viewport_size({"width": 360, "height": 500})
     await page.goto("/#/runs/pupil")
-    await expect(page.locator(".advice")).to_contain_text("The advice is deleted")
+    await expect(page.locator(".advice")).to_contain_text("advice for this moment is deleted")
     await expect(page.get_by_role("button", name="Wrong")).to_be_in_viewport()
 
 

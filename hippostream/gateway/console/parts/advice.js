@@ -11,7 +11,8 @@ const MOMENTS = {
   repetition: "after a repeated call",
 };
 const HELD_BACK = "There was advice for this moment. It was held back, since the run is in the control group.";
-const DELETED = "The run was advised here. The advice is deleted, as happens when a source that it cites is retracted.";
+const DELETED =
+  "The advice for this moment is deleted. A source that it cited was retracted, or it never reached the model.";
 
 export const moment = (trigger) => MOMENTS[trigger] ?? trigger;
 
