@@ -31,7 +31,8 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     run = history.run
     request = task_of(run.said if run.is_at_start else run.said[-1:])
     like = await playbook.like_runs(word_topics(history.scope, request))
-    lessons = await playbook.at_start(like)
+    # Half way through a conversation, the way of a whole task lists steps that are long done.
+    lessons = await playbook.at_start(() if history.attempts else like)
     if like and like[0][1] >= LIKE_TASK:
         lessons += await playbook.tables(like)
     offered = set(map(tool_family, run.tools))

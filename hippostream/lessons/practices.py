@@ -1,5 +1,6 @@
 """Practices: what runs had to find out, in a whole scope or in tasks like one at hand."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
@@ -16,6 +17,11 @@ from hippostream.lessons.writing import written
 Summaries = Sequence[Row[Summary]]
 
 _LONGEST_WAY = 6
+# Any agent tries these first, so they are no finding unless the runs add something to them.
+_FIRST_GUESS = re.compile(
+    r"(?:python3? -m )?(?:pytest|unittest|npm (?:test|install)|(?:go|cargo|mvn) (?:test|build))"
+    r'(?: (?:-\w+|"?<\w+>"?))*'
+)
 
 
 def common_jobs(rows: Summaries, share: float) -> list[str]:
@@ -42,6 +48,8 @@ def practice_of(topic: str, rows: Sequence[Row[JobUsage]], agreement: Agreement)
     action = written(shapes, agreement)
     names_its_job = all(word in action for word in shapes[0][1].job.split())
     if not names_its_job or "<package>" in action or not agreement.policy.shows(shapes[0][1]):
+        return None
+    if _FIRST_GUESS.fullmatch(action):
         return None
     text = f"Most runs here have run {code(action)} ({len(support)})."
     return Lesson(
