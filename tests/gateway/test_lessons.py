@@ -53,3 +53,21 @@ async def test_only_an_admins_key_writes_lessons(workers, client, http):
             response = await http.post("/v1/lessons", json=body, headers=headers)
             assert response.status_code == status
         assert (await http.get("/v1/lessons", headers=headers)).status_code == 200
+
+
+async def test_a_rule_outlives_a_trimmed_log_and_goes_with_its_tenant(workers, client, tmp_path):
+    workers.stream()
+    proposal = WrittenLesson(text="Ask first.", author="llm", source_ids=["a"], scope="x")
+    for lesson in (proposal, WrittenLesson(id=proposal.lesson_id, state="muted")):
+        await client.write_lesson(lesson)
+    before = await client.lessons()
+    assert [(each.author, each.state) for each in before.lessons] == [("llm", "muted")]
+    assert (await client.trim(export := tmp_path / "export.jsonl")).deleted["lessons"] == 2
+    await client.rebuild(from_export=export)
+    assert await client.lessons() == before
+    await client.remove_tenant("default")
+    assert (await client.lessons()).lessons == []
+    await client.restore(export)
+    assert await client.lessons() == before
+    await client.retract("a")
+    assert (await client.lessons()).lessons == []
