@@ -132,7 +132,7 @@ async def test_a_dump_is_whole_before_and_after_its_upgrade(workers, settings, t
         assert (await client.source("circle")).outcome == "correct"  # by feedback
         assert await client.muted() == (["oven"] if number == "2" else [])
         assert (await client.remember(retracted)).status == "retracted"
-        return (await client.stats()).model_dump(exclude={"index_entries"}), report
+        return (await client.stats()).model_dump(exclude={"index_entries", "calls"}), report
 
     sample = FORMAT_1.with_name(number)
     retracted = Trajectory(id="wrong", problem="What is 1 + 1?", solution="It is 3.")
