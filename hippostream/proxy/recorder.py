@@ -139,6 +139,7 @@ class Recorder:
             "scope": session.scope,
             "begun_at": session.begun_at if session.data_subject else None,
             "group": group_of(session.tenant, session.run_id, share),
+            "usage": session.usage if len(entries) == len(session.transcript) else None,
             "messages": [*_reused(session.instructions, messages), *messages],
         }
         return within_limit(validate(Trajectory, fields))

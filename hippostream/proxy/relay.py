@@ -65,10 +65,12 @@ class _Listener:
             if self.reply.is_whole:
                 await self.end()
             yield chunk
+        await self.end()
 
     async def end(self) -> None:
         if not self.has_ended:
             self.has_ended = True
+            self.reply.take_end()
             with self.skips.failing_open("link"):
                 await self.on_end(self.reply)
 
@@ -96,13 +98,13 @@ class Relay:
                 session = await tracker.begin(request, labels, until, bool(endpoint["counting"]))
         elif scope["method"] == "GET" and POLL.fullmatch(path):
             ending = partial(tracker.end_in_background, labels.tenant)
-            listener = _Listener(APIS["responses"].reply(), ending, self._skips)
+            listener = _Listener(APIS["responses"].reply({}), ending, self._skips)
         elif scope["method"] == "POST":
             is_missed = _LIKE_A_CONVERSATION.search(body)
             self._skips.count("request", "unknown_api" if is_missed else "other_path")
         if request and session and not session.is_aside:
             ending = partial(tracker.end, request, session)
-            listener = _Listener(request.api.reply(), ending, self._skips)
+            listener = _Listener(request.api.reply(request.fields), ending, self._skips)
         # A response that we may have to read is asked for uncompressed.
         dropped = [b"content-length", *[b"accept-encoding"] * bool(listener or session)]
         headers = _passed(scope["headers"], *dropped)

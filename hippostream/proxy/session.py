@@ -15,6 +15,7 @@ from hippostream.proxy.transcript import Entry, in_parts, restored, with_ids
 from hippostream.runs.model import Run
 from hippostream.runs.reader import RunReader
 from hippostream.schemas.fields import digest
+from hippostream.schemas.inputs import RunUsage
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 
 _TEXT_LIFETIME_S = 60  # short, since forgetting a person does not reach in here
@@ -46,6 +47,8 @@ class Session:
     drops_stale_thinking: bool = False
     links: list[str] = field(default_factory=list)
     """By these its next request is known, if that names no run."""
+    usage: RunUsage | None = None
+    """It is None unless this gateway has seen the usage of each of the run's replies."""
 
     messages: list[RequestMessage] = field(default_factory=list)
     """Those of the request, and then those of its reply."""
@@ -108,7 +111,7 @@ class Session:
                 return
             self.data_subject, self.scope = earlier.data_subject, self.scope or earlier.scope
             self.instructions = self.instructions or earlier.instructions
-        self.run_id, self.begun_at = earlier.run_id, earlier.begun_at
+        self.run_id, self.begun_at, self.usage = earlier.run_id, earlier.begun_at, earlier.usage
         self.advice, self.drops_stale_thinking = dict(earlier.advice), earlier.drops_stale_thinking
         is_intact = self.is_named and self.places == earlier.places
         if earlier.transcript and (request.earlier_response or is_intact):

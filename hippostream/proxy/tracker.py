@@ -24,6 +24,7 @@ from hippostream.proxy.skips import Skips
 from hippostream.runs.formats import awaits_results
 from hippostream.schemas import AdviceRequest
 from hippostream.schemas.fields import now_ms
+from hippostream.schemas.inputs import RunUsage
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import PROXY_RUNS
 
@@ -72,6 +73,7 @@ class Tracker:
         link = key if request.earlier_response else link
         if not link:
             session.begun_at = now_ms()
+            session.usage = RunUsage(prompt_tokens=0, completion_tokens=0)
         elif earlier and link in earlier.links and labels.run_id in (None, earlier.run_id):
             session.go_on_from(earlier, request)
         if earlier and not session.is_aside:  # only the first to go on gets the text
@@ -134,6 +136,8 @@ class Tracker:
             transcript=[*session.transcript, *entries],
             size=session.size + len(str(given)),
         )
+        if reply.is_whole:
+            session.usage = session.usage and reply.usage and session.usage + reply.usage
         if session.is_named and not session.part:
             session.part = next((m.exact for m in session.messages if m.is_reply), session.exact)
         if session.is_a_run:

@@ -62,7 +62,8 @@ async def test_a_rule_outlives_a_trimmed_log_and_goes_with_its_tenant(workers, c
         await client.write_lesson(lesson)
     before = await client.lessons()
     assert [(each.author, each.state) for each in before.lessons] == [("llm", "muted")]
-    assert (await client.trim(export := tmp_path / "export.jsonl")).deleted["lessons"] == 2
+    export = tmp_path / "export.jsonl"
+    assert (await client.trim(export)).deleted["lessons"] == 2
     await client.rebuild(from_export=export)
     assert await client.lessons() == before
     await client.remove_tenant("default")

@@ -258,3 +258,14 @@ async def test_half_an_emoji_costs_neither_the_run_nor_its_advice(start, http, u
     await http.post(COMPLETIONS, content=json.dumps({"messages": [*STARTING, reply, result]}))
     assert listed(upstream.requests[1]) == [*listed(upstream.requests[0]), reply, result]
     await stored(first.headers[RUN], 2)
+
+
+async def test_a_run_on_trial_has_the_tokens_of_all_its_replies(start, url, client, stored):
+    await start(control_share=1)
+    for agent, stream in ((a, s) for a in AGENTS for s in (False, True)):
+        asks = stream and agent is on_completions
+        options = {"stream_options": {"include_usage": True}} if asks else {}
+        [run_id] = set(await agent(url, TASK, stream, **options))
+        assert (await stored(run_id, 3)).tokens == 3 * 12
+    stats = await client.stats()
+    assert (stats.calls.control.total, stats.tokens.control.total) == (6 * 2, 6 * 36)

@@ -12,16 +12,19 @@ _MIXING_WITH_TEXT = ("text", "image", "document")
 
 
 class AnthropicReply(Reply):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, request: Json) -> None:
+        super().__init__(request)
         self._blocks: dict[int, Json] = {}
 
     def take_body(self, body: Json) -> None:
+        self.take_usage(body)
         self.messages, self.is_whole = [{"role": "assistant", "content": body["content"]}], True
 
     def take_event(self, event: Json) -> None:
         blocks = self._blocks
         match event.get("type"):
+            case "message_start" | "message_delta":
+                self.take_usage(event.get("message", event))
             case "content_block_start":
                 blocks[event["index"]] = event["content_block"]
             case "content_block_delta":

@@ -4,22 +4,42 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from hippostream.runs.values import as_object, first_of, listed, objects
+from hippostream.schemas.inputs import RunUsage
 from hippostream.schemas.unicode import load_json
 
 Json = dict[str, Any]
 
 SYSTEM_ROLES = ("system", "developer")
 
+_CACHED = "cache_creation_input_tokens", "cache_read_input_tokens"
+
 
 class Reply(ABC):
     """Reads the model's reply out of a response, which comes whole or as a stream."""
 
-    def __init__(self) -> None:
+    def __init__(self, request: Json) -> None:
         self.id: str | None = None
         """It is set only if a later request can name the reply in place of its history."""
         self.messages: list[Json] = []
         self.is_whole = self.is_background = False
+        self._usage: Json = {}
         self._unended = bytearray()
+
+    @property
+    def usage(self) -> RunUsage | None:
+        """Anthropic counts the cached part of a prompt apart, and OpenAI within it."""
+        counts = self._usage
+        if "prompt_tokens" not in counts and isinstance(read := counts.get("input_tokens"), int):
+            read += sum(n for name in _CACHED if isinstance(n := counts.get(name), int))
+            counts = {"prompt_tokens": read, "completion_tokens": counts.get("output_tokens")}
+        return RunUsage.if_stated(counts)
+
+    def take_usage(self, holder: object) -> None:
+        stated = as_object(as_object(holder).get("usage"))
+        self._usage |= {name: count for name, count in stated.items() if count is not None}
+
+    def take_end(self) -> None:  # noqa: B027
+        """Notes that nothing more will come."""
 
     @abstractmethod
     def take_body(self, body: Json) -> None: ...
@@ -35,6 +55,8 @@ class Reply(ABC):
             for line in lines:
                 if line.startswith(b"data:") and (data := line[5:].strip()).startswith(b"{"):
                     self.take_event(load_json(data))
+                elif line.startswith(b"data:") and data == b"[DONE]":
+                    self.take_end()
 
 
 class Api(ABC):

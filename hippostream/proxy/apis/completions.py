@@ -9,7 +9,17 @@ _RESULT_ROLES = ("tool", "function")
 class CompletionReply(Reply):
     """Of several choices, it reads the first."""
 
+    def __init__(self, request: Json) -> None:
+        super().__init__(request)
+        self._has_finished = False
+        # The usage that a caller has asked for comes after the choices have finished.
+        self._awaits_usage = bool(as_object(request.get("stream_options")).get("include_usage"))
+
+    def take_end(self) -> None:
+        self.is_whole |= self._has_finished
+
     def take_body(self, body: Json) -> None:
+        self.take_usage(body)
         self.messages, self.is_whole = [body["choices"][0]["message"]], True
 
     def take_event(self, event: Json) -> None:
@@ -20,7 +30,10 @@ class CompletionReply(Reply):
                 extend(message, delta, "content", "refusal", "reasoning", "reasoning_content")
                 for piece in delta.get("tool_calls") or ():
                     _take_piece(message.setdefault("tool_calls", []), piece)
-                self.is_whole |= bool(choice.get("finish_reason"))
+                self._has_finished |= bool(choice.get("finish_reason"))
+        self.take_usage(event)
+        if event.get("usage") or not self._awaits_usage:
+            self.take_end()
 
 
 def _take_piece(calls: list[Json], piece: Json) -> None:

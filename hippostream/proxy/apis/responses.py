@@ -10,6 +10,7 @@ _CREDENTIALS = ("authorization", "headers", "server_url")  # of a remote MCP ser
 
 class ResponsesReply(Reply):
     def take_body(self, body: Json) -> None:
+        self.take_usage(body)
         self.id, self.messages = body.get("id"), body.get("output") or self.messages
         self.is_whole = body.get("status") in (None, "completed", "incomplete")
         self.is_background = body.get("status") in ("queued", "in_progress")
