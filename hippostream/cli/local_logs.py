@@ -5,7 +5,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from hippostream.runs.harness import scope_of_folder, scope_of_remote
+from hippostream.runs.scopes import scope_of_folder, scope_of_remote
 
 
 def local_logs() -> dict[str, Path]:

@@ -21,6 +21,7 @@ from hippostream.proxy.apis.api import SYSTEM_ROLES, Api, Json, blocks_of
 from hippostream.proxy.transcript import Entry
 from hippostream.runs import harness
 from hippostream.runs.formats import is_message
+from hippostream.runs.scopes import scope_in
 from hippostream.runs.values import as_object, as_text, first_of, objects, parsed, text_in
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_TOOLS
@@ -89,7 +90,7 @@ class ModelRequest:
         return "\n\n".join(as_text(block.get("text")) for block in blocks)
 
     def scope_by(self, instructions: str) -> str:
-        return harness.scope_in(instructions, self._turn)[:MAX_NAME_LENGTH]
+        return scope_in(instructions, self._turn)[:MAX_NAME_LENGTH]
 
     def is_aside(self, messages: Sequence[RequestMessage]) -> bool:
         """Whether a client asks for ends of its own: a probe, a title or a summary."""

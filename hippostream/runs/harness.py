@@ -35,8 +35,6 @@ _ASKS_FOR_A_TITLE = re.compile(
     re.IGNORECASE,
 )
 
-_FOLDER = re.compile(r"(?:Primary working directory: |<env>\s*Working directory: |<cwd>)([^\n<]+)")
-_HOMES = re.compile(r"/?|/root|(?:/var|/mnt/\w)?/(?:home|Users)/[^/]+|\w:(?:/Users/[^/]+)?")
 _SESSION_AT_THE_END = re.compile(r"\A(user_\w+_account_[\w-]*?)_session_[\w-]+\Z")
 
 
@@ -106,26 +104,3 @@ def person_of(user: str) -> str:
     fields = as_object(parsed(user))
     person = "session_id" in fields and first_of(fields, "account_uuid", "device_id")
     return str(person) if person else _SESSION_AT_THE_END.sub(r"\1", user)
-
-
-def scope_in(instructions: str, turn: object = None) -> str:
-    """Returns the scope by what a harness says in its context, or Codex in a turn's metadata."""
-    folder = found[1].strip() if (found := _FOLDER.search(instructions)) else ""
-    for top, about in as_object(as_object(turn).get("workspaces")).items():
-        remotes = as_object(as_object(about).get("associated_remote_urls"))
-        if folder.startswith(top) or not folder:
-            url = remotes.get("origin") or next(iter(remotes.values()), "")
-            return scope_of_remote(str(url)) or scope_of_folder(top)
-    return scope_of_folder(folder)
-
-
-def scope_of_remote(url: str) -> str:
-    """A scope is a repository's bare name, as a host or an owner may hold a token or a person."""
-    path = re.sub(r"^[\w+]+://[^/]*|[?#].*", "", url).rstrip("/\\").removesuffix(".git")
-    return re.split(r"[/:\\]", path.rstrip("/\\"))[-1].lower()
-
-
-def scope_of_folder(path: str) -> str:
-    """A home folder has the empty scope, as its name is a person's."""
-    top = path.replace("\\", "/").partition("/.claude/worktrees/")[0].rstrip("/")
-    return "" if _HOMES.fullmatch(top) else top.rpartition("/")[2].removesuffix(".git").lower()
