@@ -3,10 +3,10 @@
 import re
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
+from hippostream.text.words import by_word
 
-_TOOLS = {
-    tool: verb
-    for verb, tools in {
+_TOOLS = by_word(
+    {
         "read": "read read_file read_text_file view view_file open_file notebook_read",
         "list": "ls list_dir list_directory list_files glob file_search",
         "search": "grep grep_search grep_files search_files search_file_content",
@@ -14,9 +14,8 @@ _TOOLS = {
         "edit": "edit multi_edit edit_file str_replace replace search_replace replace_in_file "
         "replace_string_in_file notebook_edit undo_edit insert",
         "delete": "delete_file",
-    }.items()
-    for tool in tools.split()
-}
+    }
+)
 _EFFECTS = {"write": Effect.CHANGES, "edit": Effect.CHANGES, "delete": Effect.DESTROYS}
 _PATH = re.compile(r"(?i)(?:\w*path|file_?name|(?:target_?)?(?:file|directory)|dir)")
 _PATCHED = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)", re.M)

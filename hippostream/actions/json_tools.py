@@ -9,15 +9,15 @@ from typing import Any
 from hippostream.actions.editors import path_hazards
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
 from hippostream.runs.values import listed, objects
+from hippostream.text.words import by_word
 
 Schema = Mapping[str, Any]
 
 _LONGEST_NAME, _LONGEST_VALUE, _MOST_WORDS = 128, 80, 4
 _MOST_VALUES, _DEEPEST, _MOST_OPTIONS = 1000, 12, 32
 
-_EFFECTS = {
-    verb: effect
-    for effect, verbs in {
+_EFFECTS = by_word(
+    {
         Effect.NONE: "think thinking sequentialthinking calculate calculator wait sleep todo",
         Effect.READS: "get list search find read fetch query lookup look describe show view check "
         "retrieve count inspect browse",
@@ -25,9 +25,8 @@ _EFFECTS = {
         Effect.CHANGES: "create add set update modify edit write put post patch cancel book send",
         Effect.DESTROYS: "delete drop purge remove destroy erase wipe truncate terminate kill rm "
         "reset clear prune uninstall overwrite",
-    }.items()
-    for verb in verbs.split()
-}
+    }
+)
 # The patterns below are matched against names in snake case.
 _HAZARDOUS_TOOLS = {
     Hazard.ENDS_TASK: r"^(?:finish|submit|done|stop|exit|give_up)$|final_answer|attempt_completion"

@@ -1,6 +1,6 @@
 """An action, which is one thing that a call does, and the error that a call may end in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -88,6 +88,17 @@ class Action:
 
     def render(self, show: Callable[[Operand], str]) -> str:
         return "".join(piece if isinstance(piece, str) else show(piece) for piece in self.pieces)
+
+
+def merged(pieces: Iterable[str | Operand]) -> tuple[str | Operand, ...]:
+    """Joins neighbouring strings, so that one string of syntax stands between two operands."""
+    joined: list[str | Operand] = []
+    for piece in filter(None, pieces):
+        if isinstance(piece, str) and joined and isinstance(joined[-1], str):
+            joined[-1] += piece
+        else:
+            joined.append(piece)
+    return tuple(joined)
 
 
 def opaque(language: Language, text: str) -> Action:

@@ -14,19 +14,18 @@ from sqlglot import Token, TokenType
 from sqlglot.dialects.mysql import MySQL
 from sqlglot.errors import TokenError
 
-from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, opaque
+from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, merged, opaque
+from hippostream.text.words import by_word
 
-_EFFECTS = {
-    verb: effect
-    for effect, verbs in {
+_EFFECTS = by_word(
+    {
         Effect.NONE: "BEGIN START COMMIT ROLLBACK SAVEPOINT",
         Effect.READS: "SELECT WITH VALUES SHOW DESCRIBE EXPLAIN PRAGMA",
         Effect.CHANGES: "INSERT UPDATE REPLACE MERGE CREATE ALTER RENAME SET USE GRANT REVOKE COPY "
         "VACUUM ANALYZE REFRESH",
         Effect.DESTROYS: "DROP DELETE TRUNCATE",
-    }.items()
-    for verb in verbs.split()
-}
+    }
+)
 # These are matched against a statement's words in capitals, with `?` for each literal.
 _DESTROYING = re.compile(
     r"(?<!\bON )\b(?:DROP|DELETE|TRUNCATE)\b(?! \()|^UPDATE(?!.* WHERE )|OR REPLACE|OVERWRITE"
@@ -112,13 +111,9 @@ class _Statement:
         elif effect is Effect.READS and _CHANGING.search(outline):
             effect = Effect.CHANGES
         hazards = frozenset(each for each, sign in _HAZARDS.items() if sign.search(outline))
-        pieces: list[str | Operand] = []
-        for piece in filter(None, self._pieces()):
-            if isinstance(piece, str) and pieces and isinstance(pieces[-1], str):
-                pieces[-1] += piece
-            else:
-                pieces.append(piece)
-        return Action("sql", verb.replace("WITH", "SELECT"), tuple(pieces), effect, hazards)
+        return Action(
+            "sql", verb.replace("WITH", "SELECT"), merged(self._pieces()), effect, hazards
+        )
 
     def _pieces(self) -> Iterator[str | Operand]:
         names = self._names()

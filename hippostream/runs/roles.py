@@ -3,6 +3,7 @@
 from typing import Literal
 
 from hippostream.runs.values import Fields, first_of
+from hippostream.text.words import by_word
 
 Role = Literal["user", "assistant", "call", "tool", "system"]
 
@@ -15,7 +16,7 @@ _NAMES: dict[Role, str] = {
     " function_response function_call_output custom_tool_call_output computer_call_output",
     "system": "system developer",
 }
-_ROLE_OF = {name: role for role, names in _NAMES.items() for name in names.split()}
+_ROLE_OF = by_word(_NAMES)
 
 
 def role_name(message: Fields) -> str:

@@ -7,6 +7,8 @@ doubt a token counts, since a missed merge costs one vector and a wrong one hide
 import re
 from functools import lru_cache
 
+from hippostream.text.words import by_word
+
 _TOKEN = re.compile(
     r"""
       \.?\d+(?:[.,:]\d+)*[^\W_]*       # a number, a ratio or a time, and letters glued to it
@@ -29,7 +31,7 @@ _SYNONYMS = {
     "not": "no never cannot none neither nor nothing nobody without"
     " nicht kein keine nie pas jamais aucun sans nunca non não не нет",
 }
-_MEANINGS = {word: meaning for meaning, words in _SYNONYMS.items() for word in words.split()}
+_MEANINGS = by_word(_SYNONYMS)
 _KEPT = frozenset(
     """
     not zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen

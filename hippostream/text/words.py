@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections import deque
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, TypeVar
 
 import regex
+
+T = TypeVar("T")
 
 # These scripts put no spaces between words, so each character counts as one.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -54,6 +56,11 @@ def spelling_in(text: str, key: str) -> str | None:
 def normalise(text: str) -> str:
     """For ids and vectors only: every source keeps its own text as it was sent."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def by_word(table: Mapping[T, str]) -> dict[str, T]:
+    """Turns a table that lists the words for each meaning into the meaning of each word."""
+    return {word: meaning for meaning, words in table.items() for word in words.split()}
 
 
 def _each_word(text: str) -> Iterator[Word]:

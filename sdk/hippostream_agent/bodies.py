@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+Fields = dict[str, Any]
+
 _MOST_BYTES = 950_000  # an event may have 1,000,000, with the fields that the gateway adds
 _MOST_MESSAGES = 3_000  # a run may have 2,000 steps, and a step is mostly two messages
 _MOST_TOOLS, _MOST_BYTES_OF_TOOLS = 1_000, 400_000

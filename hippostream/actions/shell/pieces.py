@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hippostream.actions.model import Operand, Role
+from hippostream.actions.model import Operand, Role, merged
 from hippostream.actions.shell.effects import PACKAGE_MANAGER, lines
 from hippostream.actions.shell.invocation import Invocation, Part
 from hippostream.actions.shell.syntax import MASK, ShellWord
@@ -37,13 +37,7 @@ def pieces_of(invocation: Invocation) -> tuple[str | Operand, ...]:
             phrases.append(iter([redirection.operator + " ", *target]))
     if command.input:
         phrases.append(iter(["<<< ", *_text(command.input.text)]))
-    pieces: list[str | Operand] = []
-    for piece in [piece for phrase in phrases for piece in (" ", *phrase)][1:]:
-        if isinstance(piece, str) and pieces and isinstance(pieces[-1], str):
-            pieces[-1] += piece
-        elif piece:
-            pieces.append(piece)
-    return tuple(pieces)
+    return merged([piece for phrase in phrases for piece in (" ", *phrase)][1:])
 
 
 def _text(content: str, role: Role = Role.TEXT, name: str = "") -> _Pieces:

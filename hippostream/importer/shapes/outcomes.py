@@ -9,6 +9,7 @@ from hippostream.reasoning.checking.answers import verdict_on
 from hippostream.runs.values import Fields, structured, take
 from hippostream.schemas import Outcome
 from hippostream.text.final_answer import stated_answer
+from hippostream.text.words import by_word
 
 CORRECTNESS = listed(
     "outcome correct is_correct correctness final_answer_correct"
@@ -22,7 +23,7 @@ _WORDS: dict[Outcome, str] = {
     " negative -1 falsch faux falso",
     "unknown": "unknown n/a na none null nan ? -",
 }
-_OUTCOMES = {word: outcome for outcome, words in _WORDS.items() for word in words.split()}
+_OUTCOMES = by_word(_WORDS)
 
 
 def take_outcome(row: Fields, event: Fields) -> Outcome | None:

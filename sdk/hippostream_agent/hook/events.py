@@ -3,14 +3,12 @@
 import json
 import re
 from pathlib import Path
-from typing import Any
 
+from hippostream_agent.bodies import Fields
 from hippostream_agent.gateway import Gateway
 from hippostream_agent.hook.results import call_in, logged_result, result_in, unannounced_result
 from hippostream_agent.hook.run import JournalledRun, runs_left_behind, runs_of_session
 from hippostream_agent.hook.sending import send_kept
-
-Fields = dict[str, Any]
 
 # A harness sends these in the user's name.
 _NOTIFICATION = re.compile(r"\s*(?:<[\w-]*notification\b|<hook_prompt\b|\[SYSTEM NOTIFICATION)")

@@ -11,9 +11,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hippostream_agent.bodies import Fields
 from hippostream_agent.hook.workplace import data_subject
-
-Fields = dict[str, Any]
 
 _COMMAND = "hippostream-hook"
 _OURS = re.compile(rf"""(?:^|[/\\]){_COMMAND}(?:\.exe)?['"]?$""")

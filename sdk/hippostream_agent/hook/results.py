@@ -7,9 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from hippostream_agent.bodies import Fields
 from hippostream_agent.calls import Call
-
-Fields = dict[str, Any]
 
 _SHELLS = ("Bash", "run_shell_command")
 _END_OF_A_ROLLOUT = 2_000_000

@@ -8,13 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from hippostream_agent.bodies import encoded, plain, shortened, without_advice
+from hippostream_agent.bodies import Fields, encoded, plain, shortened, without_advice
 from hippostream_agent.calls import Call, as_warning
 from hippostream_agent.gateway import Gateway, append_privately, digest
 from hippostream_agent.hook.sending import ask, reporting
 from hippostream_agent.outbox import Outbox
-
-Fields = dict[str, Any]
 
 _LONGEST_TEXT = 16_000
 _ABANDONED = 24 * 3600
