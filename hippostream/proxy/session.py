@@ -95,7 +95,7 @@ class Session:
     def places(self) -> list[str]:
         """The names by which a named run's last reply is found, whatever was dropped before it."""
         reply = self.last_reply
-        return [self.link(reply.exact), self.link(reply.last_marks)] if reply else []
+        return [self.link(reply.exact), self.link(reply.last_marks[-1:])] if reply else []
 
     def read(self, request: ModelRequest, earlier: "Session | None") -> None:
         self.messages = request.read(known=earlier.messages if earlier else ())

@@ -4,12 +4,17 @@ import json
 
 import anthropic
 import openai
+from prometheus_client import REGISTRY
 
 from tests.support.servers.upstream import run_sql
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 RUN = "x-hippostream-run"
 CLIENT = {"api_key": "sk-theirs", "max_retries": 0, "timeout": 120}
+
+
+def counted(name, **labels):
+    return REGISTRY.get_sample_value(f"hippostream_proxy_{name}_total", labels) or 0
 
 
 async def on_completions(url, task, stream, **options):

@@ -1,24 +1,24 @@
 """The proxy fails open."""
 
+import asyncio
 import os
 import signal
+import threading
 from contextlib import contextmanager
 
 import pytest
-from prometheus_client import REGISTRY
 
-from hippostream import Client
+from hippostream import Client, Outage
+from hippostream.memory.store.side.runs import RunStore
+from hippostream.proxy.deadline import Deadline
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
-from tests.proxy.agents import RUN, on_completions
+from tests.proxy.agents import RUN, counted, on_completions
 from tests.support.samples.agents import FAILING, LESSON_RUNS, STARTING, TASK
+from tests.support.servers.upstream import DONE
 from tests.support.waiting import eventually
 
 COMPLETIONS = "/proxy/v1/chat/completions"
-
-
-def counted(name, **labels):
-    return REGISTRY.get_sample_value(f"hippostream_proxy_{name}_total", labels) or 0
 
 
 @contextmanager
@@ -84,3 +84,55 @@ async def test_without_kafka_requests_are_answered_and_the_delay_is_counted(
     await workers.gateway(kafka=f"127.0.0.1:{free_ports(1)[0]}", upstream_url=upstream.url)
     assert len(await on_completions(f"http://{settings.gateway}/proxy", TASK, True)) == 3
     await eventually(lambda: counted("runs", result="delayed") == before + 1)
+
+
+async def test_a_missed_deadline_is_held_only_against_its_owner_and_all_work_is_done(monkeypatch):
+    async def work(name):
+        await released.wait()
+        done.add(name)
+
+    monkeypatch.setattr("hippostream.proxy.deadline._SHARE_WHILE_STUCK", 0)
+    deadline, released, done = Deadline(3600), asyncio.Event(), set()
+    with pytest.raises(Outage):
+        await deadline.wait(work("slow"), "hers", until=0)
+    with pytest.raises(Outage):
+        await deadline.wait(work("link"), "hers")
+    asyncio.get_running_loop().call_later(0.05, released.set)
+    await deadline.wait(work("his"), "his")
+    assert done == {"slow", "link", "his"}
+
+
+async def test_a_run_that_is_found_after_the_deadline_stays_one_run(
+    workers, another_gateway, upstream, http, kafka, monkeypatch
+):
+    async def late(*arguments):
+        await eventually(lambda: len(upstream.requests) == 2)
+        try:
+            return await claim(*arguments)
+        finally:
+            has_claimed.set()
+
+    other, claim, has_claimed = await another_gateway(), RunStore.claim, threading.Event()
+    await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=0.2)
+    upstream.reply = lambda _: DONE
+    first = await http.post(other + COMPLETIONS, json={"messages": STARTING})
+    monkeypatch.setattr(RunStore, "claim", late)
+    upstream.reply = lambda _: has_claimed.wait(60) and DONE
+    messages = [*STARTING, first.json()["choices"][0]["message"], *STARTING]
+    await http.post(COMPLETIONS, json={"messages": messages})
+    assert {each["id"] for each in await kafka.events("trajectories", 2)} == {first.headers[RUN]}
+
+
+async def test_a_gateway_that_stops_lets_a_reply_finish(workers, upstream, http, kafka, caplog):
+    may_reply = threading.Event()
+    upstream.reply = lambda _: may_reply.wait(60) and DONE
+    caplog.set_level("INFO")
+    await workers.gateway(upstream_url=upstream.url, proxy_drain_s=77)
+    asking = asyncio.create_task(http.post(COMPLETIONS, json={"messages": STARTING}))
+    await eventually(lambda: upstream.requests)
+    stopping = asyncio.create_task(workers.stop())
+    await eventually(lambda: "up to 77 s" in caplog.text)
+    may_reply.set()
+    await stopping
+    assert DONE in (await asking).text
+    assert len(await kafka.events("trajectories", 1)) == 1

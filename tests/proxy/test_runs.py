@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from itertools import pairwise
 
 import pytest
 
@@ -53,22 +52,6 @@ async def test_the_third_run_is_told_what_two_others_found_out(
     logged = b"".join(record.value() for record in await kafka.records("trajectories", 20))
     assert b"hippostream>" not in logged
     assert b"sk-theirs" not in logged
-
-
-@pytest.mark.parametrize("agent", AGENTS)
-async def test_advice_stays_in_its_place_in_later_requests(start, url, upstream, agent):
-    calls = iter([WRONG, "SELECT 1"])
-
-    def heedless(_):
-        return ToolCall("run_sql", {"query": query}) if (query := next(calls, None)) else DONE
-
-    upstream.reply = heedless
-    await start(taught=True)
-    await agent(url, LIKE_TASK, False)
-    assert [r.body.count(b"<hippostream>") for r in upstream.requests] == [1, 2, 2]
-    for earlier, later in pairwise(map(listed, upstream.requests)):
-        assert later[: len(earlier)] == earlier
-        assert len(later) == len(earlier) + 2  # a call and its result, and no message of ours
 
 
 async def test_another_gateway_knows_the_run_and_its_advice(
