@@ -112,13 +112,13 @@ def format_answer(answer: Answer) -> str:
 
 def format_recalled(item: Recalled) -> str:
     citation = f"[{item.citation}] " if item.citation else ""
-    place = "characters {} to {}".format(*item.span) if item.span else item.outcome
-    place = "an action that failed" if item.failed else place
+    detail = "characters {} to {}".format(*item.span) if item.span else item.outcome
+    detail = "an action that failed" if item.failed else detail
     about = [
         f"{citation}{item.source_id}",
         item.updated_at and f"{item.updated_at:%Y-%m-%d}",
         item.page and f"page {item.page}",
-        place,
+        detail,
         f"score {item.score:.2f}",
         item.relevance is not None and f"relevance {item.relevance:.2f}",
         item.count > 1 and f"{item.count} times",

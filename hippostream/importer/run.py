@@ -23,8 +23,8 @@ Remember = Callable[[Trajectory | Document], Awaitable[Receipt | None]]
 """Gives None for a source that the memory is known to have, which it does not publish."""
 Reading = tuple[File, Read | tuple[int, Refusal]]
 
-_PLACES = 2048  # for rows in flight: several batches, so that no worker waits for us
-_BYTES_A_PLACE = 2**14
+_SLOTS = 2048  # for rows in flight: several batches, so that no worker waits for us
+_BYTES_A_SLOT = 2**14
 _ROWS_A_TURN = 64
 _SECONDS_A_TURN = 0.1
 
@@ -41,7 +41,7 @@ class Import:
         self._reader = reader
         self._remember = remember
         self._progress = progress
-        self._room = asyncio.Semaphore(_PLACES)
+        self._room = asyncio.Semaphore(_SLOTS)
         self._latest: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._kept_out: dict[str, Document] = {}
         """The later parts of documents that met a retraction."""
@@ -97,14 +97,14 @@ class Import:
                 continue
             summary.note(of_file, read)
             if self._remember:
-                for _ in range(places := 1 + len(encode(read.source)) // _BYTES_A_PLACE):
+                for _ in range(slots := 1 + len(encode(read.source)) // _BYTES_A_SLOT):
                     await self._room.acquire()
                 identity = read.source.tenant, read.source.source_id
                 publishing = self._publish(
                     self._remember, of_file, read, self._latest.get(identity)
                 )
                 self._latest[identity] = tasks.create_task(publishing)
-                self._latest[identity].add_done_callback(partial(self._release, places))
+                self._latest[identity].add_done_callback(partial(self._release, slots))
         for file, of_file in of_files.items():
             of_file.container = file.container
             for warning in file.warnings:
@@ -127,8 +127,8 @@ class Import:
             del self._latest[identity]
         self._progress(self._summary)
 
-    def _release(self, places: int, _: object) -> None:
-        for _ in range(places):
+    def _release(self, slots: int, _: object) -> None:
+        for _ in range(slots):
             self._room.release()
 
 

@@ -15,7 +15,7 @@ from hippostream.privacy.redaction import Redactor
 from hippostream.privacy.vocabulary import PLAIN_WORDS, words_in
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.session import Session, id_of_part
-from hippostream.proxy.transcript import Entry, in_parts, masked
+from hippostream.proxy.transcript import TranscriptEntry, in_parts, masked
 from hippostream.runs.tools import tools_in
 from hippostream.runs.values import as_text
 from hippostream.schemas import Trajectory
@@ -123,7 +123,9 @@ class Recorder:
                 return await session.is_forgotten(await self._client.memory())
         return False
 
-    def _trajectory(self, session: Session, source_id: str, entries: list[Entry]) -> Trajectory:
+    def _trajectory(
+        self, session: Session, source_id: str, entries: list[TranscriptEntry]
+    ) -> Trajectory:
         share = 0 if self._settings.proxy_watch else self._settings.control_share
         metadata = {
             "model": session.model,

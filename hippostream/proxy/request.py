@@ -18,7 +18,7 @@ from typing import Any
 import orjson
 
 from hippostream.proxy.apis.api import SYSTEM_ROLES, Api, Json, blocks_of
-from hippostream.proxy.transcript import Entry
+from hippostream.proxy.transcript import TranscriptEntry
 from hippostream.runs import harness
 from hippostream.runs.formats import is_message
 from hippostream.runs.scopes import scope_in
@@ -54,7 +54,7 @@ class RequestMessage:
     is_reply: bool
     context: str
     """What a harness has added to it in the user's name."""
-    entry: Entry | None
+    entry: TranscriptEntry | None
     """A system prompt has none, nor has an item of a kind that the memory does not read."""
 
 
@@ -165,7 +165,9 @@ def _message_after(last: RequestMessage, given: Any, api: Api, is_codex: bool) -
         last_marks=(*last.last_marks, *marks)[-2:],
         is_reply=is_reply,
         context="\n\n".join(added),
-        entry=Entry(said, len(api.calls(said)) or int(is_reply), exact) if is_recorded else None,
+        entry=TranscriptEntry(said, len(api.calls(said)) or int(is_reply), exact)
+        if is_recorded
+        else None,
     )
 
 

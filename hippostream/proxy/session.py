@@ -11,7 +11,7 @@ from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.request import ModelRequest, RequestMessage
-from hippostream.proxy.transcript import Entry, in_parts, restored, with_ids
+from hippostream.proxy.transcript import TranscriptEntry, in_parts, restored, with_ids
 from hippostream.runs.model import Run
 from hippostream.runs.reader import RunReader
 from hippostream.schemas.fields import digest
@@ -52,7 +52,7 @@ class Session:
 
     messages: list[RequestMessage] = field(default_factory=list)
     """Those of the request, and then those of its reply."""
-    transcript: list[Entry] = field(default_factory=list)
+    transcript: list[TranscriptEntry] = field(default_factory=list)
     has_past: bool = False
     """Whether the transcript goes on from that of an earlier request, and is not read from this."""
     tools: list[Json] = field(default_factory=list)
@@ -80,7 +80,7 @@ class Session:
         return self.messages[number - 1] if (number := self.answered) else None
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[TranscriptEntry]:
         return [each.entry for each in self.messages if each.entry]
 
     @property
@@ -127,7 +127,7 @@ class Session:
             has_forked = self.exact in past.parts or not (past.is_latest or is_a_retry)
             self.part = self.exact if self.is_named and has_forked else place.part
 
-    def _follow(self, past: list[Entry], size: int, request: ModelRequest) -> None:
+    def _follow(self, past: list[TranscriptEntry], size: int, request: ModelRequest) -> None:
         new = self.messages[0 if request.earlier_response else self.answered :]
         self.transcript, self.has_past = [*past, *(m.entry for m in new if m.entry)], True
         self.size = max(self.size, size + len(str([each.given for each in new])))

@@ -20,7 +20,7 @@ _STEPS_IN_A_PART = MAX_STEPS * 3 // 4  # a reply may hold more steps than its AP
 
 
 @dataclass(slots=True)
-class Entry:
+class TranscriptEntry:
     said: Json
     """The message without what its harness has added."""
     steps: int
@@ -38,7 +38,7 @@ class Entry:
         return self.said.get("role") == "user" and any(kind != "tool_result" for kind in kinds)
 
 
-def in_parts(transcript: list[Entry]) -> list[list[Entry]]:
+def in_parts(transcript: list[TranscriptEntry]) -> list[list[TranscriptEntry]]:
     """Cuts a run that has too many steps for one trajectory. Each part opens with the request."""
     if sum(entry.steps for entry in transcript) <= _STEPS_IN_A_PART:
         return [transcript]
@@ -53,10 +53,12 @@ def in_parts(transcript: list[Entry]) -> list[list[Entry]]:
     return parts
 
 
-def masked(transcript: list[Entry], others: Sequence[Entry], redactor: Redactor) -> list[Json]:
+def masked(
+    transcript: list[TranscriptEntry], others: Sequence[TranscriptEntry], redactor: Redactor
+) -> list[Json]:
     """An entry is masked again only when it, or one of the others, shows a new secret."""
 
-    def mask(entry: Entry, known: KnownSecrets) -> tuple[Json, KnownSecrets]:
+    def mask(entry: TranscriptEntry, known: KnownSecrets) -> tuple[Json, KnownSecrets]:
         check_depth({"messages": [entry.said]})
         safe = redactor.value(entry.said, counts := Counter[str](), known)
         safe = safe if counts else entry.said
@@ -75,11 +77,14 @@ def masked(transcript: list[Entry], others: Sequence[Entry], redactor: Redactor)
     ]
 
 
-def restored(past: Past, run_id: str) -> list[Entry]:
-    return [Entry(n.message, n.steps, id=id_, kept_for=run_id) for id_, n in past.nodes.items()]
+def restored(past: Past, run_id: str) -> list[TranscriptEntry]:
+    return [
+        TranscriptEntry(n.message, n.steps, id=id_, kept_for=run_id)
+        for id_, n in past.nodes.items()
+    ]
 
 
-def with_ids(transcript: list[Entry]) -> list[Entry]:
+def with_ids(transcript: list[TranscriptEntry]) -> list[TranscriptEntry]:
     """An id stands for an entry and all that came before it."""
     before = ""
     for entry in transcript:

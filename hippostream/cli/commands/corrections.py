@@ -26,7 +26,7 @@ _HELD = (
     "The erasure is not finished: the kept records may hold their data. "
     "Let those groups catch up, or delete them, and run this again."
 )
-_MOST_PLACES_SHOWN = 40
+_MOST_REMAINS_SHOWN = 40
 
 UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")]
 
@@ -173,13 +173,13 @@ async def _has_sources(context: CommandContext, data_subject: str, tenant: str) 
 def _described(remains: Sequence["Remains"]) -> str:
     lines = []
     for service, unit in (("Redis", "entries"), ("Kafka", "records")):
-        places = [each for each in remains if each.service == service]
-        total = sum(each.count for each in places)
-        lines.append(f"{service}: {unit} left: {total:,}" if places else f"{service}: nothing left")
+        left = [each for each in remains if each.service == service]
+        total = sum(each.count for each in left)
+        lines.append(f"{service}: {unit} left: {total:,}" if left else f"{service}: nothing left")
         lines += [
             f"  {each.place}: {each.count:,}, such as {excerpt(each.example)}"
-            for each in places[:_MOST_PLACES_SHOWN]
+            for each in left[:_MOST_REMAINS_SHOWN]
         ]
-        if len(places) > _MOST_PLACES_SHOWN:
+        if len(left) > _MOST_REMAINS_SHOWN:
             lines.append("  and more, which --json lists")
     return "\n".join(lines)

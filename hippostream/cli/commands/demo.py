@@ -27,7 +27,7 @@ _MAX_TOKENS = 200
 
 
 @dataclass(frozen=True)
-class Comparison:
+class DemoAnswers:
     problem: str
     expected_answer: str
     without_memory: Answer
@@ -54,7 +54,7 @@ async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Comm
     )
 
 
-async def _compare(client: "Client", tenant: str) -> list[Comparison]:
+async def _compare(client: "Client", tenant: str) -> list[DemoAnswers]:
     solved = [Trajectory(**row, tenant=tenant) for row in _rows("solved.jsonl")]
     log.info("Publishing %d solved problems.", len(solved))
     await asyncio.gather(*map(client.remember, solved))
@@ -71,7 +71,7 @@ async def _compare(client: "Client", tenant: str) -> list[Comparison]:
         return await asyncio.gather(*map(client.ask, problems))
 
     answered = zip(new, await ask_all("off"), await ask_all("auto"), strict=True)
-    return [Comparison(row["problem"], row["expected_answer"], *both) for row, *both in answered]
+    return [DemoAnswers(row["problem"], row["expected_answer"], *both) for row, *both in answered]
 
 
 def _rows(name: str) -> list[dict[str, Any]]:
@@ -79,7 +79,7 @@ def _rows(name: str) -> list[dict[str, Any]]:
     return [orjson.loads(line) for line in lines]
 
 
-def _lines(comparisons: list[Comparison]) -> Iterator[str]:
+def _lines(comparisons: list[DemoAnswers]) -> Iterator[str]:
     for each in comparisons:
         yield f"\n{'=' * 79}\n{textwrap.fill(each.problem, 79)}\nExpected: {each.expected_answer}"
         for title, answer in (("Without", each.without_memory), ("With", each.with_memory)):

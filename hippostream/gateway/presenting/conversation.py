@@ -18,7 +18,7 @@ class ToolUse(BaseModel):
     """The step that did this one's job."""
 
 
-class Exchange(BaseModel):
+class ChatExchange(BaseModel):
     """What the user said, if anything, and the agent's reply or call."""
 
     step: int
@@ -29,9 +29,9 @@ class Exchange(BaseModel):
     call: ToolUse | None = None
 
 
-def conversation_of(run: StoredTrajectory) -> list[Exchange]:
+def conversation_of(run: StoredTrajectory) -> list[ChatExchange]:
     """Empty for a solution, which has no speakers."""
-    exchanges: list[Exchange] = []
+    exchanges: list[ChatExchange] = []
     for position, turn in enumerate(run.turns):
         words, item_ids = turn.words, [run.step_ids[position]]
         heard, use = turn.heard if position else run.problem, None
@@ -42,7 +42,7 @@ def conversation_of(run: StoredTrajectory) -> list[Exchange]:
             )
         if heard or use or exchanges[-1].call:
             exchanges.append(
-                Exchange(step=position, item_ids=item_ids, heard=heard, words=words, call=use)
+                ChatExchange(step=position, item_ids=item_ids, heard=heard, words=words, call=use)
             )
         else:  # in a chat without calls, each sentence of a reply is a step
             is_next_row = words.startswith("|") and exchanges[-1].words.endswith("|")
@@ -58,7 +58,7 @@ def _arguments(call: Call) -> list[tuple[str, str]]:
     return [(name, "null" if value is None else as_text(value)) for name, value in named.items()]
 
 
-def _add_what_was_learned(exchanges: list[Exchange], run: StoredTrajectory) -> None:
+def _add_what_was_learned(exchanges: list[ChatExchange], run: StoredTrajectory) -> None:
     lessons, unjudged = lessons_by_step(run), run.judged("unknown")
     for each in exchanges:
         if each.call:

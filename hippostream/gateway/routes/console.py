@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from hippostream.actions.reading import read_run
 from hippostream.client import Client
 from hippostream.gateway.errors import HttpError
-from hippostream.gateway.presenting.conversation import Exchange, conversation_of
+from hippostream.gateway.presenting.conversation import ChatExchange, conversation_of
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
@@ -42,10 +42,10 @@ class Traced(Influenced):
     problem: str | None = None
 
 
-class SourcePage(BaseModel):
+class SourceView(BaseModel):
     report: SourceReport
     title: str | None
-    conversation: list[Exchange]
+    conversation: list[ChatExchange]
     influenced: list[Traced]
 
 
@@ -71,13 +71,13 @@ async def typeset(caller: Reader, body: JsonObject) -> list[list[Piece]]:
 @router.get(
     "/console/sources/{source_id:id}", response_model_exclude={"report": {"source": UNPRINTED}}
 )
-async def source_page(caller: Reader, client: Hippostream, source_id: str) -> SourcePage:
+async def source_page(caller: Reader, client: Hippostream, source_id: str) -> SourceView:
     report = await reading.source(caller, client, source_id)
     source, latest = report.source, report.influenced[::-1][:_MOST_INFLUENCED]
     traced = [await _traced(client, caller.tenant, each) for each in latest]
     if not isinstance(source, StoredTrajectory):
-        return SourcePage(report=report, title=source.title, conversation=[], influenced=traced)
-    return SourcePage(
+        return SourceView(report=report, title=source.title, conversation=[], influenced=traced)
+    return SourceView(
         report=report,
         title=task_of([source.problem, *(turn.heard for turn in source.turns)]),
         conversation=await asyncio.to_thread(conversation_of, source),

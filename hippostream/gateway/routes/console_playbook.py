@@ -18,7 +18,7 @@ class ListedLesson(Entry):
     is_minor: bool = False
 
 
-class LessonPage(BaseModel):
+class LessonView(BaseModel):
     lesson: LessonReport | None
     titles: dict[str, str]
     """Those of the runs that it names, by their ids."""
@@ -43,12 +43,12 @@ async def export(caller: Reader, client: Hippostream, scope: str | None = None) 
 
 
 @router.get("/console/lessons/{lesson_id:id}")
-async def lesson_page(caller: Reader, client: Hippostream, lesson_id: str) -> LessonPage:
+async def lesson_page(caller: Reader, client: Hippostream, lesson_id: str) -> LessonView:
     report = await client.lesson(lesson_id, tenant=caller.tenant)
     named = (
         [run.source_id for runs in (report.evidence, report.told) for run in runs] if report else []
     )
-    return LessonPage(
+    return LessonView(
         lesson=report,
         titles=await _titles(client, caller.tenant, named),
         is_learned=is_learned(lesson_id),

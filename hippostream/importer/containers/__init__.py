@@ -192,8 +192,8 @@ class File:
 
     def _document_rows(self, text: IO[str], title: str | None = None) -> Iterator[FileRow]:
         """A file's id comes from where it lies, so an edited one replaces its earlier self."""
-        place = digest(ascii(str(self.path.resolve())))[:12]
-        source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{place}"
+        path_hash = digest(ascii(str(self.path.resolve())))[:12]
+        source_id = self.known_as or f"{self._name[:_LONGEST_NAME]}@{path_hash}"
         parts = []
         for row in document_rows(text, source_id if self._is_stored else None, title, self._stem):
             parts.append(cast(Fields, row.content)["id"])

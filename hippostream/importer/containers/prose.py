@@ -103,7 +103,7 @@ def _react_row(line: int, lines: list[str], length: int) -> Iterator[FileRow]:
 
 def _last_boundary(part: str) -> int:
     found = (part.rfind(mark, len(part) // 2) for mark in ("\n#", "\n\n", "\n", " "))
-    return next((place + 1 for place in found if place > 0), len(part))
+    return next((index + 1 for index in found if index > 0), len(part))
 
 
 def _title(text: str) -> str | None:

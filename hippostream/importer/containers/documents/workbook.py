@@ -20,7 +20,7 @@ from hippostream.importer.rows import FileRow, Recognises
 from hippostream.runs.values import plain_name
 
 _LAST_ROW = 2**20
-_MOST_PLACES = 100_000_000  # the library fills each row up to its last cell
+_MOST_SPANNED = 100_000_000  # the library fills each row up to its last cell
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _NOT_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*]')
@@ -42,7 +42,7 @@ def workbook_findings(path: Path, recognises: Recognises) -> Iterator[Finding]:
     texts = []
     with path.open("rb") as file:  # given a name, the library would judge it by its suffix
         workbook = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        for place, sheet in enumerate(workbook.worksheets):
+        for index, sheet in enumerate(workbook.worksheets):
             if sheet.sheet_state != "visible":
                 yield Omission(f"the hidden sheet {sheet.title!r} was left out")
                 continue
@@ -55,7 +55,7 @@ def workbook_findings(path: Path, recognises: Recognises) -> Iterator[Finding]:
             lines = _lines(sheet, merged)
             first = list(islice(lines, MOST_TITLE_LINES))
             if (header := _header(first, recognises)) is not None:
-                yield from _rows(first[header], chain(first[header + 1 :], lines), place)
+                yield from _rows(first[header], chain(first[header + 1 :], lines), index)
             elif first:
                 texts += [markdown.heading(2, sheet.title), *_tables(chain(first, lines))]
     if texts:
@@ -80,12 +80,12 @@ def _beyond_values(sheet: Any) -> tuple[dict[int, dict[int, int]], int]:
 def _lines(sheet: Any, merged: dict[int, dict[int, int]]) -> Iterator[_SheetLine]:
     sheet.reset_dimensions()  # the stated size may be wrong, and each row would be filled to it
     spanning: dict[int, tuple[Any, int]] = {}
-    places = 0
+    spanned = 0
     for number, row in enumerate(sheet.iter_rows(), start=1):
         if number > _LAST_ROW:
             raise Refusal("too_large", f"a sheet is over the limit of {_LAST_ROW:,} rows")
-        if (places := places + len(row)) > _MOST_PLACES:
-            raise Refusal("too_large", f"a sheet's rows span over {_MOST_PLACES:,} cells")
+        if (spanned := spanned + len(row)) > _MOST_SPANNED:
+            raise Refusal("too_large", f"a sheet's rows span over {_MOST_SPANNED:,} cells")
         if not (cells := {c.column: c for c in row if c.value is not None and _text(c)}):
             continue
         spanning = {column: span for column, span in spanning.items() if span[1] >= number}
@@ -127,11 +127,11 @@ def _shown(cell: Any) -> str:
 def _header(lines: list[_SheetLine], recognises: Recognises) -> int | None:
     """Titles may stand above it, but no full row: a cell of data may say "text" too."""
     width = max((len(line.cells) for line in lines), default=0)
-    for place, line in enumerate(lines):
+    for index, line in enumerate(lines):
         names = set(map(plain_name, line.cells.values()))
         if len(line.cells) >= min(width, 2) and recognises(names):
-            return place
-        if len(line.cells) == width and not _may_be_a_note(line, lines[place + 1 :]):
+            return index
+        if len(line.cells) == width and not _may_be_a_note(line, lines[index + 1 :]):
             break
     return None
 
