@@ -100,11 +100,14 @@ class Recorder:
     async def _publish_parts(self, session: Session, seen_at: int) -> None:
         """The earlier parts of a very long run are published once."""
         source_id, parts = await self._source_id(session), in_parts(session.transcript)
-        await asyncio.to_thread(masked, session.transcript, session.entries, self._redactor)
+        safe = await asyncio.to_thread(masked, session.transcript, session.entries, self._redactor)
+        said = dict(zip(session.transcript, safe, strict=True))
         for number, part in enumerate(parts, 1):
             id_ = id_of_part(source_id, number) if number > 1 else source_id
             if part is parts[-1] or part[-1].published_as != id_:
-                event = await asyncio.to_thread(self._trajectory, session, id_, part)
+                event = await asyncio.to_thread(
+                    self._trajectory, session, id_, [said[e] for e in part]
+                )
                 async with asyncio.timeout(self._settings.timings.kafka_patience):
                     await self._client.publish_at([(event, seen_at)], are_masked=True)
                 part[-1].published_as = None if part is parts[-1] else id_
