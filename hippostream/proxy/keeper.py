@@ -8,7 +8,7 @@ from typing import Any
 
 from hippostream.memory import Memory
 from hippostream.memory.store.side.runs import Claim
-from hippostream.memory.store.side.transcripts import Node, Place
+from hippostream.memory.store.side.transcripts import Checkpoint, Node
 from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.apis.api import Reply
 from hippostream.proxy.session import Session
@@ -28,7 +28,7 @@ class Keeper:
         exact = reply.exact if (reply := session.last_reply) else ""
         return await self.memory.runs.claim(session.tenant, link, session.exact, _LIFETIME_S, exact)
 
-    async def save(self, session: Session, places: Sequence[str], reply: Reply) -> None:
+    async def save(self, session: Session, checkpoints: Sequence[str], reply: Reply) -> None:
         """All is written before the person is looked up, and a forgetting before the links are.
 
         So whichever comes second sees the other.
@@ -36,8 +36,8 @@ class Keeper:
         runs, tenant, last = self.memory.runs, session.tenant, session.last_reply
         if session.is_a_run:
             await session.find_source_id(self.memory)
-        if places and session.transcript and not await session.is_forgotten(self.memory):
-            await self._add_to_transcript(session, places, reply)
+        if checkpoints and session.transcript and not await session.is_forgotten(self.memory):
+            await self._add_to_transcript(session, checkpoints, reply)
         await runs.link(tenant, session.links, session.run_id, _LIFETIME_S, session.exact)
         if session.data_subject and session.begun_at:
             for mark in filter(None, (last and last.last_marks, reply.id)):
@@ -51,20 +51,25 @@ class Keeper:
         runs = self.memory.runs
         run_id = await runs.linked(tenant, link)
         past = await runs.transcripts.up_to(tenant, run_id, [link]) if run_id else None
-        if not run_id or not past or not past.is_latest or not (place := past.place).waits_as:
+        if (
+            not run_id
+            or not past
+            or not past.is_latest
+            or not (checkpoint := past.checkpoint).waits_as
+        ):
             return None
         [begun_at] = await runs.beginnings.get(tenant, [run_id])
         return Session(
             tenant=tenant,
             run_id=run_id,
-            data_subject=place.data_subject,
-            scope=place.scope,
-            model=place.model,
-            part=place.part,
+            data_subject=checkpoint.data_subject,
+            scope=checkpoint.scope,
+            model=checkpoint.model,
+            part=checkpoint.part,
             begun_at=begun_at or 0,
-            links=place.waits_as,
+            links=checkpoint.waits_as,
             transcript=restored(past, run_id),
-            tools=place.tools,
+            tools=checkpoint.tools,
         )
 
     async def _add_to_transcript(
@@ -75,7 +80,7 @@ class Keeper:
         ids = ["", *(entry.id for entry in transcript)]
         new = {n: entry for n, entry in enumerate(transcript) if entry.kept_for != run_id}
         nodes = {e.id: Node(ids[n], e.steps, _shortened(safe[n])) for n, e in new.items()}
-        place = Place(
+        checkpoint = Checkpoint(
             last=ids[-1],
             part=session.part,
             scope=session.scope,
@@ -83,9 +88,12 @@ class Keeper:
             model=session.model,
         )
         if not reply.is_whole:
-            place.waits_as, place.tools = [*names], self.redactor.value(session.tools, Counter())
+            checkpoint.waits_as, checkpoint.tools = (
+                [*names],
+                self.redactor.value(session.tools, Counter()),
+            )
         await self.memory.runs.transcripts.add(
-            session.tenant, run_id, nodes, place, names, _LIFETIME_S
+            session.tenant, run_id, nodes, checkpoint, names, _LIFETIME_S
         )
         for entry in new.values():
             entry.kept_for = run_id

@@ -92,7 +92,7 @@ class Session:
         return digest(self.tenant, self.data_subject, mark)
 
     @property
-    def places(self) -> list[str]:
+    def checkpoints(self) -> list[str]:
         """The names by which a named run's last reply is found, whatever was dropped before it."""
         reply = self.last_reply
         return [self.link(reply.exact), self.link(reply.last_marks[-1:])] if reply else []
@@ -113,19 +113,19 @@ class Session:
             self.instructions = self.instructions or earlier.instructions
         self.run_id, self.begun_at, self.usage = earlier.run_id, earlier.begun_at, earlier.usage
         self.advice, self.drops_stale_thinking = dict(earlier.advice), earlier.drops_stale_thinking
-        is_intact = self.is_named and self.places == earlier.places
+        is_intact = self.is_named and self.checkpoints == earlier.checkpoints
         if earlier.transcript and (request.earlier_response or is_intact):
             self._follow(earlier.transcript, earlier.size, request)
             self.part, self.source_id = earlier.part, earlier.source_id if earlier.part else None
 
     def go_on_at(self, past: Past, run_id: str, request: ModelRequest) -> None:
         """If a named run has already gone on from there in another way, this is a new part."""
-        if self.data_subject in (None, (place := past.place).data_subject):
-            self.data_subject, self.scope = place.data_subject, self.scope or place.scope
+        if self.data_subject in (None, (checkpoint := past.checkpoint).data_subject):
+            self.data_subject, self.scope = checkpoint.data_subject, self.scope or checkpoint.scope
             self._follow(restored(past, run_id), len(str(past.nodes)), request)
             is_a_retry = with_ids(self.transcript)[-1].id in past.others
             has_forked = self.exact in past.parts or not (past.is_latest or is_a_retry)
-            self.part = self.exact if self.is_named and has_forked else place.part
+            self.part = self.exact if self.is_named and has_forked else checkpoint.part
 
     def _follow(self, past: list[TranscriptEntry], size: int, request: ModelRequest) -> None:
         new = self.messages[0 if request.earlier_response else self.answered :]

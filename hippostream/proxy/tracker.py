@@ -111,8 +111,10 @@ class Tracker:
         if not request.earlier_response and reply.is_whole:
             session.links.append(session.link(session.fingerprint))
             self.sessions.keep(_key(session, request, request.given + reply.messages), session)
-        places = [*upstream, *session.places] if session.is_named and reply.is_whole else upstream
-        await self.deadline.wait(self.keeper.save(session, places, reply), session.tenant)
+        checkpoints = (
+            [*upstream, *session.checkpoints] if session.is_named and reply.is_whole else upstream
+        )
+        await self.deadline.wait(self.keeper.save(session, checkpoints, reply), session.tenant)
 
     async def end_in_background(self, tenant: str, reply: Reply) -> None:
         """Takes a reply that a caller has fetched, which is new only if it was being waited for."""
@@ -179,8 +181,8 @@ class Tracker:
             claim = await self.keeper.claim(session, link)
         holder = claim.run_id if claim else session.run_id
         if not session.has_past and (session.is_named or request.earlier_response):
-            places = [link] if request.earlier_response else session.places
-            if past := await runs.transcripts.up_to(tenant, holder, places):
+            checkpoints = [link] if request.earlier_response else session.checkpoints
+            if past := await runs.transcripts.up_to(tenant, holder, checkpoints):
                 session.go_on_at(past, holder, request)
             if not session.has_past:  # so it must not replace what the run has had
                 return None

@@ -1,6 +1,6 @@
 """The masked messages of runs whose requests to the proxy may not bring all that came before.
 
-A run's messages form a tree in one hash. A *place* is a reply from which a request can go on.
+A run's messages form a tree in one hash. A *checkpoint* is a reply from which a request can go on.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,7 +24,7 @@ class Node(NamedTuple):
     message: dict[str, Any]
 
 
-class Place(BaseModel):
+class Checkpoint(BaseModel):
     last: str
     """The id of its message."""
     part: str
@@ -32,15 +32,15 @@ class Place(BaseModel):
     data_subject: str | None
     model: str | None
     waits_as: list[str] = []
-    """The place's names, while its reply is being made in the background."""
+    """The checkpoint's names, while its reply is being made in the background."""
     tools: list[Any] = []
     """They too are kept only for that time."""
 
 
 class Past(NamedTuple):
-    place: Place
+    checkpoint: Checkpoint
     nodes: dict[str, Node]
-    """The messages up to the place, in their order."""
+    """The messages up to the checkpoint, in their order."""
     others: set[str]
     """The ids of the run's other messages."""
     parts: set[str]
@@ -58,27 +58,27 @@ class Transcripts:
         tenant: str,
         run_id: str,
         nodes: Mapping[str, Node],
-        place: Place,
+        checkpoint: Checkpoint,
         names: Sequence[str],
         ttl_s: int,
     ) -> None:
-        """The place is written last, so that one which is found has all of its messages."""
+        """The checkpoint is written last, so that one which is found has all of its messages."""
         fields = [(f"node:{id_}", orjson.dumps([*node]).decode()) for id_, node in nodes.items()]
-        fields.append((f"latest:{place.part}", place.last))
-        fields += [(f"place:{name}", place.model_dump_json()) for name in names]
+        fields.append((f"latest:{checkpoint.part}", checkpoint.last))
+        fields += [(f"checkpoint:{name}", checkpoint.model_dump_json()) for name in names]
         key = SideKeys(self.namespace, tenant).transcript(run_id)
         for start in range(0, len(fields), _MOST_AT_ONCE):
             flat = [each for field in fields[start : start + _MOST_AT_ONCE] for each in field]
             await self.database.run([RedisCall("answers/note_run", [key], (ttl_s, *flat))])
 
     async def up_to(self, tenant: str, run_id: str, names: Sequence[str]) -> Past | None:
-        """Finds the place by the first of these names that the run has."""
+        """Finds the checkpoint by the first of these names that the run has."""
         key = SideKeys(self.namespace, tenant).transcript(run_id)
         held = await self.database.read("HGETALL", key)
-        if not (found := next(filter(None, (held.get(f"place:{n}") for n in names)), None)):
+        if not (found := next(filter(None, (held.get(f"checkpoint:{n}") for n in names)), None)):
             return None
-        place, nodes = Place.model_validate_json(found), {}
-        id_ = place.last
+        checkpoint, nodes = Checkpoint.model_validate_json(found), {}
+        id_ = checkpoint.last
         while id_:
             if not (node := held.pop(f"node:{id_}", None)):
                 return None
@@ -88,5 +88,5 @@ class Transcripts:
             {name.removeprefix(kind) for name in held if name.startswith(kind)}
             for kind in ("node:", "latest:")
         )
-        is_latest = held.get(f"latest:{place.part}") == place.last
-        return Past(place, dict(reversed(nodes.items())), others, parts, is_latest)
+        is_latest = held.get(f"latest:{checkpoint.part}") == checkpoint.last
+        return Past(checkpoint, dict(reversed(nodes.items())), others, parts, is_latest)
