@@ -72,7 +72,7 @@ class Operand(NamedTuple):
 class Action:
     language: Language
     verb: str
-    """Such as `pip install`, `SELECT` or `cancel_order`."""
+    """It names what is done, such as `pip install`, `SELECT` or `cancel_order`."""
     pieces: tuple[str | Operand, ...]
     """The action on one line. A plain string is syntax, and holds nothing that a run chose."""
     effect: Effect

@@ -36,7 +36,7 @@ class ToolOutput(NamedTuple):
     """What a result says, once its wrapping is off."""
 
     lines: tuple[str, ...]
-    """Of a long one, only the first and the last. None is blank."""
+    """No line is blank. Of a long output, only the first and the last lines are kept."""
     exit_code: int | None = None
     is_error: bool | None = None
     """What its fields say, if it is JSON."""

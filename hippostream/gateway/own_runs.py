@@ -16,7 +16,7 @@ class Recollection(BaseModel):
     group: Group | None
     """The run's side of the trial, if it has a `problem_id` and there is a control group."""
     warnings: list[str]
-    """About the request, such as a field that is not known."""
+    """They are about the request, such as a field that is not known."""
 
 
 async def recall_for(

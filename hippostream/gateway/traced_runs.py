@@ -48,11 +48,11 @@ class SpanTally:
     """What became of a request's spans."""
 
     taken: Counter[str] = field(default_factory=Counter)
-    """By trace."""
+    """It counts the spans that were taken of each trace."""
     skipped: int = 0
     rejected: int = 0
     causes: set[str] = field(default_factory=set)
-    """Of rejections, and warnings."""
+    """They say why spans were rejected, or warn of something."""
 
     @property
     def message(self) -> str:

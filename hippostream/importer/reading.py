@@ -52,7 +52,7 @@ class Read:
     misses: Collection[str] = ()
     """The `--map` flags that found nothing in the row."""
     calls: Calls | None = None
-    """Of a chat or a run."""
+    """It counts the calls of a chat or a run, and is None for any other source."""
     run: Run | None = None
     """The masked source's, in the place of `calls`, from a reader that gives runs."""
 

@@ -27,7 +27,7 @@ class FileRow:
     log: str | None = None
     """The kind of session that it was joined from."""
     first_part: Fields | None = None
-    """Of that session, so that `--map` can take a label from it."""
+    """It is the session's first line, from which `--map` can take a label."""
 
 
 def too_long() -> Refusal:

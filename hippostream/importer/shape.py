@@ -9,7 +9,7 @@ from hippostream.runs.values import Fields
 class RowShape(NamedTuple):
     name: str
     matches: Callable[[Collection[str]], bool]
-    """By the plain names of a row's fields, so that it can tell a table's header too."""
+    """It is given the plain names of a row's fields, so that it can tell a table's header too."""
     read: Callable[[Fields], Fields | None]
     """Takes what it uses out of the row, and returns an event's fields. None to pass the row on."""
 

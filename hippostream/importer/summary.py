@@ -33,7 +33,7 @@ class FileSummary(BaseModel):
     misses: Counter[str] = Counter()
     """For each `--map` of a data subject or of metadata, the rows in which it found nothing."""
     calls: Calls | None = None
-    """Of its chats and runs, if it has any."""
+    """It counts the calls in the file's chats and runs, if it has any."""
     samples: list[dict[str, Any]] = []
     """In a dry run, how the first records split."""
 

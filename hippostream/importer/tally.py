@@ -18,7 +18,7 @@ class Calls(BaseModel):
     repaired: int = 0
     without_result: int = 0
     unplaced: Counter[str] = Counter()
-    """By name, what looked like a call or a result and could not be placed."""
+    """It counts by name what looked like a call or a result, and fitted no step."""
 
     @classmethod
     def of(cls, run: Run) -> Self:

@@ -104,7 +104,7 @@ class Outgoing:
     partition: int | None = None
     timestamp_ms: int | None = None
     ending: Ending | None = None
-    """Is reported once this is published."""
+    """It is reported once this record is published."""
 
 
 class Clock:

@@ -17,7 +17,7 @@ from hippostream.settings import Settings
 USUAL_REPLICAS = 3
 
 Configs = dict[str, dict[str, str]]
-"""By the names of the topics."""
+"""Each topic's configs stand under its name."""
 
 _IN_SYNC = "min.insync.replicas"
 

@@ -32,7 +32,7 @@ class ExportHeader(BaseModel):
     version: int = VERSION
     created_at: int
     tenant: str | None
-    """Null if it holds all."""
+    """It is null if the export holds all tenants."""
     generation: Generation
     log: str
     offsets: dict[str, int]

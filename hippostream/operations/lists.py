@@ -39,13 +39,13 @@ class ListedSource(BaseModel):
     metadata: dict[str, Any] | None
     steps: int | None = None
     failed_calls: int | None = None
-    """Null unless it called tools."""
+    """It is null unless the source is a run that called tools."""
 
 
 class ListedProblem(BaseModel):
     problem_id: str
     problem: str
-    """Its start."""
+    """This is only the start of its text."""
     answered_at: datetime
     status: Literal["answered", "failed", "retracted"] | str
     """`retracted` if the answer has gone with a source that it cited."""
@@ -68,7 +68,7 @@ class ListedAdvice(BaseModel):
 class ListedRun(BaseModel):
     run_id: str
     title: str | None
-    """Null unless a trajectory with the run's id is stored."""
+    """It is null unless a trajectory with the run's id is stored."""
     advised_at: datetime
     """The time of the latest advice, or else of the first request for any."""
     group: Group | None

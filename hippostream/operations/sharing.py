@@ -28,7 +28,7 @@ class Sharing:
     store: PieceStore
     replay: Callable[[RebuildPiece], Coroutine[Any, Any, None]]
     note: Callable[[Stretches], Awaitable[None]]
-    """Is given what has been done since its last call, which may be nothing."""
+    """It is given what has been done since its last call, which may be nothing."""
     _unnoted: list[RebuildPiece] = field(default_factory=list)
     _undone: dict[str, RebuildPiece] = field(default_factory=dict)
 

@@ -15,7 +15,7 @@ class Person(NamedTuple):
 
     data_subject: str
     signs: frozenset[str]
-    """Its task, and the ids of people that it names."""
+    """They stand for the run's task, and for the ids of the people that it names."""
 
     @classmethod
     def of(cls, data_subject: str | None, task: str, ids: Iterable[str]) -> Self:

@@ -54,7 +54,7 @@ class MaskingRule(NamedTuple):
     """Its group `secret` is masked, or else all of the match."""
     confirms: Callable[[str], object] = bool
     clue: re.Pattern[str] | None = None
-    """Is in the lowered text of every match, and is much quicker to look for."""
+    """It is in the lowered text of every match, and is much quicker to look for."""
 
 
 def _rule(

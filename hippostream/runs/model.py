@@ -91,7 +91,7 @@ class Run:
     ends_with_a_result: bool = False
     """The last message holds a result, perhaps with some words such as a harness's reminder."""
     unplaced: Counter[str] = field(default_factory=Counter)
-    """By name, what looked like a call or a result and could not be made part of a step."""
+    """It counts by name what looked like a call or a result, and fitted no step."""
 
     @property
     def said(self) -> list[str]:

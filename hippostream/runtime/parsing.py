@@ -1,4 +1,4 @@
-"""From a record to the change that it asks for."""
+"""Turns a record into the change that it asks for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -14,7 +14,7 @@ class Call(NamedTuple):
     id: str | None
     tool: str
     arguments: Any
-    """As data, or as JSON in a text."""
+    """They are data, or JSON in a text."""
 
     @property
     def key(self) -> str:

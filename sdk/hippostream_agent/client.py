@@ -21,7 +21,7 @@ log = logging.getLogger("hippostream_agent")
 @dataclass(frozen=True)
 class Advice:
     text: str | None = None
-    """For the prompt. None when there is nothing worth saying, or the gateway did not answer."""
+    """Put it in the prompt. It is None if nothing is worth saying, or no answer came."""
     trigger: str | None = None
     """The moment: `start`, `before_call`, `failure` or `repetition`."""
     items: Sequence[Mapping[str, Any]] = ()

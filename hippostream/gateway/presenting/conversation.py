@@ -23,7 +23,7 @@ class ChatExchange(BaseModel):
 
     step: int
     item_ids: list[str]
-    """Of the steps that it is made of, and the openings of the ids of the lessons that cite it."""
+    """These are its steps' ids, and the openings of the ids of the lessons that cite it."""
     heard: str
     words: str
     call: ToolUse | None = None

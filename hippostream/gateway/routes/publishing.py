@@ -36,7 +36,7 @@ class Accepted(BaseModel):
 
     ids: list[str | None]
     warnings: list[str]
-    """About any of them, such as a field that is not known."""
+    """They may be about any of the events, such as a field that is not known."""
 
 
 class Receipts(BaseModel):

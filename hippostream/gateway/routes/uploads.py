@@ -33,10 +33,10 @@ _CONTENT = {"application/octet-stream": {"schema": _FILE}, "multipart/form-data"
 
 class Taken(BaseModel):
     ids: list[str]
-    """Of the sources that the file held."""
+    """These are the ids of the sources that the file held."""
     warnings: list[str]
     receipts: list[Receipt] | None = None
-    """With `wait`, one for each id."""
+    """With `wait`, there is one for each id."""
 
 
 class UploadReaders:

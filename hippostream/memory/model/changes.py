@@ -37,7 +37,7 @@ class Arrival(_Change):
     dated: bool
     """Whether the time is an explicit `updated_at`, which alone can outlive a retraction."""
     offset: int | None = None
-    """Its record's, which decides between versions of one time. Format 1 went by the hash."""
+    """The record's offset decides between versions of one time. Format 1 went by the hash."""
     begun_at: Milliseconds | None = None
     """The earliest time at which its event says that its content existed."""
 

@@ -21,7 +21,7 @@ from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 
 MOST_FAILURES_COUNTED = 20
-"""In one run, for the trial. A run that is stuck in a loop must not outweigh all others."""
+"""The trial counts no more in one run, so that a run stuck in a loop cannot outweigh others."""
 
 
 class Cost(NamedTuple):

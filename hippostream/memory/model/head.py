@@ -68,7 +68,7 @@ class Head(BaseModel):
     ruled: Ruled | None = None
 
     offsets: dict[str, int] = Field(default_factory=dict)
-    """Of the records of the two versions, by the names of their places."""
+    """These are the offsets of the two versions' records, each under its field's name."""
     shadowed: int = 0
     """When the latest fact was logged that lost to one logged earlier.
 
@@ -85,7 +85,7 @@ class Head(BaseModel):
     has_evidence: bool = Field(default=False, alias="sets_precedent")
     """Whether any version was a run, whose evidence is filed under its version's time."""
     label: Label | None = None
-    """Of the live version."""
+    """It describes the live version."""
     announced: bool = False
     """Whether a receipt has said that this content is indexed."""
     records: dict[str, Source] = Field(default_factory=dict)

@@ -52,7 +52,7 @@ class Label(NamedTuple):
 
     standing: Standing
     data_subject: str | None
-    """As a hash."""
+    """It is stored as a hash."""
 
     @classmethod
     def of(cls, source: Source) -> Self:

@@ -67,7 +67,7 @@ class StoredTrajectory(BaseModel):
     evidence: str | None = None
     """What a run leaves for lessons, drawn from its whole results. A recall never parses it."""
     repairs: dict[int, int] = Field(default_factory=dict)
-    """By the position of each failed step, that of the step which did its job."""
+    """It maps the position of each failed step to that of the step which did its job."""
     tools: dict[str, Mapping[str, Any]] = Field(default_factory=dict)
     """The tools that were on offer. Only those that the run called have their schemas."""
     scope: str = ""

@@ -12,7 +12,7 @@ from hippostream.memory.recall.relevance import RELATED
 T = TypeVar("T", bound=Item)
 
 FEWEST_COMPARED = 5
-"""So that a recall of one item gives the newer of two as well."""
+"""So many items are always compared, so that a recall of one still gives the newer of two."""
 
 # How much less relevant the newer of two items may be, and still lead.
 # The first is for any difference in age, and it grows to the second in a month.

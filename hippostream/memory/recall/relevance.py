@@ -31,7 +31,7 @@ class QueryKeywords:
     """Holds a query's keywords, each with its share of the query."""
 
     shares: dict[str, float]
-    """Of the query, by their rarity. One that nothing holds is the rarest."""
+    """A rarer keyword has a greater share of the query. One that nothing holds is the rarest."""
     codes: frozenset[str]
     names: frozenset[str]
     is_unread: bool

@@ -16,7 +16,7 @@ from hippostream.models.embedder import Vector
 from hippostream.text.entities import EntityRole
 
 MOST_LINKS = 24
-"""Of one entity, to passages and to other entities. A hub's further ones are never read."""
+"""An entity's links to passages and to other entities are read only up to this number."""
 
 _ROLES = {str(int(role)): role for role in EntityRole}
 

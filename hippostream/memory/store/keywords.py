@@ -17,7 +17,7 @@ class Holders(NamedTuple):
     """The sources that hold a keyword."""
 
     counts: Sequence[int]
-    """For each shard."""
+    """There is one count for each shard."""
     first: Sequence[str] = ()
 
     @property

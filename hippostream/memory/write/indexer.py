@@ -35,7 +35,7 @@ class _Job:
     texts: list[str] = field(default_factory=list)
     """What it is expected to need embedded."""
     foreseen: StoredHead | None = None
-    """Its head, if it was read a moment ago."""
+    """It is the source's head, if that was read a moment ago."""
     before: Head | None = None
     placed: str | None = None
     """The revision that this job has put on every shard."""

@@ -19,7 +19,7 @@ from hippostream.models.embedder import Embeddings, Vector
 from hippostream.text.words import normalise
 
 Extract = Callable[[str, StoredDocument, str], Awaitable[Extraction]]
-"""From a tenant, a document and the text of one of its passages."""
+"""It is given a tenant, a document and the text of one of its passages."""
 
 _SCRIPT = "graph/place_passages"
 _TITLE_WEIGHT = 0.4

@@ -21,7 +21,7 @@ class Placing:
     placement: Placement[Any]
     whole: Arguments
     parts: Sequence[Arguments] = ()
-    """To be staged first."""
+    """These are staged first, each by a script of its own."""
 
     def call(self, mode: str, arguments: Arguments, *, when_full: bool) -> RedisCall:
         head = mode, self.placement.source_id, self.placement.revision

@@ -16,7 +16,7 @@ from hippostream.schemas.fields import now_ms
 
 class Swept(BaseModel):
     tombstones: int = 0
-    """With the other heads that hold no source, such as those of pruned ones."""
+    """It also counts the other heads that hold no source, such as those of pruned ones."""
     verdicts: int = 0
 
 

@@ -33,6 +33,6 @@ class Format(NamedTuple):
     inner_runs: Callable[[Fields], Iterable[Fields]] = lambda _: ()
     """Gives a row of its own to each subagent's run that lies within a file's row."""
     sessions: Callable[[], Callable[[Fields], LogLine | None]] | None = None
-    """For a log of one record to a line: makes what sorts one file's lines into sessions."""
+    """For a log of one record to a line, it makes what sorts a file's lines into sessions."""
     folder: str | None = None
     """The name of a folder that is one session, with a file for each record."""

@@ -26,7 +26,7 @@ class Ticket:
     """The hash of the record's."""
     line: "Line"
     record: Record | None = None
-    """None while only the log has it."""
+    """It is None while only the log has the record."""
     is_void: bool = False
 
 
@@ -37,7 +37,7 @@ class Line:
     waiting: deque[Ticket] = field(default_factory=deque)
     in_hand: int = 0
     unfinished: int = 0
-    """Those that wait, are in hand, or are postponed."""
+    """It counts the tickets that wait, are in hand, or are postponed."""
     bytes_held: int = 0
 
 

@@ -32,7 +32,7 @@ class _SheetLine(NamedTuple):
 
     number: int
     cells: dict[int, str]
-    """By column."""
+    """The cells' texts are keyed by their columns."""
     shown: dict[int, str]
     """The same, with the percent or currency sign of a number's format."""
     has_numbers: bool

@@ -84,7 +84,7 @@ class Hops:
     passages: int
     """How many the tenant has."""
     counts: Mapping[str, Counts]
-    """Of the names that two of the found passages hold."""
+    """They are given for the names that two of the found passages hold."""
     synonyms: Mapping[str, Sequence[str]]
 
     def best(self, start: HopEnd, end: HopEnd) -> Hop | None:

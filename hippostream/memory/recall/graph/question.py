@@ -33,11 +33,11 @@ class Phrase(NamedTuple):
 @dataclass(frozen=True)
 class GraphQuestion:
     entities: dict[Phrase, Counts]
-    """Its phrases that some passage holds."""
+    """These are the question's phrases that some passage holds."""
     terms: dict[str, float]
     """Each term's share of the question, by its inverse document frequency."""
     unknown_names: list[str]
-    """Those that no passage is about, under this spelling."""
+    """No passage is about these names, as the question spells them."""
     asked: QueryKeywords
 
     @classmethod

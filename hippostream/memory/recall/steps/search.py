@@ -31,7 +31,7 @@ _FOR_ALL_WORDS, _FOR_CODES = 0.6, 0.6
 class StepQuery:
     state: str
     step: str | None = None
-    """None to go by the state alone."""
+    """If it is None, the search goes by the state alone."""
     only: StepFilter = field(default_factory=StepFilter)
     is_midway: bool = False
     """Its state is a run's latest turns, which do not say on what problem their like was met."""
@@ -52,10 +52,10 @@ class StepSearch:
     asked: QueryKeywords | None = None
     by_keyword: Sequence[StoredStep] = ()
     shards: Sequence[int] = ()
-    """Those whose vectors are searched first. None, where the query cannot be routed."""
+    """Their vectors are searched first. There are none if the query cannot be routed."""
     _eligible_steps: list[tuple[str, int]] = field(default_factory=list)
     _matches: dict[tuple[str, int], Match] = field(default_factory=dict)
-    """So that a wider search scores only what it adds."""
+    """They are kept so that a wider search scores only what it adds."""
 
     @classmethod
     async def begin(cls, view: View, eligible: EligibleSources, query: StepQuery) -> Self:

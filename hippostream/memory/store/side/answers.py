@@ -25,7 +25,7 @@ class Question(BaseModel):
     title: str
     floor: int
     sources: dict[str, int]
-    """Only its asker's pseudonym, if it has one."""
+    """It holds only the asker's pseudonym, if there is one."""
 
 
 class StoredAnswer(BaseModel):

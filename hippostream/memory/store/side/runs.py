@@ -36,7 +36,7 @@ class Given(BaseModel):
     """How many of the run's steps came before it."""
     at: int = Field(default_factory=now_ms)
     fingerprint: str | None = Field(None, validation_alias=AliasChoices("fingerprint", "place"))
-    """That of the message into which the proxy put it. Format 2 calls it `place`."""
+    """It names the message into which the proxy put the advice. Format 2 calls it `place`."""
 
     @property
     def name(self) -> str:

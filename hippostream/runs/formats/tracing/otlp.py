@@ -36,7 +36,7 @@ class Span(NamedTuple):
     error: str | None
     """The message of a span that failed, which may be empty."""
     attributes: Fields
-    """By their dotted names, with those of its events."""
+    """They stand under their dotted names, and include those of the span's events."""
     events: list[Fields]
     """The attributes of each, with its name as `event.name`."""
     resource: Fields
