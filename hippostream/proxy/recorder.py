@@ -15,7 +15,7 @@ from hippostream.privacy.redaction import Redactor
 from hippostream.privacy.vocabulary import PLAIN_WORDS, words_in
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.session import Session, id_of_part
-from hippostream.proxy.transcript import TranscriptEntry, in_parts, masked
+from hippostream.proxy.transcript import in_parts, masked
 from hippostream.runs.tools import tools_in
 from hippostream.runs.values import as_text
 from hippostream.schemas import Trajectory
@@ -126,9 +126,7 @@ class Recorder:
                 return await session.is_forgotten(await self._client.memory())
         return False
 
-    def _trajectory(
-        self, session: Session, source_id: str, entries: list[TranscriptEntry]
-    ) -> Trajectory:
+    def _trajectory(self, session: Session, source_id: str, messages: list[Json]) -> Trajectory:
         share = 0 if self._settings.proxy_watch else self._settings.control_share
         metadata = {
             "model": session.model,
@@ -136,7 +134,6 @@ class Recorder:
         }
         metadata = {name: value for name, value in metadata.items() if value}
         about = {"tools": _within_limits(session.tools), "metadata": metadata or None}
-        messages = [each.masked[0] for each in entries if each.masked]
         fields = self._redactor.value(about, Counter()) | {
             "id": source_id,
             "tenant": session.tenant,
@@ -144,7 +141,7 @@ class Recorder:
             "scope": session.scope,
             "begun_at": session.begun_at if session.data_subject else None,
             "group": group_of(session.tenant, session.run_id, share),
-            "usage": session.usage if len(entries) == len(session.transcript) else None,
+            "usage": session.usage if len(messages) == len(session.transcript) else None,
             "messages": [*_reused(session.instructions, messages), *messages],
         }
         return within_limit(validate(Trajectory, fields))

@@ -19,7 +19,7 @@ from hippostream.schemas.wire import check_depth
 _STEPS_IN_A_PART = MAX_STEPS * 3 // 4  # a reply may hold more steps than its API shows
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class TranscriptEntry:
     said: Json
     """The message without what its harness has added."""
