@@ -6,7 +6,7 @@ import pytest
 
 from hippostream.proxy.apis import APIS
 from hippostream.proxy.request import ModelRequest
-from hippostream.runs.harness import scope_in
+from hippostream.runs.scopes import scope_in
 from hippostream.runs.values import text_in
 from tests.proxy.agents import RUN
 from tests.support.samples.agents import LIKE_TASK, STARTING
