@@ -12,8 +12,13 @@ _REPLACEMENT = "\ufffd".encode()
 _HALF_OR_NUL = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}|\x00+", re.IGNORECASE
 )
-_STRETCH = re.compile(rb"[^\n]{0,300}[^\n ]*[\n ]?")  # a line, or so much of a long one
-_TELLING = re.compile(rb"[\0\x80-\xff]|<meta [^>]{0,200}charset")
+_TELLING = re.compile(
+    rb"<meta [^>]{0,200}charset[^>]{0,60}>"
+    rb"|(?<!['0-9@-~])(?=['0-9@-~]*[\x80-\xff])['0-9@-~\x80-\xff]{2,}"
+)
+_RARE_LATIN = [f"iso8859-{n}" for n in (3, 4, 10, 14, 16)]
+# One or two accented words fit several code pages, of which this one is by far the commonest.
+_ODDS = {"Windows-1252": 3}
 
 
 def encoding_of(content: bytes) -> str:
@@ -24,14 +29,20 @@ def encoding_of(content: bytes) -> str:
     as_utf8 = content.decode(errors="ignore")
     if len(as_utf8) - len(as_utf8.encode("ascii", "ignore")) > len(content) - len(as_utf8.encode()):
         return "utf-8-sig"
-    found = chardet.detect(
-        # Plain ASCII would outweigh the few stretches that tell encodings apart.
-        b"".join(filter(_TELLING.search, _STRETCH.findall(content))),
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff")) or content.count(0) > len(content) / 50
+    # Plain ASCII would outweigh the few words that tell code pages apart.
+    words = b" ".join(_TELLING.findall(content))
+    end = b" " * content[-1:].isascii()  # otherwise the content may be cut inside a character
+    found = chardet.detect_all(
+        content if is_wide else words and b" " + words + end,
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO,
-        exclude_encodings=["utf-7"],
+        exclude_encodings=["utf-7", *_RARE_LATIN],
         prefer_superset=not content.isascii(),
+        empty_input_encoding="utf-8" if content.isascii() else "cp1252",
     )
-    return found["encoding"] or "utf-8"
+    best = max(found, key=lambda each: each["confidence"] * _ODDS.get(each["encoding"] or "", 1))
+    return best["encoding"] or "utf-8"
 
 
 def load_json(text: bytes | bytearray | str) -> Any:

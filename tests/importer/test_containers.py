@@ -100,6 +100,11 @@ def test_text_is_read_in_its_encoding_however_late_that_shows(
     assert [source.problem for source in read(content.encode(encoding))] == problems
 
 
+@pytest.mark.parametrize("text", ["naïve", "Café – 2 €", "Müller", "São Paulo", "Add ½ cup."])
+def test_a_word_or_two_that_fit_several_code_pages_are_western(read, text):
+    assert read(text.encode("cp1252"))[0].text == text
+
+
 def test_one_foreign_sentence_in_a_long_line_is_enough(read):
     text = "How many eggs are left in the box? " * 500 + IN_OTHER_ENCODINGS[0][0]
     assert read(text.encode("cp1250"))[0].text == text
