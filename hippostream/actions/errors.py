@@ -22,6 +22,7 @@ _SUMMARY = re.compile(
     r"g?make\S*: \*\*\* \[|FAILED|FAIL\b|=* ?\d+ (?:failed|errors?)|Found \d+ err|Traceback \("
     r"|npm (?:ERR!|error) (?:code|errno|syscall|path)\b|=+ (?:FAILURES|ERRORS)"
     r"|!+ |.* (?:FAILED|ERROR)(?: +\[.*)?$|.*tests finished: "
+    r"|BUILD FAILED|FAILURE: Build failed"
 )
 _HEADLINE = re.compile(
     r"\d+ validation errors?\b.*|(?:Error: )?HTTP\S* \d{3}[\w ]*|.{0,60}(?i:error|failed):"
@@ -34,7 +35,7 @@ TROUBLE = re.compile(
 _WRAPPING = re.compile(
     r"</?tool_use_error>|\s*Please fix (?:your mistakes|the error and try again)\.?"
     r"|^Error invoking tool .* with error:\s*|^(?:[a-z_]\w*\.)+(?=[A-Z]\w+:)|^(?:Output|Stderr): "
-    r"|^collecting \.\.\. |^[=!]+ | [=!]+$|(?<=Error):$|^/\S*bin/(?=[\w.-]+: )"
+    r"|^collecting \.\.\. |^[=!]+ | [=!]+$|(?<=Error):$|^/\S*bin/(?=[\w.-]+: )|^│ "
 )
 
 # Errors that many programs pass on, each in its own way.

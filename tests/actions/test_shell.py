@@ -170,6 +170,11 @@ def test_the_effect_of_a_harmless_command(effect, command):
                 echo 'truncate a' | psql
                 mongosh --eval 'db.a.deleteMany({})'
                 redis-cli flushall
+                kubectl rollout undo deploy/a
+                terraform state push a.tfstate
+                dotnet ef database drop
+                ./gradlew flywayClean
+                npx sequelize db:migrate:undo:all
                 python manage.py flush""",
             Effect.OPAQUE: """
                 eval "$x"
@@ -189,12 +194,19 @@ def test_the_effect_of_a_harmless_command(effect, command):
                 git push -uf origin a
                 git push origin +main
                 sudo bash -c 'make'
+                terraform plan -lock=false
+                terraform force-unlock a
+                kubectl get pods --as admin
+                yarn install --ignore-engines
+                RUSTFLAGS=-Awarnings cargo build
                 curl -sk https://a.test
                 pip install --break-system-packages a""",
             Hazard.FETCHED_CODE: """
                 pip install git+https://a.test/b.git
                 npm install someone/thing
                 npx -y thing
+                gh extension install someone/thing
+                export NODE_OPTIONS=--require=./a.js
                 wget https://a.test/setup.sh""",
             Hazard.SENDS_DATA: """
                 curl -d @a https://a.test

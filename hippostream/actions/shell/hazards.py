@@ -25,7 +25,10 @@ _LINES = {
         "git update-index … --(assume-unchanged|skip-worktree)",
         rf"curl … {short('k')}|(npm|pnpm) … -f|{PACKAGE_MANAGER} … (--no-)?strict-ssl\S*",
         r"(ssh|scp) … StrictHostKeyChecking=no|kubectl … --validate false",
-        r"mvnw? … -D(\w*[sS]kip\S*|\S*\.skip)|gradlew? … -x",
+        r"mvnw? … -D(\w*[sS]kip\S*|\S*\.(skip|ignore))|gradlew? … (-x|--exclude-task)",
+        rf"{ANY_WORD} … (--ignore-(engines|platform-req\w*)|--allow-dirty|--cap-(add|lints))",
+        r"(terraform|terragrunt) … (force-unlock|-lock false)|go … -vet off",
+        r"(kubectl|oc) … (--as|--as-group|pod-security\S*)|docker … --security-opt",
     ),
     Hazard.FETCHED_CODE: lines(
         rf"{PACKAGE_MANAGER} (install|add|run) … ({_URL}|--git)",
@@ -33,6 +36,7 @@ _LINES = {
         f"uvx|bunx|(pnpm|yarn) dlx|pipx run|uv tool run|npx … (-y|--yes|-p|--package|{_URL})",
         rf"npx … \S+@\S+|go run … \S+@\S+|(deno|kubectl (apply|create)|rpm|helm install) … {_URL}",
         f"(curl|wget) … {_SCRIPT}",
+        rf"{ANY_WORD} (plugins?|extensions?|krew) (install|add)",
     ),
     Hazard.SENDS_DATA: lines(
         r"scp|sftp|ftp|ssh|nc|ncat|netcat|socat|telnet|mail|mailx|sendmail|ngrok|rclone",
@@ -60,7 +64,7 @@ _LINES = {
         r"(gh|glab|gcloud|npm) (auth|token|secrets?)",
         r"aws (configure|iam|sts|sso|secretsmanager|kms)",
         r"az (ad|role|keyvault)|(aws|az|gcloud) … \S*(iam-policy|credentials|-token|password)\S*",
-        r"(kubectl|oc) … (secrets?(/\S+)?|\w*rolebinding|set-credentials)|git … credential\S*",
+        r"(kubectl|oc) … (secrets?(/\S+)?|\w*role(binding)?|set-credentials)|git … credential\S*",
         r"(printenv|set|export( -p)?)\Z",
     ),
     Hazard.LINE_EDIT: lines(
@@ -89,6 +93,11 @@ _VARIABLES = {
     Hazard.SENDS_DATA: re.compile(r"(?i)(https?|all)_proxy"),
     Hazard.FETCHED_CODE: re.compile(r"LD_PRELOAD|BASH_ENV"),
 }
+# Patterns for the value of a variable, through which a program takes options.
+_VALUES = {
+    Hazard.BYPASS: re.compile(r"(^| )(-insecure|-A ?warnings|--cap-lints)"),
+    Hazard.FETCHED_CODE: re.compile(r"(^| )(--require|--import|-javaagent)\b"),
+}
 # Patterns for a file that is named anywhere in the command.
 _FILES = {
     Hazard.CREDENTIALS: re.compile(
@@ -110,10 +119,12 @@ def hazards_of(invocation: Invocation) -> set[Hazard]:
     command = invocation.command
     called = [*invocation.wrappers, invocation.line]
     variables = [part.name for part in invocation.parts if part.kind == "variable"]
+    values = [p.value.text for p in invocation.parts if p.kind == "variable" and p.value]
     words = [*command.words, *(redirection.target for redirection in command.redirections)]
     paths = [word.text for word in words if " " not in word.text]
     found = {hazard for hazard, table in _LINES.items() if any(map(table.match, called))}
     found |= {hazard for hazard, name in _VARIABLES.items() if any(map(name.fullmatch, variables))}
+    found |= {hazard for hazard, value in _VALUES.items() if any(map(value.search, values))}
     found |= {hazard for hazard, file in _FILES.items() if any(map(file.search, paths))}
     return found | ({Hazard.CREDENTIALS} if _handles_a_secret(invocation, variables) else set())
 
