@@ -15,9 +15,10 @@ from hippostream.lessons.jobs import (
     job_of,
     step_traits,
     targets_of,
+    values_of,
     writes_content,
 )
-from hippostream.lessons.tables import names_in
+from hippostream.lessons.tables import names_in, reads_the_catalogue
 from hippostream.lessons.weights import CALLS_TO_A_FIX
 from hippostream.privacy.masking import masked_slot
 from hippostream.privacy.vocabulary import name_words, words_in
@@ -26,6 +27,7 @@ _MOST_STEPS, _MOST_ALTERNATIVES = 6, 3
 _SHORTEST_SLOT = 3
 # These record a run's work, and so change nothing for any program but git.
 _BOOKKEEPING = ("git add", "git commit", "git stash")
+_IS_MISSING = re.compile(r"(?i)missing|not found|no rule|no such|unknown")
 
 
 @dataclass
@@ -44,6 +46,8 @@ class Recovery:
     """It was made again just as it had failed."""
     has_edited: bool = False
     """The run changed its own code before that, which may well have been the cure."""
+    has_edited_the_place: bool = False
+    """It changed the very file to whose line the error points."""
     is_untouched: bool = True
     """Nothing at all was changed before that."""
 
@@ -61,9 +65,11 @@ def recovery_from(history: History, failed: Attempt) -> Recovery:
     for later in _following(history.attempts, failed):
         for action in later.actions:
             is_done = action in later.done
-            if not _resumes(history, action, culprit) or _is_a_step(later, action, culprit):
+            if not _resumes(history, action, culprit) or _is_a_step(action, culprit):
                 recovery.is_untouched &= recovery.went or action.effect is Effect.READS
-                recovery.has_edited |= writes_content(action) and not recovery.went
+                if writes_content(action) and not recovery.went:
+                    recovery.has_edited = True
+                    recovery.has_edited_the_place |= _is_pointed_at(action, failed)
                 if is_done and _prepares(history, action, culprit):
                     pending.append((later, action))
                 if is_done and not recovery.went and _replaces(history, later, action, failed):
@@ -139,12 +145,18 @@ def _following(attempts: Sequence[Attempt], failed: Attempt) -> Iterator[Attempt
 
 def _resumes(history: History, action: Action, culprit: Action) -> bool:
     if job_of(action) == job_of(culprit):
-        return True
+        return reads_the_catalogue(culprit) or not reads_the_catalogue(action)
     are_runs = action.effect is culprit.effect is Effect.RUNS
     return are_runs and history.is_own(action) and history.is_own(culprit)
 
 
-def _is_a_step(later: Attempt, action: Action, culprit: Action) -> bool:
+def _is_pointed_at(edit: Action, failed: Attempt) -> bool:
+    names = (re.escape(path.rpartition("/")[2]) for path in values_of(edit, Role.PATH))
+    result = failed.step.result.text if failed.step.result else ""
+    return any(re.search(rf"{name}[:(]\[?\d", result) for name in names)
+
+
+def _is_a_step(action: Action, culprit: Action) -> bool:
     """Installing one package may be what lets another be installed."""
     is_elsewhere = targets_of(action) and targets_of(action).isdisjoint(targets_of(culprit))
     return bool(is_elsewhere) and action.language == "shell" and action.effect is Effect.CHANGES
@@ -153,6 +165,7 @@ def _is_a_step(later: Attempt, action: Action, culprit: Action) -> bool:
 def _prepares(history: History, action: Action, culprit: Action) -> bool:
     is_bookkeeping = action.verb in _BOOKKEEPING and not culprit.verb.startswith("git ")
     is_elsewhere = action.effect is Effect.READS and action.language != culprit.language
+    is_elsewhere |= culprit.language == "editor" and action.effect is Effect.RUNS
     return history.prepares(action) and not (is_bookkeeping or is_elsewhere)
 
 
@@ -161,8 +174,7 @@ def _replaces(history: History, later: Attempt, action: Action, failed: Attempt)
     if history.is_own(action) or action.effect is Effect.NONE or action.language == "sql":
         return False
     if failed.setback == "correction":
-        said = history.run.steps[failed.position + 1 : later.position + 1]
-        return is_asked_for(action, culprit, " ".join(t for step in said for t in step.heard))
+        return is_asked_for(action, culprit, failed.objection)
     if failed.setback == "repetition":
         return later.position <= failed.position + 2
     is_permitted = failed.setback == "refusal" and action.language == "json"
@@ -172,8 +184,16 @@ def _replaces(history: History, later: Attempt, action: Action, failed: Attempt)
         words, others = set(name_words(action.verb)), set(name_words(culprit.verb))
         if 2 * len(words & others) > len(others) or later.position == failed.position + 1:
             return is_permitted or words & others != set() or _shares_a_target(action, culprit)
-    is_missing = culprit.verb in failed.error.slots and action.effect is Effect.RUNS
-    return is_missing or _shares_a_target(action, culprit)
+    if failed.setback == "refusal" and is_asked_for(action, culprit, failed.error.kind):
+        return True
+    is_bare = all(each.role in (Role.VERB, Role.FLAG) for each in culprit.operands)
+    if is_bare and action.verb == culprit.verb and action.effect is Effect.CHANGES:
+        return job_of(action) != job_of(culprit)  # as `git push origin topic` is to `git push`
+    lacks_its_target = job_of(culprit).split()[-1:] == [*failed.error.slots[:1]]
+    is_missing = culprit.verb in failed.error.slots or (
+        lacks_its_target and _IS_MISSING.search(failed.error.kind) is not None
+    )
+    return (is_missing and action.effect is Effect.RUNS) or _shares_a_target(action, culprit)
 
 
 def _shares_a_target(action: Action, culprit: Action) -> bool:
@@ -207,8 +227,11 @@ def _remedies(
     given = words_in(culprit.render(lambda operand: operand.value))
     asked_for = set(words_in(" ".join([failed.error.kind, *failed.error.slots]))) - set(given)
     changes = _changes(history, failed, *recovery.retry) if recovery.retry else ()
-    # Looking something up prepares a call only if the very same call then goes through.
-    steps = [e for e in recovery.steps if recovery.is_the_same_call or _changes_something(e[1])]
+    # Looking something up prepares a call only if nothing else explains that it went through.
+    steps = [each for each in recovery.steps if _changes_something(each[1])]
+    steps = steps or (recovery.steps if recovery.is_the_same_call else [])
+    if recovery.has_edited_the_place:  # then a linter or a test that ran on the way cured nothing
+        steps = [each for each in steps if each[1].effect is not Effect.RUNS]
 
     def remedy(traits: Sequence[Trait], attempt: Attempt, action: Action) -> Remedy:
         shape = history.shape(attempt, _marked(action, slots), asked_for)
@@ -227,12 +250,20 @@ def _remedies(
         and failed.setback != "repetition"
     ):
         yield remedy(changes, *recovery.retry)
-    elif recovery.retry and recovery.is_untouched and recovery.retry[0].actions == failed.actions:
+    elif recovery.retry and recovery.is_untouched and _repeats(recovery.retry[0], failed):
         yield remedy([Trait("again")], *recovery.retry)
     if not steps:
         distinct = {job_of(action): (each, action) for each, action in recovery.alternatives[::-1]}
         for attempt, action in [*distinct.values()][::-1][:_MOST_ALTERNATIVES]:
             yield remedy([Trait("instead", job_of(action))], attempt, action)
+
+
+def _repeats(later: Attempt, failed: Attempt) -> bool:
+    """An editor's action leaves out what a retry mends, such as the text that it looks for."""
+    is_whole = failed.culprit.language != "editor" or bool(
+        later.step.call and failed.step.call and later.step.call.repeats(failed.step.call)
+    )
+    return is_whole and later.actions == failed.actions
 
 
 def _changes_something(action: Action) -> bool:
@@ -246,7 +277,7 @@ def _changes(history: History, failed: Attempt, later: Attempt, action: Action) 
     if (
         action.language == "shell"
         and action.effect is Effect.RUNS
-        and targets_of(action) != targets_of(failed.culprit)
+        and _run_on(action) != _run_on(failed.culprit)
     ):
         return []  # other tests may well pass
     before, after = ({trait for trait, _ in argument_traits(a)} for a in (failed.culprit, action))
@@ -267,19 +298,35 @@ def _changes(history: History, failed: Attempt, later: Attempt, action: Action) 
     ]
 
 
+def _run_on(action: Action) -> set[str]:
+    """Returns its targets, less the values of the options and variables that say how it is run."""
+    return targets_of(replace(action, pieces=tuple(o for o in action.operands if not o.name)))
+
+
 def _other_names(failed: Attempt, query: Action) -> list[Trait]:
     """Returns a blamed keyword that went, and the tables or columns in place of a blamed one."""
     before = {name.casefold(): sort for name, sort in names_in(failed.culprit).items()}
     sorts = {before.get(name) for name in failed.blamed}
-    new = (name for name, sort in names_in(query).items() if sort in sorts)
+    new = [name.casefold() for name, sort in names_in(query).items() if sort in sorts]
+    new = _respelt(failed, query) or [name for name in new if name not in before]
     was, now = (set(words_in(each.render(lambda _: " "))) for each in (failed.culprit, query))
     named = (was - now).intersection(
         word for slot in failed.error.slots for word in words_in(slot)[:1]
     )
     return [
         *(Trait("without", keyword.upper()) for keyword in sorted(named)),
-        *(Trait("with", name.casefold()) for name in new if name.casefold() not in before),
+        *(Trait("with", name) for name in new),
     ]
+
+
+def _respelt(failed: Attempt, query: Action) -> list[str]:
+    """Returns the blamed names that the query has put in quotes, or a table after its schema."""
+    was, now = (each.render(lambda operand: operand.value) for each in (failed.culprit, query))
+    blamed = [name for name in names_in(failed.culprit) if name.casefold() in failed.blamed]
+    tables = [name for name, sort in names_in(query).items() if sort == "table"]
+    forms = [f'"{name}"' for name in blamed]
+    forms += [f"{schema}.{name}" for name in blamed if name in tables for schema in tables]
+    return [form for form in forms if form in now and form not in was]
 
 
 def _gets_round(failed: Attempt, action: Action, *, is_a_step: bool) -> bool:
@@ -292,7 +339,9 @@ def _gets_round(failed: Attempt, action: Action, *, is_a_step: bool) -> bool:
     is_another_tool = action.language == "json" and action.verb != culprit.verb
     if is_another_tool or is_asked_for(action, culprit, failed.error.kind):
         return False
-    before, after = ({o for o in a.operands if o.role is not Role.FLAG} for a in (culprit, action))
+    # A read that does without an option, as without one for all namespaces, asks for less.
+    ignored = (Role.FLAG,) * (action.effect is not Effect.READS)
+    before, after = ({o for o in a.operands if o.role not in ignored} for a in (culprit, action))
     if before <= after or _shares_a_target(action, culprit):
         return True
     return action.language != "json" and action.effect is not Effect.READS

@@ -58,5 +58,7 @@ def _wording(rows: list[Row[Episode]], agreement: Agreement) -> str:
         is_a_name = position and word.istitle() and not words[position - 1].endswith(":")
         return PLAIN_WORDS.issuperset(words_in(word)) or (position < _OPENING and not is_a_name)
 
-    masked = [word if is_safe(n, word) else "…" for n, word in enumerate(words)]
+    # Past the first word that is left out, even a plain one may be part of a name, as "will" is.
+    end = next((n for n, w in enumerate(words) if n >= _OPENING and not is_safe(n, w)), len(words))
+    masked = [word if n < end and is_safe(n, word) else "…" for n, word in enumerate(words)]
     return " ".join(w for n, w in enumerate(masked) if w != "…" or masked[n - 1 : n] != ["…"])

@@ -22,7 +22,9 @@ from hippostream.privacy.vocabulary import name_words, words_in
 Episodes = Sequence[Row[Episode]]
 
 _MOST_EXAMPLES = 2
-_OF_A_TEST = re.compile(r"[a-z]Error\b|Exception|(?i:assert|passed|\d failed|… failed)")
+_OF_A_TEST = re.compile(
+    r"[a-z]Error\b|Exception|(?i:assert|passed|\d failed|… failed|compil)|error(?:…| [TC]S\d+):"
+)
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,7 @@ class Fixes:
         untold = [row for row in self.rows if lesson_id(self.topic) not in row.run.told]
         first = self.rows[0].seen
         is_particular = first.setback in ("error", "refusal") and not self.names_vary
-        # A test that fails is the run's own task, and says nothing of the tools.
+        # A test or a compilation that fails is the run's own task, and says nothing of the tools.
         is_the_tasks = first.call.effect is Effect.RUNS and _OF_A_TEST.search(first.kind)
         return (
             is_particular

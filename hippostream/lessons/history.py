@@ -4,12 +4,14 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from posixpath import normpath
+from itertools import pairwise
+from posixpath import basename, normpath
 from typing import Any
 
 from hippostream.actions.calls import actions_of, tool_family
 from hippostream.actions.errors import error_of
 from hippostream.actions.model import Action, CallError, Effect, Operand, Role
+from hippostream.actions.shell.programs import SQL_CLIENTS
 from hippostream.lessons.evidence import SLOT, Family, Setback, Shape, Trait, job_topic, topic
 from hippostream.lessons.jobs import (
     argument_traits,
@@ -25,12 +27,19 @@ from hippostream.lessons.jobs import (
 from hippostream.privacy.masking import Masked, masked
 from hippostream.privacy.origins import Origins, leaves
 from hippostream.privacy.people import Person
-from hippostream.privacy.vocabulary import PLAIN_WORDS, identifies_a_person, is_code, is_personal
+from hippostream.privacy.vocabulary import (
+    PLAIN_WORDS,
+    holds_data,
+    identifies_a_person,
+    is_code,
+    is_personal,
+)
 from hippostream.runs.model import Run, Step
 from hippostream.runs.values import parsed
 
 _STATE = re.compile(r"[A-Za-z][A-Za-z_ -]{0,23}")
 _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.]{2,30}\b")
+_FETCH_RECORDS = SQL_CLIENTS | {"curl", "http", "mongosh", "redis-cli", "pdftotext"}
 _MOST_STATES = 12
 _MOST_PIECES = 120
 
@@ -48,6 +57,8 @@ class Attempt:
     """The one that it changed to, below the run's own."""
     setback: Setback | None = None
     corrected: Action | None = None
+    objection: str = ""
+    """What the user said in correcting it."""
     states: frozenset[Trait] = frozenset()
     earlier: tuple[Trait, ...] = ()
     """What the run had done before."""
@@ -124,6 +135,8 @@ class History:
     @cached_property
     def origins(self) -> Origins:
         origins, run = Origins(self.run.instructions), self.run
+        operands = (o for each in self.attempts for a in each.actions for o in a.operands)
+        written = {basename(each.value) for each in operands if each.name in (">", ">>")}
         origins.hear(run.request, 0)
         for position, heard in enumerate([*(step.heard for step in run.steps), run.heard]):
             for text in heard:
@@ -136,8 +149,13 @@ class History:
                     is_a_literal = role is Role.TEXT and action.language == "sql"
                     if is_a_literal or role is Role.VALUE or (name and is_personal(name)):
                         origins.take(name.rpartition(".")[2], value)
-            if (record := _record_of(attempt)) is not None:
-                origins.see(attempt.tool, record, attempt.position)
+                for flag, word in pairwise(action.operands):  # as in `--assignee okoro`
+                    if (flag.role, word.role) == (Role.FLAG, Role.WORD) and is_personal(flag.value):
+                        origins.take(flag.value, word.value)
+            if attempt.step.result and attempt.step.failed:
+                origins.see_error(attempt.step.result.text)
+            elif (data := _data_in(attempt, written)) is not None:
+                origins.see(attempt.tool, data, attempt.position)
         return origins
 
     @cached_property
@@ -187,7 +205,9 @@ class History:
             if not operand or (kept := self._masked(attempt, operand)).value
             if not operand or not kept.is_private
         }
-        if action.effect is Effect.READS and action.language in ("shell", "sql"):
+        # `cat` needs no step before it, though `terraform plan` may.
+        is_plain = action.language in ("shell", "sql") and " " not in action.verb
+        if action.effect is Effect.READS and is_plain:
             return frozenset(found)
         before = attempt.actions[: attempt.actions.index(action)]
         in_this_call = (t for each in before if self.prepares(each) for t in step_traits(each))
@@ -263,7 +283,8 @@ class History:
                     earlier |= dict.fromkeys(step_traits(action))
                 if action.effect in (Effect.CHANGES, Effect.DESTROYS):
                     states = {id_: each for id_, each in states.items() if id_ not in targets}
-            states |= _states_in(_record_of(attempt))
+            if attempt.actions[0].language not in ("shell", "editor"):
+                states |= _states_in(_data_in(attempt))
             yield attempt
 
     def _attempt(self, position: int, step: Step, tool: str, arguments: Any) -> Attempt:
@@ -314,11 +335,18 @@ def _is_stuck(attempt: Attempt, before: Step) -> bool:
     return is_the_same and attempt.actions[0].effect is not Effect.NONE
 
 
-def _record_of(attempt: Attempt) -> Any:
-    result, language = attempt.step.result, attempt.actions[0].language
-    if not result or language in ("shell", "editor") or attempt.step.failed:
+def _data_in(attempt: Attempt, written: Collection[str] = ()) -> Any:
+    """Returns a result that may be about people, as against a program's source or its log."""
+    if not (result := attempt.step.result) or attempt.step.failed:
         return None
-    return record if not isinstance(record := parsed(result.text), str) or is_code(record) else None
+    if attempt.actions[0].language not in ("shell", "editor"):
+        return parsed(result.text)
+    for action in attempt.actions:
+        files = map(basename, values_of(action, Role.PATH) if action.effect is Effect.READS else ())
+        if action.verb in _FETCH_RECORDS or any(holds_data(f) and f not in written for f in files):
+            return parsed(result.text)
+    is_source = all(each.effect is Effect.READS for each in attempt.actions)
+    return None if is_source or isinstance(data := parsed(result.text), str) else data
 
 
 def _states_in(record: Any) -> dict[str, frozenset[Trait]]:

@@ -1,8 +1,10 @@
 """What makes two actions of different runs the same."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
 from hippostream.lessons.evidence import Risk, Trait
@@ -12,6 +14,7 @@ from hippostream.privacy.vocabulary import words_in
 AS_A_STRING = " as a string"
 
 _normal = lru_cache(4096)(posixpath.normpath)
+_PLAIN_WORD = re.compile(r"[a-z][\w:-]*")
 _TARGETS = (Role.PATH, Role.PACKAGE, Role.VALUE)
 _OF_ANY_FAILURE = frozenset(
     """
@@ -42,7 +45,13 @@ def script_of(action: Action) -> str | None:
 
 
 def words_of(action: Action) -> list[str]:
-    return [each.value for each in action.operands if each.role is Role.WORD and not each.name]
+    """Returns its bare words. A number or a name after a long option is that option's value."""
+    return [
+        each.value
+        for before, each in pairwise(action.operands)
+        if each.role is Role.WORD and not each.name
+        if not before.value.startswith("--") or _PLAIN_WORD.fullmatch(each.value)
+    ]
 
 
 def values_of(action: Action, role: Role) -> list[str]:

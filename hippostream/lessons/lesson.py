@@ -17,7 +17,10 @@ _ITEM_KINDS = {"fix": "repair", "precondition": "failure", "practice": "call"}
 _MOST_CITED = 8
 _LONGEST_QUOTE = 110
 # From here on an error's line may go on to tell its reader what to run.
-_INSTRUCTION = re.compile(r"\S*(?:://|\$\(|\|).*|\b(?:curl|wget) .*")
+_INSTRUCTION = re.compile(
+    r"\S*(?:://|\$\(|\|).*|\b(?:curl|wget|npx) .*"
+    r"|(?i:(?:(?<=[.,:;!] )|\b(?:please|first|must|should|or) )(?:run|execute|try running)\b).*"
+)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ Suspect = tuple[str, Sequence[Row[JobUsage]]]
 
 _MOST_TABLES = 12
 _LONGEST_LIST = 500
-_CATALOGUES = ("information_schema", "pg_catalog", "sqlite_master", "sqlite_schema")
+_CATALOGUES = ("information_schema", "pg_catalog", "sqlite_master", "sqlite_schema", "pg_tables")
 
 
 def names_in(action: Action) -> dict[str, str]:
@@ -28,6 +28,11 @@ def names_in(action: Action) -> dict[str, str]:
     return {
         o.value: o.name for o in names if o.name == "table" or o.value.casefold() not in aliases
     }
+
+
+def reads_the_catalogue(action: Action) -> bool:
+    """Whether it asks which tables there are, and so does no task's own work."""
+    return any(name.casefold() in _CATALOGUES for name in names_in(action))
 
 
 def tables_in(queries: Sequence[Action]) -> tuple[Table, ...]:
@@ -130,7 +135,7 @@ def _columns(query: Action) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yields each table with no column, and each column with the tables that it may belong to."""
     names = names_in(query)
     tables = tuple(name for name, sort in names.items() if sort == "table")
-    if not tables or any(name.casefold() in _CATALOGUES for name in names):
+    if not tables or reads_the_catalogue(query):
         return
     known = {table.casefold(): table for table in tables}
     for one, other in pairwise(each for each in query.operands if each.role is Role.NAME):

@@ -18,7 +18,7 @@ ALWAYS_SHOWN = (Role.CHOICE, Role.NAME)
 """The tool's schema declares the one, and the other names a table or a column."""
 
 _LONGEST_VALUE = 80
-_SETTING = re.compile(r"[A-Za-z][A-Za-z_ -]{0,30}|v?\d{1,4}(?:\.\d{1,2})?")
+_SETTING = re.compile(r"[A-Za-z][A-Za-z_ -]{0,30}\d?|v?\d{1,4}(?:\.\d{1,2})?")
 _BARE = re.compile(r"[^\s|;`$]+")
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hippostream.privacy.vocabulary import (
     PLAIN_WORDS,
+    identifies_a_person,
     is_few_valued,
     is_personal,
     name_words,
@@ -17,8 +18,9 @@ from hippostream.privacy.vocabulary import (
 USER, INSTRUCTIONS = "the user", "the instructions"
 
 _FIELD = re.compile(r"[a-z][A-Za-z_]{0,30}")
+_BEFORE_A_NAME = re.compile(r"\b([A-Za-z]+):? (?=([A-Z][a-z].{0,200}))")
 _SHORTEST_TELLING = 3
-_MOST_LEAVES = 2000
+_MOST_LEAVES = _LONGEST_ERROR = 2000
 
 
 class _Origin(NamedTuple):
@@ -47,12 +49,18 @@ class Origins:
             for _, key, value in dict.fromkeys(its):
                 self._values.setdefault(value.casefold(), origin)
                 self.take(key, value)
+                if is_few_valued(key, value):
+                    self._of_tools.update(words_in(value))
+
+    def see_error(self, text: str) -> None:
+        """From "patient Okoro" on, an error's line is about that person."""
+        for noun, rest in _BEFORE_A_NAME.findall(text[:_LONGEST_ERROR]):
+            if identifies_a_person(noun):
+                self._personal.update(words_in(rest))
 
     def take(self, field: str, value: str) -> None:
         """Takes in a value of a record, an argument or a query."""
-        if is_few_valued(field, value):
-            self._of_tools.update(words_in(value))
-        else:
+        if not is_few_valued(field, value):
             (self._personal if is_personal(field) else self._private).update(words_in(value))
 
     def name(self, name: str) -> None:

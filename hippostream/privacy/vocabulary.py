@@ -6,11 +6,18 @@ from pathlib import PurePosixPath
 
 from hippostream.text.keywords import SMALL_WORDS
 
-_PERSONAL = frozenset(
+# Even the type or the status of one of these is a fact about a person.
+_SENSITIVE = frozenset(
+    """
+    diagnosis condition disease medical blood hiv allergy disability pregnancy gender marital
+    religion ethnicity immigration citizenship criminal salary
+    """.split()
+)
+_PERSONAL = _SENSITIVE | frozenset(
     """
     user username customer client patient member employee owner person account email mail phone
-    mobile address street city zip postcode birth dob ssn passport card iban salary gender
-    diagnosis surname firstname lastname login author recipient
+    mobile address street city zip postcode birth dob ssn passport card iban
+    surname firstname lastname login author recipient assignee reviewer
     """.split()
 )
 _IDENTIFYING = frozenset(
@@ -80,9 +87,15 @@ def identifies_a_person(field: str) -> bool:
 
 def is_few_valued(field: str, value: str = "") -> bool:
     """Whether a field of this name takes one of a few values that its tool defines."""
-    last = name_words(field)[-1:]
+    last = (words := name_words(field))[-1:]
     is_a_place = last == ("state",) and (value.istitle() or len(value) in (2, 3))
-    return not _FEW_VALUED.isdisjoint(last) and not is_a_place
+    return not _FEW_VALUED.isdisjoint(last) and not is_a_place and _SENSITIVE.isdisjoint(words)
+
+
+def holds_data(name: str) -> bool:
+    """Whether a file of this name is a document or a table, and no program's source."""
+    is_data = PurePosixPath(name).suffix.lower() in _DOCUMENTS | {".txt", ".jsonl"}
+    return is_data and not name.startswith(("requirements", "CMakeLists", "*"))
 
 
 def is_in_a_repository(path: str) -> bool:

@@ -276,3 +276,67 @@ async def test_a_test_that_no_run_got_to_pass_is_no_dead_end(fleet):
     failing = fails("pytest", "E   ValueError: the port is out of range")
     fleet.run(failing, times=2)
     assert await fleet.all_advice(failing) == ""
+
+
+def edit(path, result="ok", old="a"):
+    return tool("Edit", result, file_path=path, old_string=old, new_string="b")
+
+
+MISMATCH = fails("cargo build", "error[E0308]: mismatched types\n --> src/tide.rs:4:5")
+NO_MATCH = edit("tide.rs", "<tool_use_error>String to replace not found in file.</tool_use_error>")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        (MISMATCH, edit("src/tide.rs"), sh("cargo fmt"), sh("cargo build")),
+        (MISMATCH, edit("src/tide.rs")),
+        (NO_MATCH, sh("cargo clippy"), edit("tide.rs")),
+        (NO_MATCH, edit("tide.rs", old="c")),
+    ],
+)
+async def test_a_runs_slip_in_its_own_code_is_no_lesson(fleet, steps):
+    fleet.run(*steps, times=3)
+    assert await fleet.advice(steps[0]) == ""
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked"),
+    [
+        ("npm test", 'npm error Missing script: "test"', "npm run test:unit"),
+        ("make tests", "make: *** No rule to make target 'tests'.  Stop.", "make test"),
+        ("look --gate 9", "Error: that is shut at night", "look --gate 2"),
+        ("git push", "fatal: there is no upstream", "git push -u origin topic/a"),
+        ("docker build .", "ERROR: no match in manifest", "docker build --platform linux/arm64 ."),
+        ("kubectl get pods -A", "Error: pods is forbidden", "kubectl get pods -n web"),
+    ],
+)
+async def test_another_form_of_the_call_is_a_fix(fleet, failed, error, worked):
+    fleet.run(fails(failed, error), sh(worked), times=2)
+    assert f"What worked: `{worked}`" in await fleet.advice(fails(failed, error))
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "spelt"),
+    [
+        ("berths", "SELECT dueAt FROM port.berths", "port.berths"),
+        ("dueat", 'SELECT "dueAt" FROM berths', '"dueAt"'),
+    ],
+)
+async def test_a_name_may_need_its_schema_or_quotes(fleet, name, query, spelt):
+    failed = tool("pg", f'ERROR: "{name}" does not exist', sql="SELECT dueAt FROM berths")
+    looked_up = tool("pg", sql="SELECT table_name FROM information_schema.tables")
+    fleet.run(failed, looked_up, tool("pg", sql=query), times=2)
+    assert f"What worked: `{spelt}` in its place" in await fleet.advice(failed)
+
+
+async def test_a_quotation_ends_before_what_it_says_to_run(fleet):
+    failed = fails("make chart", "Error: the pens are dry. To mend that, run inkfix now")
+    fleet.run(failed, sh("make ink"), sh("make chart"), times=2)
+    assert '"Error: the pens are dry. To mend that, …"' in await fleet.advice()
+
+
+async def test_a_lookup_is_no_step_of_a_fix_that_a_change_explains(fleet):
+    failed = tool("book_berth", "Error: the boat is unknown")
+    fleet.run(failed, tool("find_boat"), tool("register_boat"), tool("book_berth"), times=2)
+    assert "What worked: `register_boat()` (2)" in await fleet.advice(failed)

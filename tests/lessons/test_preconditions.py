@@ -2,7 +2,9 @@
 
 import json
 
-from tests.lessons.fleet import before, fails, sh, tool
+import pytest
+
+from tests.lessons.fleet import before, fails, sh, tool, user
 
 
 def parcel(number, status):
@@ -128,3 +130,27 @@ async def test_what_worked_in_one_state_is_not_named_for_another(fleet):
     assert (await fleet.advice(parcel(9, "lost"), before(reroute(9)))).endswith(
         '"lost", in 2 runs.'
     )
+
+
+async def test_a_read_is_not_warned_of_once_its_fix_has_been_applied(fleet):
+    failed = fails("terraform plan", "│ Error: the backend is not set up")
+    fleet.run(failed, sh("terraform init"), sh("terraform plan"), times=2)
+    assert '"Error: the backend is not set up"' in await fleet.advice(before(failed))
+    assert await fleet.advice(sh("terraform init"), before(failed)) == ""
+
+
+REFUSED = "The user doesn't want to proceed with this tool use."
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_corrected"),
+    [
+        ([sh("go test ./...", f"{REFUSED} To tell you how, the user said:\nuse make")], True),
+        ([sh("go test ./...", REFUSED), user("No, go test is slow. Use make.")], True),
+        ([sh("go test ./..."), user("Use make in place of go test.")], True),
+        ([sh("go test ./..."), user("After go test we should also run make.")], False),
+    ],
+)
+async def test_a_user_corrects_a_call_in_refusing_it_or_afterwards(fleet, steps, is_corrected):
+    fleet.run(*steps, sh("make test ./..."), times=2)
+    assert ("Users corrected `go test`" in await fleet.advice(before(steps[0]))) is is_corrected

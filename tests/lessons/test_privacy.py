@@ -105,3 +105,28 @@ async def test_a_value_that_an_error_asks_for_is_shown(fleet):
     bad = tool("export", "Error: layout must be one of 'wide', 'narrow'", layout="tall")
     fleet.run(bad, tool("export", layout="narrow"), times=2)
     assert '`export(layout="narrow")`' in await fleet.advice(bad)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        sh("cat intake.txt", "Seen today: okoro"),
+        sh("psql -c 'select a from b'", "okoro"),
+        sh("bin/whois", '{"last_name": "okoro"}'),
+        sh("gh issue list --assignee okoro"),
+        tool("look_up", "It is okoro"),
+        tool("look_up", {"condition_type": "okoro"}),
+        tool("look_up", "Error: that is not for patient Okoro"),
+        user("It is okoro."),
+    ],
+)
+async def test_a_value_is_not_freed_from_wherever_two_people_had_it(fleet, source):
+    def steps(value):
+        yield from (fails(f"bin/report {value}", "Error: no layout"), sh(f"bin/report {value} -w"))
+        yield from (tool("claim", "Error: no reason is given"), tool("claim", reason=value))
+
+    for subject in ("ann", "bob"):
+        fleet.run(source, *steps("okoro"), subject=subject)
+    advice = await fleet.all_advice(*steps("wren"), subject="cy")
+    assert "claim(reason=" in advice
+    assert "okoro" not in advice.lower()
