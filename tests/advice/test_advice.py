@@ -162,7 +162,7 @@ async def test_an_error_that_was_met_once_is_listed_without_whose_it_was(writer,
     await writer.apply([run("a", [*says("user", "Print it."), *failing])])
     [failure] = await failures()
     assert (failure.error, failure.example.text) == (
-        "Error: no output file for the … of …",
+        "Error: no output file for the …",
         "topdf <path>",
     )
 
