@@ -59,8 +59,11 @@ async def case_of(
     """A correction speaks for itself. A failure is no case until a like run has succeeded."""
     like = await playbook.like_runs(word_topics(run.scope, run.run.task))
     likeness = {row.source_id: its for row, its in like}
-    ids = {*likeness, *(row.source_id for row in await playbook.summaries())} - {run.id}
-    found = (await read(sorted(ids))).values()
+    rows = [*(row for row, _ in like), *await playbook.summaries()]
+    is_corrected = corrected_step(run) is not None
+    if not is_corrected and all(row.run.outcome != "correct" for row in rows):
+        return None
+    found = (await read(sorted({row.source_id for row in rows}))).values()
     others = [e for e in found if isinstance(e, StoredTrajectory) and e.scope == run.scope]
     if corrected_step(run) is not None:
         return Comparison(run, None, others)
