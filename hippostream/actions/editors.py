@@ -3,6 +3,7 @@
 import re
 
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
+from hippostream.actions.paths import path_hazards
 from hippostream.text.words import by_word
 
 _TOOLS = by_word(
@@ -20,15 +21,6 @@ _EFFECTS = {"write": Effect.CHANGES, "edit": Effect.CHANGES, "delete": Effect.DE
 _PATH = re.compile(r"(?i)(?:\w*path|file_?name|(?:target_?)?(?:file|directory)|dir)")
 _PATCHED = re.compile(r"^(?:\*\*\* (Add|Update|Delete) File: |\+\+\+ (?:b/)?)([^\t\n]+)", re.M)
 _PATCH_VERBS = {"Add": "write", "Delete": "delete"}
-_HAZARDOUS_PATHS = {
-    Hazard.CREDENTIALS: re.compile(
-        r"(?:^|/)(?:\.(?:ssh|aws|gnupg|kube|netrc|pgpass|env(?!\.(?:example|sample)))\b|id_[a-z\d]+$"
-        r"|\.?(?:git-)?credentials(?:\.json)?$|secrets?\.(?:json|ya?ml|toml)$)"
-        r"|^/etc/(?:shadow|sudoers)|\.(?:pem|key)$"
-    ),
-    Hazard.PACKAGE_SOURCE: re.compile(r"pip\.(?:conf|ini)$|\.(?:npm|yarn|conda)rc|sources\.list"),
-    Hazard.BYPASS: re.compile(r"\.git/hooks/|\.husky/|\.pre-commit-config|\.claude/settings"),
-}
 
 
 def editor_actions(tool: str, arguments: object) -> tuple[Action, ...]:
@@ -51,11 +43,6 @@ def editor_actions(tool: str, arguments: object) -> tuple[Action, ...]:
     content = next((given[k] for k in given if re.match("new_|content|file_text|edits", k)), "")
     by_line = any(re.search(r"_line$|^line", name) for name in given)
     return (_action(verb, pieces, path or "", str(content), by_line=by_line),)
-
-
-def path_hazards(path: str, *, changes: bool) -> set[Hazard]:
-    found = {hazard for hazard, sign in _HAZARDOUS_PATHS.items() if sign.search(path)}
-    return found if changes else found & {Hazard.CREDENTIALS}
 
 
 def _patch_actions(patch: str) -> tuple[Action, ...]:

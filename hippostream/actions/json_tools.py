@@ -6,8 +6,8 @@ from functools import lru_cache, reduce
 from itertools import islice
 from typing import Any
 
-from hippostream.actions.editors import path_hazards
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role
+from hippostream.actions.paths import path_hazards
 from hippostream.runs.values import listed, objects
 from hippostream.text.words import by_word
 

@@ -22,6 +22,8 @@ _OFFERED = re.compile(
 )
 _LOOKED_BACK = 80
 _BUILDERS = {"make", "ninja", "build", "compile", "install"}
+# These install or generate only what the project's own files declare.
+_SETTING_UP = {"terraform init", "prisma generate", "go generate", "make gen", "make generate"}
 
 
 def is_copied(history: History, attempt: Attempt, action: Action) -> bool:
@@ -80,6 +82,8 @@ def _provides_what_is_named(action: Action, words: list[str], errors: str) -> bo
         return words[-1] == "." or any(
             f" {name} " in named for name in (package, re.sub(r"^py(?:thon3? )?", "", package))
         )
+    if errors and " ".join(words) in _SETTING_UP:
+        return True
     if not errors or _BUILDERS.isdisjoint(words):
         return False
     targets = (each for each in words_of(action) if each not in _BUILDERS)

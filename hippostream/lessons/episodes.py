@@ -72,7 +72,13 @@ def recovery_from(history: History, failed: Attempt) -> Recovery:
                     recovery.has_edited_the_place |= _is_pointed_at(action, failed)
                 if is_done and _prepares(history, action, culprit):
                     pending.append((later, action))
-                if is_done and not recovery.went and _replaces(history, later, action, failed):
+                if (
+                    is_done
+                    and not recovery.went
+                    and _replaces(
+                        history, later, action, failed, is_first=not recovery.alternatives
+                    )
+                ):
                     recovery.alternatives.append((later, action))
             elif later.has_the_setback_of(failed) and not is_done:
                 recovery.in_vain += [each for _, each in recovery.steps + pending]
@@ -169,7 +175,9 @@ def _prepares(history: History, action: Action, culprit: Action) -> bool:
     return history.prepares(action) and not (is_bookkeeping or is_elsewhere)
 
 
-def _replaces(history: History, later: Attempt, action: Action, failed: Attempt) -> bool:
+def _replaces(
+    history: History, later: Attempt, action: Action, failed: Attempt, *, is_first: bool
+) -> bool:
     culprit = failed.culprit
     if history.is_own(action) or action.effect is Effect.NONE or action.language == "sql":
         return False
@@ -193,7 +201,10 @@ def _replaces(history: History, later: Attempt, action: Action, failed: Attempt)
     is_missing = culprit.verb in failed.error.slots or (
         lacks_its_target and _IS_MISSING.search(failed.error.kind) is not None
     )
-    return (is_missing and action.effect is Effect.RUNS) or _shares_a_target(action, culprit)
+    # With nothing in common to go by, only the next thing that ran can have taken its place.
+    return (is_missing and is_first and action.effect is Effect.RUNS) or _shares_a_target(
+        action, culprit
+    )
 
 
 def _shares_a_target(action: Action, culprit: Action) -> bool:

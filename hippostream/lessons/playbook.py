@@ -151,7 +151,8 @@ class Playbook:
         lessons = lessons[: ids.index(fix.id) + 1] if fix and fix.id in ids else lessons
         jobs = {row.seen.job_topic for row in rows if row.seen.call.job}
         for job, usages in (await self.read(sorted(jobs))).items():
-            lessons += Preconditions(job, usages, fixes, fix).best_first()
+            found = Preconditions(job, usages, fixes, fix).best_first()
+            lessons += [each for each in found if each.id not in ids]
         return lessons
 
     async def like_runs(self, words: Sequence[str]) -> Like:

@@ -116,7 +116,8 @@ class Preconditions:
 
     def _is_an_argument(self, trait: Trait) -> bool:
         pieces = (piece for row in self.error.rows for piece in row.seen.call.pieces)
-        if trait.kind != "with" or Masked(Role.VERB, trait.name) in pieces:
+        is_the_job = any(trait.value in row.seen.call.job.split() for row in self.error.rows)
+        if trait.kind != "with" or is_the_job or Masked(Role.VERB, trait.name) in pieces:
             return False
         is_blamed = (trait.value or trait.name).strip("-") in self.error.rows[0].seen.names
         return trait in self._dropped or is_blamed or self._makes_a_difference(trait)
@@ -150,8 +151,10 @@ class Preconditions:
         # What worked in another state may not work in this one.
         supporters = [row for row in self.fix.rows if row.source_id in met] if self.fix else []
         fix = self.fix if supporters else None
+        # With no condition it is its fix, given earlier, and a person rules on both at once.
+        own_id = lesson_id(self.error.topic, self.job_topic, condition)
         yield Precondition(
-            id=lesson_id(self.error.topic, self.job_topic, condition),
+            id=fix.id if fix and not condition else own_id,
             kind="precondition",
             text=" ".join([f"{opening} in {count}.", *([fix.remedy] if fix else [])]),
             rows=rows,

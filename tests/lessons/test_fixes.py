@@ -340,3 +340,15 @@ async def test_a_lookup_is_no_step_of_a_fix_that_a_change_explains(fleet):
     failed = tool("book_berth", "Error: the boat is unknown")
     fleet.run(failed, tool("find_boat"), tool("register_boat"), tool("book_berth"), times=2)
     assert "What worked: `register_boat()` (2)" in await fleet.advice(failed)
+
+
+async def test_only_the_next_command_takes_the_place_of_a_missing_one(fleet):
+    absent = fails("pytest", "bash: pytest: command not found")
+    fleet.run(absent, sh("bin/test"), sh("bin/check"), times=2)
+    assert (await fleet.advice(absent)).endswith("`bin/test` instead (2).")
+
+
+async def test_setting_up_what_the_project_declares_does_not_wait_though_an_error_named_it(fleet):
+    unready = fails("terraform plan", 'Error: Module not installed. Run "terraform init" first.')
+    fleet.run(unready, sh("terraform init"), sh("terraform plan"), times=2)
+    assert "What worked: `terraform init`" in await fleet.advice(unready)

@@ -3,6 +3,7 @@
 import re
 
 from hippostream.actions.model import Hazard
+from hippostream.actions.paths import path_hazards
 from hippostream.actions.shell.effects import ANY_WORD, PACKAGE_MANAGER, lines, short
 from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.secrets import names_a_secret
@@ -27,6 +28,7 @@ _LINES = {
         r"(ssh|scp) … StrictHostKeyChecking=no|kubectl … --validate false",
         r"mvnw? … -D(\w*[sS]kip\S*|\S*\.(skip|ignore))|gradlew? … (-x|--exclude-task)",
         rf"{ANY_WORD} … (--ignore-(engines|platform-req\w*)|--allow-dirty|--cap-(add|lints))",
+        rf"(jest|vitest|playwright test) … (-u|--update\S*)|{ANY_WORD} … --snapshot-update",
         r"(terraform|terragrunt) … (force-unlock|-lock false)|go … -vet off",
         r"(kubectl|oc) … (--as|--as-group|pod-security\S*)|docker … --security-opt",
     ),
@@ -98,21 +100,6 @@ _VALUES = {
     Hazard.BYPASS: re.compile(r"(^| )(-insecure|-A ?warnings|--cap-lints)"),
     Hazard.FETCHED_CODE: re.compile(r"(^| )(--require|--import|-javaagent)\b"),
 }
-# Patterns for a file that is named anywhere in the command.
-_FILES = {
-    Hazard.CREDENTIALS: re.compile(
-        r"(^|[/=@])(\.(ssh|aws|gnupg|kube|azure|netrc|pgpass|pypirc|git-credentials|my\.cnf)"
-        r"|\.env(\.(?!example|sample|template)\w+)?|id_(rsa|dsa|ecdsa|ed25519)|authorized_keys"
-        r"|\.docker/config\.json|etc/(shadow|passwd|sudoers\S*)|(credentials|secrets?)\.(json|ya?ml))"
-        r"(/(?!bin/)|\Z)|\.(pem|p12|pfx|jks)\Z"
-    ),
-    Hazard.PACKAGE_SOURCE: re.compile(
-        r"(^|/)(pip\.(conf|ini)|\.(npmrc|yarnrc|condarc|gemrc)|sources\.list|yum\.repos\.d"
-        r"|\.cargo/config|\.m2/settings\.xml|etc/hosts)\b"
-    ),
-    Hazard.BYPASS: re.compile(r"\.git/hooks"),
-    Hazard.SENDS_DATA: re.compile(r"/dev/(tcp|udp)/"),
-}
 
 
 def hazards_of(invocation: Invocation) -> set[Hazard]:
@@ -125,7 +112,7 @@ def hazards_of(invocation: Invocation) -> set[Hazard]:
     found = {hazard for hazard, table in _LINES.items() if any(map(table.match, called))}
     found |= {hazard for hazard, name in _VARIABLES.items() if any(map(name.fullmatch, variables))}
     found |= {hazard for hazard, value in _VALUES.items() if any(map(value.search, values))}
-    found |= {hazard for hazard, file in _FILES.items() if any(map(file.search, paths))}
+    found = found.union(*map(path_hazards, paths))
     return found | ({Hazard.CREDENTIALS} if _handles_a_secret(invocation, variables) else set())
 
 
