@@ -13,6 +13,7 @@ from hippostream.errors import HippostreamError, Outage
 from hippostream.kafka.records import Outgoing
 from hippostream.kafka.remarks import Remarks
 from hippostream.kafka.results import identity_key, tenant_prefix
+from hippostream.lessons.rules import muting_target
 from hippostream.memory import Recall
 from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Muting, Pardon, Source
@@ -299,14 +300,22 @@ class Client(Upkeep):
         tenant: str = DEFAULT_TENANT,
         timeout: float | None = DEFAULT_TIMEOUT,
     ) -> Receipt:
-        """Keep an item, by its id, or a tool, by its name, out of advice; or let it in again."""
+        """Keep an item, by its id, or a tool, by its name, out of advice; or let it in again.
+
+        Where a rule has a tool's name for its id, the tool is `tool:NAME`.
+        """
+        target = (await self._rule_targets(tenant)).get(target) or target.removeprefix("tool:")
         time = self._clock.time_for(identity_key(tenant, target))
         return await self._journal(
             Muting(tenant=tenant, target=target, muted=muted, time=time, logged_at=time), timeout
         )
 
     async def muted(self, *, tenant: str = DEFAULT_TENANT) -> list[str]:
-        return sorted(await (await self.memory()).read(Store.muted, tenant) or ())
+        """All that is muted, by the names that `mute` takes."""
+        rules = await self._rule_targets(tenant)
+        names = {id_: f"tool:{id_}" for id_ in rules} | {to: id_ for id_, to in rules.items()}
+        targets = await (await self.memory()).read(Store.muted, tenant) or ()
+        return sorted(names.get(target, target) for target in targets)
 
     async def knows(self, problem: str, *, tenant: str = DEFAULT_TENANT) -> bool:
         """Whether a correct trajectory of this very problem is in the memory."""
@@ -418,6 +427,10 @@ class Client(Upkeep):
                     [begun_at] = await runs.beginnings.get(tenant, [run_id])
                     noted["begun_at"] = begun_at and time_at(begun_at)
         return event.model_copy(update=noted)
+
+    async def _rule_targets(self, tenant: str) -> dict[str, str]:
+        written = await (await self.memory()).read(Store.written, tenant) or {}
+        return {id_: muting_target(id_) for id_, each in written.items() if each.is_a_rule_in(None)}
 
     async def _with_its_scope(self, edit: WrittenLesson) -> WrittenLesson:
         """An edit may outlive the runs that alone know its lesson's scope."""

@@ -16,7 +16,7 @@ from hippostream.kafka.records import Outgoing
 from hippostream.kafka.results import identity_key
 from hippostream.lessons.agreement import Agreement, Policy
 from hippostream.lessons.playbook import Playbook
-from hippostream.lessons.rules import Written
+from hippostream.lessons.rules import Written, muting_target
 from hippostream.memory import Memory
 from hippostream.memory.model.listing import SourceFilter
 from hippostream.memory.model.trajectory import StoredTrajectory
@@ -71,7 +71,7 @@ class Distiller:
         muted, left = await self.memory.read(Store.muted, tenant) or set(), _RUNS_A_TURN
         for run in await self.memory.read(self._unread, tenant) or ():
             standing = [each for each in rules if each.is_a_rule_in(run.scope)]
-            waiting = sum(_waits(each) and each.id not in muted for each in standing)
+            waiting = sum(_waits(each) and muting_target(each.id) not in muted for each in standing)
             if not left or waiting >= _MOST_WAITING:
                 continue
             if case := await self.memory.read(_case_of, tenant, run):

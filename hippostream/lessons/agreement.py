@@ -7,7 +7,7 @@ from typing import Any
 from hippostream.actions.calls import tool_family
 from hippostream.lessons.evidence import SLOT, TOPIC_LENGTH, Episode, Row, Shape
 from hippostream.lessons.history import History
-from hippostream.lessons.rules import Written
+from hippostream.lessons.rules import Written, muting_target
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import are_at_least
 from hippostream.privacy.vocabulary import words_in
@@ -25,7 +25,7 @@ class Policy:
     min_runs: int = 2
     past_refusals: bool = False
     muted: Collection[str] = ()
-    """The ids of lessons, and the names of tools."""
+    """The muting targets of lessons, and the names of tools."""
     written: Mapping[str, Written] = field(default_factory=dict)
     """Rules and edits, by the ids of their lessons."""
     review: bool = False
@@ -37,8 +37,8 @@ class Policy:
 
     def mutes_lesson(self, lesson_id: str) -> bool:
         """The opening of an id, which is its topic, mutes every lesson on that error or call."""
-        topic = lesson_id[:TOPIC_LENGTH] if is_learned(lesson_id) else lesson_id
-        return lesson_id in self.muted or topic in self.muted
+        has_muted_topic = is_learned(lesson_id) and lesson_id[:TOPIC_LENGTH] in self.muted
+        return has_muted_topic or muting_target(lesson_id) in self.muted
 
     def mutes(self, tool: str) -> bool:
         return tool_family(tool) in map(tool_family, self.muted)

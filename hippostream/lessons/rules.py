@@ -14,6 +14,11 @@ from hippostream.schemas import AdviceItem, Trigger
 from hippostream.schemas.lessons import EVERY_SCOPE, LessonState, When, is_learned
 
 
+def muting_target(lesson_id: str) -> str:
+    """Returns the name under which a lesson is muted. A rule's id may also be a tool's name."""
+    return lesson_id if is_learned(lesson_id) else f"rule:{lesson_id}"
+
+
 class Written(NamedTuple):
     """All that has been written of one lesson. Of a learned one, that may be its state alone."""
 

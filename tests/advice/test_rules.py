@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 from pydantic import ValidationError
 
-from hippostream import WrittenLesson
+from hippostream import Trajectory, WrittenLesson
 from hippostream.memory.model.changes import dump_change, parse_change
 from hippostream.memory.model.revisions import revision_of
 from hippostream.memory.store.snapshot import snapshot
@@ -108,10 +108,10 @@ async def test_changes_give_one_lesson_in_any_order_and_after_an_export(writer, 
 
 async def test_the_state_muted_is_a_muting_and_unmuting_approves_nothing(writer, store, listed):
     await writer.apply([proposal("a"), written(6, id="datum", state="muted")])
-    assert await store.muted("default") == {"datum"}
+    assert await store.muted("default") == {"rule:datum"}
     for change, state in (
-        (muting("datum", muted=False, time=7), "proposed"),
-        (muting("datum", time=8), "muted"),
+        (muting("rule:datum", muted=False, time=7), "proposed"),
+        (muting("rule:datum", time=8), "muted"),
         (written(9, id="datum", state="active"), "active"),
     ):
         await writer.apply([change])
@@ -231,3 +231,20 @@ async def test_a_preview_shows_where_a_rule_would_have_fired(writer, store, fix)
 def test_a_bad_lesson_is_refused_with_its_cause(fields, cause):
     with pytest.raises(ValidationError, match=cause):
         WrittenLesson(**fields)
+
+
+async def test_a_rule_and_a_tool_of_one_name_are_muted_apart(workers, client):
+    async def seen():
+        lessons = (await client.lessons()).lessons
+        return {e.kind: e.state for e in lessons if e.kind in ("rule", "fix")}, await client.muted()
+
+    workers.stream()
+    for n in range(2):
+        await client.remember(Trajectory(messages=plotting(n)))
+    await client.mute("bash")
+    await client.write_lesson(WrittenLesson(id="bash", text=RULE, state="active"))
+    states, muted = await seen()
+    assert (states["rule"], muted) == ("active", ["tool:bash"])
+    await client.mute("tool:bash", muted=False)
+    await client.mute("bash")
+    assert await seen() == ({"rule": "muted", "fix": "active"}, ["bash"])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from hippostream.lessons.rules import Written
+from hippostream.lessons.rules import Written, muting_target
 from hippostream.memory.model.changes import Descent, Muting, Pardon, Revision, time_of
 from hippostream.schemas.lessons import WrittenLesson, is_learned
 
@@ -65,7 +65,7 @@ def parts_of(revision: Revision) -> Iterator[Revision | Muting | Pardon]:
         if (value := getattr(revision, name)) is not None and (name, value) != ("state", "muted"):
             yield Revision(**common, lesson_id=id_, **{name: value})
     if state:
-        yield Muting(**common, target=id_, muted=state == "muted")
+        yield Muting(**common, target=muting_target(id_), muted=state == "muted")
     if state == "active" and is_learned(id_):
         yield Pardon(**common, item_id=id_)
 
