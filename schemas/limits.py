@@ -13,6 +13,7 @@ MAX_WHERE_VALUES = 1_000
 MAX_ADVICE_CHARS = 100_000
 MAX_TOOLS = 1_000
 MAX_RULE_CHARS = 700  # so that any rule fits into advice of the default length
+MAX_RULES = 2_000  # of one tenant, since each request for advice reads them all
 MAX_CITED_RUNS = 50
 
 # An input topic takes a little more than an event may weigh, so that an oversized one gets a

@@ -1,17 +1,20 @@
-"""Which sources a tenant has room for."""
+"""Which sources and rules a tenant has room for."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Arrival
+from hippostream.memory.model.changes import Arrival, Revision
 from hippostream.memory.store.heads import Identity
 from hippostream.memory.store.store import Store
 from hippostream.runtime.parsing import JOURNAL_KIND, AcceptedRecord, RefusedRecord
 from hippostream.schemas import Refusal
+from hippostream.schemas.lessons import is_learned
+from hippostream.schemas.limits import MAX_RULES
 
 _FULL = "the tenant holds as many sources as HIPPOSTREAM_MAX_SOURCES allows"
+_NO_MORE_RULES = f"a tenant may have {MAX_RULES:,} rules; reuse the id of one that you do not need"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,14 @@ class Quota:
             for each in batch
             if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
         }
-        excess = await self.memory.bookkeeping.exclusions.members_among(list(arrivals))
+        rules = {
+            each.record.reference: each.change
+            for each in batch
+            if isinstance(each.change, Revision) and each.kind != JOURNAL_KIND
+        }
+        excess = await self.memory.bookkeeping.exclusions.members_among([*arrivals, *rules])
+        if rules:
+            excess |= await self.memory.read(_rules_beyond, rules) or set()
         claims = {
             reference: each for reference, each in arrivals.items() if reference not in excess
         }
@@ -52,10 +62,30 @@ def _parted(
     batch: list[AcceptedRecord], excess: set[str]
 ) -> tuple[list[AcceptedRecord], list[RefusedRecord]]:
     admitted = [each for each in batch if each.record.reference not in excess]
-    refusal = Refusal("quota_exceeded", _FULL, retryable=True)
-    return admitted, [
-        RefusedRecord(e.record, e.kind, refusal) for e in batch if e.record.reference in excess
-    ]
+    return admitted, [_refused(each) for each in batch if each.record.reference in excess]
+
+
+def _refused(accepted: AcceptedRecord) -> RefusedRecord:
+    is_a_source = isinstance(accepted.change, Arrival)
+    cause = _FULL if is_a_source else _NO_MORE_RULES
+    refusal = Refusal("quota_exceeded", cause, retryable=is_a_source)
+    return RefusedRecord(accepted.record, accepted.kind, refusal)
+
+
+async def _rules_beyond(store: Store, revisions: dict[str, Revision]) -> set[str]:
+    rules = {
+        tenant: {id_ for id_ in await store.written(tenant) if not is_learned(id_)}
+        for tenant in {each.tenant for each in revisions.values()}
+    }
+    excess = set()
+    for reference, each in revisions.items():
+        if is_learned(each.lesson_id) or each.lesson_id in rules[each.tenant]:
+            continue
+        if len(rules[each.tenant]) < MAX_RULES:
+            rules[each.tenant].add(each.lesson_id)
+        else:
+            excess.add(reference)
+    return excess
 
 
 async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[str]:

@@ -53,3 +53,17 @@ async def test_an_answer_and_its_citations_expire(workers, client, database, set
     keys = SideKeys(settings.namespace, "default")
     for key in (keys.answer("p"), keys.citing("apples")):
         assert 0 < await database.redis.ttl(key) <= 500
+
+
+async def test_past_the_limit_only_a_new_rule_is_refused_and_a_rebuild_agrees(
+    workers, client, kafka, monkeypatch
+):
+    monkeypatch.setattr("hippostream.runtime.quota.MAX_RULES", 1)
+    rules = [{"id": "a", "text": "A."}, {"id": "b", "text": "B."}, {"id": "a", "text": "C."}]
+    kafka.send("lessons", *rules, {"tenant": "acme", "text": "D."}, partition=0)
+    workers.stream()
+    receipts = sorted(await kafka.events("receipts", 4), key=lambda receipt: receipt["offset"])
+    assert [each["status"] == "rejected" for each in receipts] == [False, True, False, False]
+    assert "2,000 rules" in receipts[1]["error"]["message"]
+    await client.rebuild()
+    assert [each.id for each in (await client.lessons()).lessons] == ["a"]
