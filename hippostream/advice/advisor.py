@@ -17,6 +17,7 @@ from hippostream.lessons.history import History
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.playbook import Playbook
 from hippostream.memory import Memory
+from hippostream.memory.model.revisions import head_name
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.recall.eligibility import EligibleSources, Filter
 from hippostream.memory.store.side.runs import Given
@@ -127,8 +128,9 @@ class Advisor:
         """
         await self._memory.runs.note(tenant, run_id, given, self._settings.answer_ttl_s)
         # A rule outlives the runs that it cites, if they are only pruned.
-        cited = {id_ for each in lessons if each.kind == "rule" for id_ in each.source_ids}
-        stands = bool(await self._memory.read(Store.holds_all, tenant, given.source_ids, cited))
+        rules = [each for each in lessons if each.kind == "rule"]
+        cited = {id_ for each in rules for id_ in (head_name(each.id), *each.source_ids)}
+        stands = bool(await self._memory.read(Store.holds_all, tenant, given.cited, cited))
         if not stands:
             await self._memory.runs.drop(tenant, run_id, given)
         return stands

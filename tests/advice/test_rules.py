@@ -248,3 +248,10 @@ async def test_a_rule_and_a_tool_of_one_name_are_muted_apart(workers, client):
     await client.mute("tool:bash", muted=False)
     await client.mute("bash")
     assert await seen() == ({"rule": "muted", "fix": "active"}, ["bash"])
+
+
+async def test_a_rule_goes_from_other_runs_advice_with_its_person(writer, memory, advise):
+    await writer.apply([written(text=RULE, data_subject="ann")])
+    assert RULE in (await advise(START, run_id="r", data_subject="bo")).advice
+    await writer.apply([forgetting("ann", 7)])
+    assert (await memory.runs.get("default", "r")).given == []

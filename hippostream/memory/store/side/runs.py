@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
+from hippostream.memory.model.revisions import head_name
 from hippostream.memory.store.side.beginnings import Beginnings
 from hippostream.memory.store.side.citations import Citations
 from hippostream.memory.store.side.recent import Recent
@@ -17,6 +18,7 @@ from hippostream.memory.store.side.transcripts import Transcripts
 from hippostream.schemas import Group, Trigger
 from hippostream.schemas.fields import digest, now_ms
 from hippostream.schemas.inputs import pseudonym_of
+from hippostream.schemas.lessons import is_learned
 
 _BEGUN, _TOLD = "begun", "told:"
 
@@ -41,6 +43,11 @@ class Given(BaseModel):
     @property
     def name(self) -> str:
         return digest(self.text, self.fingerprint)
+
+    @property
+    def cited(self) -> list[str]:
+        """The heads with which it goes: those of its runs, and those of its rules."""
+        return [*self.source_ids, *(head_name(e) for e in self.item_ids if not is_learned(e))]
 
 
 class Claim(NamedTuple):
@@ -67,7 +74,7 @@ class AdvisedRun(BaseModel):
     @property
     def cited(self) -> list[str]:
         """The sources that list the run as one that they influenced, and its owner."""
-        sources = {source_id for given in self.given for source_id in given.source_ids}
+        sources = {source_id for given in self.given for source_id in given.cited}
         return [*sources, *filter(None, [self.owner])]
 
 
@@ -108,7 +115,7 @@ class RunStore:
         await self.database.run([RedisCall("answers/note_run", [key], arguments)])
 
     async def note(self, tenant: str, run_id: str, given: Given, ttl_s: int) -> None:
-        await self.cite(tenant, run_id, given.source_ids, ttl_s)
+        await self.cite(tenant, run_id, given.cited, ttl_s)
         arguments = ttl_s, given.name, given.model_dump_json(exclude_none=True)
         key = SideKeys(self.namespace, tenant).run(run_id)
         listing = self.recent(tenant).adding(run_id, now_ms(), ttl_s)
@@ -167,7 +174,7 @@ class RunStore:
         if await self.database.read("EXISTS", keys.transcript(source_id)):
             await self.database.delete([keys.transcript(source_id)])
         for run_id in await self.database.read("ZRANGE", keys.citing(source_id), 0, -1):
-            await self._drop_if(tenant, run_id, lambda given: source_id in given.source_ids)
+            await self._drop_if(tenant, run_id, lambda given: source_id in given.cited)
 
     async def forget(self, tenant: str, run_ids: Sequence[str]) -> None:
         keys = SideKeys(self.namespace, tenant)
