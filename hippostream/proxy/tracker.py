@@ -88,7 +88,7 @@ class Tracker:
         """The model has not seen the advice in these messages, so it must not be put back."""
         for fingerprint in (session.messages[number].fingerprint for number in numbers):
             session.advice.pop(fingerprint, None)
-            dropping = self.memory.runs.drop_at(session.tenant, session.run_id, fingerprint)
+            dropping = self.memory.runs.withdraw(session.tenant, session.run_id, fingerprint)
             with self.skips.failing_open("advice"):
                 await self.deadline.wait(dropping, session.tenant)
 
@@ -218,7 +218,7 @@ class Tracker:
         so_far = replace(run, instructions=session.instructions)
         text = (await self.advisor.advise(asking, last.fingerprint, so_far)).advice
         if text and request.is_sent:  # the model has not seen it, so it must not be put back
-            await self.memory.runs.drop_at(session.tenant, session.run_id, last.fingerprint)
+            await self.memory.runs.withdraw(session.tenant, session.run_id, last.fingerprint)
         elif text:
             session.advice[last.fingerprint] = text
 
@@ -231,6 +231,8 @@ class Tracker:
         fingerprints = {each.fingerprint for each in session.messages}
         for given in inherited:
             if given.fingerprint in fingerprints:
+                told = dict.fromkeys(given.item_ids, given.step)
+                await runs.note_told(tenant, run_id, told, ttl_s)
                 await runs.note(tenant, run_id, given, ttl_s)
 
 

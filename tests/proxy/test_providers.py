@@ -185,3 +185,19 @@ async def test_a_result_for_the_providers_own_program_gets_no_advice(start, http
         messages = [*STARTING, *called, *says("user", [result])]
         await http.post("/proxy/v1/messages", json={"messages": messages})
         assert (b"<hippostream>" in upstream.requests[-1].body) is is_advised
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+async def test_a_run_and_its_branch_count_as_told_only_what_the_model_saw(
+    start, http, upstream, client, is_refused
+):
+    async def told(messages):
+        response = await http.post("/proxy/v1/chat/completions", json={"messages": messages})
+        run = await (await client.memory()).runs.get("default", response.headers[RUN])
+        return bool(run.told)
+
+    upstream.reply = lambda r: Fault(400) if is_refused and b"<hippostream>" in r.body else DONE
+    await start(taught=True)
+    assert await told(STARTING) != is_refused
+    for words in ("Go on.", "And Leith?"):
+        assert await told(STARTING + says("assistant", DONE) + says("user", words)) != is_refused

@@ -1,7 +1,7 @@
 """What callers' own runs were told, for as long as an answer is kept."""
 
 import uuid
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -161,12 +161,19 @@ class RunStore:
         )
         return Claim(found[0], not found[1]) if found else None
 
-    async def drop_at(self, tenant: str, run_id: str, fingerprint: str) -> None:
-        await self._drop_if(tenant, run_id, lambda given: given.fingerprint == fingerprint)
+    async def withdraw(self, tenant: str, run_id: str, fingerprint: str) -> None:
+        """Drops advice that the model has not seen, so that the run does not count as told."""
+        if not (run := await self.get(tenant, run_id)):
+            return
+        seen = {id_ for e in run.given if e.fingerprint != fingerprint for id_ in e.item_ids}
+        for given in (each for each in run.given if each.fingerprint == fingerprint):
+            told = [id_ for id_, step in run.told.items() if step == given.step and id_ not in seen]
+            await self.drop(tenant, run_id, given, told)
 
-    async def drop(self, tenant: str, run_id: str, given: Given) -> None:
+    async def drop(self, tenant: str, run_id: str, given: Given, told: Iterable[str] = ()) -> None:
         key = SideKeys(self.namespace, tenant).run(run_id)
-        await self.database.run([command(key, "HDEL", given.name, when_full=True)], durably=True)
+        fields = given.name, *(_TOLD + id_ for id_ in told)
+        await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
 
     async def drop_citing(self, tenant: str, source_id: str) -> None:
         """If the source is a run, its transcript goes too."""
@@ -174,7 +181,10 @@ class RunStore:
         if await self.database.read("EXISTS", keys.transcript(source_id)):
             await self.database.delete([keys.transcript(source_id)])
         for run_id in await self.database.read("ZRANGE", keys.citing(source_id), 0, -1):
-            await self._drop_if(tenant, run_id, lambda given: source_id in given.cited)
+            run = await self.get(tenant, run_id)
+            for given in run.given if run else ():
+                if source_id in given.cited:
+                    await self.drop(tenant, run_id, given)
 
     async def forget(self, tenant: str, run_ids: Sequence[str]) -> None:
         keys = SideKeys(self.namespace, tenant)
@@ -218,11 +228,6 @@ class RunStore:
             runs = {key: await self._read(key) for key in keys}
             await self.database.delete([k for k, r in runs.items() if not r or r.begun_at < floor])
         await self.recent(tenant).review(SideKeys(self.namespace, tenant).run)
-
-    async def _drop_if(self, tenant: str, run_id: str, is_stale: Callable[[Given], bool]) -> None:
-        if run := await self.get(tenant, run_id):
-            for given in filter(is_stale, run.given):
-                await self.drop(tenant, run_id, given)
 
     async def _read(self, key: str) -> AdvisedRun | None:
         held = await self.database.read("HGETALL", key)
