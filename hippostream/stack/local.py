@@ -57,7 +57,9 @@ class LocalStack:
         readiness = []
         for number, name in enumerate(names):
             command = [sys.executable, "-P", "-m", "hippostream", name]
-            worker = running(command, asyncio.subprocess.PIPE, self._own(number).as_environment())
+            environment = self._own(number).as_environment()
+            drain_s = self._settings.proxy_drain_s if name == "gateway" else 0
+            worker = running(command, asyncio.subprocess.PIPE, environment, drain_s)
             process = await self._exits.enter_async_context(worker)
             readiness.append(ready := asyncio.Event())
             self._watch(_watch_worker(name, process, ready))

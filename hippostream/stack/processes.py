@@ -19,8 +19,9 @@ async def running(
     command: Sequence[str | Path],
     output: IO[bytes] | int,
     environment: Mapping[str, str] | None = None,
+    drain_s: float = 0,
 ) -> AsyncIterator[asyncio.subprocess.Process]:
-    """Run a command for as long as the block lasts."""
+    """Run a command for as long as the block lasts. It gets `drain_s` longer than most to stop."""
     libc = ctypes.CDLL(None) if sys.platform == "linux" else None
     process = await asyncio.create_subprocess_exec(
         *command,
@@ -39,7 +40,7 @@ async def running(
         try:
             with suppress(ProcessLookupError, TimeoutError):
                 process.terminate()
-                await asyncio.wait_for(process.wait(), _STOPPING_TIME)
+                await asyncio.wait_for(process.wait(), _STOPPING_TIME + drain_s)
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
