@@ -171,3 +171,17 @@ def test_with_no_remote_the_scope_is_the_top_folder_and_never_a_home(tmp_path):
     (top / "docs").mkdir()
     folders = [top, top / "docs", tmp_path / "branch", tmp_path / "gone", tmp_path / "home" / "ann"]
     assert list(map(scope_of, folders)) == ["harbour", "harbour", "harbour", "gone", ""]
+
+
+async def test_a_users_correction_stays_in_its_run_and_is_learned(tenant, tmp_path):
+    hook, done = Hook(tmp_path, tenant.environment), {"stdout": "added 1 package", "stderr": ""}
+    for package in ("dayjs", "zod"):
+        session = Session(hook)
+        session.send("UserPromptSubmit", prompt=f"Add {package}.")
+        session.bash("PostToolUse", f"npm install {package}", tool_response=done)
+        session.send("UserPromptSubmit", prompt="No, use pnpm.")
+        session.bash("PostToolUse", f"pnpm add {package}", tool_response=done)
+        session.send("SessionEnd")
+    await tenant.runs(2)
+    advice = Session(hook).send("UserPromptSubmit", prompt="Add lodash.")["additionalContext"]
+    assert "Users corrected `npm install" in advice

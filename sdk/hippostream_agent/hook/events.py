@@ -13,6 +13,8 @@ from hippostream_agent.hook.sending import send_kept
 # A harness sends these in the user's name.
 _NOTIFICATION = re.compile(r"\s*(?:<[\w-]*notification\b|<hook_prompt\b|\[SYSTEM NOTIFICATION)")
 _CONTEXT = re.compile(r"^<(system-reminder|hook_context|ide_\w+)>.*?(?:</\1>|\Z)", re.S | re.M)
+_CORRECTION = re.compile(r"^(?:no(?:pe)?[,.!]|don.?t\b|do not\b|wrong\b)|\binstead\b", re.I)
+_LONGEST_CORRECTION = 400
 
 
 def handle(event: Fields) -> Fields | None:
@@ -58,6 +60,10 @@ def _hear(run: JournalledRun, event: Fields) -> str | None:
     request = _CONTEXT.sub("", event["prompt"]).strip()
     if not request or _NOTIFICATION.match(request):
         return None
+    # The memory learns a correction only from a run that holds both the call and the objection.
+    if run.call_ids and len(request) <= _LONGEST_CORRECTION and _CORRECTION.search(request):
+        run.add({"role": "user", "content": request})
+        return run.advice()
     # A run that the user interrupted got no stop, and a session that was killed got no end.
     for each in (run, *runs_left_behind(run.gateway)):
         each.close()
