@@ -3,10 +3,18 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
-from hippostream.schemas.fields import Name, Text, digest
+from hippostream.schemas.fields import Name, digest
 from hippostream.schemas.inputs import Event, is_empty
 from hippostream.schemas.limits import MAX_CITED_RUNS, MAX_NAME_LENGTH, MAX_RULE_CHARS
 
@@ -15,6 +23,23 @@ EVERY_SCOPE = "*"
 LessonState = Literal["proposed", "active", "muted", "retired"]
 LessonId = Annotated[Name, Field(pattern=r"^[!-~]{1,64}$")]
 
+# Control characters, and those that reverse or hide text: a model reads what a reviewer cannot.
+_HIDDEN = re.compile(
+    r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e007f]"
+)
+
+
+def _visible(text: str) -> str:
+    if len(text) > MAX_RULE_CHARS:
+        raise ValueError(f"may have {MAX_RULE_CHARS} characters, but has {len(text):,}")
+    if not (visible := _HIDDEN.sub("", text)).strip():
+        raise ValueError("is blank")
+    return visible
+
+
+_RuleText = Annotated[
+    str, AfterValidator(_visible), WithJsonSchema({"type": "string", "maxLength": MAX_RULE_CHARS})
+]
 _Sought = Annotated[Name | None, BeforeValidator(lambda text: None if is_empty(text) else text)]
 
 
@@ -48,7 +73,7 @@ class WrittenLesson(Event):
     id: LessonId | None = None
     """That of a learned lesson, or your name for a rule. Without one, the content names it."""
     metadata: SkipJsonSchema[dict[str, Any] | None] = None
-    text: Text | None = Field(default=None, max_length=MAX_RULE_CHARS)
+    text: _RuleText | None = None
     scope: str | None = Field(default=None, max_length=MAX_NAME_LENGTH)
     """Where a rule holds: the empty scope by default, and every scope if it is `*`."""
     when: When | None = None
@@ -66,7 +91,8 @@ class WrittenLesson(Event):
         if not self.text and (not self.id or all(each is None for each in changes)):
             raise ValueError("text is required, or else a lesson's id and what is to change")
         has_a_moment = self.when not in (None, When())
-        of_a_rule = has_a_moment, self.on_trial, self.source_ids, self.data_subject
+        only_moves = not self.text and not self.state
+        of_a_rule = has_a_moment, only_moves, self.on_trial, self.source_ids, self.data_subject
         if is_learned(self.lesson_id) and any(of_a_rule):
             raise ValueError("this id is a learned lesson's, which takes only text and state")
         if self.author == "llm" and (self.state or not self.text or not self.source_ids):

@@ -47,7 +47,8 @@ def new_to(run: Run, lessons: Sequence[Lesson]) -> list[Lesson]:
 
     def is_known(lesson: Lesson) -> bool:
         if lesson.kind == "rule":
-            return f"- {lesson.text}" in given
+            # An export puts a rule's moment before it, and escapes its `@`.
+            return any(f"{mark} {lesson.text}" in given.replace(r"\@", "@") for mark in "-:")
         # A fix may stand there as a precondition.
         if isinstance(lesson, Fix) and lesson.error and lesson.at_failure:
             return stands(quoted(lesson.error), lesson.remedy)

@@ -24,7 +24,7 @@ def write_lessons(path: Path, entries: Sequence[Entry]) -> str:
     kept = summary_of(entries)
     try:
         target = Path(os.path.realpath(path))  # CLAUDE.md is often a link to AGENTS.md
-        if os.path.lexists(target) and not (target.is_file() and os.access(target, os.W_OK)):
+        if os.path.lexists(target) and not _is_writable(target):
             raise ValueError("it is read-only, or is not a file")
         old = target.read_bytes() if target.exists() else b""
         if (new := with_block(old, markdown_of(kept))) != old:
@@ -68,6 +68,11 @@ def _markers(lines: Sequence[bytes]) -> dict[int, str]:
     blocks = MarkdownIt().parse("\n".join(texts))
     quoted = {n for each in blocks if each.type == "fence" and each.map for n in range(*each.map)}
     return {n: text for n, text in enumerate(texts) if text in (BEGIN, END) and n not in quoted}
+
+
+def _is_writable(path: Path) -> bool:
+    """Root may write to any file, but one that is marked read-only is meant to stay as it is."""
+    return path.is_file() and os.access(path, os.W_OK) and bool(path.stat().st_mode & 0o222)
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -129,6 +129,11 @@ async def _entries(playbook: Playbook, lessons: Sequence[Lesson]) -> list[Entry]
     trials = await trials_of(playbook.evidence, standings)
     major = _worth_a_line([each for each in learned if standings[each.id].state == "active"])
 
+    def is_quoted(lesson: Lesson, edit: Written) -> bool:
+        """A warning ends with the edited text of its fix, and says what that is about."""
+        warnings = (each for each in learned if each.id in major and each.includes)
+        return any(lesson.id in each.ids and edit.text in each.text for each in warnings)
+
     def entry(lesson: Lesson) -> Entry:
         written = playbook.agreement.policy.written.get(lesson.id) or Written(lesson.id)
         trial, standing = trials[lesson.id], standings[lesson.id]
@@ -146,7 +151,7 @@ async def _entries(playbook: Playbook, lessons: Sequence[Lesson]) -> list[Entry]
             when=None if written.trigger == "start" else written.when,
             on_trial=standing == ON_TRIAL,
             trial=TrialResult(**trial._asdict(), saved=trial.saved) if any(trial) else None,
-            is_minor=lesson.id not in major and not written.text,
+            is_minor=lesson.id not in major and (not written.text or is_quoted(lesson, written)),
         )
 
     return list(map(entry, rules + learned))

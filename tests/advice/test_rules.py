@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from hippostream import Trajectory, WrittenLesson
+from hippostream.lessons.listing import for_export, markdown_of
 from hippostream.memory.model.changes import dump_change, parse_change
 from hippostream.memory.model.revisions import revision_of
 from hippostream.memory.store.snapshot import snapshot
@@ -255,3 +256,33 @@ async def test_a_rule_goes_from_other_runs_advice_with_its_person(writer, memory
     assert RULE in (await advise(START, run_id="r", data_subject="bo")).advice
     await writer.apply([forgetting("ann", 7)])
     assert (await memory.runs.get("default", "r")).given == []
+
+
+async def test_a_rule_holds_nothing_that_its_reviewer_cannot_see(writer, advise):
+    await writer.apply([written(text="Be\x00\x1b\u202e\U000e0041 brief.")])
+    assert (await advise(START)).items[0].text == "Be brief."
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"text": "\u200b"}, "is blank"),
+        ({"text": "x" * 701}, "may have 700 characters, but has 701"),
+        ({"id": "e" * 24, "scope": "*"}, "takes only text and state"),
+    ],
+)
+def test_a_refusal_names_its_cause(fields, cause):
+    with pytest.raises(ValidationError, match=cause):
+        WrittenLesson(**fields)
+
+
+async def test_an_exported_rule_is_not_given_again_at_its_moment(writer, advise, listed):
+    await writer.apply([written(text="Ask @ann.", when={"error": "No module"})])
+    exported = {"role": "system", "content": markdown_of([*(await listed()).values()])}
+    assert (await advise(FAILED)).advice
+    assert (await advise([exported, *FAILED])).advice is None
+
+
+async def test_an_edited_fix_is_exported_once(writer, listed, fix):
+    await writer.apply([written(id=fix, text=RULE), run(2, plotting(2))])
+    assert markdown_of(for_export((await listed()).values(), "")).count(RULE) == 1

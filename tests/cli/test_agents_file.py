@@ -97,3 +97,9 @@ def test_the_block_is_bounded_and_empties_when_its_lessons_have_gone(tmp_path):
     assert (path.read_text().count("\n- "), "xx" in path.read_text()) == (MOST_LESSONS, False)
     write_lessons(path, [])
     assert path.read_text() == f"{BEGIN}\n{END}\n"
+
+
+def test_a_read_only_file_stays_as_it_is_even_for_root(tmp_path):
+    (path := tmp_path / "AGENTS.md").touch(0o444)
+    with pytest.raises(HippostreamError, match="read-only"):
+        write_lessons(path, [entry("A lesson.")])

@@ -31,6 +31,8 @@ async def test_lessons_are_written_reviewed_and_exported(workers, client, run, t
     exported = (await run("lessons", "export", "--scope", "", *review)).stdout
     assert exported == f"- If a call fails with `no such`: Name the port.\n- {fix['text']}\n"
 
+    assert "scope 'prot'" in (await run("lessons", "export", "--scope", "prot")).stderr
+
     await run("mute", "harbour")
     assert [each["id"] for each in await listed("--state", "muted")] == ["harbour"]
     await run("lessons", "export", "--write", target := tmp_path / "AGENTS.md")

@@ -104,7 +104,8 @@ async def _read(
     found = await learning.learned(Policy(settings.advice_min_runs, settings.advise_past_refusals))
     if not found:
         cause = f" The first fault: {learning.faults[0]}." if learning.faults else ""
-        raise HippostreamError(f"Found no run with a tool call and its result.{cause}")
+        where = paths[0] if len(paths) == 1 else f"these {len(paths):,} paths"
+        raise HippostreamError(f"Found no run with a tool call and its result in {where}.{cause}")
     return found, learning.warnings
 
 

@@ -129,12 +129,14 @@ async def export(
     from hippostream.cli.agents_file import write_lessons
     from hippostream.lessons.listing import for_export, markdown_of, summary_of
 
-    entries = for_export(await _all(context, tenant, scope), scope)
+    entries, notes = for_export(found := await _all(context, tenant, scope), scope), []
+    if scope and all(each.scope != scope for each in found):
+        notes.append(f"No lesson has the scope {scope!r}. `lessons list` shows the scopes.")
     if not write:
-        notes = [] if entries else ["There is no active lesson to export."]
+        notes += [] if entries else ["There is no active lesson to export."]
         return CommandResult({"lessons": entries}, markdown_of(entries), notes=notes)
     kept = summary_of(entries)
-    notes = [f"{len(entries) - len(kept):,} more do not fit the block."] * (kept != entries)
+    notes += [f"{len(entries) - len(kept):,} more do not fit the block."] * (kept != entries)
     return CommandResult({"lessons": kept}, write_lessons(write, entries), notes=notes)
 
 
