@@ -7,7 +7,7 @@ from typing import Any
 from hippostream.actions.calls import tool_family
 from hippostream.lessons.evidence import SLOT, TOPIC_LENGTH, Episode, Row, Shape
 from hippostream.lessons.history import History
-from hippostream.lessons.rules import Written, muting_target
+from hippostream.lessons.rules import MUTED_RULE, Written, muting_target
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import are_at_least
 from hippostream.privacy.vocabulary import words_in
@@ -41,7 +41,8 @@ class Policy:
         return has_muted_topic or muting_target(lesson_id) in self.muted
 
     def mutes(self, tool: str) -> bool:
-        return tool_family(tool) in map(tool_family, self.muted)
+        tools = (each for each in self.muted if not each.startswith(MUTED_RULE))
+        return tool_family(tool) in map(tool_family, tools)
 
 
 @dataclass(frozen=True)

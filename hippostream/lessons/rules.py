@@ -13,10 +13,12 @@ from hippostream.runs.values import as_text
 from hippostream.schemas import AdviceItem, Trigger
 from hippostream.schemas.lessons import EVERY_SCOPE, LessonState, When, is_learned
 
+MUTED_RULE = "rule:"
+
 
 def muting_target(lesson_id: str) -> str:
     """Returns the name under which a lesson is muted. A rule's id may also be a tool's name."""
-    return lesson_id if is_learned(lesson_id) else f"rule:{lesson_id}"
+    return lesson_id if is_learned(lesson_id) else MUTED_RULE + lesson_id
 
 
 class Written(NamedTuple):
