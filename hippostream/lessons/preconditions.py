@@ -50,6 +50,9 @@ class Preconditions:
             return
         if self.error.rows[0].seen.is_transient and not self._fix_traits:
             return
+        # Commands have so many flags that some go with an error by chance, unless a fix shows why.
+        if self.error.rows[0].seen.call.language == "shell" and not self.fix:
+            return
         failing = (use for row in self.rows for use in row.seen.uses if self._has_error(use))
         suspects = {trait for use in failing for trait in use.traits if trait.kind != "after"}
         found = {trait: tried for trait in sorted(suspects) if (tried := self._tried(trait))}
