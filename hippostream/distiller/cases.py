@@ -20,7 +20,7 @@ _LEAST_LIKENESS = 0.5
 _RUN_CHARS, _LINE_WIDTHS = 1900, (600, 400, 300, 200, 160, 130, 100, 80, 60)
 _STEPS_BEFORE, _STEPS_AFTER = 16, 4
 # A stored result is cut, so its JSON no longer parses.
-_FIELD = re.compile(r'"(\w+)": ?(?:"((?:[^"\\]|\\.)*+)"|([-\w.]+))')
+_FIELD = re.compile(r'"(\w+)": ?(?:"((?>(?:[^"\\]|\\.)*))"|([-\w.]+))')
 _TOKEN = re.compile(r'[^\s,"\[\]{}]+')
 
 

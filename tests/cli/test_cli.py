@@ -54,6 +54,8 @@ async def test_what_is_imported_is_counted_recalled_shown_and_used_in_an_answer(
         "missing": 0,
         "trial": None,
         "failed_calls": None,
+        "calls": None,
+        "tokens": None,
         "warnings": [],
     }
     assert answer["steps"][0]["recalled"][0]["id"] == source["step_ids"][0]

@@ -6,7 +6,7 @@ import pytest
 from hippostream import Document, Problem, Trajectory
 from hippostream.database.keys import api_keys_key
 from hippostream.gateway.app import build_app
-from hippostream.gateway.routes import console
+from hippostream.gateway.routes import console, console_playbook
 from hippostream.kafka.log import Log
 from tests.support.changes import facts, keys_holding
 from tests.support.samples.history import empty_redis
@@ -22,6 +22,8 @@ BODIES = {
     "retractions": {"source_id": "hers"},
     "lessons": {"id": "hers", "text": "Mine."},
     "lessons/preview": {"text": "Mine."},
+    "console/preview": {"text": "Mine."},
+    "console/try": {"text": QUESTION},
     "problems": {"id": "hers", "problem": QUESTION},
     "advise": {"messages": [{"role": "user", "content": QUESTION}]},
     "recall": {"text": QUESTION},
@@ -33,7 +35,8 @@ BODIES = {
 
 def every_route(client):
     """From the app itself, so that a new route cannot be forgotten."""
-    unlisted = {f"/v1{each.path}": map(str.lower, each.methods) for each in console.router.routes}
+    hidden = (*console.router.routes, *console_playbook.router.routes)
+    unlisted = {f"/v1{each.path}": map(str.lower, each.methods) for each in hidden}
     paths = build_app(client, None).openapi()["paths"] | unlisted
     for path, methods in paths.items():
         filled = path.partition("{")[0] + "hers" if "{" in path else path
@@ -109,7 +112,7 @@ async def test_a_key_for_reading_publishes_nothing(workers, client, http, bearer
         if body:
             response = await http.request(method, path, json=body, headers=reading)
             assert response.status_code == (
-                200 if path.endswith(("advise", "recall", "typeset", "preview")) else 403
+                200 if path.endswith(("advise", "recall", "typeset", "preview", "try")) else 403
             )
 
 

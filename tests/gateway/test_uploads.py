@@ -53,10 +53,10 @@ async def test_a_file_is_taken_whole_or_refused_with_its_cause(workers, http, ka
 
 async def test_an_upload_names_the_calls_that_it_could_not_place(workers, http):
     await workers.gateway()
-    reply = {"role": "assistant", "content": "At six.", "toolInvocations": [{"toolName": "tides"}]}
+    reply = {"role": "assistant", "content": "At six.", "toolOutputs": [{"toolName": "tides"}]}
     rows = json_lines([{"messages": [{"role": "user", "content": "High tide?"}, reply]}])
     [warning] = (await upload(http, rows, name="chat.jsonl")).json()["warnings"]
-    assert warning.endswith("could not be placed: toolInvocations 1")
+    assert warning.endswith("could not be placed: toolOutputs 1")
 
 
 async def test_the_gateway_answers_while_it_refuses_hostile_files(workers, http):

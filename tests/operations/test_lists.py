@@ -132,7 +132,7 @@ async def test_problems_are_listed_with_their_verdicts_and_say_when_a_source_has
 
 async def test_advised_runs_are_listed_with_each_piece_in_its_place(writer, client, run):
     await writer.apply(taught(outcome="correct"))
-    await client.advise(says("user", "Name a colour."), run_id="unadvised")
+    await client.advise(says("user", "Name a colour."), run_id="unadvised", tools=["paint"])
     await client.advise(STARTING, run_id="advised")
     await client.advise(FAILING, run_id="advised")
     [listed] = (await client.runs()).runs

@@ -6,6 +6,9 @@ Each is asked in one of the `WAYS`, and gives back its reply and the caller's ow
 
 import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 
 import agents
 import openai
@@ -31,6 +34,15 @@ def client(url, headers):
     )
 
 
+_THREAD = ThreadPoolExecutor(1)
+
+
+async def in_one_thread(function, *arguments, **options):
+    """A framework's sync call keeps a loop for each thread, and its client is bound to one."""
+    call = partial(copy_context().run, function, *arguments, **options)
+    return await asyncio.wrap_future(_THREAD.submit(call))
+
+
 class LangChain:
     @staticmethod
     def stored(history):
@@ -52,7 +64,7 @@ class LangChain:
         state = {"messages": [*history, {"role": "user", "content": task}]}
         config = {"recursion_limit": 2 * most_replies + 1} if most_replies else {}
         if way == "sync":
-            state = await asyncio.to_thread(self.agent.invoke, state, config)
+            state = await in_one_thread(self.agent.invoke, state, config)
         elif way == "async":
             state = await self.agent.ainvoke(state, config)
         else:
@@ -79,7 +91,7 @@ class OpenAIAgents:
         given = self.agent, [*history, {"role": "user", "content": task}]
         options = {"run_config": {"tracing_disabled": True}, "max_turns": most_replies}
         if way == "sync":
-            result = await asyncio.to_thread(self.runner.run_sync, *given, **options)
+            result = await in_one_thread(self.runner.run_sync, *given, **options)
         elif way == "async":
             result = await self.runner.run(*given, **options)
         else:
@@ -111,7 +123,7 @@ class PydanticAI:
             async with self.agent.run_stream(task, **options) as result:
                 return await result.get_output(), result.all_messages()
         if way == "sync":
-            result = await asyncio.to_thread(self.agent.run_sync, task, **options)
+            result = await in_one_thread(self.agent.run_sync, task, **options)
         else:
             result = await self.agent.run(task, **options)
         return result.output, result.all_messages()

@@ -13,7 +13,7 @@ from hippostream.gateway.presenting.conversation import ChatExchange, conversati
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
-from hippostream.gateway.routes import console_playbook, reading
+from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
@@ -27,7 +27,6 @@ _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is wr
 _MOST_INFLUENCED = 50
 
 router = APIRouter(include_in_schema=False)
-router.include_router(console_playbook.router)
 
 
 class Texts(Event):
@@ -116,7 +115,7 @@ async def question(caller: Reader, client: Hippostream, problem_id: str) -> str:
 @router.post("/console/try")
 async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Tried:
     """A pasted `run_id` is left out, or the advice would be noted and would enter the trial."""
-    pasted, advisor = validate(Pasted, body), await client.advisor()
+    pasted, advisor = validate(Pasted, caller.owning(body)), await client.advisor()
     found = await asyncio.to_thread(run_in, pasted.text)
     fields = found or {"messages": [{"role": "user", "content": pasted.text}]}
     asked = {name: fields.get(name) for name in ("messages", "tools", "scope")}
