@@ -21,6 +21,7 @@ from hippostream.operations.lists import ProblemPage
 from hippostream.runs.model import task_of
 from hippostream.schemas import Advice, AdviceRequest, Event
 from hippostream.schemas.fields import Scope, Text
+from hippostream.schemas.inputs import PAGE_SIZE
 from hippostream.schemas.wire import validate
 
 _MOST_CHARACTERS = 200_000  # of one request; what comes after stays as it is written
@@ -88,7 +89,7 @@ async def source_page(caller: Reader, client: Hippostream, source_id: str) -> So
 async def problems(
     caller: Reader,
     client: Hippostream,
-    limit: reading.Limit,
+    limit: reading.Limit = PAGE_SIZE,
     cursor: reading.Cursor = None,
     words: str = "",
 ) -> ProblemPage:
