@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from hippostream.lessons.fixes import Fix
 from hippostream.lessons.lesson import Lesson, quoted
+from hippostream.lessons.preconditions import Precondition
 from hippostream.runs.model import Run
 from hippostream.runs.own_advice import enclosed
 from hippostream.schemas import Trigger
@@ -67,6 +68,9 @@ def worded(lessons: Sequence[Lesson], trigger: Trigger) -> str:
 
 
 def line_of(lesson: Lesson, trigger: Trigger) -> str:
+    # A warning is a line of its own, since a run may not have heeded the lesson at its start.
+    if trigger == "before_call" and isinstance(lesson, Precondition):
+        return f"About this call: {lesson.text}"
     return (trigger == "failure" and lesson.at_failure) or lesson.text
 
 

@@ -121,7 +121,7 @@ async def test_users_who_keep_asking_for_another_way_make_a_lesson(fleet):
         "Users corrected `npm install` in 2 runs. What they asked for: `yarn add <package>` (2)."
     )
     assert await fleet.advice() == lesson
-    assert await fleet.advice(before(sh("npm install zod"))) == lesson
+    assert await fleet.advice(before(sh("npm install zod"))) == f"About this call: {lesson}"
 
 
 async def test_a_further_wish_is_no_correction(fleet):
