@@ -32,7 +32,8 @@ async def measure(bench: Bench) -> list[Figure]:
         figures = await _figures(client, worker, "a step of gsm8k", solved, steps)
         for name in ("retail", "sql-gpt4"):
             runs = [Trajectory(messages=run["messages"]) for run in runs_in(bench.data, name)]
-            calls = sum(len(StoredTrajectory.of(run).calls) for run in runs) / len(runs)
+            turns = [turn for run in runs for turn in StoredTrajectory.of(run).turns]
+            calls = sum(bool(turn.tool) for turn in turns) / len(runs)
             about = f"a run of {name}, with {calls:.1f} calls"
             figures += await _figures(client, worker, about, runs, len(runs))
         return figures + await _figures(client, worker, "a document of 1 MB", [_book(bench)], 1)
