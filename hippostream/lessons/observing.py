@@ -100,12 +100,14 @@ def _episodes(history: History) -> dict[str, Episode]:
         if not attempt.setback or len(episodes) >= _MOST_ERRORS:
             continue
         exact, kind = history.error_topics(attempt)
-        if exact not in episodes:
-            episodes[exact] = episode = episode_of(history, attempt)
-            if first := episodes.get(kind) if exact != kind else None:
-                episodes[kind] = first._replace(steps=(*first.steps, *episode.steps))
-            else:
-                episodes[kind] = episode_of(history, attempt, attempt.error.slots)
+        if exact in episodes:
+            continue
+        if exact != kind:
+            episodes[exact] = episode_of(history, attempt)
+        if first := episodes.get(kind):
+            episodes[kind] = first._replace(steps=(*first.steps, *episodes[exact].steps))
+        else:
+            episodes[kind] = episode_of(history, attempt, attempt.error.slots)
     return episodes
 
 
