@@ -89,6 +89,9 @@ class Shape(NamedTuple):
     is_copied: bool = False
     """A result had this command before the run made it."""
 
+    def is_named_in(self, text: str) -> bool:
+        return all(word in text for word in self.job.split())
+
 
 class Remedy(NamedTuple):
     """Something that a run did on its way past an error."""

@@ -16,7 +16,7 @@ _OPENING = 6  # words, which say what kind of error it is before they say whose
 
 async def failure_of(playbook: Playbook, topic: str, count: int) -> Failure | None:
     """Returns None if the error's last run has gone in the meantime."""
-    rows: list[Row[Episode]] = (await playbook.read([topic]))[topic]
+    rows: list[Row[Episode]] = await playbook.rows_of(topic)
     if not rows:
         return None
     commonest = [name for name, _ in Counter(row.seen.topic for row in rows).most_common(3)]

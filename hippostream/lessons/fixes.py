@@ -34,6 +34,11 @@ class Fix(Lesson):
     remedy: str = ""
     """The sentence that says what worked."""
 
+    @property
+    def is_foreseeable(self) -> bool:
+        """Nothing spares the first failure where the fix is to try again, or there is none."""
+        return bool(self.traits) and self.traits[0].kind not in ("again", "another")
+
     def edited(self, text: str) -> Self:
         return replace(super().edited(text), remedy=text)
 
@@ -275,9 +280,7 @@ def job_name(agreement: Agreement, calls: Sequence[tuple[Row[Episode], Shape]]) 
         return ""
     if shape.language != "shell":
         return code(shape.tool if shape.language == "sql" else shape.job)
-    text = written(calls, agreement)
-    is_shown = all(word in text for word in shape.job.split())
-    return code(shape.job) if is_shown else ""
+    return code(shape.job) if shape.is_named_in(written(calls, agreement)) else ""
 
 
 def _for_each_name(traits: Sequence[Trait], rows: Episodes) -> set[str]:

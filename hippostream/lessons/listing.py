@@ -175,9 +175,7 @@ def _saved(lesson: Lesson) -> int:
     if not isinstance(lesson, Fix):
         return len(lesson.rows)
     rows: Sequence[Row[Episode]] = lesson.rows
-    # Nothing spares the first failure where the fix is to try again, or where there is none.
-    is_foreseen = bool(lesson.traits) and lesson.traits[0].kind not in ("again", "another")
-    return sum(len(row.seen.steps) - (not is_foreseen) for row in rows)
+    return sum(len(row.seen.steps) - (not lesson.is_foreseeable) for row in rows)
 
 
 def _moment(when: When | None) -> str:

@@ -76,7 +76,7 @@ class Playbook:
 
     async def preconditions(self, job: str) -> list[Precondition]:
         """`job` is a topic."""
-        [usages] = (await self.read([job])).values()
+        usages = await self.rows_of(job)
         found: list[Precondition] = []
         for error, rows in (
             await self.read(errors_in(usages, self.agreement)[:_MOST_ERRORS])
@@ -138,7 +138,7 @@ class Playbook:
 
     async def about(self, subject: str) -> list[Lesson]:
         """Returns the lessons that are drawn from a topic, in any state and unedited."""
-        [rows] = (await self.read([subject])).values()
+        rows = await self.rows_of(subject)
         if subject[0] == Family.CALL:
             return list(filter(None, [practice_of(subject, rows, self.agreement)]))
         if subject[0] == Family.RUN:
@@ -197,8 +197,10 @@ class Playbook:
         return await self.active([tables_of(every_run, choice, others)])
 
     async def summaries(self) -> list[Row[Summary]]:
-        [rows] = (await self.read([topic(Family.RUN, self.scope)])).values()
-        return rows
+        return await self.rows_of(topic(Family.RUN, self.scope))
+
+    async def rows_of(self, subject: str) -> list[Row[Any]]:
+        return (await self.read([subject]))[subject]
 
     async def read(self, topics: Collection[str]) -> dict[str, list[Row[Any]]]:
         """Returns each topic's latest rows, with those of the runs that were told its lesson."""
@@ -245,13 +247,12 @@ class Playbook:
             return []
         fix, call = await self._first_active(fixes.best_first()), rows[0].seen.call
         if call.language == "json" or rows[0].seen.setback == "correction":
-            [(job, usages)] = (await self.read([rows[0].seen.job_topic])).items()
+            usages = await self.rows_of(job := rows[0].seen.job_topic)
             if foreseen := list(Preconditions(job, usages, fixes, fix).best_first()):
                 return [*foreseen]
-        if not fix or not is_common or not fix.traits or rows[0].seen.setback == "repetition":
+        if not fix or not is_common or rows[0].seen.setback == "repetition":
             return []
-        is_foreseeable = fix.traits[0].kind not in ("again", "another")
-        return [fix] if is_foreseeable and fixes.is_telling else []
+        return [fix] if fix.is_foreseeable and fixes.is_telling else []
 
     async def _first_active(self, fixes: Iterable[Fix]) -> Fix | None:
         for fix in fixes:

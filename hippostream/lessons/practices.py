@@ -46,7 +46,7 @@ def practice_of(topic: str, rows: Sequence[Row[JobUsage]], agreement: Agreement)
     if not agreement.holds(support) or shapes[0][1].language != "shell":
         return None
     action = written(shapes, agreement)
-    names_its_job = all(word in action for word in shapes[0][1].job.split())
+    names_its_job = shapes[0][1].is_named_in(action)
     if not names_its_job or "<package>" in action or not agreement.policy.shows(shapes[0][1]):
         return None
     if _FIRST_GUESS.fullmatch(action):

@@ -127,12 +127,11 @@ class Preconditions:
 
     def _may_always_fail(self) -> bool:
         """A tool that was given one wrong id after another is not at fault."""
-        traits = self.fix.traits if self.fix else ()
-        if any(trait.kind in ("another", "again") for trait in traits):
+        if any(trait.kind in ("another", "again") for trait in self._fix_traits):
             return False
         first = self.error.rows[0].seen
         is_a_dead_end = first.call.language == "shell" or first.setback == "refusal"
-        return bool(traits) or (self.fix is not None and is_a_dead_end)
+        return bool(self._fix_traits) or (self.fix is not None and is_a_dead_end)
 
     def _lesson(self, condition: Trait | None, rows: Usages, tried: int) -> Iterator[Precondition]:
         met = {row.source_id for row in rows}
