@@ -50,16 +50,18 @@ def typed_and_added(
     for block in listed(content):
         if not isinstance(block, str) and type_of(as_object(block)) not in ("text", "input_text"):
             blocks.append(_without_a_reminder(block))
-        elif tags_are_added and (text := text_in([block])) not in typed and _TAGGED.match(text):
+            continue
+        text = text_in([block])
+        was_typed = text in typed
+        if tags_are_added and not was_typed and _TAGGED.match(text):
             added.append(text)
-        else:
-            text = text_in([block])
-            notices = [] if text in typed else [found[0] for found in _NOTICE.finditer(text)]
-            left = _NOTICE.sub("", text).strip() if notices else text
-            left = left.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
-            added += notices
-            if left.strip():
-                blocks.append(block if left == text else {"type": "text", "text": left})
+            continue
+        notices = [] if was_typed else [found[0] for found in _NOTICE.finditer(text)]
+        left = _NOTICE.sub("", text).strip() if notices else text
+        left = left.split(_AFTER_THE_EDITORS_STATE, 1)[-1]
+        added += notices
+        if left.strip():
+            blocks.append(block if left == text else {"type": "text", "text": left})
     return blocks, added
 
 
