@@ -6,7 +6,6 @@ from contextlib import aclosing, asynccontextmanager
 from hippostream.bookkeeping.proxy_skips import ProxySkips
 from hippostream.client import Client
 from hippostream.outages import together
-from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.deadline import Deadline
 from hippostream.proxy.keeper import Keeper
 from hippostream.proxy.recorder import Recorder
@@ -20,7 +19,7 @@ async def open_proxy(client: Client) -> AsyncIterator[Relay]:
     """On the way out, the runs that were held back are published."""
     settings, memory, advisor = client.settings, await client.memory(), await client.advisor()
     recorder, skips = Recorder(client), Skips(ProxySkips(memory.database, settings.namespace))
-    keeper, deadline = Keeper(memory, Redactor(settings)), Deadline(settings.proxy_deadline_s)
+    keeper, deadline = Keeper(memory), Deadline(settings.proxy_deadline_s)
     relay = Relay(Tracker(memory, advisor, recorder, keeper, deadline, skips, settings))
     async with aclosing(recorder), aclosing(relay), together() as tasks:
         chores = [tasks.create_task(each.run()) for each in (recorder, skips)]

@@ -9,7 +9,6 @@ from typing import Any
 from hippostream.memory import Memory
 from hippostream.memory.store.side.runs import Claim
 from hippostream.memory.store.side.transcripts import Checkpoint, Node
-from hippostream.privacy.redaction import Redactor
 from hippostream.proxy.apis.api import Reply
 from hippostream.proxy.session import Session
 from hippostream.proxy.transcript import masked, restored, with_ids
@@ -22,7 +21,6 @@ _LONGEST_TEXT = 16_000  # more than a step keeps, and far less than a screenshot
 @dataclass(frozen=True)
 class Keeper:
     memory: Memory
-    redactor: Redactor
 
     async def claim(self, session: Session, link: str) -> Claim | None:
         exact = reply.exact if (reply := session.last_reply) else ""
@@ -76,7 +74,7 @@ class Keeper:
         self, session: Session, names: Sequence[str], reply: Reply
     ) -> None:
         run_id, transcript = session.run_id, with_ids(session.transcript)
-        safe = await asyncio.to_thread(masked, transcript, session.entries, self.redactor)
+        safe = await asyncio.to_thread(masked, transcript, session.entries, self.memory.redactor)
         ids = ["", *(entry.id for entry in transcript)]
         new = {n: entry for n, entry in enumerate(transcript) if entry.kept_for != run_id}
         nodes = {e.id: Node(ids[n], e.steps, _shortened(safe[n])) for n, e in new.items()}
@@ -90,7 +88,7 @@ class Keeper:
         if not reply.is_whole:
             checkpoint.waits_as, checkpoint.tools = (
                 [*names],
-                self.redactor.value(session.tools, Counter()),
+                self.memory.redactor.value(session.tools, Counter()),
             )
         await self.memory.runs.transcripts.add(
             session.tenant, run_id, nodes, checkpoint, names, _LIFETIME_S
