@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, NoReturn
 from hippostream.actions.compaction import within_limit
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.memory.model.utility import group_of
 from hippostream.privacy.redaction import Redactor
 from hippostream.privacy.vocabulary import PLAIN_WORDS, words_in
 from hippostream.proxy.apis.api import Json
@@ -127,7 +126,6 @@ class Recorder:
         return False
 
     def _trajectory(self, session: Session, source_id: str, messages: list[Json]) -> Trajectory:
-        share = 0 if self._settings.proxy_watch else self._settings.control_share
         metadata = {
             "model": session.model,
             "part_of": source_id != session.run_id and session.run_id,
@@ -140,7 +138,7 @@ class Recorder:
             "data_subject": session.data_subject,
             "scope": session.scope,
             "begun_at": session.begun_at if session.data_subject else None,
-            "group": group_of(session.tenant, session.run_id, share),
+            "group": session.group(self._settings),
             "usage": session.usage if len(messages) == len(session.transcript) else None,
             "messages": [*_reused(session.instructions, messages), *messages],
         }

@@ -7,6 +7,7 @@ from cachetools import LRUCache, TTLCache
 
 from hippostream.actions.reading import run_reader
 from hippostream.memory import Memory
+from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
@@ -14,9 +15,11 @@ from hippostream.proxy.request import ModelRequest, RequestMessage
 from hippostream.proxy.transcript import TranscriptEntry, in_parts, restored, with_ids
 from hippostream.runs.model import Run
 from hippostream.runs.reader import RunReader
+from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 from hippostream.schemas.inputs import RunUsage
 from hippostream.schemas.limits import MAX_NAME_LENGTH
+from hippostream.settings import Settings
 
 _TEXT_LIFETIME_S = 60  # short, since forgetting a person does not reach in here
 _MOST_BYTES = 32 * 2**20
@@ -87,6 +90,11 @@ class Session:
     def is_a_run(self) -> bool:
         """Whether a user has asked for something, and the model has replied."""
         return any(e.is_typed for e in self.transcript) and any(e.steps for e in self.transcript)
+
+    def group(self, settings: Settings) -> Group | None:
+        """A run that is only watched is on neither side of the trial."""
+        share = 0 if settings.proxy_watch else settings.control_share
+        return group_of(self.tenant, self.run_id, share)
 
     def link(self, mark: object) -> str:
         return digest(self.tenant, self.data_subject, mark)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from hippostream.advice.advisor import Advisor
 from hippostream.errors import Outage
 from hippostream.memory import Memory
-from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.runs import Claim, Given, new_run_id
 from hippostream.proxy.apis import APIS
 from hippostream.proxy.apis.api import Api, Reply
@@ -225,8 +224,7 @@ class Tracker:
     async def _note_as_begun(self, session: Session, inherited: Sequence[Given] = ()) -> None:
         """A branch is a run of its own, whose history holds the advice from before it forked."""
         runs, tenant, run_id = self.memory.runs, session.tenant, session.run_id
-        share = 0 if self.settings.proxy_watch else self.settings.control_share
-        group, ttl_s = group_of(tenant, run_id, share), self.settings.answer_ttl_s
+        group, ttl_s = session.group(self.settings), self.settings.answer_ttl_s
         await runs.begin(tenant, run_id, group, ttl_s, session.data_subject)
         fingerprints = {each.fingerprint for each in session.messages}
         for given in inherited:
