@@ -95,7 +95,11 @@ async def fetch_answer(caller: Reader, client: Hippostream, problem_id: str) -> 
     """With its problem, and the latest verdict as `correct`."""
     if problem_id and (answer := await client.answer(problem_id, tenant=caller.tenant)):
         return answer
-    raise HttpError(
+    raise unknown_answer()
+
+
+def unknown_answer() -> HttpError:
+    return HttpError(
         404, "unknown_answer", "there is no such answer: it is not made yet, or it has gone"
     )
 

@@ -8,12 +8,12 @@ from pydantic import BaseModel, Field
 
 from hippostream.actions.reading import read_run
 from hippostream.client import Client
-from hippostream.gateway.errors import HttpError
 from hippostream.gateway.presenting.conversation import ChatExchange, conversation_of
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
 from hippostream.gateway.presenting.markdown import rendered
 from hippostream.gateway.presenting.pasted import run_in
 from hippostream.gateway.routes import reading
+from hippostream.gateway.routes.answers import unknown_answer
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
 from hippostream.operations.inspection import Influenced, SourceReport
@@ -108,9 +108,7 @@ async def question(caller: Reader, client: Hippostream, problem_id: str) -> str:
     memory = await client.memory()
     if found := await memory.read(lambda store: store.answers.question(caller.tenant, problem_id)):
         return found.title
-    raise HttpError(
-        404, "unknown_answer", "there is no such answer: it is not made yet, or it has gone"
-    )
+    raise unknown_answer()
 
 
 @router.post("/console/try")
