@@ -4,7 +4,7 @@ import asyncio
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
@@ -18,6 +18,7 @@ from hippostream.memory.store.store import Store
 from hippostream.operations.inspection import verdict_on
 from hippostream.runs.model import task_of
 from hippostream.schemas import Group, Outcome, Trigger
+from hippostream.schemas.fields import time_at
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, SourceKind
 
 _MOST_VALUES = 100
@@ -170,7 +171,7 @@ def _require_lists(store: Store) -> None:
 
 
 def _time(epoch_ms: int) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=min(epoch_ms, _LAST_OF_9999))
+    return time_at(min(epoch_ms, _LAST_OF_9999))
 
 
 def _cursor(position: Position | None) -> str | None:
