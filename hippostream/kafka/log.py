@@ -24,7 +24,6 @@ T = TypeVar("T")
 
 _BATCH_SIZE = 64
 _CLOSING_TIME = 5
-_FOLLOWING_MS = 1500  # a record ends the wait at once
 
 
 class Activity(BaseModel):
@@ -138,13 +137,14 @@ class Log:
 
     async def follow(self, topic: str) -> AsyncGenerator[list[Record], None]:
         """Yields all that a topic holds, and then what is added to it, without end."""
-        async with self._consumer(fetch_max_wait_ms=_FOLLOWING_MS) as consumer:
+        wait_ms = round(1000 * self.timings.fetch_wait)
+        async with self._consumer(fetch_max_wait_ms=wait_ms) as consumer:
             starts = await self.extents([topic])
             consumer.assign([TopicPartition(*partition) for partition in starts])
             for partition, extent in starts.items():
                 consumer.seek(TopicPartition(*partition), extent.start)
             while True:
-                for fetched in (await consumer.getmany(timeout_ms=_FOLLOWING_MS)).values():
+                for fetched in (await consumer.getmany(timeout_ms=wait_ms)).values():
                     yield list(map(Record.of, fetched))
 
     async def aclose(self) -> None:
