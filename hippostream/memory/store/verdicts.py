@@ -8,7 +8,7 @@ import orjson
 
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
-from hippostream.database.keys import Keys
+from hippostream.database.keys import Keys, VerdictKeys
 from hippostream.memory.model.changes import Muting, Opinion, Pardon, Revision, Verdict, dump_change
 from hippostream.memory.model.revisions import FIELDS, field_of
 from hippostream.memory.model.utility import Tally, Trial, Utility
@@ -36,15 +36,7 @@ class VerdictStore:
     async def apply(self, changes: Sequence[Opinion]) -> list[ReceiptStatus]:
         tenants = {change.tenant for change in changes}
         calls = [command(self.keys.tenants, "SADD", tenant) for tenant in tenants]
-        for change in changes:
-            keys, text = self.keys.verdicts(change.tenant), dump_change(change)
-            match change:
-                case Verdict():
-                    calls.append(RedisCall("verdicts/judge", keys, [text]))
-                case _:
-                    calls.append(
-                        RedisCall("verdicts/keep_latest", keys, [text, *_hash_and_field(change)])
-                    )
+        calls += [_applying(change, self.keys.verdicts(change.tenant)) for change in changes]
         return (await self.database.run(calls, durably=True))[len(tenants) :]
 
     async def drop_written(self, tenant: str, lesson_id: str) -> None:
@@ -151,11 +143,18 @@ class VerdictStore:
         }
 
 
-def _hash_and_field(change: Pardon | Muting | Revision) -> tuple[str, str]:
-    """Returns the name of its hash, and its field there."""
-    if isinstance(change, Revision):
-        return "revisions", f"{field_of(change)}:{change.lesson_id}"
-    return ("mutings", change.target) if isinstance(change, Muting) else ("pardons", change.item_id)
+def _applying(change: Opinion, keys: VerdictKeys) -> RedisCall:
+    text = dump_change(change)
+    match change:
+        case Verdict():
+            return RedisCall("verdicts/judge", keys, [text])
+        case Pardon():
+            hash_, field = "pardons", change.item_id
+        case Muting():
+            hash_, field = "mutings", change.target
+        case Revision():
+            hash_, field = "revisions", f"{field_of(change)}:{change.lesson_id}"
+    return RedisCall("verdicts/keep_latest", keys, [text, hash_, field])
 
 
 def _tally(pair: Sequence[Any]) -> Tally:
