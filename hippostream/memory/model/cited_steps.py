@@ -32,10 +32,11 @@ def lessons_by_step(run: StoredTrajectory) -> defaultdict[int, set[str]]:
         for action in attempt.done:
             found[attempt.position].update(_practices(history, attempt, action))
         if attempt.setback:
-            found[attempt.position].update(_failing_names(history, attempt))
             recovery = recovery_from(history, attempt)
             for fix in filter(None, [recovery.repair, *(each for each, _ in recovery.steps)]):
                 found[fix.position] |= errors[attempt.position]
+    for position, topics in _failing_names(history).items():
+        found[position] |= topics
     return found
 
 
@@ -48,10 +49,11 @@ def _practices(history: History, attempt: Attempt, action: Action) -> Iterator[s
         yield lesson_id(topic(Family.RUN, history.scope), names)
 
 
-def _failing_names(history: History, failed: Attempt) -> set[str]:
-    """Returns the topics of a query's names with which no query of its run has worked."""
-    if failed.culprit.language != "sql":
-        return set()
+def _failing_names(history: History) -> dict[int, set[str]]:
+    """Returns by a failed query's position the topics of its names with which none has worked."""
+    failed = [each for each in history.attempts if each.setback and each.culprit.language == "sql"]
+    if not failed:
+        return {}
     queries = ((each, a) for each in history.attempts for a in each.done if a.language == "sql")
     known = {name for each in queries for name in name_topics(history, *each)}
-    return name_topics(history, failed, failed.culprit).keys() - known
+    return {e.position: name_topics(history, e, e.culprit).keys() - known for e in failed}
