@@ -3,15 +3,18 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 from itertools import count
+from typing import TYPE_CHECKING
 
-from hippostream.client import Client
 from hippostream.importer.containers import File
 from hippostream.importer.containers.prose import part_id
 from hippostream.schemas import Document, Retraction
 
+if TYPE_CHECKING:
+    from hippostream.client import Client
+
 
 async def surplus_parts(
-    client: Client, tenant: str, document_id: str, ids: Collection[str]
+    client: "Client", tenant: str, document_id: str, ids: Collection[str]
 ) -> list[Retraction]:
     """Retractions for the parts that an earlier version had, beyond those with these ids."""
     surplus: list[Retraction] = []
@@ -24,7 +27,7 @@ async def surplus_parts(
     return surplus
 
 
-async def bring_back(client: Client, file: File, part: Document) -> bool:
+async def bring_back(client: "Client", file: File, part: Document) -> bool:
     """Stores a retracted part again if its document has grown to it since. Says whether it did."""
     if not await client.source(file.parts[0], tenant=part.tenant):
         return False

@@ -9,8 +9,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 from types import GeneratorType
+from typing import TYPE_CHECKING
 
-from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
 from hippostream.importer.containers import CONFINEMENT, File, find_files
 from hippostream.importer.parts import bring_back, surplus_parts
@@ -18,6 +18,9 @@ from hippostream.importer.reading import Read, SourceReader
 from hippostream.importer.summary import FileSummary, ImportSummary, name_of
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Trajectory, encode
+
+if TYPE_CHECKING:
+    from hippostream.client import Client
 
 Remember = Callable[[Trajectory | Document], Awaitable[Receipt | None]]
 """Gives None for a source that the memory is known to have, which it does not publish."""
@@ -46,7 +49,7 @@ class Import:
         self._kept_out: dict[str, Document] = {}
         """The later parts of documents that met a retraction."""
 
-    async def run(self, paths: Sequence[Path], client: Client | None = None) -> ImportSummary:
+    async def run(self, paths: Sequence[Path], client: "Client | None" = None) -> ImportSummary:
         """With a client, an edited document ends up with just the parts that it now has."""
         files, skipped = find_files(paths)
         summary = await self.take(files, skipped, self._reader.read_all(files))
@@ -58,7 +61,7 @@ class Import:
             summary.warn(f"a long document that was shortened may keep its old end: {error}")
         return summary
 
-    async def _settle_parts(self, client: Client, file: File) -> None:
+    async def _settle_parts(self, client: "Client", file: File) -> None:
         for surplus in await surplus_parts(client, self._reader.tenant, file.parts[0], file.parts):
             await client.retract(surplus, timeout=None)
             self._summary.retracted += 1
