@@ -65,7 +65,7 @@ async def case_of(
         return None
     found = (await read(sorted({row.source_id for row in rows}))).values()
     others = [e for e in found if isinstance(e, StoredTrajectory) and e.scope == run.scope]
-    if corrected_step(run) is not None:
+    if is_corrected:
         return Comparison(run, None, others)
 
     def likeness_of(other: StoredTrajectory) -> float:
