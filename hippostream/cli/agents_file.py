@@ -45,15 +45,14 @@ def with_block(content: bytes, lessons: str) -> bytes:
         raise ValueError("it is not text in UTF-8")
     newline = next(iter(re.findall(rb"\r\n?|\n", content)), b"\n")
     lines = content.splitlines(keepends=True)
-    if not _markers(lines):
+    if not (found := _markers(lines)):
         if not lessons:
             return content
         gap = (2 - content.endswith((b"\n", b"\r"))) * bool(content.removeprefix(codecs.BOM_UTF8))
         markers = newline.join([BEGIN.encode(), END.encode(), b""])
         lines = (content + gap * newline + markers).splitlines(keepends=True)
-    found = _markers(lines)
-    if not found:
-        raise ValueError("it ends inside a code block that is never closed")
+        if not (found := _markers(lines)):
+            raise ValueError("it ends inside a code block that is never closed")
     if list(found.values()) != [BEGIN, END]:
         markers_found = ", ".join(f"{marker} on line {n + 1}" for n, marker in found.items())
         raise ValueError(f"it must have one {BEGIN} and then one {END}, but has {markers_found}")
