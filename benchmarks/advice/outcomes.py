@@ -7,16 +7,14 @@ outcomes.csv holds the positions that `sample` draws, each with a model-labelled
 
 import argparse
 import csv
-import gzip
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import orjson
-
+from benchmarks.advice.cases import FLEETS, runs_in
 from hippostream.actions.calls import actions_of
 from hippostream.actions.outcomes import outcome_of
 from hippostream.runs.values import parsed
@@ -44,19 +42,19 @@ class Case(NamedTuple):
 
 def cases_in(data: Path) -> Iterator[Case]:
     """The results of the runs on odd lines. The recognisers were tuned on the even ones."""
-    for path in sorted((data / "fleets").glob("*.jsonl.gz")):
-        for line, run in list(enumerate(gzip.decompress(path.read_bytes()).splitlines()))[1::2]:
+    for name in sorted(FLEETS):
+        for line, run in list(enumerate(runs_in(data, name)))[1::2]:
             calls = {}
-            for n, message in enumerate(orjson.loads(run)["messages"]):
+            for n, message in enumerate(run["messages"]):
                 calls |= {each["id"]: each["function"] for each in message.get("tool_calls") or ()}
                 if message["role"] == "tool" and (call := calls.get(message["tool_call_id"])):
-                    position = f"{path.name.partition('.')[0]}:{line}:{n}"
+                    position = f"{name}:{line}:{n}"
                     yield Case(position, call["name"], call["arguments"], message["content"] or "")
 
 
-def sample(data: Path) -> list[Case]:
+def sample(cases: Iterable[Case]) -> list[Case]:
     strata = defaultdict(list)
-    for case in cases_in(data):
+    for case in cases:
         strata[case.stratum].append(case)
     chance = random.Random(SEED)
     return [case for name, size in STRATA.items() for case in chance.sample(strata[name], size)]
@@ -65,16 +63,16 @@ def sample(data: Path) -> list[Case]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    cases = list(cases_in(parser.parse_args().data))
     with Path(__file__).with_suffix(".csv").open() as file:
         labels = {row["position"]: row["outcome"] for row in csv.DictReader(file)}
     right: Counter[str] = Counter()
-    for case in sample(data):
+    for case in sample(cases):
         outcome = outcome_of(actions_of(case.tool, parsed(case.arguments)), case.result)
         right[case.stratum] += outcome == labels[case.position]
         if outcome != labels[case.position]:
             print(f"{case.position} is labelled {labels[case.position]}, and read as {outcome}")
-    sizes = Counter(case.stratum for case in cases_in(data))
+    sizes = Counter(case.stratum for case in cases)
     for name, drawn in STRATA.items():
         print(f"{name}: {right[name]} of {drawn}, drawn from {sizes[name]}")
     print(f"all: {right.total()} of {len(labels)}; labels: {dict(Counter(labels.values()))}")
