@@ -11,6 +11,7 @@ from hippostream.actions.editors import editor_actions
 from hippostream.actions.json_tools import json_action, snake_case
 from hippostream.actions.model import Action, Hazard, opaque
 from hippostream.actions.shell import shell_actions
+from hippostream.actions.sql import sql_actions
 
 _LONGEST_QUERY = 20_000
 
@@ -52,9 +53,6 @@ def _actions(tool: str, arguments: object, schema: Mapping[str, Any]) -> tuple[A
     if actions := editor_actions(name, arguments):
         return actions
     if query := _query(snake_case(tool), arguments):
-        # sqlglot takes long to import, and most agents never write SQL.
-        from hippostream.actions.sql import sql_actions
-
         return sql_actions(query) if len(query) <= _LONGEST_QUERY else (opaque("sql", query),)
     if name == "apply_patch" or (isinstance(arguments, str) and arguments.lstrip()[:1] == "{"):
         return (replace(opaque("json", str(arguments)), verb=tool),)
