@@ -12,7 +12,14 @@ import httpx
 
 from hippostream_agent.background import connections, sync_and_async
 from hippostream_agent.bodies import encoded, without_advice
-from hippostream_agent.gateway import MISSES_BEFORE_A_REST, REST, Gateway, Late, Refused
+from hippostream_agent.gateway import (
+    MISSES_BEFORE_A_REST,
+    REST,
+    Gateway,
+    Late,
+    Refused,
+    check_taken,
+)
 from hippostream_agent.outbox import Outbox, is_worth_keeping, sending
 
 log = logging.getLogger("hippostream_agent")
@@ -170,9 +177,7 @@ class Hippostream:
                     await self._send(*event)
 
     async def _send(self, topic: str, body: bytes) -> None:
-        reply = await self._post(topic, body, self._gateway.publishing_deadline)
-        if not reply.get("ids"):
-            raise Refused(200, str(reply))
+        check_taken(await self._post(topic, body, self._gateway.publishing_deadline))
 
     async def _post(self, route: str, body: bytes, deadline: float, **query: Any) -> Any:
         url, headers = self._gateway.url_of(route, **query), self._gateway.headers

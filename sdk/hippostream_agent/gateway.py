@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 DEFAULT_URL = "http://127.0.0.1:19080"
@@ -54,6 +55,12 @@ class Refused(Exception):
 class Late(TimeoutError):
     def __init__(self, deadline: float) -> None:
         super().__init__(f"the gateway did not answer within {deadline:g} s")
+
+
+def check_taken(reply: Any) -> None:
+    """Raises unless the reply to a published event has its id."""
+    if not reply.get("ids"):
+        raise Refused(200, str(reply))
 
 
 def setting(name: str) -> str:

@@ -18,6 +18,7 @@ from hippostream_agent.gateway import (
     Late,
     Refused,
     append_privately,
+    check_taken,
 )
 from hippostream_agent.outbox import Outbox, sending
 
@@ -34,9 +35,7 @@ def send_kept(gateway: Gateway) -> None:
     with reporting("a run is not recorded yet"):
         for claim in Outbox(gateway).claims():
             with sending(claim) as (topic, body):
-                reply = _post(gateway, topic, body, gateway.publishing_deadline)
-                if not reply.get("ids"):
-                    raise Refused(200, str(reply))
+                check_taken(_post(gateway, topic, body, gateway.publishing_deadline))
             if time.monotonic() > until:
                 return
 
