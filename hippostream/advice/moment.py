@@ -52,13 +52,4 @@ def moments_of(run: Run) -> Iterator[tuple[Run, Moment, Step | None]]:
 
 
 def _is_repeat(step: Step, steps: Sequence[Step]) -> bool:
-    call, result = step.call, step.result
-    return any(
-        call
-        and result
-        and each.call
-        and each.result
-        and each.call.repeats(call)
-        and each.result.text == result.text
-        for each in steps[: steps.index(step)]
-    )
+    return any(map(step.repeats, steps[: steps.index(step)]))

@@ -43,9 +43,10 @@ def is_copied(history: History, attempt: Attempt, action: Action) -> bool:
     copied = [
         words
         for words in forms
-        if any(_offers(_result(each), words) for each in results) and not _offers(given, words)
+        if any(_offers(each.step.result_text, words) for each in results)
+        if not _offers(given, words)
     ]
-    errors = "\n".join(_result(each) for each in results if each.setback == "error")
+    errors = "\n".join(each.step.result_text for each in results if each.setback == "error")
     return any(not _provides_what_is_named(action, words, errors) for words in copied)
 
 
@@ -53,10 +54,6 @@ def were_copied(shapes: Sequence[tuple[Row[Any], Shape]], agreement: Agreement) 
     """Whether most of these runs copied the action, and too few came to it on their own."""
     own = [row for row, shape in shapes if not shape.is_copied]
     return len(own) <= MOST * len(shapes) and not agreement.are_two_people(own)
-
-
-def _result(attempt: Attempt) -> str:
-    return attempt.step.result.text if attempt.step.result else ""
 
 
 def _pattern(words: list[str]) -> re.Pattern[str]:

@@ -44,7 +44,7 @@ def is_asked_for(action: Action, in_place_of: Action, said: str) -> bool:
 def _said_in_refusing(history: History, position: int) -> list[str]:
     """A harness puts into a refused call's result what the user typed in refusing it."""
     step = history.run.steps[max(position, 0)]
-    refusal = step.result.text if step.result and step.outcome == "refused" else ""
+    refusal = step.result_text if step.outcome == "refused" else ""
     return _WITH_A_REFUSAL.findall(refusal)
 
 

@@ -158,8 +158,7 @@ def _resumes(history: History, action: Action, culprit: Action) -> bool:
 
 def _is_pointed_at(edit: Action, failed: Attempt) -> bool:
     names = (re.escape(path.rpartition("/")[2]) for path in values_of(edit, Role.PATH))
-    result = failed.step.result.text if failed.step.result else ""
-    return any(re.search(rf"{name}[:(]\[?\d", result) for name in names)
+    return any(re.search(rf"{name}[:(]\[?\d", failed.step.result_text) for name in names)
 
 
 def _is_a_step(action: Action, culprit: Action) -> bool:

@@ -67,7 +67,7 @@ class Attempt:
     def error(self) -> CallError:
         if self.setback in ("correction", "repetition"):
             return CallError(f"{self.setback} of {job_of(self.culprit)}")
-        return error_of(self.step.result.text if self.step.result else "")
+        return error_of(self.step.result_text)
 
     @cached_property
     def culprit(self) -> Action:
@@ -325,14 +325,9 @@ def _argument(path: str) -> str:
 def _is_stuck(attempt: Attempt, before: Step) -> bool:
     """Whether it is the call just before it again, with the same result."""
     step = attempt.step
-    if (
-        step.heard
-        or step.is_parallel
-        or not (step.call and step.result and before.call and before.result)
-    ):
+    if step.heard or step.is_parallel:
         return False
-    is_the_same = step.call.repeats(before.call) and step.result.text == before.result.text
-    return is_the_same and attempt.actions[0].effect is not Effect.NONE
+    return step.repeats(before) and attempt.actions[0].effect is not Effect.NONE
 
 
 def _data_in(attempt: Attempt, written: Collection[str] = ()) -> Any:

@@ -100,7 +100,7 @@ class Searchable:
 
     @cached_property
     def _result(self) -> str:
-        return _folded(self.step.result.text if self.step.result else "")
+        return _folded(self.step.result_text)
 
 
 def _values(arguments: Any) -> str:

@@ -72,6 +72,16 @@ class Step:
         """Whether the call has a result, and for whatever reason did not work."""
         return self.outcome not in (None, "worked")
 
+    @property
+    def result_text(self) -> str:
+        return self.result.text if self.result else ""
+
+    def repeats(self, other: "Step") -> bool:
+        """Whether it is the same call, with the same result."""
+        if not (self.call and self.result and other.call and other.result):
+            return False
+        return self.call.repeats(other.call) and self.result.text == other.result.text
+
 
 @dataclass(eq=False)
 class Run:

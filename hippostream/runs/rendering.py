@@ -48,7 +48,7 @@ class StepRecord(BaseModel):
         heard, words = "\n\n".join(step.heard), "\n".join(step.words)
         if not step.call:
             return cls(heard=heard, words=words)
-        call, result = step.call.shortened(LONGEST_CALL), step.result.text if step.result else ""
+        call, result = step.call.shortened(LONGEST_CALL), step.result_text
         record = cls(
             heard=heard,
             words=words,
