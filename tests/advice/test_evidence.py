@@ -8,20 +8,9 @@ from hippostream.cli.output import format_stats
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.write.writer import Writer
 from tests.support.changes import keys_holding, removal, ruling, tombstone
-from tests.support.memory import APPLES, arrival, open_memory
+from tests.support.memory import APPLES, arrival, evidence_in, open_memory
 from tests.support.samples.agents import FAILING, RIGHT, TASK, repaired, run, sql, taught
 from tests.support.samples.runs import acts, says
-
-
-async def held(store):
-    redis, keys = store.database.redis, store.keys.evidence("default")
-    return {
-        "facts": await redis.hgetall(keys.precedents),
-        "postings": await redis.zrange(keys.postings, 0, -1),
-        "failures": await redis.zrange(keys.failures, 0, -1, withscores=True),
-        "observations": await redis.hgetall(keys.observations),
-        "topics": await redis.zrange(keys.topics, 0, -1, withscores=True),
-    }
 
 
 async def test_any_order_of_the_same_changes_gives_the_same_evidence(database, settings):
@@ -44,7 +33,7 @@ async def test_any_order_of_the_same_changes_gives_the_same_evidence(database, s
         )
         for change in random.Random(seed).sample(changes * 2, 2 * len(changes)):
             await Writer(store, embedder).apply([change])
-        found.append(await held(store))
+        found.append(await evidence_in(store))
     assert set(found[0]["facts"]) == {"a", "b"}
     assert found[1:] == found[:1] * 3
 
@@ -57,7 +46,7 @@ async def test_a_retraction_leaves_nothing_of_a_run_nor_of_the_advice_from_it(
     await writer.apply([tombstone("a")])
     assert (await advise(FAILING)).advice is None
     await writer.apply([tombstone("b")])
-    assert not any((await held(store)).values())
+    assert not any((await evidence_in(store)).values())
     assert await keys_holding(store.database.redis, settings.namespace, "moorings") == []
 
 
@@ -65,14 +54,14 @@ async def test_nor_does_the_removal_of_its_tenant(writer, store, advise, memory)
     await writer.apply(taught())
     assert (await advise(FAILING, run_id="r")).advice
     await writer.apply([removal(10**14)])
-    assert not any((await held(store)).values())
+    assert not any((await evidence_in(store)).values())
     assert await memory.runs.get("default", "r") is None
 
 
 async def test_evidence_holds_no_value_that_could_never_be_shown_and_not_the_task(writer, store):
     paid = acts("pay", "Error: card 4471 is closed", card="4471", note="for Ilse")
     await writer.apply([run("a", [*says("user", "Ilse here, use 4471."), *paid])])
-    stored = json.dumps([*(await held(store))["observations"].values()])
+    stored = json.dumps([*(await evidence_in(store))["observations"].values()])
     assert "is closed" in stored
     assert not re.search(r"\b4471\b|Ilse", stored)
 
@@ -83,7 +72,7 @@ async def test_a_snapshot_gives_the_same_evidence(writer, store, database, setti
         database, settings.model_copy(update={"namespace": f"{settings.namespace}-2"})
     )
     await Writer(copy, embedder).apply([change async for change in snapshot(store)])
-    assert await held(copy) == await held(store)
+    assert await evidence_in(copy) == await evidence_in(store)
     assert (await copy.source("default", "a")).data_subject == "ilse"
 
 
