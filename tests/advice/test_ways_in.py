@@ -9,7 +9,6 @@ from tests.support.memory import APPLES, LIKE_APPLES
 from tests.support.samples.agents import (
     FAILING,
     FIX,
-    LESSON_RUNS,
     LIKE_TASK,
     OTHER_TASK,
     STARTING,
@@ -17,13 +16,9 @@ from tests.support.samples.agents import (
     WRONG,
     repaired,
     sql,
+    teach,
 )
 from tests.support.samples.runs import says
-
-
-async def teach(client):
-    for each in LESSON_RUNS:
-        await client.remember(each)
 
 
 async def test_http_gives_advice_and_failures_and_names_a_bad_request(workers, client, http):

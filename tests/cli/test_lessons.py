@@ -2,8 +2,7 @@
 
 import json
 
-from tests.advice.test_ways_in import teach
-from tests.support.samples.agents import FAILING, FIX
+from tests.support.samples.agents import FAILING, FIX, teach
 
 RULE = "Name the harbour."
 

@@ -2,8 +2,7 @@
 
 from hippostream import Retraction, WrittenLesson
 from hippostream.memory.model.revisions import head_name
-from tests.advice.test_ways_in import teach
-from tests.support.samples.agents import FAILING, STARTING
+from tests.support.samples.agents import FAILING, STARTING, teach
 from tests.support.samples.history import empty_redis
 from tests.support.waiting import eventually
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hippostream.stack.ports import free_ports
-from tests.support.samples.agents import FAILING, LESSON_RUNS
+from tests.support.samples.agents import FAILING, teach
 from tests.support.waiting import eventually
 
 
@@ -16,8 +16,7 @@ def start(workers, upstream, client, http):
         workers.stream()
         await workers.gateway(**{"upstream_url": upstream.url, "proxy_deadline_s": 30} | changes)
         if taught:
-            for each in LESSON_RUNS:
-                await client.remember(each)
+            await teach(client)
             await eventually(advises)
 
     return start

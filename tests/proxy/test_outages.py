@@ -14,7 +14,7 @@ from hippostream.proxy.deadline import Deadline
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from tests.proxy.agents import RUN, counted, on_completions
-from tests.support.samples.agents import FAILING, LESSON_RUNS, STARTING, TASK
+from tests.support.samples.agents import FAILING, STARTING, TASK, teach
 from tests.support.servers.upstream import DONE
 from tests.support.waiting import eventually
 
@@ -46,8 +46,7 @@ async def test_with_redis_frozen_requests_are_answered_and_keys_still_checked(
     revoked, key = await memory.api_keys.create("default", "write")
     await memory.api_keys.revoke(key.id)
     workers.stream(redis=redis)
-    for each in LESSON_RUNS:
-        await own_redis.remember(each)
+    await teach(own_redis)
     await workers.gateway(redis=redis, upstream_url=upstream.url, proxy_deadline_s=0.5)
 
     async def post(messages, key=secret):

@@ -6,7 +6,6 @@ from hippostream import Trajectory
 from tests.support.samples.agents import (
     CALLING,
     FAILING,
-    LESSON_RUNS,
     LIKE_TASK,
     RIGHT,
     STARTING,
@@ -14,6 +13,7 @@ from tests.support.samples.agents import (
     WRONG,
     repaired,
     sql,
+    teach,
 )
 
 RULE = 'Ask first. <img src=x onerror="document.title=1"> [So](/stolen) says {width}.'
@@ -33,8 +33,7 @@ async def test_a_rule_is_written_given_exported_and_muted_and_survives_a_rebuild
 ):
     workers.stream()
     await workers.gateway()
-    for each in LESSON_RUNS:
-        await client.remember(each)
+    await teach(client)
 
     async def told():
         return (await client.advise(CALLING)).advice or ""
@@ -90,8 +89,7 @@ async def test_a_rule_is_written_given_exported_and_muted_and_survives_a_rebuild
 async def test_a_learned_lesson_is_approved_traced_and_edited(page, workers, client):
     workers.stream()
     await workers.gateway(review_lessons=True)
-    for each in LESSON_RUNS:
-        await client.remember(each)
+    await teach(client)
     await page.goto("/")
     await page.locator(".lesson a", has_text="moorings").click()
     await expect(page.get_by_role("link", name=TASK)).to_be_visible()

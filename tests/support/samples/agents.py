@@ -48,3 +48,8 @@ LESSON_RUNS = [
 
 def taught(time=1, **fields):
     return [run(each.id, each.messages, time, **fields) for each in LESSON_RUNS]
+
+
+async def teach(client):
+    for each in LESSON_RUNS:
+        await client.remember(each)
