@@ -31,6 +31,7 @@ from hippostream.reasoning.solver import Solver
 from hippostream.schemas import Topics
 from hippostream.settings import DEFAULT_LOCAL_MODEL, ENV_PREFIX, cache_folder
 from hippostream.stack.ports import free_ports
+from tests.support.changes import keys_holding
 from tests.support.commands import Command
 from tests.support.encoders import open_shared_encoder
 from tests.support.in_process import Finished, run_in_process
@@ -175,6 +176,11 @@ async def database(settings):
 
 
 @pytest.fixture
+def holding(database, settings):
+    return lambda text: keys_holding(database.redis, settings.namespace, text)
+
+
+@pytest.fixture
 async def memory(database, settings):
     return await Memory(database, settings).opened()
 
@@ -252,6 +258,16 @@ async def workers(settings, kafka):
     workers = Workers(settings)
     yield workers
     await workers.stop()
+
+
+@pytest.fixture
+def another_gateway(workers, upstream):
+    async def start():
+        address = f"127.0.0.1:{free_ports(1)[0]}"
+        await workers.gateway(gateway=address, upstream_url=upstream.url, proxy_deadline_s=30)
+        return f"http://{address}"
+
+    return start
 
 
 @pytest.fixture

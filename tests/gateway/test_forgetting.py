@@ -6,30 +6,21 @@ import time
 
 import pytest
 
-from hippostream.stack.ports import free_ports
-from tests.support.changes import keys_holding
+from tests.proxy.agents import RUN
 from tests.support.samples.runs import says
 from tests.support.samples.traces import CONVERSATION, ROOT, TRACE, batch, span, traced
 from tests.support.servers.upstream import DONE, ToolCall
 from tests.support.waiting import eventually
 
-RUN = "x-hippostream-run"
 OPENING = says("user", "Which berth is the Marigold's?")
 
 
 @pytest.fixture
 async def running(workers, upstream):
-    """Starts a stream worker and a gateway, and gives a function that starts another gateway."""
-
-    async def another_gateway():
-        address = f"127.0.0.1:{free_ports(1)[0]}"
-        await workers.gateway(gateway=address, upstream_url=upstream.url, proxy_deadline_s=30)
-        return f"http://{address}"
-
+    """Starts a stream worker and a gateway."""
     upstream.reply = lambda _: DONE
     workers.stream()
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
-    return another_gateway
 
 
 @pytest.fixture
@@ -52,11 +43,6 @@ def ask(http):
 
 
 @pytest.fixture
-def holding(database, settings):
-    return lambda text: keys_holding(database.redis, settings.namespace, text)
-
-
-@pytest.fixture
 def stored(client, kafka):
     async def stored():
         """The ids of the sources, once all that was published is in the memory."""
@@ -68,9 +54,9 @@ def stored(client, kafka):
 
 @pytest.mark.parametrize("run_id", [None, "ann's run"])
 async def test_a_run_that_the_proxy_held_back_stays_out_however_it_goes_on(
-    running, ask, upstream, client, workers, kafka, holding, run_id
+    running, another_gateway, ask, upstream, client, workers, kafka, holding, run_id
 ):
-    other = await running()
+    other = await another_gateway()
     upstream.reply = lambda _: ToolCall("find_berth", {"boat": "Marigold"})
     first, messages = await ask(OPENING, run_id=run_id)
     _, messages = await ask(messages, run_id=run_id)

@@ -1,6 +1,5 @@
 import pytest
 
-from hippostream.stack.ports import free_ports
 from tests.support.samples.agents import FAILING, teach
 from tests.support.waiting import eventually
 
@@ -40,13 +39,3 @@ def stored(client):
         return await client.source(run_id, tenant=tenant)
 
     return stored
-
-
-@pytest.fixture
-def another_gateway(workers, upstream):
-    async def start():
-        address = f"127.0.0.1:{free_ports(1)[0]}"
-        await workers.gateway(gateway=address, upstream_url=upstream.url, proxy_deadline_s=30)
-        return f"http://{address}"
-
-    return start

@@ -28,11 +28,6 @@ ILSE = "ilse_okoro_5531"
 HER_RUN = f"{ILSE}/1"
 
 
-@pytest.fixture
-def holding(database, settings):
-    return lambda text: keys_holding(database.redis, settings.namespace, text)
-
-
 @pytest.mark.parametrize("seed", range(4))
 async def test_no_id_of_theirs_is_left_in_any_order(writer, store, holding, seed):
     hers = {"owner": pseudonym_of("default", ILSE), "answer": "a1", "lesson": f"learned:{ILSE}"}

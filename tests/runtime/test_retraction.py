@@ -9,7 +9,7 @@ from hippostream.database.connections import RedisCall
 from hippostream.database.keys import SideKeys
 from hippostream.memory.store.store import Stats
 from hippostream.schemas.fields import now_ms
-from tests.support.changes import facts, keys_holding, learned, pardon, removal, tombstone, verdict
+from tests.support.changes import facts, learned, pardon, removal, tombstone, verdict
 from tests.support.memory import APPLES, CIRCLE, LIKE_APPLES, arrival, records
 from tests.support.samples.documents import DIRECTOR, FILM
 from tests.support.waiting import eventually
@@ -20,11 +20,6 @@ SECRET = {
     "metadata": {"a": "Zorblatt"},
 }
 DOSSIER = {"id": "dossier", "title": "Zorblatt", "text": "Zorblatt Quenz met Mirela Dovance."}
-
-
-@pytest.fixture
-def holding(database, settings):
-    return lambda text: keys_holding(database.redis, settings.namespace, text)
 
 
 @pytest.fixture
