@@ -26,10 +26,6 @@ from tests.support.waiting import eventually
 COMPLETIONS = "/proxy/v1/chat/completions"
 
 
-def listed(request):
-    return request.json.get("messages") or request.json["input"]
-
-
 async def test_the_third_run_is_told_what_two_others_found_out(
     start, url, client, stored, http, kafka
 ):
@@ -69,7 +65,7 @@ async def test_another_gateway_knows_the_run_and_its_advice(
     second = await http.post(other + COMPLETIONS, json={"messages": [*STARTING, reply, result]})
     assert second.headers[RUN] == first.headers[RUN]
     assert b"<hippostream>" in upstream.requests[0].body
-    assert listed(upstream.requests[1])[:1] == listed(upstream.requests[0])
+    assert upstream.requests[1].prompt[:1] == upstream.requests[0].prompt
     assert (await stored(first.headers[RUN], 2)).steps[-1] == DONE
 
 
@@ -239,7 +235,7 @@ async def test_half_an_emoji_costs_neither_the_run_nor_its_advice(start, http, u
     reply = first.json()["choices"][0]["message"]
     result = {"role": "tool", "content": "[('Hull', 12)] \ud83d"}
     await http.post(COMPLETIONS, content=json.dumps({"messages": [*STARTING, reply, result]}))
-    assert listed(upstream.requests[1]) == [*listed(upstream.requests[0]), reply, result]
+    assert upstream.requests[1].prompt == [*upstream.requests[0].prompt, reply, result]
     await stored(first.headers[RUN], 2)
 
 

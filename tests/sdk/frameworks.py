@@ -145,7 +145,7 @@ def noting(queries):
 
 
 def prompts(upstream):
-    return [seen.json.get("messages") or seen.json["input"] for seen in upstream.requests]
+    return [seen.prompt for seen in upstream.requests]
 
 
 def failures(run):

@@ -9,7 +9,7 @@ def in_order(model):
     """As with Gemma's template, no user's message may follow a user's or a tool's."""
 
     def reply(request):
-        roles = [each.get("role") or each["type"] for each in _prompt(request)]
+        roles = [each.get("role") or each["type"] for each in request.prompt]
         for before, role in pairwise(roles):
             if role == "user" and before in ("user", "tool", "function_call_output"):
                 return Fault(400, f"a user's message follows a {before} message")
@@ -23,13 +23,9 @@ def only_growing(model):
     earlier = []
 
     def reply(request):
-        if _prompt(request)[: len(earlier)] != earlier:
+        if request.prompt[: len(earlier)] != earlier:
             return Fault(400, "the prefix has changed")
-        earlier[:] = _prompt(request)
+        earlier[:] = request.prompt
         return model(request)
 
     return reply
-
-
-def _prompt(request):
-    return request.json.get("messages") or request.json["input"]

@@ -32,6 +32,10 @@ class Seen:
     def json(self):
         return json.loads(self.body)
 
+    @property
+    def prompt(self):
+        return self.json.get("messages") or self.json["input"]
+
 
 def run_sql(query: str) -> str:
     """Run a query on the harbour database."""
