@@ -1,4 +1,8 @@
-"""Puts the passages that a walk has reached in order, each in the light of those before it."""
+"""Puts the passages that a walk has reached in order, each in the light of those before it.
+
+There is no reranking model. A small cross-encoder takes about a second of CPU for each question,
+and finds hardly any more of the passages that a multi-hop question needs.
+"""
 
 import math
 from collections import Counter

@@ -1,1 +1,0 @@
-"""What reading and splitting files costs."""
