@@ -5,7 +5,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from hippostream.runs.scopes import scope_of_folder, scope_of_remote
+from hippostream.runs.scopes import main_remote, scope_of_folder, scope_of_remote
 
 
 def local_logs() -> dict[str, Path]:
@@ -22,8 +22,7 @@ def scope_of(folder: str) -> str:
 
     That is the name of its remote, or else of its main checkout, or else of the folder itself.
     """
-    remotes = _git(folder, "remote").split()
-    remote = remotes and ("origin" if "origin" in remotes else remotes[0])
+    remote = main_remote(_git(folder, "remote").split())
     if remote and (name := scope_of_remote(_git(folder, "config", f"remote.{remote}.url"))):
         return name
     checkout = _git(folder, "worktree", "list", "--porcelain").partition("\n")[0]

@@ -32,7 +32,7 @@ class ReplayReport(BaseModel):
     calls: int = 0
     errors: int = 0
     errors_seen_before: int = 0
-    """An earlier run had met an error of the same kind."""
+    """An earlier run in the same scope had met an error of the same kind."""
     errors_advised: int = 0
     """Advice would have shown a repair."""
     warned_rightly: int = 0
@@ -112,20 +112,32 @@ class LocalAdvisor:
 
 
 async def replay_runs(
-    path: Path, settings: Settings, limit: int | None, progress: Callable[[int, None], None]
+    path: Path,
+    settings: Settings,
+    scope_of_folder: Callable[[str], str],
+    limit: int | None,
+    progress: Callable[[int, None], None],
 ) -> ReplayReport:
     """Each run is advised from those before it, and then joins them."""
     policy = Policy(settings.advice_min_runs, settings.advise_past_refusals)
     advisors = defaultdict[str, LocalAdvisor](lambda: LocalAdvisor(policy))
-    errors_met: set[tuple[str, str]] = set()
+    errors_met: set[tuple[str, str, str]] = set()
     report = ReplayReport()
-    for trajectory, run in _runs(path, settings, report.skipped):
+    reader = SourceReader(
+        DEFAULT_TENANT,
+        Redactor(settings),
+        failure_pattern=settings.failure_pattern,
+        scope_of_folder=scope_of_folder,
+        gives_runs=True,
+    )
+    for trajectory, run in _runs(path, reader, report.skipped):
         advisor = advisors[trajectory.tenant]
         async for moment, step, advice in advisor.follow(trajectory, run):
             report.count(moment, step, advice)
         for kind, (_, calls) in advisor.remember(trajectory, run).failures.items():
-            report.errors_seen_before += calls * ((trajectory.tenant, kind) in errors_met)
-            errors_met.add((trajectory.tenant, kind))
+            error = trajectory.tenant, trajectory.scope, kind
+            report.errors_seen_before += calls * (error in errors_met)
+            errors_met.add(error)
         report.runs += 1
         progress(report.runs, None)
         if report.runs == limit:
@@ -136,11 +148,7 @@ async def replay_runs(
     return report
 
 
-def _runs(path: Path, settings: Settings, skipped: list[str]) -> Iterator[tuple[Trajectory, Run]]:
-    pattern = settings.failure_pattern
-    reader = SourceReader(
-        DEFAULT_TENANT, Redactor(settings), failure_pattern=pattern, gives_runs=True
-    )
+def _runs(path: Path, reader: SourceReader, skipped: list[str]) -> Iterator[tuple[Trajectory, Run]]:
     for file in find_files([path])[0]:
         for read in reader.read(file):
             if not isinstance(read, Read):

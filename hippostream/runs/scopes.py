@@ -1,6 +1,7 @@
 """Names the scope of a coding agent's run after the repository in which it works."""
 
 import re
+from collections.abc import Collection
 
 from hippostream.runs.values import as_object
 
@@ -14,9 +15,14 @@ def scope_in(instructions: str, turn: object = None) -> str:
     for top, about in as_object(as_object(turn).get("workspaces")).items():
         remotes = as_object(as_object(about).get("associated_remote_urls"))
         if folder.startswith(top) or not folder:
-            url = remotes.get("origin") or next(iter(remotes.values()), "")
+            url = remotes.get(main_remote(remotes), "")
             return scope_of_remote(str(url)) or scope_of_folder(top)
     return scope_of_folder(folder)
+
+
+def main_remote(names: Collection[str]) -> str:
+    """Without an origin it is the first by name, as not every harness keeps git's own order."""
+    return "origin" if "origin" in names else min(names, default="")
 
 
 def scope_of_remote(url: str) -> str:

@@ -10,6 +10,8 @@ import pytest
 
 from hippostream import Settings
 from hippostream.cli.local_logs import scope_of
+from hippostream.runs.scopes import scope_in
+from hippostream_agent.hook import workplace
 from tests.support.files import json_lines
 from tests.support.in_process import run_in_process
 from tests.support.samples.logs import claude_line, text
@@ -139,6 +141,23 @@ async def test_local_logs_are_scoped_by_repository_and_only_its_own_are_written(
     await learn("--write", path := folder.parent / "AGENTS.md")
     assert path.read_text().count(FIX) == 1
     assert "--scope" in (await learn("--write", tmp_path / "AGENTS.md", status=1)).stderr
+
+
+def test_without_an_origin_every_way_in_takes_the_same_remote(tmp_path):
+    git(tmp_path, "init")
+    remotes = {"upstream": "harbour", "fork-old": "quay", "fork": "dock"}
+    for name, url in remotes.items():
+        git(tmp_path, "remote", "add", name, url)
+    turn = {"workspaces": {str(tmp_path): {"associated_remote_urls": remotes}}}
+    assert {scope_of(str(tmp_path)), workplace.scope_of(tmp_path), scope_in("", turn)} == {"dock"}
+
+
+async def test_a_replay_keeps_the_logs_of_different_repositories_apart(saved, tmp_path):
+    for name, folder in {"a": "dock", "b": "dock", "c": "quay", "d": "dock"}.items():
+        saved(claude_session(name, f"/gone/{folder}"), f"logs/{name}.jsonl")
+    finished = await run_in_process(Settings(), "eval", "--runs", tmp_path / "logs", "--json")
+    report = json.loads(finished.stdout)
+    assert (report["errors_seen_before"], report["errors_advised"]) == (2, 1)
 
 
 async def test_a_resumed_session_does_not_agree_with_itself(saved, tmp_path):

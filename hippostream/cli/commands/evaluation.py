@@ -87,10 +87,11 @@ async def evaluate(
 
 
 async def _replay(context: CommandContext, runs: Path, limit: int | None) -> CommandResult:
+    from hippostream.cli.local_logs import scope_of
     from hippostream.evaluation.replay import replay_runs
 
     with progress_bar("Replaying") as show:
-        report = await replay_runs(runs, context.settings, limit, show)
+        report = await replay_runs(runs, context.settings, scope_of, limit, show)
     return CommandResult(
         report, report.text, failed=bool(report.skipped), notes=report.skipped[:20]
     )

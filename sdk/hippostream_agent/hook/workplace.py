@@ -26,7 +26,8 @@ def scope_of(folder: Path) -> str:
     """
     listed = _git(folder, "config", "--get-regexp", r"^remote\..*\.url$").splitlines()
     remotes = dict(line.partition(" ")[::2] for line in listed)
-    if url := remotes.get("remote.origin.url") or next(iter(remotes.values()), ""):
+    first = min(remotes, key=lambda key: key.removesuffix(".url"), default="")
+    if url := remotes.get("remote.origin.url") or remotes.get(first):
         path = re.sub(r"^[\w+]+://[^/]*|[?#].*", "", url).rstrip("/\\").removesuffix(".git")
         if name := re.split(r"[/\\:]", path.rstrip("/\\"))[-1]:
             return name.lower()
