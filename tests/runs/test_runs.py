@@ -151,6 +151,10 @@ def test_a_failure_is_told_by_its_result(result, failed):
     [
         (["hello"], "messages.0 must be an object"),
         ([{"role": "narrator", "content": "x"}], "'narrator'"),
+        (
+            [{"type": "reasoning"}, {"type": "function_call", "name": "f"}, {"role": "narrator"}],
+            "messages.2: the role",
+        ),
         (says("assistant", "x"), "user's request"),
         (says("user", "x"), "no step"),
         ([*says("user", "x"), {"role": "ai", "tool_calls": [call("f", {})] * 2001}], "2,000 steps"),

@@ -245,3 +245,8 @@ def test_the_tools_of_openllmetry_are_read(given, output):
 @pytest.mark.parametrize("name", ["langfuse.user.id", "traceloop.association.properties.user_id"])
 def test_a_tracing_tools_user_is_the_data_subject(name):
     assert fields_of([*traced(CONVERSATION), span(99, {name: "ann"})])["data_subject"] == "ann"
+
+
+def test_a_span_whose_event_alone_names_the_error_keeps_its_message():
+    failed = span(1, {}, [("exception", {"error.type": "Timeout"})], status={"message": "No tide."})
+    assert [each.error for each in spans_in(batch([failed]))] == ["No tide."]

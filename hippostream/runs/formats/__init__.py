@@ -58,7 +58,7 @@ def read_parts(messages: Sequence[Any]) -> list[Part]:
     for number, message in enumerate(messages):
         if not isinstance(message, dict) and not isinstance(message, Part):
             raise Refusal("invalid_event", f"messages.{number} must be an object with a role")
-    return list(_read(messages, FORMATS))
+    return list(_read(messages, FORMATS, messages))
 
 
 def format_of(*records: Fields, among: Sequence[Format] = FORMATS) -> Format | None:
@@ -85,12 +85,14 @@ def awaits_results(reply: Sequence[Any]) -> bool:
     return sum(isinstance(p, Call) for p in parts) > sum(isinstance(p, Result) for p in parts)
 
 
-def _read(records: Iterable[Any], formats: Sequence[Format]) -> Iterator[Part]:
+def _read(
+    records: Iterable[Any], formats: Sequence[Format], transcript: Sequence[Any]
+) -> Iterator[Part]:
     for are_unread, alike in groupby(records, lambda record: isinstance(record, dict)):
         group = list(alike)
         if not are_unread:
             yield from group
         elif found := format_of(*group, among=formats):
-            yield from _read(found.read(group), formats[formats.index(found) + 1 :])
+            yield from _read(found.read(group), formats[formats.index(found) + 1 :], transcript)
         else:
-            yield from chat.read(group)
+            yield from chat.read(group, transcript)

@@ -52,14 +52,17 @@ _SILENT_BLOCKS = {"redacted_thinking", "text", "thinking", "reasoning", "output_
 _NAMELESS = Unplaced("a call with no name")
 
 
-def read(messages: Sequence[Fields]) -> Iterator[Part]:
-    """Demonstrations are left out."""
-    for number, (message, following) in enumerate(pairwise([*map(_unwrapped, messages), {}])):
+def read(messages: Sequence[Fields], transcript: Sequence[object]) -> Iterator[Part]:
+    """Reads the messages of a transcript that no format has read, and leaves out demonstrations."""
+    unwrapped = pairwise([*map(_unwrapped, messages), {}])
+    for given, (message, following) in zip(messages, unwrapped, strict=True):
         if not (role := role_of(message)):
             name = role_name(message)
             fault = f"the role {name[:40]!r} is unknown" if name else "role is required"
+            # One that a format has taken out of a record of its own has no number.
+            number = next((f".{n}" for n, each in enumerate(transcript) if each is given), "")
             raise Refusal(
-                "invalid_event", f"messages.{number}: {fault}; use user, assistant or tool"
+                "invalid_event", f"messages{number}: {fault}; use user, assistant or tool"
             )
         is_untrained = _is_untrained(message if role == "assistant" else following)
         if not is_an_example(message) and (role == "system" or not is_untrained):

@@ -102,7 +102,7 @@ def span_of(
 def _span(raw: Fields, fields: Fields, resource: Fields, scope: str) -> Span:
     context, parent, status = (as_object(fields.get(n)) for n in ("context", "parent", "status"))
     flat = {n.removeprefix("attributes."): v for n, v in raw.items() if n.startswith("attributes.")}
-    attributes = _attributes(fields.get("attributes")) | flat
+    attributes = _named(fields.get("attributes")) | flat
     if kind := fields.get("span_kind"):
         attributes.setdefault("openinference.span.kind", kind)
     events = [
@@ -116,9 +116,11 @@ def _span(raw: Fields, fields: Fields, resource: Fields, scope: str) -> Span:
     )
     times = first_of(fields, *_TIMES), first_of(fields, "end_time_unix_nano", "end_time")
     code = str(first_of(status, "code", "status_code") or fields.get("status_code"))
-    failed = code == "2" or "error" in code.lower() or "error.type" in attributes
-    error = (first_of(status, "message", "description") or "") if failed else None
-    return span_of(ids, times, fields.get("name"), error, attributes, events, resource, scope)
+    message = str(first_of(status, "message", "description") or "")
+    error = message if code == "2" or "error" in code.lower() else None
+    span = span_of(ids, times, fields.get("name"), error, attributes, events, resource, scope)
+    # An `error.type` fails a span whose status has a message and no code.
+    return span if span.error is None else span._replace(error=message)
 
 
 def _in_hex(given: object, digits: int = 16) -> str:
@@ -132,8 +134,12 @@ def _in_hex(given: object, digits: int = 16) -> str:
 
 
 def _attributes(value: object) -> Fields:
+    return _dotted(_named(value))
+
+
+def _named(value: object) -> Fields:
     value = parsed(value)
-    return _dotted(_pairs(value) if isinstance(value, list) else as_object(value))
+    return _pairs(value) if isinstance(value, list) else as_object(value)
 
 
 def _pairs(pairs: object) -> Fields:
