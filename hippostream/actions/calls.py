@@ -13,8 +13,6 @@ from hippostream.actions.model import Action, Hazard, opaque
 from hippostream.actions.shell import shell_actions
 from hippostream.actions.sql import sql_actions
 
-_LONGEST_QUERY = 20_000
-
 _SHELL = re.compile(
     r"(?:(?:run|exec|execute|local)_(?:in_)?)?(?:bash|shell|terminal|sh|zsh)"
     r"(?:_(?:cmd|commands?|tool|exec|execute))?"
@@ -53,7 +51,7 @@ def _actions(tool: str, arguments: object, schema: Mapping[str, Any]) -> tuple[A
     if actions := editor_actions(name, arguments):
         return actions
     if query := _query(snake_case(tool), arguments):
-        return sql_actions(query) if len(query) <= _LONGEST_QUERY else (opaque("sql", query),)
+        return sql_actions(query)
     if name == "apply_patch" or (isinstance(arguments, str) and arguments.lstrip()[:1] == "{"):
         return (replace(opaque("json", str(arguments)), verb=tool),)
     return (json_action(tool, arguments, schema),)

@@ -17,6 +17,8 @@ from sqlglot.errors import TokenError
 from hippostream.actions.model import Action, Effect, Hazard, Operand, Role, merged, opaque
 from hippostream.text.words import by_word
 
+_LONGEST_QUERY = 20_000
+
 _EFFECTS = by_word(
     {
         Effect.NONE: "BEGIN START COMMIT ROLLBACK SAVEPOINT",
@@ -79,8 +81,12 @@ class _Tokenizer(MySQL.Tokenizer):
     SINGLE_TOKENS = {**MySQL.Tokenizer.SINGLE_TOKENS, "$": TokenType.HEREDOC_STRING}  # noqa: RUF012
 
 
-@lru_cache(1024)
 def sql_actions(query: str) -> tuple[Action, ...]:
+    return _read(query) if len(query) <= _LONGEST_QUERY else (opaque("sql", query),)
+
+
+@lru_cache(1024)
+def _read(query: str) -> tuple[Action, ...]:
     # A quote that is never closed begins a literal, and what comes before it is still SQL.
     for closed in (query, f"{query}'", f'{query}"'):
         with suppress(TokenError):

@@ -288,3 +288,10 @@ def test_any_text_gives_actions_on_one_line_whose_syntax_holds_nothing_of_it():
         for action in shell_actions(command):
             assert "\n" not in rendered(action), command
             assert set(action.render(lambda _: "")) <= set(" '\"$=<>&|?-012"), command
+
+
+@pytest.mark.parametrize(("verb", "effect"), [("select", Effect.RUNS), ("drop", Effect.DESTROYS)])
+def test_a_very_long_query_to_a_client_is_judged_without_being_read(verb, effect, monkeypatch):
+    monkeypatch.delattr("hippostream.actions.sql._Tokenizer")
+    [action] = shell_actions(f"psql -c '{verb} {'a, ' * 7000} b'")
+    assert action.effect == effect
