@@ -21,7 +21,7 @@ KnownSecrets = dict[str, str]
 _MOST_KNOWN = 2000  # a secret may take two places, since JSON may escape it
 # Most of a transcript's strings are keys and roles, which no rule can match.
 _SHORT_WORD = re.compile(r"\w{0,19}")
-_IDENTITY = {"id", "tenant", "updated_at", "outcome", "learned_from", "group", "data_subject"}
+_IDENTITY = set("id tenant scope updated_at outcome learned_from group data_subject".split())
 _CALL_FIELDS = {"arguments", "args", "input", "tool_input", "command", "cmd"}
 # A secret that happens to equal one of these fields must not undo a transcript's structure.
 _STRUCTURE = {"role", "type", "id", "tool_call_id", "tool_use_id", "call_id"}

@@ -3,7 +3,9 @@ from collections import Counter
 import pytest
 
 from hippostream import Document, Settings, Trajectory
+from hippostream.privacy.events import masked_value
 from hippostream.privacy.redaction import Redactor
+from hippostream.schemas import encode
 from tests.support.changes import keys_holding
 from tests.support.samples.runs import acts, says
 
@@ -141,3 +143,12 @@ async def test_the_worker_masks_before_it_stores_and_a_rebuild_does_as_it_did(
     for secret in (RANDOM[:6], "ann@"):
         assert await keys_holding(database.redis, settings.namespace, secret) == []
     assert (await client.stats()).trajectories == 1
+
+
+def test_a_scope_is_a_name_and_stays_as_it_is_in_a_run_and_in_a_dead_letter():
+    """Masked, two scopes would become one, and a request for advice would find neither."""
+    redactor, scope = Redactor(Settings(redact="emails")), "ann@example.org"
+    run = Trajectory(messages=[*says("user", scope), *says("assistant", "Yes.")], scope=scope)
+    letter = Trajectory.model_validate_json(masked_value(encode(run), run.kind, redactor))
+    for safe in (redactor.source(run)[0], letter):
+        assert (safe.scope, safe.messages[0]["content"]) == (scope, "[masked e-mail address]")
