@@ -147,7 +147,9 @@ async def _runs(store: Store, tenant: str, source_ids: Sequence[str]) -> list[St
 def _supporting(run: StoredTrajectory, lesson_id: str) -> SupportingRun:
     episode = run.read_evidence().observations.get(lesson_id[:TOPIC_LENGTH])
     met = episode.steps[:1] if isinstance(episode, Episode) else ()
-    positions = [n for first in met for n in (first, run.repairs.get(first)) if n is not None]
+    positions = [
+        n for first in met for n in (first, run.read_repairs().get(first)) if n is not None
+    ]
     steps = [bounded(run.steps[n], _LONGEST_STEP) for n in positions]
     return SupportingRun(source_id=run.id, outcome=run.outcome, steps=steps)
 

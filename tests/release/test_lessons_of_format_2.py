@@ -103,6 +103,18 @@ async def test_mutes_keep_their_effect_where_the_log_was_trimmed(opened):
         assert await fixes_shown(client) == FIXES
 
 
+async def test_a_run_that_was_stored_without_evidence_shows_its_repair(opened):
+    async with opened() as client:
+        await client.upgrade()
+        await meet_the_errors_again(client)
+        await unmute_all(client)
+        lessons = (await client.lessons()).lessons
+        [fix] = [each for each in lessons if each.kind == "fix" and "moorings" in each.text]
+        supporting = (await client.lesson(fix.id)).evidence
+    assert any(each.source_id in RUNS for each in supporting)
+    assert all("moorings" in each.steps[-1] for each in supporting)
+
+
 async def test_and_in_an_export_that_was_made_before_the_upgrade(opened, workers, client, tmp_path):
     async with opened() as earlier:
         await earlier.export(export := tmp_path / "export.jsonl")

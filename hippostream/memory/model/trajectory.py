@@ -255,7 +255,7 @@ class StoredTrajectory(BaseModel):
         """Returns the position of the step that repaired a failed one, unless the run failed."""
         if not self.turn(position).failed or self.outcome == "incorrect":
             return None
-        return (self.repairs if self.evidence else repairs_in(self.history)).get(position)
+        return self.read_repairs().get(position)
 
     def told(self, start: int, end: int, *, failures: bool = True) -> list[str]:
         """A stretch of steps, with what the user said between them."""
@@ -273,6 +273,9 @@ class StoredTrajectory(BaseModel):
     def with_evidence(self, evidence: str) -> Self:
         """Returns a run of an earlier format with the evidence from its whole results."""
         return self.model_copy(update={"evidence": evidence, "repairs": repairs_in(self.history)})
+
+    def read_repairs(self) -> dict[int, int]:
+        return self.repairs if self.evidence else repairs_in(self.history)
 
     def read_evidence(self) -> Evidence:
         """Formats 1 and 2 kept none, so theirs is drawn from what their steps have kept."""
