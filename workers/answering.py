@@ -37,7 +37,7 @@ class Answering:
         return Masking(self.memory.redactor)
 
     async def answer(
-        self, problem: Problem, problem_id: str, record: Record, tries: Tries
+        self, problem: Problem, masked: Problem, problem_id: str, record: Record, tries: Tries
     ) -> StoredAnswer:
         """The stored answer that binds this record, which may be to another problem.
 
@@ -57,8 +57,8 @@ class Answering:
             if stored:
                 await retry_outages(self.memory.answers.drop, tenant, stored)
             rounds += 1
-            solved = await self._solve(problem, problem_id, llm, rounds <= _ROUNDS_WITH_MEMORY)
-            stored = await self._prepare(problem, record, solved)
+            solved = await self._solve(masked, problem_id, llm, rounds <= _ROUNDS_WITH_MEMORY)
+            stored = await self._prepare(problem, masked, record, solved)
             if stored and stored.asked_at < stored.floor:  # its tenant or its asker has gone since
                 return stored
             if stored:
@@ -72,12 +72,11 @@ class Answering:
         group = group_of(problem.tenant, problem_id, self.settings.control_share * in_trial)
         if group == "control" or not with_memory:
             problem = problem.model_copy(update={"memory": "off"})
-        masked = self.masking.problem(problem)
         solving = partial(
-            self.solver.solve, masked, problem_id, llm=llm, seconds_used=llm.tries.seconds
+            self.solver.solve, problem, problem_id, llm=llm, seconds_used=llm.tries.seconds
         )
         answer, examples = await (
-            WaitingCaller(solving, llm.name, self.memory, masked, problem_id).solve()
+            WaitingCaller(solving, llm.name, self.memory, problem, problem_id).solve()
             if problem.caller
             else solving()
         )
@@ -87,7 +86,7 @@ class Answering:
         return Solved(answer.model_copy(update=changes), examples)
 
     async def _prepare(
-        self, problem: Problem, record: Record, solved: Solved
+        self, problem: Problem, masked: Problem, record: Record, solved: Solved
     ) -> StoredAnswer | None:
         """None if a source has gone while the LLM worked."""
         answer = solved.answer
@@ -104,7 +103,6 @@ class Answering:
             sources[pseudonym] = record.logged_at
             if await self._is_withdrawn(problem, record):
                 floor = max(floor, record.logged_at + 1)
-        masked = self.masking.problem(problem)
         return StoredAnswer(
             answer=answer.model_copy(update={"metadata": masked.metadata}),
             problem=masked.problem,

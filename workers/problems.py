@@ -74,13 +74,14 @@ class ProblemHandler:
 
     async def _answer(self, problem: Problem, record: Record, tries: Tries) -> Answer:
         tenant, problem_id = problem.tenant, problem.id or record.position
+        masked = self.answering.masking.problem(problem)
         # A repeat that arrives while the first is being solved waits for that answer.
         async with self._locks.setdefault((tenant, problem_id), asyncio.Lock()):
-            stored = await self.answering.answer(problem, problem_id, record, tries)
+            stored = await self.answering.answer(problem, masked, problem_id, record, tries)
         if stored.problem_hash != problem.content_hash:
             raise Refusal("id_conflict", "another problem was already answered under this id")
         warnings = stored.answer.warnings + Remarks.warnings_of(problem, record)
-        if Remarks.on(record).masked or self.answering.masking.problem(problem) != problem:
+        if Remarks.on(record).masked or masked != problem:
             warnings = list(dict.fromkeys([*warnings, _MASKED]))
         answer = stored.answer.model_copy(
             update={"metadata": problem.metadata, "warnings": warnings}

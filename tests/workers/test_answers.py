@@ -1,8 +1,11 @@
 """What is kept, published and learned of an answer."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from hippostream import Problem
+from hippostream.privacy.events import masked
 from tests.support.changes import keys_holding
 
 KEY = "sk-" + "a1B2" * 8
@@ -41,3 +44,10 @@ async def test_an_unclear_answer_gets_no_verdict_and_teaches_nothing(
     assert answer.correct is None
     assert "no verdict" in answer.warnings[-1]
     assert kafka.size("feedback") == 0
+
+
+async def test_a_problem_is_masked_once(workers, client, monkeypatch):
+    monkeypatch.setattr("hippostream.workers.masking.masked", masking := Mock(wraps=masked))
+    workers.query()
+    await client.ask(Problem(problem="What is six times seven?"))
+    assert masking.call_count == 1
