@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from contextlib import closing
 
 import pytest
 import websockets
@@ -55,11 +56,10 @@ def test_no_key_goes_to_another_provider(configured, path, headers, chosen):
 
 
 async def test_one_gateway_serves_both_providers_and_no_websocket(workers, upstream, url):
-    second = ScriptedUpstream()
-    await workers.gateway(upstream_url=upstream.url, anthropic_upstream_url=second.url)
-    await on_completions(url, LIKE_TASK, False)
-    await on_messages(url, LIKE_TASK, False)
-    second.close()
+    with closing(ScriptedUpstream()) as second:
+        await workers.gateway(upstream_url=upstream.url, anthropic_upstream_url=second.url)
+        await on_completions(url, LIKE_TASK, False)
+        await on_messages(url, LIKE_TASK, False)
     with pytest.raises(websockets.InvalidStatus, match="426"):
         await websockets.connect(f"{url.replace('http', 'ws')}/v1/responses", proxy=None)
     assert {each.path for each in upstream.requests} == {"/v1/chat/completions"}
