@@ -1,7 +1,7 @@
 # docker build --file deploy/Dockerfile --tag hippostream:0.3.0 .
 FROM python:3.11-slim AS build
-# Which build of torch: cpu, one for a GPU such as cu130, or none.
-ARG TORCH=cpu
+# To add the extra `local`, name its build of torch: cpu, or one for a GPU such as cu130.
+ARG TORCH=none
 WORKDIR /source
 COPY . .
 RUN deploy/install /opt/hippostream "$TORCH"

@@ -5,6 +5,8 @@ x-hippostream: &hippostream
   build:
     context: ..
     dockerfile: deploy/Dockerfile
+    args:
+      TORCH: ${TORCH:-none} # cpu adds the extra `local`, with an LLM inside the worker
   restart: unless-stopped
   stop_grace_period: 30s
   depends_on:

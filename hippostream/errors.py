@@ -2,17 +2,22 @@
 
 Refusal             the event is at fault: it gets a rejected receipt and a dead letter
 HippostreamError    the person at the keyboard can mend it: the message is one line that says how
+├── MissingExtra    a model needs the extra `local`, which is not installed
 └── Outage          a service is away: workers wait it out, and never blame the event
     └── Unexplained     an error reply that may as well be a bug: it is tried only a few times
 """
 
 from hippostream.schemas import Refusal
 
-__all__ = ["HippostreamError", "Outage", "Refusal", "Unexplained", "one_line"]
+__all__ = ["HippostreamError", "MissingExtra", "Outage", "Refusal", "Unexplained", "one_line"]
 
 
 class HippostreamError(Exception):
     pass
+
+
+class MissingExtra(HippostreamError):
+    """No restart mends it, so a worker stays up and takes no work."""
 
 
 class Outage(HippostreamError):

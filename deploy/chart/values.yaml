@@ -6,7 +6,7 @@ image:
 # Variables of every pod: any of docs/operating/running.md, or OpenTelemetry's.
 settings:
   HIPPOSTREAM_KAFKA: kafka.default.svc:9092 # in full, and advertised so: KEDA is in another namespace
-  HIPPOSTREAM_LLM_URL: http://llm:8000/v1 # with none, a query worker needs 6Gi for its own model
+  HIPPOSTREAM_LLM_URL: http://llm:8000/v1 # its own model needs an image with torch, and 6Gi
   HIPPOSTREAM_NAMESPACE: hippostream
   HIPPOSTREAM_PARTITIONS: 8
 

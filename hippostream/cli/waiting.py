@@ -3,10 +3,12 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TypeVar
 
-from hippostream.errors import HippostreamError
+from hippostream.errors import HippostreamError, MissingExtra, Outage
+from hippostream.models.extra import NO_LLM, has_llm
+from hippostream.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -41,3 +43,15 @@ async def waiting_for(result: str, seconds: float) -> AsyncIterator[Callable[[],
 async def wait_for(coming: Awaitable[T], result: str, seconds: float) -> T:
     async with waiting_for(result, seconds):
         return await coming
+
+
+async def require_answers(settings: Settings) -> None:
+    """Refuse to wait for answers when no query worker runs, and none could be started here."""
+    from hippostream.kafka.log import Log
+
+    if has_llm(settings):
+        return
+    async with aclosing(Log(settings)) as kafka_log:
+        with suppress(Outage):  # a client's login may not be allowed to see the workers' group
+            if not await kafka_log.member_count(kafka_log.topics.query_group):
+                raise MissingExtra(f"No query worker is running. {NO_LLM}")

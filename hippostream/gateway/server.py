@@ -52,7 +52,7 @@ class _GatewayServer(uvicorn.Server):
 
 async def run_gateway(settings: Settings) -> None:
     """Serve until cancelled, then give the requests in flight a moment."""
-    with monitored("gateway", settings.monitor) as health:
+    async with monitored("gateway", settings.monitor) as health:
         await _serve(settings, health)
 
 

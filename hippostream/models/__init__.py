@@ -2,12 +2,16 @@
 
 import json
 
+from hippostream.errors import MissingExtra
+from hippostream.models.extra import NO_LLM, has_llm
 from hippostream.models.llm import LLM
 from hippostream.settings import DEFAULT_LOCAL_MODEL, Settings
 
 
 async def open_llm(settings: Settings) -> LLM:
     """The LLM that the settings name. Only the libraries that it needs are imported."""
+    if not has_llm(settings):
+        raise MissingExtra(NO_LLM)
     if settings.llm_url:
         from hippostream.models.remote import RemoteLLM
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hippostream.errors import HippostreamError
-from hippostream.models.hub import LOADING, has_torch, load_pretrained, model_file, require_torch
+from hippostream.models.extra import has_extra, require_sentence_transformers
+from hippostream.models.hub import LOADING, load_pretrained, model_file
 from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER, Settings
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ class SentenceTransformersEncoder:
     texts_a_call = 64
 
     def __init__(self, name: str, cores: int | None) -> None:
-        require_torch(name)
+        require_sentence_transformers(name)
         with LOADING:
             import torch
             from sentence_transformers import SentenceTransformer
@@ -99,11 +100,13 @@ def is_default(name: str) -> bool:
 def open_encoder(name: str, settings: Settings) -> Encoder:
     if name == STATIC_EMBEDDER:
         return _static_encoder()
-    uses_gpu = _GPU.exists() and has_torch()  # asking torch would take seconds, and 500 MB
+    uses_gpu = _GPU.exists() and has_extra()  # asking torch would take seconds, and 500 MB
     if is_default(name) and not uses_gpu and settings.embedder_runtime == "auto":
         try:
             return OnnxEncoder(settings.embedder_threads or min(_cores(), _MOST_THREADS))
         except HippostreamError as error:
+            if not has_extra():
+                raise
             log.warning("%s Trying sentence-transformers, which is slower.", error)
     return SentenceTransformersEncoder(name, settings.embedder_threads)
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from importlib.util import find_spec
 from typing import TypeVar
 
 from hippostream.errors import HippostreamError, one_line
@@ -13,19 +12,6 @@ T = TypeVar("T")
 # transformers patches its own classes while it loads a model. Two loads at once leave the patches
 # in place, and later models then get random weights with no error. Its lazy imports race as well.
 LOADING = threading.RLock()
-
-
-def has_torch() -> bool:
-    """An image may be built without it."""
-    return find_spec("torch") is not None
-
-
-def require_torch(name: str) -> None:
-    if not has_torch():
-        raise HippostreamError(
-            f"The model {name!r} needs torch, which is not installed. Install it, or use the "
-            "default embedder and an LLM at HIPPOSTREAM_LLM_URL."
-        )
 
 
 def load_pretrained(loader: Callable[..., T], name: str, setting: str) -> T:

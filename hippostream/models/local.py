@@ -10,7 +10,6 @@ import ctranslate2
 
 from hippostream.models.chat_format import ChatFormat
 from hippostream.models.conversion import convert
-from hippostream.models.hub import require_torch
 from hippostream.models.llm import Chunk, Message, Meter, PromptRefused, PromptTooLong
 from hippostream.models.measuring import measured
 from hippostream.schemas.inputs import Sampling
@@ -45,7 +44,6 @@ class LocalLLM:
     resumes_replies = True
 
     def __init__(self, name: str) -> None:
-        require_torch(name)
         self.name = name
         self._chat = ChatFormat(name)
         model = convert(name, self._chat)

@@ -17,6 +17,7 @@ from hippostream.memory import Memory
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.store import Store
 from hippostream.models import open_llm
+from hippostream.models.extra import NO_LLM, has_llm
 from hippostream.models.llm import LLM, Meter, PromptRefused
 from hippostream.operations.recall_checks import buried, largest_tenants, unread
 from hippostream.operations.stalled_topics import stalled_topics
@@ -267,6 +268,8 @@ class _Doctor:
         return f"{view.embedder.name}, with {len(generation.probe)} dimensions."
 
     async def llm(self) -> str:
+        if not has_llm(self._settings):
+            raise _Warning(f"{NO_LLM} Advice and recall need none.")
         llm = await open_llm(self._settings)
         self._exits.push_async_callback(llm.close)
         max_tokens = self._settings.token_limit

@@ -30,7 +30,7 @@ class Services:
 @asynccontextmanager
 async def open_services(role: str, settings: Settings) -> AsyncIterator[Services]:
     async with AsyncExitStack() as stack:
-        health = stack.enter_context(monitored(role, settings.monitor))
+        health = await stack.enter_async_context(monitored(role, settings.monitor))
         await ensure_topics(settings)
         database = await Database.connect(settings.redis)
         stack.push_async_callback(database.close)

@@ -15,11 +15,13 @@ from hippostream.database import Database
 from hippostream.errors import HippostreamError
 from hippostream.kafka.log import Log
 from hippostream.kafka.topics import ensure_topics
+from hippostream.models.extra import NO_LLM, has_llm
 from hippostream.outages import retry_outages
 from hippostream.settings import Settings
 from hippostream.stack.ports import LOOPBACK, free_ports, require_free
 from hippostream.stack.processes import running
 from hippostream.stack.servers import LocalServer, kafka_server, redis_server
+from hippostream.telemetry.monitor import STANDS_BY
 
 T = TypeVar("T")
 
@@ -54,6 +56,9 @@ class LocalStack:
 
     async def start_workers(self, names: Sequence[str]) -> None:
         log.info("Starting the workers.")
+        if "query-worker" in names and not has_llm(self._settings):
+            log.warning("Advice and recall will work, but no problem is answered. %s", NO_LLM)
+            names = [name for name in names if name != "query-worker"]
         readiness = []
         for number, name in enumerate(names):
             command = [sys.executable, "-P", "-m", "hippostream", name]
@@ -157,4 +162,6 @@ async def _watch_worker(
         sys.stderr.flush()
         if b" ready: " in printed:
             ready.set()
+        if f"The {name} {STANDS_BY}".encode() in printed:
+            return HippostreamError(f"The {name} cannot work; see above.")
     return HippostreamError(f"The {name} stopped with status {await process.wait()}; see above.")

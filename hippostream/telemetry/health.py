@@ -26,6 +26,11 @@ class Health:
         finally:
             self._phase, self._last_beat = "It is stopping.", None
 
+    async def stand_by(self, cause: str) -> NoReturn:
+        """Runs in place of `serve`, in a process that is alive and cannot work."""
+        self._phase = cause
+        await asyncio.Future[NoReturn]()
+
     def liveness(self) -> list[str]:
         """Only what a restart would mend. An outage is not."""
         stall = time.monotonic() - (self._last_beat or time.monotonic())

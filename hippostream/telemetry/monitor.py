@@ -1,9 +1,10 @@
 """Serves /healthz, /readyz and /metrics, in a thread, so that a busy process answers too."""
 
+import logging
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -11,10 +12,14 @@ import orjson
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from hippostream import outages
-from hippostream.errors import HippostreamError
+from hippostream.errors import HippostreamError, MissingExtra
 from hippostream.telemetry.health import Health
 from hippostream.telemetry.metrics import READY
 from hippostream.telemetry.tracing import export_spans
+
+log = logging.getLogger(__name__)
+
+STANDS_BY = "stands by, and takes no work"
 
 
 class _MonitorServer(ThreadingHTTPServer):
@@ -51,9 +56,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
 
-@contextmanager
-def monitored(role: str, address: str) -> Iterator[Health]:
-    """Every outage that the block waits out shows in its readiness."""
+@asynccontextmanager
+async def monitored(role: str, address: str) -> AsyncIterator[Health]:
+    """Every outage that the block waits out shows in its readiness, and so does a missing extra."""
     health, parts = Health(), urlsplit(f"//{address}")
     try:
         server = _MonitorServer(parts.hostname or "", parts.port or 0, health)
@@ -69,6 +74,9 @@ def monitored(role: str, address: str) -> Iterator[Health]:
     token = outages.waits.set(health.waits)
     try:
         yield health
+    except MissingExtra as missing:  # if it ended, Compose or Kubernetes would start it for ever
+        log.error("The %s %s; health and metrics at %s. %s", role, STANDS_BY, health.url, missing)
+        await health.stand_by(str(missing))
     finally:
         outages.waits.reset(token)
         with suppress(OSError):  # on Linux it wakes the thread, which looks only twice a second

@@ -8,7 +8,6 @@ from hippostream import HippostreamError, Settings
 from hippostream.models import encoders
 from hippostream.models.embedder import Embedder
 from hippostream.models.hub import load_pretrained
-from hippostream.models.local import LocalLLM
 from hippostream.settings import DEFAULT_EMBEDDER
 
 
@@ -29,14 +28,6 @@ def test_two_models_are_never_loaded_at_once():
 async def test_a_folder_that_holds_no_model_is_named(tmp_path):
     with pytest.raises(HippostreamError, match="HIPPOSTREAM_EMBEDDER"):
         await Embedder.load(str(tmp_path), Settings())
-
-
-async def test_without_torch_a_model_that_needs_it_says_so(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(HippostreamError, match="'some/embedder' needs torch"):
-        await Embedder.load("some/embedder", Settings())
-    with pytest.raises(HippostreamError, match="'some/llm' needs torch"):
-        LocalLLM("some/llm")
 
 
 def test_without_torch_the_default_embedder_runs_even_where_there_is_a_gpu(monkeypatch, tmp_path):

@@ -16,6 +16,8 @@ from hippostream.cli.app import CommandContext, command
 from hippostream.cli.demo_agent import AgentRun, run_agents
 from hippostream.cli.flags import Tenant
 from hippostream.cli.output import CommandResult, format_answer
+from hippostream.errors import MissingExtra
+from hippostream.models.extra import NO_LLM, has_llm
 from hippostream.schemas import DEFAULT_TENANT, Answer, Mode, Problem, Trajectory
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ async def demo(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> Comm
     from hippostream.client import Client
     from hippostream.stack.local import local_stack, on_free_ports
 
+    if not has_llm(context.settings):
+        raise MissingExtra(NO_LLM)
     with TemporaryDirectory(prefix="hippostream-demo-") as home:
         settings = on_free_ports(context.settings, Path(home))
         async with local_stack(settings) as stack, Client(settings) as client:

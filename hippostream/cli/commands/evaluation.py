@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.flags import TIMEOUT, Tenant, Timeout, require_one
 from hippostream.cli.output import CommandResult, progress_bar
-from hippostream.cli.waiting import waiting_for
+from hippostream.cli.waiting import require_answers, waiting_for
 from hippostream.errors import HippostreamError
 from hippostream.evaluation.arms import ARMS, ARMS_FOR_FACTS, ARMS_FOR_STEPS
 from hippostream.schemas import DEFAULT_TENANT
@@ -74,6 +74,7 @@ async def evaluate(
     warnings = await _check_memory(context, conditions, cases)
     retrieval, missing = await _retrieve(context, conditions, with_support)
     if chosen:
+        await require_answers(context.settings)
         await _ask(evaluation, chosen, cases, timeout)
 
     results = {arm: [evaluation.log.results[arm, case.id] for case in cases] for arm in chosen}

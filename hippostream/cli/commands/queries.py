@@ -19,7 +19,7 @@ from hippostream.cli.flags import (
 )
 from hippostream.cli.output import CommandResult
 from hippostream.cli.run_file import run_so_far
-from hippostream.cli.waiting import wait_for
+from hippostream.cli.waiting import require_answers, wait_for
 from hippostream.errors import HippostreamError
 from hippostream.schemas import DEFAULT_TENANT, Mode, Problem, RecallKind
 from hippostream.schemas.limits import MAX_RECALLED
@@ -52,6 +52,7 @@ async def ask(
         expected_answer=expected_answer,
         max_tokens=context.max_tokens,
     )
+    await require_answers(context.settings)
     answer = await wait_for(context.client.ask(problem, timeout=None), "answer", timeout)
     return CommandResult(answer, output.format_answer(answer), failed=bool(answer.error))
 
