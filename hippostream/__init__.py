@@ -1,4 +1,4 @@
-"""A streaming memory for LLM reasoning."""
+"""A shared memory for LLM agents, which writes a fleet's playbook from its own runs."""
 
 from typing import TYPE_CHECKING
 

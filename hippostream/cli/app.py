@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 from typer.main import get_command
 
 import hippostream
+from hippostream.cli.help_pages import ABOUT, write_commands, write_settings
 from hippostream.errors import HippostreamError
 from hippostream.schemas.wire import describe
 from hippostream.settings import ENV_PREFIX, Settings
@@ -54,12 +55,22 @@ class CommandContext(Context):
 class Command(TyperCommand):
     context_class = CommandContext
     runs_until_stopped = has_deadline = drains_the_proxy = False
+    reads_only: Sequence[str] = ()
+    """The settings that its help shows, if it has no use for the others."""
 
     def __init__(self, **parts: Any) -> None:
         super().__init__(**parts | {"short_help": parts["help"]})
         self.params += [f for f in _SHARED if f.name != "json" or not self.runs_until_stopped]
         for flag in self.params:
             flag.secondary_opts = []  # --dry-run needs no --no-dry-run
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        settings = [flag for flag in self.params if flag.name in Settings.model_fields]
+        own = [flag for flag in self.params if flag not in settings]
+        TyperCommand(self.name, params=own).format_options(ctx, formatter)
+        shown = [f for f in settings if not self.reads_only or f.name in self.reads_only]
+        rows = [row for flag in shown if (row := flag.get_help_record(ctx))]
+        write_settings(formatter, rows, in_full=self.runs_until_stopped or bool(self.reads_only))
 
     def invoke(self, ctx: Any) -> Any:
         return ctx  # to be run once there is an event loop
@@ -71,7 +82,7 @@ class _Root(TyperGroup):
         self.params = [flag for flag in _SHARED if flag.name != "json"]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        self.format_commands(ctx, formatter)  # the settings are listed under each command
+        write_commands(formatter, {name: each.help or "" for name, each in self.commands.items()})
 
 
 def _shared_flags() -> list[Any]:
@@ -86,7 +97,9 @@ def _shared_flags() -> list[Any]:
     }
     for name, field in Settings.model_fields.items():
         default = "" if field.default_factory or not field.default else f" [{field.default}]"
-        flags[name] = shared(None, parser=str, help=f"{field.description}{default}")
+        flags[name] = shared(
+            None, parser=str, metavar="VALUE", help=f"{field.description}{default}"
+        )
 
     def holder() -> None: ...  # typer makes flags only from a signature
 
@@ -97,11 +110,9 @@ def _shared_flags() -> list[Any]:
 
 
 _SHARED = _shared_flags()
-_ABOUT = "A streaming memory for LLM reasoning."
-_EPILOG = f"Settings may stand before the command too, or in variables: {ENV_PREFIX}LLM_URL."
 
-app = Typer(cls=_Root, help=_ABOUT, add_completion=False, rich_markup_mode=None)
-command = partial(app.command, cls=Command, epilog=_EPILOG)
+app = Typer(cls=_Root, help=ABOUT, add_completion=False, rich_markup_mode=None)
+command = partial(app.command, cls=Command)
 
 
 def parse(words: Sequence[str]) -> CommandContext:

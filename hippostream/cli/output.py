@@ -66,7 +66,7 @@ def progress_bar(
 ) -> Iterator[Callable[[int, int | None], None]]:
     """Call what it yields with the work that is done, and its total. It shows from then on."""
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2)
+    bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2, transient=True)
     task = bar.add_task(label, total=None)
 
     def show(done: int, total: int | None) -> None:

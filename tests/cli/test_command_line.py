@@ -8,9 +8,11 @@ from pathlib import Path
 
 import pytest
 from typer import TyperException
+from typer.main import get_command
 
-from hippostream.cli.app import parse
+from hippostream.cli.app import app, parse
 from hippostream.stack.ports import free_ports
+from tests.release.help_pages import commands, flags_of
 
 
 @pytest.fixture(autouse=True)
@@ -122,3 +124,12 @@ def test_main_returns_the_status_and_complains_in_one_line(line, status, complai
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.splitlines()[-1] == str(status)
     assert len(result.stderr.splitlines()) == complaints
+
+
+def test_the_help_lists_every_command_once():
+    assert sorted(commands()) == sorted(get_command(app).commands)
+
+
+def test_the_help_of_learn_leaves_out_the_settings_of_services():
+    assert {"--write", "--failure-pattern"} < flags_of("learn")
+    assert flags_of("learn").isdisjoint({"--kafka", "--redis", "--llm-url"})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from hippostream.cli.app import CommandContext, command
+from hippostream.cli.app import Command, CommandContext, command
 from hippostream.cli.flags import Maps, mapping_of
 from hippostream.cli.local_logs import local_logs, scope_of
 from hippostream.cli.output import CommandResult, progress_bar, warn
@@ -24,7 +24,13 @@ _PATHS_HELP = "logs or folders; by default those of Claude Code and Codex"
 _WARNINGS_PRINTED = 5
 
 
-@command("learn")
+class Learn(Command):
+    reads_only = (
+        "redact redact_pattern failure_pattern advice_min_runs advise_past_refusals".split()
+    )
+
+
+@command("learn", cls=Learn)
 async def learn(
     context: CommandContext,
     paths: Annotated[list[Path] | None, Argument(parser=Path, help=_PATHS_HELP)] = None,

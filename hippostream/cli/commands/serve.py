@@ -45,7 +45,7 @@ async def up(
 
 @command(cls=ServerCommand)
 async def stream_worker(context: CommandContext) -> None:
-    """Index trajectories and documents."""
+    """Index runs, solutions and documents."""
     from hippostream.streams.worker import run_stream_worker
 
     await run_stream_worker(context.settings)
@@ -53,7 +53,7 @@ async def stream_worker(context: CommandContext) -> None:
 
 @command(cls=ServerCommand)
 async def query_worker(context: CommandContext) -> None:
-    """Answer problems."""
+    """Answer problems with an LLM."""
     from hippostream.workers.worker import run_query_worker
 
     await run_query_worker(context.settings)
@@ -61,7 +61,7 @@ async def query_worker(context: CommandContext) -> None:
 
 @command(cls=GatewayCommand)
 async def gateway(context: CommandContext) -> None:
-    """Serve HTTP and the console."""
+    """Serve the proxy, advice, HTTP and the console."""
     from hippostream.gateway.server import run_gateway
 
     await run_gateway(context.settings)
