@@ -1,5 +1,6 @@
 """The shape of the package and of its docs."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -36,8 +37,15 @@ print(before == (dict(vars(fetcher)), dict(vars(fetcher.Fetcher))), "faust" in s
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True False\n"
 
 
+def test_learn_prints_what_the_readme_shows():
+    readme = (ROOT / "README.md").read_text()
+    path, shown = re.search(r"(?s)hippostream learn (\S+).*?```text\n(.*?)```", readme).groups()
+    command = [sys.executable, "-m", "hippostream", "learn", ROOT / path]
+    assert subprocess.check_output(command, text=True, env=os.environ | {"COLUMNS": "100"}) == shown
+
+
 def test_every_link_in_the_docs_leads_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md")):
+    for page in (*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")):
         for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
