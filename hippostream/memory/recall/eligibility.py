@@ -11,7 +11,7 @@ from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.item import Item
 from hippostream.memory.model.listing import Position, SourceFilter
-from hippostream.memory.model.trajectory import StoredTrajectory
+from hippostream.memory.model.trajectory import HeldTrajectory, StoredTrajectory
 from hippostream.memory.store.steps import StepReader
 from hippostream.memory.store.store import Store
 from hippostream.schemas.fields import epoch_ms
@@ -90,6 +90,7 @@ class EligibleSources:
         self._listed = SourceFilter(data_subject=only.data_subject, where=only.where)
         self._versions: dict[str, Version | None] = {}
         self._newest: dict[SourceKind, Newest] = {}
+        self._read: dict[str, HeldTrajectory] = {}
 
     @cached_property
     def steps(self) -> StepReader:
@@ -110,6 +111,17 @@ class EligibleSources:
     def shows(self, source: StoredTrajectory) -> bool:
         """Checks what a head cannot tell: whether a trajectory may be put before the reader."""
         return not self._only.reader or self._only.reader.may_see(self.tenant, source)
+
+    async def maybe_shown(self) -> list[str]:
+        """Returns the newest trajectories, without those whose heads hide them from the reader."""
+        source_ids = (await self.newest("trajectory")).ids
+        admitted = await self.versions(source_ids) if self._only.reader else set(source_ids)
+        return [id_ for id_ in source_ids if id_ in admitted]
+
+    async def shown(self, source_ids: set[str]) -> dict[str, HeldTrajectory]:
+        """Returns those that the reader may see. None is read twice, as a run may be large."""
+        self._read |= await self.steps.sources(list(source_ids - self._read.keys()))
+        return {id_: s for id_ in source_ids if (s := self._read.get(id_)) and self.shows(s)}
 
     def widened(self, count: int) -> int:
         """How many to ask an index for, of which most may fail the filter."""

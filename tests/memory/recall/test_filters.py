@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from hippostream.memory.recall import eligibility
+from hippostream.memory.store.steps import StepReader
 from hippostream.schemas.inputs import RecallOptions
 from tests.support.memory import APPLES, LIKE_APPLES
 from tests.support.samples.documents import DIRECTOR, FILM, QUESTION
@@ -109,3 +110,16 @@ async def test_a_code_that_many_others_hold_is_found_among_ones_own_neighbours(
         said("z", "Soup was spilt on the quay at noon, see ERR-4711."), *hers, data_subject="ilse"
     )
     assert (await sources("ERR-4711", data_subject="ilse"))[0] == "z"
+
+
+async def test_a_run_that_is_hidden_from_the_reader_is_not_read_again_for_each_step(
+    remember, recall, monkeypatch
+):
+    said = [("user", ASKED), *(("assistant", f"It leaves at {n}.") for n in range(2))] * 100
+    messages = [{"role": role, "content": text} for role, text in said]
+    await remember({"id": "nobody's", "messages": messages})
+    read, sources = [], StepReader.sources
+    monkeypatch.setattr(StepReader, "sources", lambda *a: read.extend(a[1]) or sources(*a))
+    options = eligibility.OptionsWithReader(reader=eligibility.Reader("ilse"), kind="step")
+    assert await recall.items(ASKED, options) == []
+    assert 1 <= len(read) <= 2  # by keyword and by vector

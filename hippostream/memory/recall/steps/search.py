@@ -122,21 +122,20 @@ class StepSearch:
     async def _nearest_eligible(self, vector: bytes, count: int) -> list[StoredStep]:
         reader = self.eligible.steps
         if not self._eligible_steps:
-            source_ids = (await self.eligible.newest("trajectory")).ids
+            source_ids = await self.eligible.maybe_shown()
             self._eligible_steps.extend(
                 await reader.nearest_among(source_ids, vector, self.query.only)
             )
         positions: list[tuple[HeldTrajectory, int]] = []
-        for start in range(0, len(self._eligible_steps), count):
-            page = self._eligible_steps[start : start + count]
-            sources = await reader.sources(list({id_ for id_, _ in page}))
-            shown = {id_: source for id_, source in sources.items() if self.eligible.shows(source)}
+        start = 0
+        # The pages grow, since the reader may be shown none of them.
+        while len(positions) < count and (page := self._eligible_steps[start : 2 * start + count]):
+            shown = await self.eligible.shown({id_ for id_, _ in page})
             # A source may have changed since it was searched.
             positions += [
                 (shown[id_], n) for id_, n in page if id_ in shown and n < len(shown[id_].steps)
             ]
-            if len(positions) >= count:
-                break
+            start += len(page)
         return await reader.at(positions[:count])
 
     async def _cosines_set_apart(self, steps: Sequence[StoredStep]) -> dict[str, float]:
