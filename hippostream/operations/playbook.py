@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import get_args
 
 from pydantic import BaseModel
@@ -162,8 +163,16 @@ def _told(run: StoredTrajectory, lesson_id: str) -> Iterator[ToldRun]:
 
 
 def _firings(rule: Written, run: StoredTrajectory) -> Iterator[Firing]:
-    for _, (trigger, position, steps), _ in moments_of(run.run):
-        if rule.is_due(trigger, [*map(Searchable, steps)]):
-            text = run.steps[position - (trigger == "failure")] if steps else run.problem
-            text = bounded(text, _LONGEST_STEP)
-            yield Firing(source_id=run.id, step=position, trigger=trigger, text=text)
+    if rule.trigger == "start":
+        text = bounded(run.problem, _LONGEST_STEP)
+        yield Firing(source_id=run.id, step=0, trigger="start", text=text)
+        return
+    for position, step in enumerate(run.run.steps):
+        # A rule is about one step, so that is read as a run of its own, and only if it fits.
+        if Searchable(step).meets(rule.when):
+            for _, (trigger, after, _), _ in moments_of(replace(run.run, steps=[step])):
+                if trigger == rule.trigger:
+                    text = bounded(run.steps[position], _LONGEST_STEP)
+                    yield Firing(
+                        source_id=run.id, step=position + after, trigger=trigger, text=text
+                    )
