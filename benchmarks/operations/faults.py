@@ -1,13 +1,15 @@
-"""The long fault run, how soon a killed worker's partitions move, and memory under a backlog.
+"""The long fault runs, how soon a killed worker's partitions move, and memory under a backlog.
 
-python -m benchmarks.operations.faults [--seed N] [--events N] [--faults N] [PART ...]
+python -m benchmarks.operations.faults [--seed N] [--events N] [--faults N] [--calls N] [PART ...]
 
-It runs services and workers of its own, whose logs go to standard error. In the storm, the
-embedder is a stand-in that sums random vectors of words.
+It runs services and workers of its own, whose logs go to standard error. In the parts `storm`,
+`agents` and `crowd`, the embedder is a stand-in that sums random vectors of words.
 """
 
 import argparse
 import asyncio
+import random
+import re
 import signal
 import sys
 import time
@@ -15,18 +17,26 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx2
+import psutil
+
 from benchmarks.speed.ingest import peak_megabytes
 from hippostream import Client, Problem, Trajectory
 from hippostream.schemas import Topics
 from tests.faults.checker import History, history_of, violations
 from tests.faults.faults import disturb, schedule
 from tests.faults.load import Event, make_load
+from tests.faults.long_runs import checker
+from tests.faults.long_runs.jobs import TENANTS, make_jobs, plain_jobs
+from tests.faults.long_runs.storm import FAULTS, open_storm, run_jobs
 from tests.faults.rig import ROLES, Rig, Run, open_rig
 from tests.support.kafka import Kafka
 
 CALLERS_PAUSE = 2
 KILLS = 3
 BACKLOGS = 1_000, 10_000
+AGENTS, ROUNDS_OF_FAULTS, LONGEST_THOUGHT_S = 24, 6, 20
+CROWD, CROWDS_CALLS = 30, 1000
 
 
 async def storm(rig: Rig, options: argparse.Namespace) -> bool:
@@ -50,6 +60,10 @@ async def storm(rig: Rig, options: argparse.Namespace) -> bool:
         f"Undisturbed: {len(undisturbed.receipts):,} receipts and {len(undisturbed.answers):,} "
         f"answers. Both runs took {(time.monotonic() - started) / 60:.0f} minutes"
     )
+    return _holds(found)
+
+
+def _holds(found: dict[str, list[object]]) -> bool:
     print("Violations:", {name: (len(cases), cases[:3]) for name, cases in found.items()} or "none")
     return not found
 
@@ -71,6 +85,50 @@ def _describe(run: Run, history: History) -> None:
         f"{len(history.unjudged):,} of them before their verdicts",
         flush=True,
     )
+
+
+async def agents(rig: Rig, options: argparse.Namespace) -> bool:
+    """Long runs of coding agents through two gateways, and then through one that is left alone."""
+    jobs = make_jobs(options.seed, AGENTS, options.calls, LONGEST_THOUGHT_S)
+    faults = FAULTS * ROUNDS_OF_FAULTS
+    random.Random(options.seed).shuffle(faults)
+    stormy, calm = (
+        rig.settings.model_copy(update={"namespace": name, "proxy_deadline_s": options.deadline})
+        for name in ("agents-stormy", "agents-calm")
+    )
+    outcome = await run_jobs(stormy, jobs, faults, options.seed)
+    print(
+        f"{len(faults)} faults; {len(outcome.held)} conversations with "
+        f"{sum(len(each.exchanges) for each in outcome.held):,} requests and {outcome.retries:,} "
+        f"retries; {outcome.pieces_of_advice} pieces of advice, {len(outcome.lessons)} lessons",
+        flush=True,
+    )
+    return _holds(checker.violations(outcome, await run_jobs(calm, jobs)))
+
+
+async def crowd(rig: Rig, _: argparse.Namespace) -> bool:
+    """One tenant brings long runs to a gateway all at once, while another's agent is at work."""
+    [neighbour] = plain_jobs(TENANTS[0], 1, 200)
+    jobs = plain_jobs(TENANTS[1], CROWD, CROWDS_CALLS + 1, resumed_at=CROWDS_CALLS)
+    async with open_storm(rig.settings.model_copy(update={"namespace": "crowd"}), 1) as storm:
+        gateway = storm.some_gateway()
+        process = psutil.Process(gateway.process.pid)
+        cpu = storm.agents.clock = lambda: sum(process.cpu_times()[:2])
+        working = asyncio.create_task(storm.agents.do([neighbour]))
+        await storm.until(storm.agents.requests + 50)
+        exchanges, before = storm.agents.held[-1].exchanges, cpu()
+        await storm.agents.do(jobs)
+        spent = cpu() - before
+        await working
+        metrics = httpx2.get(f"{gateway.monitor}/metrics", trust_env=False).text
+        outcome = await storm.end(signal.SIGTERM)
+    missed = re.findall(r'proxy_skipped_total{cause="outage",part="(\w+)"} (\d+)', metrics)
+    print(
+        f"{2 * CROWD} requests of runs of {CROWDS_CALLS:,} calls took the gateway {spent:.1f} CPU "
+        f"seconds, and it spent at most {max(each.seconds for each in exchanges):.2f} during one "
+        f"request of another tenant. Deadlines missed: {dict(missed) or 'none'}"
+    )
+    return _holds(checker.violations(outcome, outcome))
 
 
 async def takeover(rig: Rig, _: argparse.Namespace) -> bool:
@@ -122,7 +180,7 @@ async def _results(client: Client, role: str, name: str) -> None:
         await asyncio.gather(*map(client.remember, sources))
 
 
-PARTS = {part.__name__: part for part in (storm, takeover, backlog)}
+PARTS = {part.__name__: part for part in (storm, agents, crowd, takeover, backlog)}
 
 
 async def main(options: argparse.Namespace) -> int:
@@ -138,4 +196,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--faults", type=int, default=300)
+    parser.add_argument("--calls", type=int, default=300, help="of each agent")
+    parser.add_argument("--deadline", type=float, default=60, help="of the agents' gateways")
     sys.exit(asyncio.run(main(parser.parse_args())))

@@ -65,8 +65,8 @@ class Fleet:
         self._module = module
         self._ended = []
 
-    def add(self, role):
-        self.workers[role].append(Command(self.settings, role, module=self._module))
+    def add(self, role, settings=None):
+        self.workers[role].append(Command(settings or self.settings, role, module=self._module))
 
     async def command(self, *words):
         with closing(Command(self.settings, *words, module=self._module)) as command:

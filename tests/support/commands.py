@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 
 class Command:
     def __init__(self, settings, *arguments, module="hippostream", **environment):
+        self.settings = settings
         self._stdout, self._stderr = TemporaryFile(), TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
