@@ -17,6 +17,7 @@ from hippostream.telemetry.tracing import TRACEPARENT, continuing
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_IN_FLIGHT = 1024
+STOPPING = 503, "unavailable", "the gateway is stopping; ask again"
 
 _READING_TIME = 60
 _HEADERS = {
@@ -63,8 +64,7 @@ class Guard:
             pass
         except asyncio.CancelledError:  # by the server as it stops, which would answer a bare 500
             if not has_begun:
-                stopping = HttpError(503, "unavailable", "the gateway is stopping; ask again")
-                await response_to(request, stopping)(scope, receive, send_with_headers)
+                await response_to(request, HttpError(*STOPPING))(scope, receive, send_with_headers)
         finally:
             self._in_flight -= 1
         return None

@@ -1,14 +1,15 @@
 """Admits a request to the proxy, by headers of our own, as the usual ones are the upstream's."""
 
+import asyncio
 import time
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hippostream.errors import HippostreamError, Outage
 from hippostream.gateway.access import Access
 from hippostream.gateway.errors import HttpError, response_to
-from hippostream.gateway.guard import read_body, until_hung_up
+from hippostream.gateway.guard import STOPPING, read_body, until_hung_up
 from hippostream.proxy.relay import OUR_HEADERS, Relay
 from hippostream.proxy.request import MAX_BODY_BYTES
 from hippostream.proxy.tracker import Labels
@@ -28,6 +29,13 @@ class ProxyRoute:
             await self._app(scope, receive, send)
             return
         request, until = Request(scope, receive), self._relay.deadline.from_now()
+        has_begun = False
+
+        async def pass_on(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
         self.in_flight += 1
         try:
             if "websocket" in request.headers.get("upgrade", "").lower():  # Codex then uses HTTP
@@ -37,13 +45,16 @@ class ProxyRoute:
             left = until - time.monotonic()  # a slow upload does not count
             body = await read_body(request, MAX_BODY_BYTES)
             until = time.monotonic() + left
-            await until_hung_up(self._relay.forward(scope, body, labels, until, send), receive)
+            await until_hung_up(self._relay.forward(scope, body, labels, until, pass_on), receive)
         except NotRelayed as fault:
             await response_to(request, HttpError(*fault.args))(scope, receive, send)
         except (HttpError, HippostreamError) as error:
             await response_to(request, error)(scope, receive, send)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:  # by the server, whose time to drain is over
+            if not has_begun:
+                await response_to(request, HttpError(*STOPPING))(scope, receive, send)
         finally:
             self.in_flight -= 1
 
