@@ -11,7 +11,6 @@ from hippostream.actions.editors import editor_actions
 from hippostream.actions.json_tools import json_action, snake_case
 from hippostream.actions.model import Action, Hazard, opaque
 from hippostream.actions.shell import shell_actions
-from hippostream.actions.sql import sql_actions
 
 _SHELL = re.compile(
     r"(?:(?:run|exec|execute|local)_(?:in_)?)?(?:bash|shell|terminal|sh|zsh)"
@@ -51,6 +50,8 @@ def _actions(tool: str, arguments: object, schema: Mapping[str, Any]) -> tuple[A
     if actions := editor_actions(name, arguments):
         return actions
     if query := _query(snake_case(tool), arguments):
+        from hippostream.actions.sql import sql_actions  # sqlglot is slow to import
+
         return sql_actions(query)
     if name == "apply_patch" or (isinstance(arguments, str) and arguments.lstrip()[:1] == "{"):
         return (replace(opaque("json", str(arguments)), verb=tool),)

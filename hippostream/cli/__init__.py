@@ -1,6 +1,7 @@
 """The `hippostream` command."""
 
 import asyncio
+import atexit
 import gc
 import io
 import os
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # An embedder's thread takes the lock after every text, and would wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(20_000)  # at 700, a batch's objects are looked over many times
+    atexit.register(gc.freeze)  # or Python looks all objects over once more as it exits
     try:
         context = parse(sys.argv[1:] if argv is None else argv)
         settings = context.read_settings()

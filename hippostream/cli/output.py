@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from hippostream.runs.values import bounded
 from hippostream.schemas import Answer, Recalled, Receipt
@@ -65,6 +63,9 @@ def progress_bar(
     label: str, on_progress: Callable[[], None] = lambda: None
 ) -> Iterator[Callable[[int, int | None], None]]:
     """Call what it yields with the work that is done, and its total. It shows from then on."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=Console(stderr=True), refresh_per_second=2, transient=True)
     task = bar.add_task(label, total=None)

@@ -146,7 +146,14 @@ def test_help_imports_nothing_heavy(arguments, shown):
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert shown in result.stdout
-    assert imported.isdisjoint({"torch", "numpy", "faust", "aiokafka", "redis", "openai"})
+    assert imported.isdisjoint({"torch", "numpy", "faust", "aiokafka", "redis", "openai", "rich"})
+
+
+def test_the_client_imports_no_parser_until_it_has_a_text_for_it():
+    program = "import sys, hippostream.client; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "hippostream.client" in imported
+    assert {"sqlglot", "markdown_it", "yaml", "onnxruntime", "faust"}.isdisjoint(imported)
 
 
 def test_settings_reach_a_child_process_whole(monkeypatch):

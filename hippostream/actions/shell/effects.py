@@ -6,7 +6,6 @@ from hippostream.actions.model import Effect
 from hippostream.actions.shell.invocation import Invocation
 from hippostream.actions.shell.programs import SQL_CLIENTS
 from hippostream.actions.shell.syntax import ShellCommand
-from hippostream.actions.sql import sql_actions
 
 
 def lines(*patterns: str) -> re.Pattern[str]:
@@ -118,6 +117,8 @@ def effect_of(invocation: Invocation) -> Effect:
 
 
 def _is_told_to_destroy(client: ShellCommand) -> bool:
+    from hippostream.actions.sql import sql_actions  # sqlglot is slow to import
+
     piped = client.piped_from or ShellCommand()
     for word in filter(None, [*client.words, client.input, *piped.words, piped.input]):
         query = re.sub(r"\A--?\w+=|\A-[a-zA-Z]", "", word.text)

@@ -62,6 +62,7 @@ async def query_worker(context: CommandContext) -> None:
 @command(cls=GatewayCommand)
 async def gateway(context: CommandContext) -> None:
     """Serve the proxy, advice, HTTP and the console."""
+    import hippostream.actions.sql  # noqa: F401 - so that no agent waits for this import
     from hippostream.gateway.server import run_gateway
 
     await run_gateway(context.settings)

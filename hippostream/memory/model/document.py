@@ -12,7 +12,6 @@ from hippostream.schemas import Document, Recalled
 from hippostream.schemas.fields import digest
 from hippostream.schemas.limits import MAX_TITLE_LENGTH
 from hippostream.schemas.triples import Triple
-from hippostream.text.documents.front_matter import front_matter_of
 from hippostream.text.documents.splitting import Piece, split_document
 from hippostream.text.entities import LONGEST_NAME, EntityRole, entities_in, subject_of
 from hippostream.text.keywords import code_keywords_in
@@ -75,6 +74,8 @@ class StoredDocument(BaseModel):
 
     @classmethod
     def of(cls, document: Document) -> Self:
+        from hippostream.text.documents.front_matter import front_matter_of  # slow to import
+
         stated = front_matter_of(document.text).fields
         title = stated.get("title")
         return cls(

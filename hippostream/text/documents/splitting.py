@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import regex
 
-from hippostream.text.documents.front_matter import front_matter_of
-from hippostream.text.documents.outline import Outline
 from hippostream.text.splitting import cut_points
 
 # In UTF-8 bytes, which follow an embedder's tokens better than characters do across scripts.
@@ -49,6 +47,8 @@ class Piece(NamedTuple):
 
 def split_document(document: str) -> list[Piece]:
     """Left out are front matter, base64, and pieces that hold nothing to read."""
+    from hippostream.text.documents.outline import Outline  # slow to import
+
     text = _Kept(document)
     outline = Outline.of(text.kept)
     page_ends = [match.start() for match in re.finditer("\f", text.kept)]
@@ -70,6 +70,8 @@ class _Kept:
     """A document without its front matter and its base64."""
 
     def __init__(self, document: str) -> None:
+        from hippostream.text.documents.front_matter import front_matter_of  # slow to import
+
         opening = front_matter_of(document).end
         if not document[opening:].strip():
             opening = 0
