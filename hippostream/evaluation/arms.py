@@ -23,3 +23,4 @@ ARMS = {
 }
 ARMS_FOR_STEPS = ["off", "random", "task", "empty", "steps", "auto"]
 ARMS_FOR_FACTS = ["off", "facts", "interleaved"]
+ARMS_FOR_WORLDS = ["off", "nearest", "lessons"]

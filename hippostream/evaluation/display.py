@@ -44,11 +44,11 @@ def tables(report: Report) -> str:
         for name, arm in report.arms.items()
     ]
     both = (_RETRIEVAL_HEADINGS, retrieval), (_HEADINGS, arms)
-    return "\n\n".join(_table(headings, rows) for headings, rows in both if rows)
+    return "\n\n".join(markdown_table(headings, rows) for headings, rows in both if rows)
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """In Markdown, which reads well in a terminal and can be pasted elsewhere."""
+def markdown_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Markdown reads well in a terminal and can be pasted elsewhere."""
     columns = [column for column in zip(headings, *rows, strict=True) if any(column[1:])]
     widths = [max(map(len, column)) for column in columns]
     heading, *body = zip(*columns, strict=True)

@@ -3,6 +3,7 @@
 import logging
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
@@ -12,7 +13,7 @@ from hippostream.cli.flags import TIMEOUT, Tenant, Timeout, require_one
 from hippostream.cli.output import CommandResult, progress_bar
 from hippostream.cli.waiting import require_answers, waiting_for
 from hippostream.errors import HippostreamError
-from hippostream.evaluation.arms import ARMS, ARMS_FOR_FACTS, ARMS_FOR_STEPS
+from hippostream.evaluation.arms import ARMS, ARMS_FOR_FACTS, ARMS_FOR_STEPS, ARMS_FOR_WORLDS
 from hippostream.schemas import DEFAULT_TENANT
 
 if TYPE_CHECKING:
@@ -23,13 +24,18 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_ARMS_HELP = f"some of {','.join(ARMS)}; with --worlds, of {','.join(ARMS_FOR_WORLDS)}"
+_TASKS, _FEWEST_TASKS = 30, 3
+
 
 @command("eval")
 async def evaluate(
     context: CommandContext,
     file: Annotated[Path | None, Argument(parser=Path, help="problems with their answers")] = None,
     runs: Annotated[Path | None, Option(parser=Path, help="or replay these runs: no LLM")] = None,
-    arms: Annotated[str | None, Option(help=f"some of {','.join(ARMS)}")] = None,
+    worlds: Annotated[bool, Option(help="or let your LLM learn in made-up worlds")] = False,
+    seed: Annotated[int, Option(help="of the tasks in those worlds")] = 0,
+    arms: Annotated[str | None, Option(help=_ARMS_HELP)] = None,
     limit: Annotated[int | None, Option(min=1, help="only the first so many problems")] = None,
     out: Annotated[Path | None, Option(parser=Path, help="results, and where to resume")] = None,
     run_code: Annotated[bool, Option(help="run the LLM's code against tests, unsandboxed")] = False,
@@ -37,19 +43,23 @@ async def evaluate(
     tenant: Tenant = DEFAULT_TENANT,
     timeout: Timeout = TIMEOUT,
 ) -> CommandResult:
-    """Measure the gain on your own problems, or on your agents' runs."""
+    """Measure the gain on your own problems, on your agents' runs, or with your model."""
     from hippostream.evaluation.cases import read_cases
     from hippostream.evaluation.display import plot, tables
     from hippostream.evaluation.report import summarise
     from hippostream.evaluation.results import Conditions, ResultLog
     from hippostream.evaluation.run import Evaluation
 
-    require_one("a file of problems or --runs", file, runs)
-    if not file:
-        return await _replay(context, runs or Path(), limit)
+    require_one("a file of problems, --runs or --worlds", file, runs, worlds)
+    if runs:
+        return await _replay(context, runs, limit)
+    known = ARMS_FOR_WORLDS if worlds else list(ARMS)
     chosen = [] if arms is None else list(dict.fromkeys(map(str.strip, arms.split(","))))
-    if not set(chosen) <= set(ARMS):
-        raise BadParameter(f"must be some of {','.join(ARMS)}", param_hint="--arms")
+    if not set(chosen) <= set(known):
+        raise BadParameter(f"must be some of {','.join(known)}", param_hint="--arms")
+    if not file:
+        chosen = sorted(chosen or known, key=known.index)
+        return await _play(context, chosen, limit or _TASKS, seed, out or Path("worlds.eval"))
     cases = read_cases(file)[:limit]
     if any(case.tests for case in cases) and not run_code:
         raise HippostreamError(
@@ -96,6 +106,37 @@ async def _replay(context: CommandContext, runs: Path, limit: int | None) -> Com
     return CommandResult(
         report, report.text, failed=bool(report.skipped), notes=report.skipped[:20]
     )
+
+
+async def _play(
+    context: CommandContext, arms: list[str], tasks: int, seed: int, folder: Path
+) -> CommandResult:
+    from hippostream.client import Client
+    from hippostream.evaluation.closed_loop import fleets, report
+    from hippostream.evaluation.results import ResultFile
+    from hippostream.stack.local import local_stack, on_free_ports
+
+    if tasks < _FEWEST_TASKS:
+        raise BadParameter(f"an interval needs {_FEWEST_TASKS} tasks", param_hint="--limit")
+    conditions = fleets.LoopConditions(model=await fleets.model_of(context.settings), seed=seed)
+    results = ResultFile(folder, conditions, fleets.TaskResult)
+    done, total = count(1), tasks * len(arms) * len(fleets.WORLDS)
+    with TemporaryDirectory(prefix="hippostream-eval-") as home:
+        settings = on_free_ports(fleets.for_the_loop(context.settings), Path(home))
+        stack = local_stack(settings, commands=("stream-worker", "gateway"))
+        async with stack as running, Client(settings) as client:
+            with progress_bar("Playing") as show:
+                await running.while_healthy(
+                    fleets.play_worlds(
+                        client, results, conditions, arms, tasks, lambda: show(next(done), total)
+                    )
+                )
+    plays = report.plays_in(results.lines, arms, tasks)
+    summary = report.summarise(plays, conditions, tasks)
+    (folder / "report.json").write_text(summary.model_dump_json(indent=2), "utf-8")
+    report.plot(plays, conditions.model, folder / "report.png")
+    method = f"Means of {tasks} tasks in each made-up world; 95% intervals, paired by task."
+    return CommandResult(summary, f"{summary.text}\n\n{method} Files: {folder}")
 
 
 async def _check_memory(
