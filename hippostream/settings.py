@@ -98,7 +98,7 @@ class Settings(BaseSettings):
     failure_pattern: str | None = None
     """A regular expression of your own: a tool's result that matches it has failed."""
     advice_min_runs: int = Field(default=2, ge=1)
-    """How many runs must support a piece of advice before it is given."""
+    """How many different people's runs must agree on a lesson."""
     advise_past_refusals: bool = False
     """Whether advice shows calls that got past a refusal of permission or policy."""
     review_lessons: bool = False

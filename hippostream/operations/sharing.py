@@ -1,5 +1,6 @@
 """Cuts a rebuild's work into pieces, and has the stream workers do them.
 
+A piece is some records of the log, or some entries of an export.
 The command does pieces itself while no worker takes any. It also does each that a worker has
 dropped, so that a record that kills a process does not go on from worker to worker.
 """

@@ -1,4 +1,7 @@
-"""Finds the entities of a passage without an LLM: its subject, its names and their parts."""
+"""Finds the entities of a passage without an LLM: its subject, its names and their parts.
+
+An entity is a name or a word by which the passages that share it are linked.
+"""
 
 import re
 from collections.abc import Iterator
@@ -56,10 +59,10 @@ _ENGLISH = re.compile(r"\b(?:the|of|and|is|to)\b", re.IGNORECASE)
 class EntityRole(IntEnum):
     """What an entity is to a passage. Stored, and a hub keeps the lowest first."""
 
-    SUBJECT = 0
-    ALIAS = 1
-    NAME = 2
-    PART = 3
+    SUBJECT = 0  # the title, or else the name with which the text opens
+    ALIAS = 1  # another form of the subject, as without its middle names
+    NAME = 2  # capitalised words in a row
+    PART = 3  # a few words of a name
     WORD = 4
 
 

@@ -108,7 +108,7 @@ def test_every_setting_metric_and_command_that_is_named_exists():
     assert set(named) - {"hippostream_agent"} == defined
 
     commands = get_command(app).commands
-    lines = re.findall(r"(?:^|`)hippostream ([a-z-]+)([^`\n#|]*)", TEXT, re.MULTILINE)
+    lines = re.findall(r"(?:^|`)hippostream ([a-z][a-z-]*)([^`\n#|]*)", TEXT, re.MULTILINE)
     for command, rest in lines:
         found = commands[command]
         found = found.commands[rest.split()[0]] if hasattr(found, "commands") else found

@@ -264,6 +264,7 @@ def _retry_after(header: str) -> float:
 
 
 def _as_plain_text(message: Message) -> Message:
+    """Servers obey a chat template's special tokens even inside a message."""
     content = _SPECIAL_TOKEN.sub(lambda start: start[0] + _ZERO_WIDTH_SPACE, message["content"])
     return {"role": message["role"], "content": content}
 

@@ -1,4 +1,7 @@
-"""Whose turn it is. Each tenant's records wait in lines, one for each sender."""
+"""Whose turn it is. Each tenant's records wait in lines, one for each sender.
+
+A sender is one of a tenant's producers, such as a client or an import.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
