@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from itertools import dropwhile
 from typing import TypeVar
 
+from hippostream.runs.building import too_many_steps
 from hippostream.runs.formats.tracing.conventions import SpanReading
 from hippostream.runs.model import Call, Result
 from hippostream.runs.parts import Heard, Instructions, Part, Words, call_of
-from hippostream.runs.reader import too_many_steps
 from hippostream.runs.rendering import call_text
 from hippostream.schemas.limits import MAX_STEPS
 

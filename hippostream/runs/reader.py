@@ -1,34 +1,17 @@
-"""Reads messages into a run, joining each call with its thought and its result."""
+"""Reads messages into a run, and of a run that grows only those that are new."""
 
-import re
+from collections import deque
 from collections.abc import Mapping, Sequence
-from itertools import starmap
+from itertools import compress, count
+from operator import is_not
 from typing import Any
 
-from hippostream.runs.formats import read_parts, stands_alone
-from hippostream.runs.model import Call, Judge, Result, Run, Step
-from hippostream.runs.own_advice import is_advice_alone, without_advice
-from hippostream.runs.parts import CallInText, Heard, Instructions, Part, Unplaced, Words
-from hippostream.runs.rendering import LONGEST_RESULT
-from hippostream.runs.tools import tools_in
-from hippostream.runs.values import bounded
+from hippostream.runs.building import RunBuilder
+from hippostream.runs.formats import format_by_replies, read_parts, stands_alone
+from hippostream.runs.model import Judge, Run
 from hippostream.schemas import Refusal
-from hippostream.schemas.limits import MAX_STEPS
 
-_LONGEST_GREETING = 500
-_LONGEST_NAME = 60
-_RESULT_MARKUP = re.compile(
-    r"\A\s*(?:Observation(?: ?\d+)?:|OBSERVATION:|EXECUTION RESULT of \[[\w.-]+\]:|<tool_response>)"
-    r"|</tool_response>\Z"
-)
-_LIKE_A_RESULT = re.compile(
-    rf"{_RESULT_MARKUP.pattern}|\A\s*<(?:returncode|observation|output|(?:tool|function)_\w+)>"
-)
-_LIKE_A_CALL = re.compile(
-    r"^(?:<(?:invoke |function_calls>|tool_use>|tool_code>|execute\w*>)|\[TOOL_CALLS\]|```tool_)"
-    r"|^<[a-z]++(?>(?:_[a-z]++)+)>\s*+<\w+>",  # a tag for a tool, and one for its first argument
-    re.MULTILINE,
-)
+_MOST_REWOUND = 16
 
 
 class RunReader:
@@ -41,18 +24,23 @@ class RunReader:
         request: str | None = None,
     ) -> None:
         """`request` stands in for an opening request that the messages lack."""
-        self._judge, self._tools, self._request = judge, tools or {}, request or ""
-        self._messages: list[Any]
+        self._beginning = RunBuilder(judge, Run(request or "", tools=dict(tools or {})))
+        self._messages: list[Any] = []
         self._begin()
+
+    @property
+    def run(self) -> Run:
+        return self._builder.run
 
     def take(self, messages: Sequence[Any]) -> Run:
         """Reads the messages that follow those taken so far. A `Refusal` empties the reader."""
         if self._messages and not self._can_go_on_with(messages):
             messages = [*self._messages, *messages]
             self._begin()
+        context = self._context(len(self._messages))
         try:
-            for part in read_parts(messages):
-                self._take_part(part)
+            for part in read_parts([*context, *messages])[len(read_parts(context)) :]:
+                self._builder.take(part)
         except Refusal:
             self._begin()
             raise
@@ -61,144 +49,77 @@ class RunReader:
 
     def follow(self, conversation: Sequence[Any]) -> Run:
         """Takes the whole conversation, as a request to a model has it, and reads what is new."""
-        pairs = zip(self._messages, conversation, strict=False)
-        changed = [(was, now) for was, now in pairs if was is not now and was != now]
-        if len(conversation) < len(self._messages) or not all(starmap(_are_read_alike, changed)):
-            self._begin()
+        if (intact := self._intact(conversation)) < len(self._messages):
+            self._rewind(intact)
         self._messages = list(conversation[: len(self._messages)])
+        # A harness may still drop its latest calls, or rewrite their results.
+        cut = _last_reply(conversation, len(conversation))
+        if cut >= len(self._messages) and self._can_go_on_with(conversation[len(self._messages) :]):
+            self.take(conversation[len(self._messages) : cut])
+            if self._builder.is_settled:
+                self._earlier.append((cut, self._builder.copy()))
         return self.take(conversation[len(self._messages) :])
 
     def _begin(self) -> None:
-        self.run = Run(self._request, tools=dict(self._tools))
-        self._messages = []
-        self._standing_alone = 0
-        """How many of the messages are known not to change how others are read."""
-        self._opening: list[str] = []
-        self._open: list[Step] = []
-        self._overtaken: dict[str, Step] = {}
-        """By their ids, the calls that were still open when later ones were made."""
-        self._answered: set[str] = set()
-        self._is_answered = False
+        self._builder, self._messages = self._beginning.copy(), []
+        self._earlier = deque[tuple[int, RunBuilder]](maxlen=_MOST_REWOUND)
+        """The run as it was before its latest replies, each time with its count of messages."""
+        self._checked = 0
+        """How many of the messages are known not to change how earlier ones are read."""
+        self._sign: int | None = None
+        """The number of the first message that shows a format which goes by replies."""
+
+    def _intact(self, conversation: Sequence[Any]) -> int:
+        """Counts the messages at the beginning that are still read as they were."""
+        for number in compress(count(), map(is_not, self._messages, conversation)):
+            was, now = self._messages[number], conversation[number]
+            if was != now and not self._are_read_alike(number, was, now):
+                return number
+        return min(len(self._messages), len(conversation))
+
+    def _are_read_alike(self, number: int, was: Any, now: Any) -> bool:
+        """A client may change what is not read, as when it moves the mark for a prompt cache."""
+        if not all(stands_alone(each) for each in (was, now)):
+            found = format_by_replies(was)
+            if not found or found is not format_by_replies(now) or not self._can_go_on_with([]):
+                return False
+        context = self._context(number)
+        return read_parts([*context, was]) == read_parts([*context, now])
+
+    def _rewind(self, intact: int) -> None:
+        while self._earlier and self._earlier[-1][0] > intact:
+            self._earlier.pop()
+        if not self._earlier or not self._can_go_on_with([]):
+            return self._begin()
+        taken, self._builder = self._earlier.pop()
+        if self._sign is not None and self._sign >= taken:
+            return self._begin()
+        self._messages, self._checked = self._messages[:taken], taken
+        return None
 
     def _can_go_on_with(self, messages: Sequence[Any]) -> bool:
-        if not all(map(stands_alone, [*self._messages[self._standing_alone :], *messages])):
-            return False
-        self._standing_alone = len(self._messages) + len(messages)
+        unchecked = [*self._messages[self._checked :], *messages]
+        for number, message in enumerate(unchecked, self._checked):
+            if stands_alone(message):
+                continue
+            if not (found := format_by_replies(message)):
+                return False
+            if self._sign is None and number < len(self._messages):
+                self._sign = number
+            if self._sign is None or found is not format_by_replies(self._messages[self._sign]):
+                return False
+        self._checked += len(unchecked)
         return True
 
-    def _take_part(self, part: Part) -> None:
-        run = self.run
-        run.ends_with_a_result = isinstance(part, Result)
-        match part:
-            case Result():
-                self._take_result(part)
-            case Call():
-                self._take_call(part)
-            case Words(text) if text := self._spoken(text):
-                self._current().words.append(text)
-                if _LIKE_A_CALL.search(text):
-                    run.unplaced["a call in a reply's text"] += 1
-            case Heard(text, is_beside_a_result):
-                run.ends_with_a_result = is_beside_a_result
-                self._take_from_user(self._spoken(text))
-            case Instructions(text, tools):
-                run.instructions = f"{run.instructions}\n\n{text}".strip()
-                run.tools |= tools_in(tools)
-            case Unplaced(name):
-                run.unplaced[name[:_LONGEST_NAME]] += 1
-
-    def _spoken(self, text: str) -> str:
-        return self._without_advice(text).strip("\n").rstrip()
-
-    def _take_from_user(self, text: str) -> None:
-        if text and self._open and isinstance(self._open[0].call, CallInText):
-            self._take_result(Result(_RESULT_MARKUP.sub("", text)))
-        elif text:
-            if self.run.steps and _LIKE_A_RESULT.match(text):
-                self.run.unplaced["a result in a user's message"] += 1
-            self._hear(text.strip())
-
-    def _hear(self, text: str) -> None:
-        """The run begins with the user's first words. An agent's greeting is no part of it."""
-        run = self.run
-        is_unasked = not run.request and len(run.steps) == 1 and not run.steps[0].call
-        if is_unasked and len("\n".join(run.steps[0].words)) <= _LONGEST_GREETING:
-            run.steps.clear()
-        run.heard.append(text)
-        self._find_request()
-
-    def _find_request(self) -> None:
-        run = self.run
-        if heard := run.steps[0].heard if run.steps else run.heard:
-            self._opening += heard
-            run.request = "\n\n".join(self._opening)
-            heard.clear()
-
-    def _take_call(self, call: Call) -> None:
-        if self._is_answered or self.run.heard:  # ids repeat, so older calls are no longer open
-            self._overtaken |= {s.call.id: s for s in self._open if s.call and s.call.id}
-            self._open, self.run.latest_calls, self._is_answered = [], [], False
-        step = self._current()
-        step.call, step.is_parallel = call, bool(self._open)
-        self._open.append(step)
-        self.run.latest_calls.append(step)
-
-    def _take_result(self, result: Result) -> None:
-        text = self._without_advice(result.text).replace("\r\n", "\n").strip()
-        if not (step := self._caller(result.call_id)) or not step.call:
-            self.run.unplaced["a result with no call"] += 1
-            if text and self.run.steps:
-                self._hear(bounded(text, LONGEST_RESULT))
-        elif is_advice_alone(result.text):
-            self._undo(step)
-        else:
-            step.result = result._replace(text=text)
-            step.outcome = self._judge(step.call, step.result)
-
-    def _caller(self, call_id: str | None) -> Step | None:
-        """Finds and closes the call that has this id, or else the first that is open."""
-        named = next((s for s in self._open if s.call and s.call.id == call_id), None)
-        if not named and call_id in self._overtaken:
-            return self._overtaken.pop(call_id)
-        if not (step := named or next(iter(self._open), None)):
-            return None
-        if not named and call_id in self._answered and step.call and step.call.id:
-            return None
-        self._open.remove(step)
-        self._answered.update([call_id] if named and call_id else [])
-        self._is_answered = True
-        return step
-
-    def _undo(self, step: Step) -> None:
-        """Drops a call that was made to us, or that we stopped. What the user had said stays."""
-        run = self.run
-        position = run.steps.index(step)
-        del run.steps[position]
-        run.latest_calls = [each for each in run.latest_calls if each is not step]
-        following = run.steps[position].heard if position < len(run.steps) else run.heard
-        following[:0] = step.heard
-        self._find_request()
-
-    def _without_advice(self, text: str) -> str:
-        text, advice = without_advice(text)
-        self.run.advice += advice
-        return text
-
-    def _current(self) -> Step:
-        run = self.run
-        if run.heard or not run.steps or run.steps[-1].call:
-            if len(run.steps) == MAX_STEPS:
-                raise too_many_steps()
-            run.steps.append(Step(run.heard))
-            run.heard = []
-        return run.steps[-1]
+    def _context(self, number: int) -> list[Any]:
+        """Gives the earlier messages on which the reading of the one with this number depends."""
+        if self._sign is None:
+            return []
+        since = self._messages[_last_reply(self._messages, number) : number]
+        return [self._messages[self._sign], *since]
 
 
-def too_many_steps() -> Refusal:
-    return Refusal("too_large", f"the run has more than {MAX_STEPS:,} steps")
-
-
-def _are_read_alike(one: Any, other: Any) -> bool:
-    """A client may change what is not read, as when it moves the mark for a prompt cache."""
-    are_alone = stands_alone(one) and stands_alone(other)
-    return are_alone and read_parts([one]) == read_parts([other])
+def _last_reply(messages: Sequence[Any], end: int) -> int:
+    """Gives the number of the model's last message before `end`, or else 0."""
+    said = ((n, messages[n]) for n in reversed(range(end)))
+    return next((n for n, m in said if isinstance(m, dict) and m.get("role") == "assistant"), 0)

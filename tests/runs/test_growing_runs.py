@@ -2,6 +2,7 @@
 
 from dataclasses import astuple
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,26 +28,41 @@ ENTANGLED = [
     *says("user", "<returncode>1</returncode>"),
 ]
 
+# In these formats, a message is read by what has come since the last reply.
+FENCED = [
+    *says("user", "Please solve this issue: it leaks.\nYou can execute bash commands"),
+    *says("assistant", "```bash\nmake\n```"),
+    *says("user", "<returncode>2</returncode>"),
+    *says("user", "Go on."),
+]
+TAGGED = [
+    *says("user", "<task>Mend it.</task><environment_details>A</environment_details>"),
+    *says("assistant", "<read_file><path>a.py</path></read_file>"),
+    *says("user", "[read_file for 'a.py'] Result: pass"),
+]
+
 
 def seen(run):
     latest = [run.steps.index(step) for step in run.latest_calls]
     return vars(run) | {"steps": list(map(astuple, run.steps)), "latest_calls": latest}
 
 
-@settings(deadline=None)
+def requests_of(messages):
+    added = st.lists(st.sampled_from(messages), max_size=4)
+    return st.lists(st.tuples(st.sampled_from([0, 0, 0, 1, 3]), added))
+
+
+@settings(deadline=None, max_examples=300)
 @given(
-    st.lists(
-        st.tuples(
-            st.sampled_from([0, 0, 0, 1, 3]),
-            st.lists(st.sampled_from(PLAIN * 3 + ENTANGLED), max_size=4),
-        )
-    )
+    st.sampled_from(
+        [PLAIN * 3 + ENTANGLED, PLAIN + FENCED * 6, PLAIN + TAGGED * 6, FENCED + TAGGED]
+    ).flatmap(requests_of)
 )
 def test_however_it_grows_or_is_rewritten_it_is_read_as_a_whole_one(requests):
     reader, messages = run_reader(), []
     for dropped, added in requests:
         messages = messages[: len(messages) - dropped] + added
-        run = reader.follow(messages) if dropped else reader.take(added)
+        run = reader.follow(messages) if dropped or len(added) % 2 else reader.take(added)
         assert seen(run) == seen(read_run(messages))
 
 
@@ -56,3 +72,20 @@ def test_moving_the_mark_for_a_prompt_cache_does_not_begin_it_anew():
     first = reader.follow(says("user", marked))
     assert reader.follow([*says("user", "Hello."), *acts("look", "seen")]) is first
     assert first.request == "Hello."
+
+
+@pytest.mark.parametrize("messages", [FENCED[:3], TAGGED, [*FENCED[:1], *acts("look", "seen")]])
+def test_a_step_is_read_once_in_a_format_that_goes_by_replies(messages):
+    reader, (request, *step) = run_reader(), messages
+    [first] = reader.follow([request, *step]).steps
+    assert reader.follow([request, *step * 3]).steps[0] is first
+
+
+def test_a_rewritten_result_does_not_begin_it_anew():
+    reader, messages, firsts = run_reader(), says("user", "Look."), []
+    for number in range(30):
+        reader.follow([*messages, *acts("look", "cut")])
+        messages += acts("look", f"whole {number}")
+        firsts.append(reader.follow(messages).steps[0])
+    assert len(set(firsts[2:])) == 1
+    assert seen(reader.run) == seen(read_run(messages))

@@ -74,9 +74,19 @@ def has_role(value: object) -> bool:
     return isinstance(value, dict) and bool(role_name(value) or format_of(value))
 
 
-def stands_alone(message: object) -> bool:
+def stands_alone(message: object, among: Sequence[Format] = FORMATS) -> bool:
     """Whether a message is read alike in any transcript, and changes no other's reading."""
-    return isinstance(message, dict) and (format_of(message) or chat).stands_alone(message)
+    if not isinstance(message, dict):
+        return False
+    return (format_of(message, among=among) or chat).stands_alone(message)
+
+
+def format_by_replies(message: object) -> Format | None:
+    """Gives the format that the message shows, if that can be read from one reply to the next."""
+    found = format_of(message) if isinstance(message, dict) else None
+    if not found or not found.goes_by_replies:
+        return None
+    return found if stands_alone(message, FORMATS[FORMATS.index(found) + 1 :]) else None
 
 
 def awaits_results(reply: Sequence[Any]) -> bool:

@@ -172,7 +172,7 @@ def _block(block: object, role: Role) -> Iterator[Part]:
         yield _words(role, inner)
     elif RESPONSES.claims(block):  # LangChain keeps these items among the blocks
         for each in RESPONSES.read([block]):
-            yield from read([each]) if isinstance(each, dict) else [each]
+            yield from read([each], [each]) if isinstance(each, dict) else [each]
     elif kind not in _SILENT_BLOCKS and is_of_a_tool(kind):
         yield Unplaced(kind)
         yield _words(role, inner if isinstance(inner, str) else f"[{kind[:40]}]")

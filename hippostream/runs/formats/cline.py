@@ -113,4 +113,4 @@ def _typed(text: str) -> list[Part]:
     return [Heard(words.strip()) for _, words in _TYPED.findall(text)]
 
 
-CLINE = Format("Cline task", _claims, _read)
+CLINE = Format("Cline task", _claims, _read, goes_by_replies=True)

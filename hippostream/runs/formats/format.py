@@ -26,6 +26,8 @@ class Format(NamedTuple):
     read: Callable[[Sequence[Fields]], Read]
     stands_alone: Callable[[Fields], bool] = lambda _: False
     """Whether a record is read alike in any transcript, so that one can be read as it grows."""
+    goes_by_replies: bool = False
+    """Whether the reading of a record depends on no other before the model's last reply."""
     holds_run: Callable[[Collection[str]], bool] = lambda _: False
     """Whether a file's row with these plainly named fields may hold a whole run."""
     unpack: Callable[[Fields], Fields | None] = lambda _: None

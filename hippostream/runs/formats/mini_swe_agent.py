@@ -74,4 +74,4 @@ def _task_in(prompt: str) -> str | None:
     return None
 
 
-MINI_SWE_AGENT = Format("mini-swe-agent run", _claims, _read)
+MINI_SWE_AGENT = Format("mini-swe-agent run", _claims, _read, goes_by_replies=True)
