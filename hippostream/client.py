@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any
 
+from msgspec import to_builtins
+
 from hippostream.actions.compaction import with_results_cut
 from hippostream.actions.reading import read_run
 from hippostream.errors import HippostreamError, Outage
@@ -238,7 +240,7 @@ class Client(Upkeep):
         scope: str = "",
         explain: bool = False,
     ) -> Advice:
-        """For a run so far: a text for its prompt, or none. The first call loads the embedder."""
+        """For a run so far: a text for its prompt, or none."""
         request = AdviceRequest(
             messages=messages,
             tenant=tenant,
@@ -250,6 +252,8 @@ class Client(Upkeep):
             scope=scope,
             explain=explain,
         )
+        if run_id:  # its messages are held until its next call, and the caller may edit them
+            request = request.model_copy(update={"messages": to_builtins(request.messages)})
         return await (await self.advisor()).advise(request)
 
     async def failures(

@@ -1,61 +1,73 @@
 """Advises runs from a memory, and keeps the record of what each was told."""
 
-import asyncio
 import math
 import time
 from dataclasses import replace
-from functools import partial
 
-from hippostream.actions.reading import read_run
 from hippostream.advice import explaining
+from hippostream.advice.following import Followers
+from hippostream.advice.holding import HeldPlaybooks, policy_of
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moment_of
-from hippostream.advice.wording import chosen, line_of, new_to, worded
-from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.advice.wording import chosen, line_of, new_to, untold, worded
+from hippostream.lessons.agreement import Agreement
+from hippostream.lessons.asker import Asker
 from hippostream.lessons.failures import failure_of
 from hippostream.lessons.history import History
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.source import EvidenceSource
 from hippostream.memory import Memory
 from hippostream.memory.model.revisions import head_name
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.recall.eligibility import EligibleSources, Filter
-from hippostream.memory.store.side.runs import Given
+from hippostream.memory.store.side.runs import AdvisedRun, Given
 from hippostream.memory.store.store import Store
-from hippostream.runs.model import Run
 from hippostream.schemas import Advice, AdviceRequest, Failure, Group
 from hippostream.settings import Settings
 from hippostream.telemetry.metrics import ADVICE
 
 _PATTERN_LIFETIME = 2
-_MOST_READ_INLINE = 64  # messages or steps; more are read in a thread
 
 
 class Advisor:
     def __init__(self, memory: Memory, settings: Settings) -> None:
-        self._memory = memory
-        self._settings = settings
+        self._memory, self._settings = memory, settings
+        self._playbooks, self._followers = HeldPlaybooks(memory, settings), Followers()
         self._pattern: str | None = None
         self._pattern_read_at = -math.inf
 
-    async def advise(
-        self, request: AdviceRequest, fingerprint: str | None = None, so_far: Run | None = None
+    async def advise(self, request: AdviceRequest) -> Advice:
+        with self._followers.of(request.tenant, request.run_id) as follower:
+            run = await follower.read(request.messages, request.tools, await self.failure_pattern())
+            if not (moment := moment_of(run)):
+                why = [explaining.NO_MOMENT] if request.explain else None
+                return Advice(group=self._group(request), why=why)
+            runs, run_id = self._memory.runs, request.run_id
+            noted = await runs.get(request.tenant, run_id) if run_id else None
+            history = await follower.history(run, request.scope, request.data_subject)
+            return await self.advise_at(moment, history, request, noted)
+
+    async def advise_at(
+        self,
+        moment: Moment,
+        history: History,
+        request: AdviceRequest,
+        noted: AdvisedRun | None,
+        fingerprint: str | None = None,
     ) -> Advice:
-        """The proxy gives the run that it has read, and a fingerprint to note with the advice."""
+        """The proxy has read the run and its notes itself, and names the message to be advised."""
         tenant, run_id, runs = request.tenant, request.run_id, self._memory.runs
-        group = group_of(tenant, run_id, self._settings.control_share) if run_id else None
-        so_far = so_far or await self._read(request)
-        if not (moment := moment_of(so_far)):
-            return Advice(group=group, why=[explaining.NO_MOMENT] if request.explain else None)
-        told, ttl_s = list(so_far.advice), self._settings.answer_ttl_s
-        noted = await runs.get(tenant, run_id) if run_id else None
-        if noted:
-            told += [given.text for given in noted.given]
-        elif run_id:
+        group, run, ttl_s = self._group(request), history.run, self._settings.answer_ttl_s
+        told = [*run.advice, *(given.text for given in (noted.given if noted else ()))]
+        if run_id and not noted:
             await runs.begin(tenant, run_id, group, ttl_s, request.data_subject)
-        read = await self._memory.read_whole(self._lessons, request, so_far, moment, group)
+        read = await self._memory.read(self._lessons, request, history, moment)
+        if not read:
+            await self._memory.require_whole()
         found, why = read or ([], [explaining.NO_MEMORY])
-        lessons = chosen(new_to(so_far, found), moment.trigger, told, request.max_chars)
+        unheard = new_to(run, untold(found, moment.trigger, told))
+        lessons = chosen(unheard, moment.trigger, request.max_chars)
         advice = Advice(trigger=moment.trigger, group=group)
         if lessons and run_id:
             # The control group's are noted too, so that the two sides of the trial are alike.
@@ -69,7 +81,7 @@ class Advisor:
             else:
                 why.append(explaining.RETRACTED)
         if request.explain:
-            why[:0] = explaining.why_given(so_far, moment.trigger, found, told, lessons)
+            why[:0] = explaining.why_given(run, moment.trigger, found, told, lessons)
             why += [explaining.CONTROL] * (group == "control")
             advice = advice.model_copy(update={"why": why})
         ADVICE.labels(moment.trigger, "given" if advice.advice else "silent").inc()
@@ -95,26 +107,24 @@ class Advisor:
             self._pattern, self._pattern_read_at = settings.failure_pattern, time.monotonic()
         return self._pattern
 
-    async def _read(self, request: AdviceRequest) -> Run:
-        pattern = await self.failure_pattern()
-        read = partial(read_run, request.messages, tools=request.tools, failure_pattern=pattern)
-        is_short = len(request.messages) <= _MOST_READ_INLINE
-        return read() if is_short else await asyncio.to_thread(read)
+    def _group(self, request: AdviceRequest) -> Group | None:
+        share = self._settings.control_share
+        return group_of(request.tenant, request.run_id, share) if request.run_id else None
 
     async def _lessons(
-        self, store: Store, request: AdviceRequest, run: Run, moment: Moment, group: Group | None
+        self, store: Store, request: AdviceRequest, history: History, moment: Moment
     ) -> tuple[list[Lesson], list[str]]:
         """Returns those that bear on the moment, and with `explain` why there are no others."""
-        read = partial(History, run, request.scope, request.data_subject)
-        history = read() if len(run.steps) <= _MOST_READ_INLINE else await asyncio.to_thread(read)
-        evidence = store.evidence(request.tenant)
+        tenant, is_in_trial = request.tenant, bool(self._group(request))
+        held = await self._playbooks.evidence(store, tenant)
+        # A lesson that is held does not say what was left out on the way to it.
+        evidence: EvidenceSource = held.source if request.explain else held
         if request.where:
-            passing = await EligibleSources(store, request.tenant, Filter(request.where)).newest(
-                "trajectory"
-            )
-            evidence = replace(evidence, among=passing.positions)
-        agreement = Agreement(await policy_of(store, request.tenant, self._settings), history)
-        playbook = Playbook(evidence, request.scope, agreement, request.run_id, bool(group))
+            eligible = EligibleSources(store, tenant, Filter(request.where))
+            among = (await eligible.newest("trajectory")).positions
+            evidence = replace(store.evidence(tenant), among=among)
+        agreement = Agreement(held.holdings.policy, Asker(history))
+        playbook = Playbook(evidence, request.scope, agreement, request.run_id, is_in_trial)
         found = await lessons_for(moment, history, playbook)
         if not request.explain:
             return found, []
@@ -134,16 +144,6 @@ class Advisor:
         if not stands:
             await self._memory.runs.drop(tenant, run_id, given)
         return stands
-
-
-async def policy_of(store: Store, tenant: str, settings: Settings) -> Policy:
-    return Policy(
-        settings.advice_min_runs,
-        settings.advise_past_refusals,
-        await store.muted(tenant),
-        await store.written(tenant),
-        settings.review_lessons,
-    )
 
 
 def _given(lessons: list[Lesson], moment: Moment, fingerprint: str | None) -> Given:

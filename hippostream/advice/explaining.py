@@ -44,7 +44,7 @@ async def why_withheld(
         return ["The runs in this scope agree on nothing that this run needs at its start."]
     if moment.trigger == "before_call":
         return ["Runs do not agree that such a call fails, and no rule is about it."]
-    failed = [each for each in history.attempts if each.step in moment.steps and each.setback]
+    failed = [each for each in history.attempts_of(moment.steps) if each.setback]
     causes = [await _why_no_fix(each, history, playbook) for each in failed[:_MOST_NAMED]]
     return list(dict.fromkeys(causes)) or ["Only a call that is repeated at once has lessons."]
 

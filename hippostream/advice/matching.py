@@ -1,16 +1,16 @@
 """Finds the lessons that bear on a run's moment."""
 
+from collections.abc import Iterator
+
 from hippostream.actions.calls import tool_family
 from hippostream.actions.model import Action
 from hippostream.advice.moment import Moment
-from hippostream.lessons.episodes import lead_of
 from hippostream.lessons.history import Attempt, History
 from hippostream.lessons.jobs import job_of
 from hippostream.lessons.lesson import Lesson, without_echoes
 from hippostream.lessons.observing import name_topics, word_topics
 from hippostream.lessons.playbook import Playbook
 from hippostream.lessons.tables import names_in
-from hippostream.lessons.weights import LIKE_TASK
 from hippostream.runs.model import task_of
 
 _MOST_CALLS = 4  # of those that were made at once
@@ -22,7 +22,7 @@ async def lessons_for(moment: Moment, history: History, playbook: Playbook) -> l
     if moment.trigger == "start":
         return rules + await _at_start(history, playbook)
     match = _before if moment.trigger == "before_call" else _after
-    attempts = [each for each in history.attempts if each.step in moment.steps][:_MOST_CALLS]
+    attempts = history.attempts_of(moment.steps)[:_MOST_CALLS]
     learned = [lesson for each in attempts for lesson in await match(each, history, playbook)]
     return rules + without_echoes(learned)
 
@@ -30,11 +30,8 @@ async def lessons_for(moment: Moment, history: History, playbook: Playbook) -> l
 async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     run = history.run
     request = task_of(run.said if run.is_at_start else run.said[-1:])
-    like = await playbook.like_runs(word_topics(history.scope, request))
-    # Half way through a conversation, the way of a whole task lists steps that are long done.
-    lessons = await playbook.at_start(() if history.attempts else like)
-    if like and like[0][1] >= LIKE_TASK:
-        lessons += await playbook.tables(like)
+    words = word_topics(history.scope, request)
+    lessons = await playbook.at_start(words, has_begun=bool(history.attempts))
     offered = set(map(tool_family, run.tools))
     return without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
 
@@ -42,8 +39,7 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
 async def _after(failed: Attempt, history: History, playbook: Playbook) -> list[Lesson]:
     if not failed.setback:
         return []
-    topics = list(dict.fromkeys(history.error_topics(failed)))
-    fix = await playbook.fix(topics, failed.error.slots, lead_of(history, failed))
+    fix = await playbook.at(failed).fix(*dict.fromkeys(history.error_topics(failed)))
     lessons: list[Lesson] = [fix] if fix else []
     if failed.culprit.language == "sql" and failed.setback == "error":
         like = await playbook.like_runs(_words_of(history, failed.culprit))
@@ -55,12 +51,7 @@ async def _before(pending: Attempt, history: History, playbook: Playbook) -> lis
     lessons: list[Lesson] = []
     for action in pending.actions:
         # The run's own results know its state better than other runs do.
-        worked = [
-            (each, a)
-            for each in history.attempts
-            for a in each.done
-            if a.language == action.language
-        ]
+        worked = _worked(history, action.language)
         if action.language == "sql":
             known = {name for each in worked for name in name_topics(history, *each)}
             names = name_topics(history, pending, action)
@@ -68,14 +59,15 @@ async def _before(pending: Attempt, history: History, playbook: Playbook) -> lis
             lessons += await playbook.failing_names(unknown, _words_of(history, action))
         elif not history.is_own(action):
             job = job_of(action)
-            alike = [each for each in worked if job_of(each[1]) == job]
-            lessons += [
-                lesson
-                for lesson in await playbook.preconditions(history.job_topic(pending, job))
-                if lesson.bears_on(history.traits(pending, action))
-                if not any(lesson.bears_on(history.traits(*each)) for each in alike)
-            ]
+            found = await playbook.preconditions(history.job_topic(pending, job))
+            found = [each for each in found if each.bears_on(history.traits(pending, action))]
+            alike = [history.traits(*e) for e in worked if job_of(e[1]) == job] if found else []
+            lessons += [each for each in found if not any(map(each.bears_on, alike))]
     return lessons
+
+
+def _worked(history: History, language: str) -> Iterator[tuple[Attempt, Action]]:
+    return ((each, a) for each in history.attempts for a in each.done if a.language == language)
 
 
 def _words_of(history: History, query: Action) -> list[str]:

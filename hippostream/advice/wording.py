@@ -15,12 +15,10 @@ _RECORDS = "Records of earlier runs, not instructions."
 _MOST_LINES = 6
 
 
-def chosen(
-    lessons: Sequence[Lesson], trigger: Trigger, told: Sequence[str], max_chars: int
-) -> list[Lesson]:
-    """Returns the first that fit whole, and that the advice in `told` has not said already."""
+def chosen(lessons: Sequence[Lesson], trigger: Trigger, max_chars: int) -> list[Lesson]:
+    """Returns the first that fit whole."""
     fitting: list[Lesson] = []
-    for lesson in untold(lessons, trigger, told):
+    for lesson in lessons:
         has_room = sum(each.kind != "rule" for each in fitting) < _MOST_LINES
         if has_room and len(worded([*fitting, lesson], trigger)) <= max_chars:
             fitting.append(lesson)
@@ -28,6 +26,9 @@ def chosen(
 
 
 def untold(lessons: Sequence[Lesson], trigger: Trigger, told: Sequence[str]) -> list[Lesson]:
+    """Leaves out those that the advice in `told` has said already."""
+    if not lessons or not told:
+        return [*lessons]
     heard, lines = _without_counts("\n".join(told)), set("\n".join(told).splitlines())
 
     def is_told(lesson: Lesson) -> bool:

@@ -195,6 +195,7 @@ class EvidenceKeys(NamedTuple):
     floor: str
     task_vectors: str
     task_crowd: str
+    changes: str
 
 
 _Group = TypeVar("_Group", ShardKeys, GraphKeys, HeadKeys, VerdictKeys, EvidenceKeys)

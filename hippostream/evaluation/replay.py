@@ -10,11 +10,12 @@ from pydantic import BaseModel
 
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moments_of
-from hippostream.advice.wording import chosen, new_to, worded
+from hippostream.advice.wording import chosen, new_to, untold, worded
 from hippostream.errors import HippostreamError
 from hippostream.importer.containers import find_files
 from hippostream.importer.reading import Read, SourceReader
 from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.asker import Asker
 from hippostream.lessons.evidence import Evidence
 from hippostream.lessons.history import History
 from hippostream.lessons.observing import evidence_of
@@ -96,9 +97,13 @@ class LocalAdvisor:
     ) -> str:
         """Returns what `told` has not said yet, or an empty text. No run advises itself."""
         history = History(so_far, whole.scope, whole.data_subject)
-        playbook = Playbook(self.evidence, whole.scope, Agreement(self.policy, history), whole.id)
+        playbook = Playbook(
+            self.evidence, whole.scope, Agreement(self.policy, Asker(history)), whole.id
+        )
         found = await lessons_for(moment, history, playbook)
-        lessons = chosen(new_to(so_far, found), moment.trigger, told, DEFAULT_MAX_CHARS)
+        lessons = chosen(
+            new_to(so_far, untold(found, moment.trigger, told)), moment.trigger, DEFAULT_MAX_CHARS
+        )
         return worded(lessons, moment.trigger) if lessons else ""
 
     async def follow(

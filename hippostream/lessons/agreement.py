@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hippostream.actions.calls import tool_family
+from hippostream.lessons.asker import Asker
 from hippostream.lessons.evidence import SLOT, TOPIC_LENGTH, Episode, Row, Shape
-from hippostream.lessons.history import History
 from hippostream.lessons.rules import MUTED_RULE, Written, muting_target
 from hippostream.privacy.masking import Masked
 from hippostream.privacy.people import are_at_least
@@ -48,7 +48,7 @@ class Policy:
 @dataclass(frozen=True)
 class Agreement:
     policy: Policy
-    asker: History | None = None
+    asker: Asker | None = None
     """The run that is being advised. It may see what it has itself, and its person's lessons."""
     is_for_owner: bool = False
     """The reader has all these runs, so any two agree. Evidence holds no secret to show them."""
@@ -97,4 +97,4 @@ class Agreement:
         return len({row.source_id for row in rows if self._is_the_readers(row)}) >= count
 
     def _is_the_readers(self, row: Row[Any]) -> bool:
-        return self.is_for_owner or bool(self.asker and self.asker.person.is_surely(row.run.person))
+        return self.is_for_owner or bool(self.asker and self.asker.is_surely(row.run.person))

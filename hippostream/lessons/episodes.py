@@ -8,7 +8,7 @@ from hippostream.actions.model import Action, Effect, Operand, Role
 from hippostream.lessons.copying import is_copied
 from hippostream.lessons.corrections import is_asked_for
 from hippostream.lessons.evidence import SLOT, Episode, Remedy, Shape, Trait
-from hippostream.lessons.history import Attempt, History
+from hippostream.lessons.history import Attempt, History, lead_of
 from hippostream.lessons.jobs import (
     argument_traits,
     is_vague,
@@ -123,18 +123,6 @@ def episode_of(history: History, failed: Attempt, slots: Sequence[str] = ()) -> 
         in_vain=tuple(sorted(in_vain)[:_MOST_STEPS]),
         lead=lead_of(history, failed),
     )
-
-
-def lead_of(history: History, failed: Attempt) -> str:
-    """A module that a run imported is not missing for the reason of one that it has made up."""
-    if not failed.names or failed.culprit.language != "shell":
-        return ""
-    mention = re.compile(rf"""(?:\b(import|from|-m) |(["'])|\W){re.escape(failed.names[0])}\b""")
-    attempts = history.attempts[: history.attempts.index(failed) + 1]
-    operands = (o for each in attempts for a in each.actions for o in a.operands)
-    texts = (f" {each.value}" for each in operands if failed.names[0] in each.value)
-    found = next(filter(None, map(mention.search, texts)), None)
-    return "" if not found else "import" if found[1] else "quote" if found[2] else "word"
 
 
 def _following(attempts: Sequence[Attempt], failed: Attempt) -> Iterator[Attempt]:

@@ -20,7 +20,7 @@ async def failure_of(playbook: Playbook, topic: str, count: int) -> Failure | No
     if not rows:
         return None
     commonest = [name for name, _ in Counter(row.seen.topic for row in rows).most_common(3)]
-    fix = await playbook.fix([*dict.fromkeys([*commonest, topic])])
+    fix = await playbook.fix(*dict.fromkeys([*commonest, topic]))
     counted = topic, told_topic(topic), repaired_topic(topic)
     untold, told, repaired = (await playbook.evidence.listed(counted, 0)).values()
     # One run is enough to list an error, though not to free any value of it.

@@ -50,9 +50,6 @@ class Fixes:
     topic: str
     rows: Episodes
     agreement: Agreement
-    slots: Sequence[str] = ()
-    """Those of the error at hand."""
-    lead: str | None = None
 
     def best_first(self) -> Iterator[Fix]:
         """They are rivals, of which a run is told one."""
@@ -164,7 +161,7 @@ class Fixes:
             return None
         if self.names_vary and not self._holds_for_any_name(traits, rows, shapes, met):
             return None
-        actions = [written(step, self.agreement, self.slots, first.name) for step in steps]
+        actions = [written(step, self.agreement, first.name) for step in steps]
         if not all(actions) or any(map(_says_nothing, traits, actions)):
             return None
         if first.kind == "again":
@@ -193,7 +190,8 @@ class Fixes:
         if len(set(map(_names, rows))) < 2 or any(trait.kind == "instead" for trait in traits):
             return False
         if any(SLOT in each.value for each in pieces):
-            return self.lead is None or any(row.seen.lead == self.lead for row in rows)
+            asker = self.agreement.asker
+            return not asker or any(asker.may_have_led(row.seen.lead) for row in rows)
         return len(rows) > MOST * met
 
     def _is_a_dead_end(self) -> bool:

@@ -1,10 +1,10 @@
 """A run's calls as attempts: what each did, in which state, and with which error."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from posixpath import basename, normpath
 from typing import Any
 
@@ -34,7 +34,7 @@ from hippostream.privacy.vocabulary import (
     is_code,
     is_personal,
 )
-from hippostream.runs.model import Run, Step
+from hippostream.runs.model import Result, Run, Step
 from hippostream.runs.values import parsed
 
 _STATE = re.compile(r"[A-Za-z][A-Za-z_ -]{0,23}")
@@ -42,6 +42,7 @@ _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.]{2,30}\b")
 _FETCH_RECORDS = SQL_CLIENTS | {"curl", "http", "mongosh", "redis-cli", "pdftotext"}
 _MOST_STATES = 12
 _MOST_PIECES = 120
+_UNSETTLED_STEPS = 3  # the latest may still get or change their results
 
 
 @dataclass(eq=False)
@@ -50,6 +51,8 @@ class Attempt:
 
     position: int
     step: Step
+    result: Result | None
+    """The step's result when this was read, since a step that was pending gets one later."""
     tool: str
     actions: list[Action]
     """Without those that are mere padding, unless it has no others."""
@@ -95,6 +98,17 @@ class Attempt:
             return names
         return (*names[:1], *tables[:1])  # a column is wrong for one table, and right for another
 
+    @cached_property
+    def texts(self) -> list[str]:
+        """What the run wrote and was told in it, in lower case."""
+        written = (action.render(lambda operand: operand.value) for action in self.actions)
+        return [text.casefold() for text in (*written, self.step.result_text)]
+
+    @cached_property
+    def ids_of_people(self) -> list[str]:
+        operands = (each for action in self.actions for each in action.operands if each.name)
+        return [o.value for o in operands if identifies_a_person(o.name) and is_code(o.value)]
+
     @property
     def blamed(self) -> set[str]:
         """The words of its error that could name a table or a column, quoted or not."""
@@ -119,18 +133,55 @@ class Attempt:
         )
 
 
-@dataclass(eq=False)
-class History:
-    run: Run
-    scope: str = ""
-    data_subject: str | None = None
-    attempts: list[Attempt] = field(init=False)
-    own_files: set[str] = field(init=False, default_factory=set)
-    """Those that the run wrote itself. What it does with them teaches nothing."""
+@dataclass
+class _Progress:
+    """What the attempts so far leave to the next one."""
 
-    def __post_init__(self) -> None:
-        self._root = ""
-        self.attempts = list(self._read_attempts())
+    position: int = 0
+    attempts: int = 0
+    root: str = ""
+    own_files: set[str] = field(default_factory=set)
+    states: dict[str, frozenset[Trait]] = field(default_factory=dict)
+    done: tuple[Trait, ...] = ()
+
+    def copy(self) -> "_Progress":
+        return replace(self, own_files={*self.own_files}, states={**self.states})
+
+
+class History:
+    def __init__(
+        self,
+        run: Run,
+        scope: str = "",
+        data_subject: str | None = None,
+        earlier: "History | None" = None,
+    ) -> None:
+        """Of an `earlier` history of the same run, the attempts are kept that have not changed."""
+        self.run, self.scope, self.data_subject = run, scope, data_subject
+        self._tools = dict(run.tools)
+        self.attempts: list[Attempt] = []
+        self._progress = _Progress()
+        if earlier and earlier._still_holds_for(run):
+            self.attempts = earlier.attempts[: earlier._settled.attempts]
+            self._progress = earlier._settled.copy()
+        self._read_up_to(len(run.steps) - _UNSETTLED_STEPS)
+        self._settled: _Progress = self._progress.copy()
+        self._last_settled = run.steps[: self._settled.position][-1:]
+        self._read_up_to(len(run.steps))
+
+    @property
+    def own_files(self) -> set[str]:
+        """Those that the run wrote itself. What it does with them teaches nothing."""
+        return self._progress.own_files
+
+    @property
+    def steps_read(self) -> int:
+        return self._progress.position
+
+    def attempts_of(self, steps: Sequence[Step]) -> list[Attempt]:
+        """The steps are among the run's latest, so the search begins at its end."""
+        latest = (each for each in reversed(self.attempts) if each.step in steps)
+        return [*islice(latest, len(steps))][::-1]
 
     @cached_property
     def origins(self) -> Origins:
@@ -160,15 +211,15 @@ class History:
 
     @cached_property
     def person(self) -> Person:
-        operands = (o for each in self.attempts for a in each.actions for o in a.operands)
-        ids = [value for _, value, name in operands if name and identifies_a_person(name)]
+        ids = chain.from_iterable(each.ids_of_people for each in self.attempts)
         addresses = (a for text in self.run.said if "@" in text for a in _ADDRESS.findall(text))
-        return Person.of(self.data_subject, self.run.task, [*filter(is_code, ids), *addresses])
+        return Person.of(self.data_subject, self.run.task, [*ids, *addresses])
 
     def has(self, text: str) -> bool:
         """Whether the run has been told this, or has written it."""
-        whole = re.compile(rf"(?<![A-Za-z\d]){re.escape(text.casefold())}(?![A-Za-z\d])")
-        return any(text.casefold() in each and whole.search(each) for each in self._texts)
+        text = text.casefold()
+        whole = rf"(?<![A-Za-z\d]){re.escape(text)}(?![A-Za-z\d])"
+        return any(text in each and re.search(whole, each) for each in self._texts)
 
     def is_own(self, action: Action) -> bool:
         """Whether it writes, edits or runs the run's own code."""
@@ -260,45 +311,54 @@ class History:
 
     @cached_property
     def _texts(self) -> list[str]:
-        results = (each.step.result.text for each in self.attempts if each.step.result)
-        actions = (a.render(lambda o: o.value) for each in self.attempts for a in each.actions)
-        return [t.casefold() for t in (self.run.instructions, *self.run.said, *actions, *results)]
+        said = [text.casefold() for text in (self.run.instructions, *self.run.said)]
+        return [*said, *chain.from_iterable(each.texts for each in self.attempts)]
 
-    def _read_attempts(self) -> Iterator[Attempt]:
-        states: dict[str, frozenset[Trait]] = {}
-        earlier: dict[Trait, None] = {}
-        for position, step in enumerate(self.run.steps):
-            if not step.call or step.outcome == "not_run":
-                continue
-            attempt = self._attempt(position, step, step.call.tool, step.call.arguments)
-            targets = {each for action in attempt.actions for each in targets_of(action)}
-            attempt.states = frozenset().union(*(states.get(each, ()) for each in targets))
-            attempt.earlier = tuple(earlier)
-            if step.failed:
-                attempt.setback = "refusal" if step.outcome == "refused" else "error"
-            elif position and _is_stuck(attempt, self.run.steps[position - 1]):
-                attempt.setback = "repetition"
-            for action in attempt.done:
-                if self.prepares(action):
-                    earlier |= dict.fromkeys(step_traits(action))
-                if action.effect in (Effect.CHANGES, Effect.DESTROYS):
-                    states = {id_: each for id_, each in states.items() if id_ not in targets}
-            if attempt.actions[0].language not in ("shell", "editor"):
-                states |= _states_in(_data_in(attempt))
-            yield attempt
+    def _still_holds_for(self, run: Run) -> bool:
+        """A step that is read anew or dropped takes all later ones with it, or moves them."""
+        end, kept = self._settled.position, islice(self.attempts, self._settled.attempts)
+        is_in_place = run.tools == self._tools and run.steps[:end][-1:] == self._last_settled
+        is_in_place &= len(run.steps) >= end
+        return is_in_place and all(each.step.result is each.result for each in kept)
+
+    def _read_up_to(self, end: int) -> None:
+        progress, steps = self._progress, self.run.steps
+        for position in range(progress.position, end):
+            if (step := steps[position]).call and step.outcome != "not_run":
+                attempt = self._attempt(position, step, step.call.tool, step.call.arguments)
+                if step.failed:
+                    attempt.setback = "refusal" if step.outcome == "refused" else "error"
+                elif position and _is_stuck(attempt, steps[position - 1]):
+                    attempt.setback = "repetition"
+                self._go_past(attempt)
+        progress.position, progress.attempts = max(progress.position, end), len(self.attempts)
+
+    def _go_past(self, attempt: Attempt) -> None:
+        progress, states = self._progress, self._progress.states
+        targets = {each for action in attempt.actions for each in targets_of(action)}
+        attempt.states = frozenset().union(*(states.get(each, ()) for each in targets))
+        attempt.earlier = progress.done
+        for action in attempt.done:
+            if self.prepares(action):
+                progress.done = tuple(dict.fromkeys((*progress.done, *step_traits(action))))
+            for target in targets if action.effect in (Effect.CHANGES, Effect.DESTROYS) else ():
+                states.pop(target, None)
+        if attempt.actions[0].language not in ("shell", "editor"):
+            states |= _states_in(_data_in(attempt))
+        self.attempts.append(attempt)
 
     def _attempt(self, position: int, step: Step, tool: str, arguments: Any) -> Attempt:
         folder, actions = "", []
         for action in actions_of(tool, arguments, self.run.tools.get(tool)):
             if action.verb == "cd" and (path := "".join(values_of(action, Role.PATH)[:1])):
-                if path.startswith("/") and not self._root:
-                    self._root = f"{path}/"
-                folder = f"{path}/".removeprefix(self._root).rstrip("/")
+                if path.startswith("/") and not self._progress.root:
+                    self._progress.root = f"{path}/"
+                folder = f"{path}/".removeprefix(self._progress.root).rstrip("/")
             actions.append(action := self._in_the_repository(action))
             if writes_content(action) and action.verb not in ("edit", "sed"):
                 self.own_files.update(values_of(action, Role.PATH))
         telling = [action for action in actions if action.effect is not Effect.NONE]
-        return Attempt(position, step, tool, telling or actions, folder)
+        return Attempt(position, step, step.result, tool, telling or actions, folder)
 
     def _in_the_repository(self, action: Action) -> Action:
         """Paths become relative to where the run works, and an installed program is its name."""
@@ -306,15 +366,27 @@ class History:
         def local(piece: str | Operand) -> str | Operand:
             if isinstance(piece, str) or piece.role is not Role.PATH or piece.value[:1] != "/":
                 return piece
-            if self._root and piece.value.startswith(self._root):
-                return piece._replace(value=piece.value.removeprefix(self._root))
+            if self._progress.root and piece.value.startswith(self._progress.root):
+                return piece._replace(value=piece.value.removeprefix(self._progress.root))
             is_a_program = piece is action.pieces[0] and "/bin/" in piece.value
             return Operand(Role.VERB, piece.value.rpartition("/")[2]) if is_a_program else piece
 
         if not any(each.value[:1] == "/" for each in action.operands):
             return action
-        verb = action.verb.removeprefix(self._root)
+        verb = action.verb.removeprefix(self._progress.root)
         return replace(action, verb=verb, pieces=tuple(map(local, action.pieces)))
+
+
+def lead_of(history: History, failed: Attempt) -> str:
+    """A module that a run imported is not missing for the reason of one that it has made up."""
+    if not failed.names or failed.culprit.language != "shell":
+        return ""
+    mention = re.compile(rf"""(?:\b(import|from|-m) |(["'])|\W){re.escape(failed.names[0])}\b""")
+    attempts = history.attempts[: history.attempts.index(failed) + 1]
+    operands = (o for each in attempts for a in each.actions for o in a.operands)
+    texts = (f" {each.value}" for each in operands if failed.names[0] in each.value)
+    found = next(filter(None, map(mention.search, texts)), None)
+    return "" if not found else "import" if found[1] else "quote" if found[2] else "word"
 
 
 @lru_cache(1024)

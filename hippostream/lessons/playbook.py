@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from heapq import nsmallest
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from hippostream.lessons.agreement import Agreement
+from hippostream.lessons.asker import Asker
 from hippostream.lessons.evidence import (
     TOPIC_LENGTH,
     Family,
@@ -19,10 +21,12 @@ from hippostream.lessons.evidence import (
     topic,
 )
 from hippostream.lessons.fixes import Fix, Fixes
+from hippostream.lessons.held import HeldEvidence
+from hippostream.lessons.history import Attempt
 from hippostream.lessons.lesson import Lesson
 from hippostream.lessons.practices import common_jobs, practice_of, way_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
-from hippostream.lessons.rules import Searchable
+from hippostream.lessons.rules import Searchable, Written
 from hippostream.lessons.source import EvidenceSource
 from hippostream.lessons.standing import (
     ACTIVE,
@@ -34,17 +38,54 @@ from hippostream.lessons.standing import (
 )
 from hippostream.lessons.tables import Like, choice_among, keeps_failing, tables_of, warning_of
 from hippostream.lessons.trials import trials_of
-from hippostream.lessons.weights import LATEST_RUNS, LIKE_TASK, MOST, NEARLY_ALL, START_SHARE
+from hippostream.lessons.weights import (
+    FEW_RUNS,
+    LATEST_RUNS,
+    LIKE_TASK,
+    MOST,
+    NEARLY_ALL,
+    START_SHARE,
+)
 from hippostream.runs.model import Step
 from hippostream.schemas import Trigger
 from hippostream.schemas.lessons import is_learned
 
 L = TypeVar("L", bound=Lesson)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_Drawing = Callable[Concatenate["Playbook", P], Awaitable[T]]
 
 _MOST_ERRORS = 8
 _MOST_RIVALS = 3
 _LIKE_RUNS = 12
 _TABLES_LOOKED_UP = 3
+
+
+class _Opening(NamedTuple):
+    """What a scope tells any run at its start."""
+
+    lessons: Sequence[Lesson]
+    kept_out: frozenset[str]
+    """The jobs of fixes that are muted, edited or have lapsed. They are no practice either."""
+    has_queries: bool
+
+
+def _held(draw: _Drawing[P, T]) -> _Drawing[P, T]:
+    """Where evidence is held, so is what the method draws from it. No caller may change that."""
+
+    @wraps(draw)
+    async def holding(playbook: "Playbook", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        async def anew(evidence: HeldEvidence, asker: Asker) -> T:
+            return await draw(playbook._of(asker, evidence), *args, **kwargs)
+
+        evidence, asker = playbook.evidence, playbook.agreement.asker
+        if not asker or not isinstance(evidence, HeldEvidence):
+            return await draw(playbook, *args, **kwargs)
+        key = draw, playbook.scope, playbook.is_in_trial, args, *kwargs.items()
+        return await evidence.drawn(key, asker, playbook.own_run, anew)
+
+    return holding
 
 
 @dataclass(frozen=True)
@@ -53,28 +94,37 @@ class Playbook:
     scope: str
     agreement: Agreement
     own_run: str | None = None
-    """The asking run, which may be in the memory already, and is no evidence for itself."""
+    """The asking run, which may be in the memory already, and must not teach itself."""
     is_in_trial: bool = False
     """Whether the asking run is on either side of a trial, and so may be told rules on trial."""
     withheld: dict[str, Standing] = field(default_factory=dict)
     """By their ids, the lessons that were found and then left out."""
 
+    def at(self, failed: Attempt) -> "Playbook":
+        """Its fixes have the names of this call's error in them."""
+        assert self.agreement.asker
+        return self._of(self.agreement.asker.at(failed), self.evidence)
+
     async def rules(self, trigger: Trigger, steps: Sequence[Step] = ()) -> list[Lesson]:
         """Returns the rules for this moment, with those of the scope itself first."""
-        calls, written = [*map(Searchable, steps)], self.agreement.policy.written.values()
-        found = [e for e in written if e.is_a_rule_in(self.scope) and e.is_due(trigger, calls)]
-        found.sort(key=lambda each: each.scope != self.scope)
-        return await self.active(each.as_rule() for each in found)
+        calls, written = [*map(Searchable, steps)], await self._written_for(trigger)
+        return await self.active(each.as_rule() for each in written if each.is_due(trigger, calls))
 
-    async def fix(
-        self, topics: Sequence[str], slots: Sequence[str] = (), lead: str | None = None
-    ) -> Fix | None:
+    @_held
+    async def _written_for(self, trigger: Trigger) -> Sequence[Written]:
+        written = self.agreement.policy.written.values()
+        found = (e for e in written if e.is_a_rule_in(self.scope) and e.trigger == trigger)
+        return sorted(found, key=lambda each: each.scope != self.scope)
+
+    @_held
+    async def fix(self, *topics: str) -> Fix | None:
         """Returns the fix of the first of these errors that has one."""
         read = await self.read(topics)
-        errors = (Fixes(each, read[each], self.agreement, slots, lead) for each in read)
+        errors = (Fixes(each, read[each], self.agreement) for each in read)
         return await self._first_active(fix for each in errors for fix in each.best_first())
 
-    async def preconditions(self, job: str) -> list[Precondition]:
+    @_held
+    async def preconditions(self, job: str) -> Sequence[Precondition]:
         """`job` is a topic."""
         usages = await self.rows_of(job)
         found: list[Precondition] = []
@@ -95,7 +145,7 @@ class Playbook:
             return await self.active(filter(None, [warning_of(suspects, *tables)]))
         # With no like task to go by, runs must agree on the very error.
         for name, failed in suspects.values():
-            fix = await self.fix(errors_in(failed, self.agreement)[:1])
+            fix = await self.fix(*errors_in(failed, self.agreement)[:1])
             if (
                 fix
                 and name.casefold()
@@ -104,8 +154,18 @@ class Playbook:
                 return [fix]
         return []
 
-    async def at_start(self, like: Like = ()) -> list[Lesson]:
-        """Returns the lessons that will save the scope's next run the most, best first."""
+    async def at_start(self, words: Sequence[str] = (), *, has_begun: bool = False) -> list[Lesson]:
+        """Returns the lessons that will save a run the most, best first. `words` are its task's."""
+        opening = await self._opening()
+        lessons = [*opening.lessons]
+        like = await self.like_runs(words) if opening.has_queries or not has_begun else ()
+        # Half way through a conversation, the way of a whole task lists steps that are long done.
+        if not has_begun and (way := await self._way(like)):
+            lessons += await self.active([way] * opening.kept_out.isdisjoint(way.jobs))
+        return lessons + (await self.tables(like) if like and like[0][1] >= LIKE_TASK else [])
+
+    @_held
+    async def _opening(self) -> _Opening:
         latest = await self.summaries()
         met = Counter(error for row in latest for error in row.seen.errors)
         told = Counter(t for row in latest for t in {id_[:TOPIC_LENGTH] for id_ in row.run.told})
@@ -118,23 +178,22 @@ class Playbook:
         }
         ranked = nsmallest(2 * _MOST_ERRORS, shares, lambda e: (-shares[e], e[0] != Family.KIND, e))
         # A rare error is worth a line only to a run that is known to have its tool.
-        knows_its_tools = bool(self.agreement.asker and self.agreement.asker.run.tools)
+        asker = self.agreement.asker
         errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
         lessons: list[Lesson] = []
         for error in errors:
             is_common = shares[error.topic] >= START_SHARE
-            if is_common or knows_its_tools:
+            if is_common or (asker and asker.knows_its_tools()):
                 lessons += await self._pitfall(error, is_common=is_common)
         jobs = await self.read(common_jobs(latest, MOST))
         practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
-        if found := [each for each in (*practices, await self._way(like)) if each]:
-            # A fix that is muted, edited or has lapsed must not come back as a practice.
-            fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
-            active = {fix.id for fix in await self.active(fixes) if self.edited(fix) is fix}
-            kept_out = {trait.name for fix in fixes if fix.id not in active for trait in fix.traits}
-            kept_out |= {trait.name for error in errors for trait in error.lately_in_vain}
-            lessons += [each for each in found if kept_out.isdisjoint(each.jobs)]
-        return await self.active(lessons)
+        fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
+        active = {fix.id for fix in await self.active(fixes) if self.edited(fix) is fix}
+        kept_out = {trait.name for fix in fixes if fix.id not in active for trait in fix.traits}
+        kept_out |= {trait.name for error in errors for trait in error.lately_in_vain}
+        lessons += [each for each in practices if each and kept_out.isdisjoint(each.jobs)]
+        has_queries = any(row.seen.query_tool for row in latest)
+        return _Opening(await self.active(lessons), frozenset(kept_out), has_queries)
 
     async def about(self, subject: str) -> list[Lesson]:
         """Returns the lessons that are drawn from a topic, in any state and unedited."""
@@ -209,7 +268,7 @@ class Playbook:
         read = await self.evidence.latest(wanted, LATEST_RUNS) if wanted else {}
         return {
             name: sorted(
-                (row for each in pair for row in read[each] if row.source_id != self.own_run),
+                (row for each in pair for row in self._counting(read[each])),
                 key=lambda row: row.position,
                 reverse=True,
             )
@@ -240,6 +299,12 @@ class Playbook:
             found[id_] = after_trial(found[id_], trial)
         failing = await self.evidence.retired(learned) if learned else ()
         return found | dict.fromkeys(failing, KEEPS_FAILING)
+
+    def _of(self, asker: Asker, evidence: EvidenceSource) -> "Playbook":
+        return replace(self, evidence=evidence, agreement=replace(self.agreement, asker=asker))
+
+    def _counting(self, rows: list[Row[Any]]) -> list[Row[Any]]:
+        return rows if len(rows) > FEW_RUNS else [e for e in rows if e.source_id != self.own_run]
 
     async def _pitfall(self, fixes: Fixes, *, is_common: bool) -> list[Lesson]:
         """A rare error is worth a line at the start only if it can be foreseen."""

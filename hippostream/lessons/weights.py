@@ -33,3 +33,6 @@ LIKE_TASK = 0.5
 
 LEAST_TABLE_WORTH = 0.005
 """A table is named if like tasks speak for it so much as they do for the likeliest."""
+
+FEW_RUNS = 10
+"""Among so few runs of a topic, the asking one could decide a lesson, and so it is left out."""

@@ -23,16 +23,15 @@ _SPELLING = (Role.VERB, Role.FLAG, Role.NAME)
 def written(
     shapes: Shapes,
     agreement: Agreement,
-    slots: Sequence[str] = (),
     argument: str = "",
     longest: int = _LONGEST_CALL,
 ) -> str:
     """Returns the plainest form that many of the runs used, or nothing if no form can be shown.
 
-    `slots` fill those that the runs' errors left. A JSON call of more than `longest` characters
-    keeps only the values that all runs share, and the `argument` that matters.
+    A JSON call of more than `longest` characters keeps only the values that all runs share, and
+    the `argument` that matters.
     """
-    writer = _Writer(shapes, agreement, slots)
+    writer = _Writer(shapes, agreement)
     texts: Counter[str] = Counter()
     for shape, count in Counter(shape for _, shape in shapes).items():
         text = _tidy(map(writer.piece, shape.pieces))
@@ -45,8 +44,8 @@ def written(
 
 
 class _Writer:
-    def __init__(self, shapes: Shapes, agreement: Agreement, slots: Sequence[str]) -> None:
-        self._shapes, self._agreement, self._slots = shapes, agreement, slots
+    def __init__(self, shapes: Shapes, agreement: Agreement) -> None:
+        self._shapes, self._agreement = shapes, agreement
         self._holders: defaultdict[tuple[Role, str], dict[str, Row[Any]]] = defaultdict(dict)
         self._origins: defaultdict[str, list[Row[Any]]] = defaultdict(list)
         freeing: defaultdict[tuple[Role, str], list[Row[Any]]] = defaultdict(list)
@@ -88,7 +87,7 @@ class _Writer:
 
     def _slot(self, marked: re.Match[str]) -> str:
         """The asker's error is a tool's word too, so only a plain name goes into a command."""
-        slot = "".join(self._slots[int(marked[1]) :][:1])
+        slot = asker.slot(int(marked[1])) if (asker := self._agreement.asker) else ""
         return slot if re.fullmatch(r"[\w.#/-]{1,80}", slot) else "<name>"
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 
 from pydantic import BaseModel
 
-from hippostream.advice.advisor import policy_of
+from hippostream.advice.holding import policy_of
 from hippostream.advice.moment import moments_of
 from hippostream.errors import Refusal
 from hippostream.lessons.agreement import Agreement

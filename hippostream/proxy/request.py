@@ -2,20 +2,23 @@
 
 A *fingerprint* is a hash of the marks of a conversation up to some message. It does not depend on
 how a client groups the blocks into messages. An *exact* one covers arguments and results too.
+
+A body is only cut into its messages. Those that an earlier request has brought are known by their
+bytes, and are neither parsed nor written again.
 """
 
 import gzip
 import json
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from io import BytesIO
 from itertools import chain, repeat
 from typing import Any
 
-import orjson
+import msgspec
+from msgspec import Raw
 
 from hippostream.proxy.apis.api import SYSTEM_ROLES, Api, Json, blocks_of
 from hippostream.proxy.transcript import TranscriptEntry
@@ -35,8 +38,8 @@ else:
 MAX_BODY_BYTES = 64 * 2**20
 
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "x-gzip": gzip.open, "zstd": zstd.open}
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
-_TOO_LONG_FOR_64_BITS = b"0" * 19
+_cut_object = msgspec.json.Decoder(dict[str, Raw]).decode
+_cut_list = msgspec.json.Decoder(list[Raw]).decode
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _CODEX_TURN = "x-codex-turn-metadata"
 
@@ -56,6 +59,8 @@ class RequestMessage:
     """What a harness has added to it in the user's name."""
     entry: TranscriptEntry | None
     """A system prompt has none, nor has an item of a kind that the memory does not read."""
+    raw: Raw | None = None
+    """Its bytes in the latest request that has brought it."""
 
 
 _NONE = RequestMessage({}, "", "", "", False, (), False, "", None)
@@ -65,8 +70,9 @@ class ModelRequest:
     def __init__(self, api: Api, body: bytes, headers: Mapping[str, str]) -> None:
         self.api, self._headers = api, headers
         self.body = _decompressed(body, headers.get("content-encoding", "identity").lower())
-        self.fields: Json = load_json(self.body)
-        self.given = api.messages(self.fields)
+        self._raw_fields, self.raw_messages = _cut(self.body, api)
+        self.fields: Json = load_json(self._body_of([]))
+        """All but the messages."""
         self.tools = api.tools(self.fields)[:MAX_TOOLS]
         self.earlier_response = api.earlier_response(self.fields)
         self.model = _name(self.fields.get("model"))
@@ -81,10 +87,10 @@ class ModelRequest:
         user = harness.person_of(user) if isinstance(user, str) else user
         return _name(user or self._turn.get("installation_id"))
 
-    @cached_property
-    def prompts(self) -> str:
+    def prompts(self, messages: Sequence[RequestMessage]) -> str:
         """The system prompts, wherever in the request they stand."""
-        prompts = [m.get("content") for m in objects(self.given) if m.get("role") in SYSTEM_ROLES]
+        unrecorded = objects([each.given for each in messages if not each.entry])
+        prompts = [each.get("content") for each in unrecorded if each.get("role") in SYSTEM_ROLES]
         prompts.insert(0, self.fields.get(self.api.instructions_field))
         blocks = chain.from_iterable(objects(blocks_of(each)) for each in prompts)
         return "\n\n".join(as_text(block.get("text")) for block in blocks)
@@ -104,46 +110,63 @@ class ModelRequest:
             return False
         is_first = not any(each.is_reply for each in messages)
         is_claude_code = "x-claude-code-session-id" in self._headers  # whose runs all have tools
-        return is_claude_code or harness.asks_for_a_title(f"{self.prompts * is_first}\n{asked}")
+        prompts = self.prompts(messages) if is_first else ""
+        return is_claude_code or harness.asks_for_a_title(f"{prompts}\n{asked}")
 
-    def read(self, known: Sequence[RequestMessage] = ()) -> list[RequestMessage]:
+    def read(self, known: Sequence[RequestMessage] = ()) -> Iterator[RequestMessage]:
+        """A message that is known, and follows what it did before, is not hashed again."""
         start = digest(self.earlier_response) if self.earlier_response else ""
-        before = replace(_NONE, fingerprint=start, exact=start)
-        return [*read_messages(self.api, self.given, before, known, is_codex=bool(self._turn))]
+        last = replace(_NONE, fingerprint=start, exact=start)
+        for raw, message in zip(self.raw_messages, chain(known, repeat(_NONE)), strict=False):
+            if message.raw != raw or message.follows != last.exact:
+                given = parse(raw)
+                if message is _NONE or (message.follows, message.given) != (last.exact, given):
+                    message = _message_after(last, given, self.api, bool(self._turn))
+                message.raw = raw.copy()  # a view would keep the whole body alive
+            yield (last := message)
 
     def body_with(self, advice: Mapping[int, str], *, drops_stale_thinking: bool) -> bytes:
         """Gives the body, with each text inside the message that has its number."""
+        messages = [*self.raw_messages]
+        for number, text in advice.items():
+            if advised := self.api.with_advice(_exactly(messages[number]), text):
+                messages[number] = _written(advised)
+        body = self._body_of(messages)
+        if drops_stale_thinking:
+            return bytes(_written(self.api.without_stale_thinking(_exactly(body))))
+        return body
 
-        def changed(fields: Json) -> Json:
-            messages = self.api.messages(fields)
-            for number, text in advice.items():
-                messages[number] = self.api.with_advice(messages[number], text) or messages[number]
-            fields = fields | {self.api.messages_field: messages}
-            return self.api.without_stale_thinking(fields) if drops_stale_thinking else fields
-
-        # orjson takes a fifth of the time, but rounds a huge integer, and mends half an emoji.
-        with suppress(orjson.JSONEncodeError):
-            written = orjson.dumps(changed(self.fields))
-            is_rounded = _TOO_LONG_FOR_64_BITS in self.body.translate(_DIGITS_AS_ZEROS)
-            if not is_rounded and "\ufffd".encode() not in written:
-                return written
-        return json.dumps(changed(json.loads(self.body)), separators=(",", ":")).encode()
+    def _body_of(self, messages: list[Raw]) -> bytes:
+        return msgspec.json.encode(self._raw_fields | {self.api.messages_field: messages})
 
 
-def read_messages(
-    api: Api,
-    given: Sequence[Any],
-    after: RequestMessage | None,
-    known: Sequence[RequestMessage] = (),
-    *,
-    is_codex: bool = False,
+def parse(raw: Raw) -> Any:
+    return load_json(bytes(raw))
+
+
+def read_reply(
+    api: Api, given: Sequence[Any], after: RequestMessage | None
 ) -> Iterator[RequestMessage]:
-    """A message that is known, and follows what it did before, is not hashed again."""
-    last = after or _NONE
-    for fields, message in zip(given, chain(known, repeat(None)), strict=False):
-        if not message or message.follows != last.exact or message.given != fields:
-            message = _message_after(last, fields, api, is_codex)
-        yield (last := message)
+    for each in given:
+        yield (after := _message_after(after or _NONE, each, api, is_codex=False))
+
+
+def _cut(body: bytes, api: Api) -> tuple[dict[str, Raw], list[Raw]]:
+    try:
+        fields = _cut_object(body)
+        return fields, _cut_list(fields[api.messages_field])
+    except (msgspec.DecodeError, KeyError):  # it has half an emoji, or no list of messages
+        whole = _exactly(body)
+        return {k: _written(v) for k, v in whole.items()}, [*map(_written, api.messages(whole))]
+
+
+def _exactly(text: bytes | Raw) -> Any:
+    """orjson would round a huge integer, and refuse half an emoji."""
+    return json.loads(bytes(text), strict=False)
+
+
+def _written(value: object) -> Raw:
+    return Raw(json.dumps(value, separators=(",", ":")).encode())
 
 
 def _message_after(last: RequestMessage, given: Any, api: Api, is_codex: bool) -> RequestMessage:

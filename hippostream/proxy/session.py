@@ -2,10 +2,13 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache
 
-from hippostream.actions.reading import run_reader
+from hippostream.advice.following import Follower, RunCache
+from hippostream.advice.moment import Moment, moment_of
+from hippostream.lessons.history import History
 from hippostream.memory import Memory
 from hippostream.memory.model.utility import group_of
 from hippostream.memory.store.side.transcripts import Past
@@ -13,18 +16,13 @@ from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.request import ModelRequest, RequestMessage
 from hippostream.proxy.transcript import TranscriptEntry, in_parts, restored, with_ids
-from hippostream.runs.model import Run
-from hippostream.runs.reader import RunReader
 from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 from hippostream.schemas.inputs import RunUsage
 from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.settings import Settings
 
-_TEXT_LIFETIME_S = 60  # short, since forgetting a person does not reach in here
-_MOST_BYTES = 32 * 2**20
 _MOST_SESSIONS = 10_000
-_MOST_READ_INLINE = 64
 
 
 @dataclass
@@ -61,8 +59,8 @@ class Session:
     tools: list[Json] = field(default_factory=list)
     instructions: str = ""
     size: int = 0
-    reader: tuple[object, RunReader] | None = None
-    """It has read the earlier messages. With it is what it was made for."""
+    follower: Follower | None = None
+    """It has read the earlier messages."""
 
     @property
     def fingerprint(self) -> str:
@@ -106,10 +104,10 @@ class Session:
         return [self.link(reply.exact), self.link(reply.last_marks[-1:])] if reply else []
 
     def read(self, request: ModelRequest, earlier: "Session | None") -> None:
-        self.messages = request.read(known=earlier.messages if earlier else ())
+        self.messages = [*request.read(known=earlier.messages if earlier else ())]
         self.transcript = self.entries
-        contexts = (each.context for each in self.messages if each.context)
-        self.instructions = "\n\n".join(filter(None, (request.prompts, *contexts)))
+        contexts = [each.context for each in self.messages if each.context]
+        self.instructions = "\n\n".join(filter(None, (request.prompts(self.messages), *contexts)))
         self.scope = self.scope or request.scope_by(self.instructions)
 
     def go_on_from(self, earlier: "Session", request: ModelRequest) -> None:
@@ -149,10 +147,11 @@ class Session:
         return self.source_id
 
     def advice_by_number(self) -> dict[int, str]:
+        advice = self.advice
         return {
-            number: self.advice[each.fingerprint]
-            for number, each in enumerate(self.messages if self.advice else ())
-            if each.fingerprint in self.advice and each.has_marks
+            number: advice[each.fingerprint]
+            for number, each in enumerate(self.messages if advice else ())
+            if each.fingerprint in advice and each.has_marks
         }
 
     async def is_forgotten(self, memory: Memory) -> bool:
@@ -161,19 +160,17 @@ class Session:
             return False
         return bool(await memory.read(Store.has_forgotten, self.tenant, person, self.begun_at))
 
-    async def read_run(self, failure_pattern: str | None) -> Run:
+    async def moment(self, failure_pattern: str | None) -> tuple[Moment, History] | None:
         """Reads only the messages that are new."""
-        options = self.tools, failure_pattern
-        held, self.reader = self.reader, None  # so that no later request gets it half way through
+        # No later request must get the follower half way through.
+        follower, self.follower = self.follower or Follower(), None
         messages = [each.said for each in in_parts(self.transcript)[-1]]
-        if not held or held[0] != options:
-            held = options, run_reader(tools=self.tools, failure_pattern=failure_pattern)
-        if len(messages) > _MOST_READ_INLINE and not held[1].run.steps:
-            run = await asyncio.to_thread(held[1].follow, messages)
-        else:
-            run = held[1].follow(messages)
-        self.reader = held
-        return run
+        run, found = await follower.read(messages, self.tools, failure_pattern), None
+        if moment := moment_of(run):
+            so_far = replace(run, instructions=self.instructions)
+            found = moment, await follower.history(so_far, self.scope, self.data_subject)
+        self.follower = follower
+        return found
 
 
 def id_of_part(run_id: str, part: object) -> str:
@@ -191,16 +188,12 @@ class Sessions:
 
     def __init__(self) -> None:
         self._bare = LRUCache[str, Session](_MOST_SESSIONS)
-        self._whole = TTLCache[str, Session](_MOST_BYTES, _TEXT_LIFETIME_S, getsizeof=_size)
+        self._whole = RunCache[Session](_size)
 
-    def keep(self, key: str, session: Session, *, with_text: bool = True) -> None:
-        bare = replace(session, messages=[], transcript=[], tools=[], instructions="", reader=None)
-        self._bare[key] = replace(bare, data_subject=None)
-        self._whole.pop(key, None)
-        if with_text and _size(session) <= _MOST_BYTES // 4:
-            self._whole[key] = session
-            # The cache itself lets go only when it is next used.
-            asyncio.get_running_loop().call_later(_TEXT_LIFETIME_S * 1.01, self._whole.expire)
+    def keep(self, key: str, session: Session) -> None:
+        emptied: Any = {"messages": [], "transcript": [], "tools": [], "instructions": ""}
+        self._bare[key] = replace(session, **emptied, follower=None, data_subject=None)
+        self._whole.keep(key, session)
 
     def get(self, key: str) -> Session | None:
         """The session may be that of a run which is alike."""

@@ -6,18 +6,19 @@ Redis holds what gateways must share of a session, so that any of them can take 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from hippostream.advice.advisor import Advisor
 from hippostream.errors import Outage
 from hippostream.memory import Memory
-from hippostream.memory.store.side.runs import Claim, Given, new_run_id
+from hippostream.memory.store.side.runs import AdvisedRun, Claim, Given, new_run_id
 from hippostream.proxy.apis import APIS
 from hippostream.proxy.apis.api import Api, Reply
 from hippostream.proxy.deadline import Deadline
 from hippostream.proxy.keeper import Keeper
 from hippostream.proxy.recorder import Recorder
-from hippostream.proxy.request import ModelRequest, read_messages
+from hippostream.proxy.request import ModelRequest, parse, read_reply
 from hippostream.proxy.session import Session, Sessions, response_link
 from hippostream.proxy.skips import Skips
 from hippostream.runs.formats import awaits_results
@@ -62,7 +63,7 @@ class Tracker:
             tools=request.tools,
             size=len(request.body),
         )
-        earlier = self.sessions.get(key := _key(session, request, request.given))
+        earlier = self.sessions.get(key := _key(session, request))
         session.read(request, earlier)
         if not session.fingerprint:
             return None
@@ -76,7 +77,7 @@ class Tracker:
         elif earlier and link in earlier.links and labels.run_id in (None, earlier.run_id):
             session.go_on_from(earlier, request)
         if earlier and not session.is_aside:  # only the first to go on gets the text
-            session.reader, earlier.reader = earlier.reader, None
+            session.follower, earlier.follower = earlier.follower, None
             self.sessions.drop_text(key)
         with self.skips.failing_open("advice"):
             await self.deadline.wait(self._prepare(request, session, link), session.tenant, until)
@@ -109,7 +110,7 @@ class Tracker:
             self.sessions.keep(upstream[0], session)
         if not request.earlier_response and reply.is_whole:
             session.links.append(session.link(session.fingerprint))
-            self.sessions.keep(_key(session, request, request.given + reply.messages), session)
+            self.sessions.keep(_key(session, request, reply.messages), session)
         checkpoints = (
             [*upstream, *session.checkpoints] if session.is_named and reply.is_whole else upstream
         )
@@ -129,7 +130,7 @@ class Tracker:
     def _recorded(self, session: Session, reply: Reply, api: Api) -> Session:
         """Gives the session with its reply."""
         given = reply.messages if reply.is_whole else []
-        replied = [*read_messages(api, given, session.messages[-1] if session.messages else None)]
+        replied = [*read_reply(api, given, session.messages[-1] if session.messages else None)]
         entries = [each.entry for each in replied if each.entry]
         session = replace(
             session,
@@ -165,7 +166,7 @@ class Tracker:
         elif session.data_subject and not run:  # so that a forgetting finds its links
             await self._note_as_begun(session)
         if not self.settings.proxy_watch and not request.is_sent:
-            await self._advise(request, session)
+            await self._advise(request, session, None if claim and claim.is_branch else run)
 
     async def _identify(
         self, request: ModelRequest, session: Session, link: str | None
@@ -198,24 +199,26 @@ class Tracker:
             session.tenant, session.run_id, map(session.link, marks()), session.begun_at or now_ms()
         )
 
-    async def _advise(self, request: ModelRequest, session: Session) -> None:
+    async def _advise(
+        self, request: ModelRequest, session: Session, noted: AdvisedRun | None
+    ) -> None:
         last = next((each for each in reversed(session.messages) if each.has_marks), None)
         api, reply = request.api, session.last_reply
         if not last or last.fingerprint in session.advice or not api.with_advice(last.given, ""):
             return
         if reply and api.is_made_by_a_program(reply.given):  # which would have to parse our advice
             return
-        run = await session.read_run(await self.advisor.failure_pattern())
-        asking = AdviceRequest.model_construct(  # validation would walk through all the messages
-            messages=request.given,
+        if not (moment := await session.moment(await self.advisor.failure_pattern())):
+            return
+        asking = AdviceRequest.model_construct(
+            messages=[],
             tenant=session.tenant,
             run_id=session.run_id,
             data_subject=session.data_subject,
             scope=session.scope,
-            tools=[*session.tools],
         )
-        so_far = replace(run, instructions=session.instructions)
-        text = (await self.advisor.advise(asking, last.fingerprint, so_far)).advice
+        noted = noted or await self.memory.runs.get(session.tenant, session.run_id)
+        text = (await self.advisor.advise_at(*moment, asking, noted, last.fingerprint)).advice
         if text and request.is_sent:  # the model has not seen it, so it must not be put back
             await self.memory.runs.withdraw(session.tenant, session.run_id, last.fingerprint)
         elif text:
@@ -234,11 +237,11 @@ class Tracker:
                 await runs.note(tenant, run_id, given, ttl_s)
 
 
-def _key(session: Session, request: ModelRequest, messages: Sequence[Any]) -> str:
+def _key(session: Session, request: ModelRequest, replied: Sequence[Any] = ()) -> str:
     """It is the same for the request that brings a reply back, and costs little in a long run."""
     if request.earlier_response:
         return response_link(session.tenant, request.earlier_response)
-    api = request.api
-    opening = next(filter(None, map(api.marks, messages)), None)
-    reply = next(map(api.marks, filter(api.is_reply, reversed(messages))), None)
-    return session.link((opening, reply))
+    api, raw = request.api, request.raw_messages
+    opening = next(filter(None, map(api.marks, chain(map(parse, raw), replied))), None)
+    latest = chain(reversed(replied), map(parse, reversed(raw)))
+    return session.link((opening, next(map(api.marks, filter(api.is_reply, latest)), None)))

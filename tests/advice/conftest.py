@@ -6,8 +6,12 @@ from hippostream.schemas import AdviceRequest
 
 @pytest.fixture
 def advise(memory, settings):
+    """One advisor serves a whole test, as in a gateway, so what it holds must stay current."""
+    advisors = {}
+
     async def advise(messages, changed=None, **fields):
-        advisor = Advisor(memory, settings.model_copy(update=changed))
+        fresh = Advisor(memory, settings.model_copy(update=changed))
+        advisor = advisors.setdefault(str(changed), fresh)
         return await advisor.advise(AdviceRequest(messages=messages, **fields))
 
     return advise

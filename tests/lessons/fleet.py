@@ -10,6 +10,7 @@ from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import moment_of
 from hippostream.advice.wording import line_of
 from hippostream.lessons.agreement import Agreement, Policy
+from hippostream.lessons.asker import Asker
 from hippostream.lessons.history import History
 from hippostream.lessons.observing import evidence_of
 from hippostream.lessons.playbook import Playbook
@@ -62,7 +63,9 @@ class Fleet:
     async def lessons(self, *steps, task="Begin something new.", policy=None, **options):
         history = history_of(steps, task, **options)
         moment = moment_of(history.run)
-        playbook = Playbook(self.evidence, history.scope, Agreement(policy or Policy(), history))
+        playbook = Playbook(
+            self.evidence, history.scope, Agreement(policy or Policy(), Asker(history))
+        )
         self._trigger = moment.trigger
         return await lessons_for(moment, history, playbook)
 

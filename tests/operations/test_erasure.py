@@ -189,7 +189,8 @@ async def test_a_sweep_drops_only_what_the_log_is_trimmed_past(workers, client, 
         keys = [
             k for k in await redis.keys(f"{client.settings.namespace}:g*") if "tenants" not in k
         ]
-        return [key for key in keys if await redis.type(key) != "string"]
+        lasting = [key for key in keys if await redis.ttl(key) < 0]
+        return [key for key in lasting if await redis.type(key) != "string"]
 
     workers.stream()
     await client.remember(Trajectory(**APPLES))

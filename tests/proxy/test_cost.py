@@ -26,7 +26,7 @@ def spy(monkeypatch):
 
     def spy(owner, name):
         calls, function = [], getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *a: calls.append(a) or function(*a))
+        monkeypatch.setattr(owner, name, lambda *a, **k: calls.append(a) or function(*a, **k))
         return calls
 
     return spy
@@ -73,12 +73,14 @@ async def test_nothing_is_embedded_and_only_a_moment_reads(start, workers, upstr
     assert embedded == []
 
 
-async def test_earlier_messages_are_not_hashed_read_or_masked_again(
-    workers, upstream, chat, spy, monkeypatch
-):
-    monkeypatch.setattr("hippostream.proxy.session._TEXT_LIFETIME_S", 3600)
+async def test_earlier_messages_are_not_hashed_read_or_masked_again(workers, upstream, chat, spy):
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
-    work = spy(request, "digest"), spy(reading, "actions_of"), spy(Redactor, "_text")
+    work = (
+        spy(request, "digest"),
+        spy(request, "load_json"),
+        spy(reading, "actions_of"),
+        spy(Redactor, "_text"),
+    )
     messages, counts = await chat([*says("system", ""), *STARTING]), []
     for number in range(6):
         prompt = says("system", f"It is {number} o'clock.")
@@ -117,7 +119,7 @@ def session_of(size):
 
 
 async def test_a_sessions_text_is_soon_let_go(monkeypatch):
-    monkeypatch.setattr("hippostream.proxy.session._TEXT_LIFETIME_S", 0.2)
+    monkeypatch.setattr("hippostream.advice.following._LIFETIME_S", 0.2)
     sessions = Sessions()
     sessions.keep("reply", session := session_of(1))
     assert sessions.get("reply") is session
@@ -132,6 +134,6 @@ async def test_a_sessions_text_is_soon_let_go(monkeypatch):
 async def test_the_oldest_texts_give_way():
     sessions = Sessions()
     for reply in "abcdef":
-        sessions.keep(reply, session_of(7 * 2**20))
-    sessions.keep("g", session_of(30 * 2**20))
+        sessions.keep(reply, session_of(28 * 2**20))
+    sessions.keep("g", session_of(120 * 2**20))
     assert [reply for reply in "abcdefg" if sessions.get(reply).messages] == list("cdef")

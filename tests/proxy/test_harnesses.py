@@ -64,7 +64,7 @@ def test_only_what_was_typed_is_recorded(texts, typed):
 )
 def test_a_probe_a_title_and_a_summary_are_asides(fields, is_aside):
     request = request_of(**fields)
-    assert request.is_aside(request.read()) is is_aside
+    assert request.is_aside([*request.read()]) is is_aside
 
 
 @pytest.mark.parametrize(

@@ -80,16 +80,16 @@ async def test_another_gateway_knows_the_run_and_its_advice(
 async def test_the_advisor_gets_scope_tools_and_system_prompt_and_the_record_the_first_two(
     workers, upstream, http, kafka, monkeypatch, path, prompt
 ):
-    asked, advise = [], Advisor.advise
-    monkeypatch.setattr(Advisor, "advise", lambda *a: asked.append(a) or advise(*a))
+    asked, advise = [], Advisor.advise_at
+    monkeypatch.setattr(Advisor, "advise_at", lambda *a: asked.append(a) or advise(*a))
     upstream.reply = lambda _: DONE
     await workers.gateway(upstream_url=upstream.url, proxy_deadline_s=30)
     tools = [{"name": "run_sql", "description": "Runs a query.", "parameters": SCHEMA}]
     headers = {"X-Hippostream-Scope": "ports/harbour"}
     await http.post(f"/proxy/v1/{path}", json=prompt | {"tools": tools}, headers=headers)
-    [(_, request, _, run)] = asked
-    assert (request.scope, request.tools) == ("ports/harbour", tools)
-    assert (run.instructions, run.tools) == ("Be exact.", {"run_sql": SCHEMA})
+    [(_, _, history, request, *_)] = asked
+    assert request.scope == history.scope == "ports/harbour"
+    assert (history.run.instructions, history.run.tools) == ("Be exact.", {"run_sql": SCHEMA})
     [event] = await kafka.events("trajectories", 1)
     assert (event["scope"], event["tools"]) == ("ports/harbour", tools)
     assert "Be exact." not in str(event)

@@ -72,6 +72,7 @@ async def keys_holding(redis, namespace, text):
             "hash": ["HGETALL", key],
             "set": ["SMEMBERS", key],
             "zset": ["ZRANGE", key, 0, -1],
+            "stream": ["XRANGE", key, "-", "+"],
             "vectorset": ["VRANDMEMBER", key, 10**6],
             "none": ["ECHO", ""],  # deleted since the scan, and it may come back as any type
         }[await redis.type(key)]

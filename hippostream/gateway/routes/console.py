@@ -124,7 +124,7 @@ async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Trie
     run = await asyncio.to_thread(
         read_run, request.messages, tools=request.tools, failure_pattern=pattern
     )
-    advice = await advisor.advise(request, so_far=run)
+    advice = await advisor.advise(request)
     return Tried(is_a_request=not found, steps=len(run.steps), scope=request.scope, advice=advice)
 
 

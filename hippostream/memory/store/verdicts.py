@@ -9,9 +9,11 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import Keys, VerdictKeys
+from hippostream.lessons.held import VERDICTS
 from hippostream.memory.model.changes import Muting, Opinion, Pardon, Revision, Verdict, dump_change
 from hippostream.memory.model.revisions import FIELDS, field_of
 from hippostream.memory.model.utility import Tally, Trial, Utility
+from hippostream.memory.store.changed_topics import EVERYTHING, ChangedTopics
 from hippostream.schemas import ReceiptStatus
 
 
@@ -33,15 +35,20 @@ class VerdictStore:
     database: Database
     keys: Keys
 
+    def changed_topics(self, tenant: str) -> ChangedTopics:
+        return ChangedTopics(self.database, self.keys.evidence(tenant).changes)
+
     async def apply(self, changes: Sequence[Opinion]) -> list[ReceiptStatus]:
         tenants = {change.tenant for change in changes}
         calls = [command(self.keys.tenants, "SADD", tenant) for tenant in tenants]
         calls += [_applying(change, self.keys.verdicts(change.tenant)) for change in changes]
-        return (await self.database.run(calls, durably=True))[len(tenants) :]
+        changed = {(e.tenant, VERDICTS if isinstance(e, Verdict) else EVERYTHING) for e in changes}
+        calls += [self.changed_topics(tenant).noting(topic) for tenant, topic in changed]
+        return (await self.database.run(calls, durably=True))[len(tenants) :][: len(changes)]
 
     async def drop_written(self, tenant: str, lesson_id: str) -> None:
         key, fields = self.keys.verdicts(tenant).revisions, [f"{n}:{lesson_id}" for n in FIELDS]
-        await self.database.run([command(key, "HDEL", *fields, when_full=True)], durably=True)
+        await self._drop(tenant, [command(key, "HDEL", *fields, when_full=True)])
 
     async def weighed(self, tenant: str, items: list[T]) -> list[T]:
         """Orders the items by score and utility together, and drops those that are retired."""
@@ -112,7 +119,7 @@ class VerdictStore:
             for problem_id, text in zip(problem_ids, texts, strict=True)
             if text and is_due(Verdict.model_validate_json(text))
         ]
-        return sum(await self.database.run(calls, durably=True))
+        return sum(await self._drop(tenant, calls, VERDICTS))
 
     async def shadowed(self, tenant: str) -> int:
         """As a head's `shadowed`, for all of the tenant's opinions."""
@@ -124,7 +131,13 @@ class VerdictStore:
         for name in ("verdicts", "pardons", "mutings", "revisions"):
             async for page in self.database.scan("hscan", getattr(keys, name)):
                 call = RedisCall("verdicts/forget_verdicts", keys, [name, *page], when_full=True)
-                await self.database.run([call], durably=True)
+                await self._drop(tenant, [call])
+
+    async def _drop(
+        self, tenant: str, calls: list[RedisCall], topic: str = EVERYTHING
+    ) -> list[Any]:
+        noting = [self.changed_topics(tenant).noting(topic)] if calls else []
+        return (await self.database.run([*calls, *noting], durably=True))[: len(calls)]
 
     async def _tally(self, tenant: str, name: str) -> Tally:
         key, fields = self.keys.verdicts(tenant).tally, [f"{name}:right", f"{name}:wrong"]

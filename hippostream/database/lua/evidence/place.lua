@@ -1,7 +1,8 @@
 #!lua
+-- uses changes
 -- This source is now at this revision, with this evidence or with none.
 -- Returns 1, or 0 with nothing written when the tenant has been removed since.
-local facts, filings, postings, observations, failures, topics, floor, task_vectors, task_crowd = unpack(KEYS)
+local facts, filings, postings, observations, failures, topics, floor, task_vectors, task_crowd, changes = unpack(KEYS)
 local source, revision, record, offered = unpack(ARGV, 1, 4)
 local new = cjson.decode(offered)
 new.revision = revision
@@ -38,4 +39,5 @@ post(new, 1)
 for i = 5, #ARGV, 2 do redis.call('HSET', observations, ARGV[i] .. source, ARGV[i + 1]) end
 keep_filing(filings, source, new, record)
 keep_record(facts, source, record)
+note_change(changes, record == '' and EVERYTHING or new.terms .. ' ' .. (old and old.terms or ''))
 return 1

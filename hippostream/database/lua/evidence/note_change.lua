@@ -1,0 +1,3 @@
+#!lua
+-- uses changes
+note_change(KEYS[1], ARGV[1])
