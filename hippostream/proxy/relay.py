@@ -3,11 +3,10 @@
 import logging
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
-import httpx2
+from aiohttp import ClientError, ClientResponse
 from starlette.datastructures import Headers
 from starlette.types import Scope, Send
 
@@ -15,11 +14,12 @@ from hippostream.errors import one_line
 from hippostream.proxy.apis import APIS, ENDPOINT, POLL
 from hippostream.proxy.apis.anthropic import THINKING_BETA
 from hippostream.proxy.apis.api import Reply
+from hippostream.proxy.connections import Connections, RawHeaders, body_of
 from hippostream.proxy.request import ModelRequest
 from hippostream.proxy.session import Session
 from hippostream.proxy.skips import Skips
 from hippostream.proxy.tracker import Labels, Tracker
-from hippostream.proxy.upstreams import PREFIX, NotRelayed, upstream_url
+from hippostream.proxy.upstreams import PREFIX, upstream_url
 from hippostream.schemas.unicode import load_json
 
 log = logging.getLogger(__name__)
@@ -31,14 +31,11 @@ _NOT_PASSED = set(
     b"host connection keep-alive te trailer transfer-encoding upgrade expect proxy-authorization "
     b"proxy-authenticate proxy-connection date server".split()
 )
-# How long a model may think is the caller's business.
-_EXTENSIONS = {"timeout": httpx2.Timeout(None, connect=10).as_dict()}
 # A filter answers 403, and some servers answer 500 when a chat template raises.
 _REFUSALS = (400, 403, 413, 422, 500)
 _LIKE_A_CONVERSATION = re.compile(rb'"(?:messages|contents)" *: *\[')
 
-_Headers = list[tuple[bytes, bytes]]
-_Ask = Callable[[bytes, _Headers], Awaitable[httpx2.Response]]
+_Ask = Callable[[bytes, RawHeaders], Awaitable[ClientResponse]]
 
 
 @dataclass
@@ -50,15 +47,15 @@ class _Listener:
     skips: Skips
     has_ended: bool = False
 
-    async def to(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+    async def to(self, response: ClientResponse) -> AsyncIterator[bytes]:
         if "text/event-stream" not in response.headers.get("content-type", ""):
-            body = await response.aread()
+            body = await response.read()
             with self.skips.failing_open("reply"):
                 self.reply.take_body(load_json(body))
             await self.end()
             yield body
             return
-        async for chunk in response.aiter_bytes():
+        async for chunk in response.content.iter_any():
             if not self.has_ended:
                 with self.skips.failing_open("reply"):
                     self.reply.take_chunk(chunk)
@@ -79,18 +76,17 @@ class Relay:
     def __init__(self, tracker: Tracker) -> None:
         self.deadline = tracker.deadline
         self._tracker, self._skips = tracker, tracker.skips
-        limits = httpx2.Limits(max_connections=None, max_keepalive_connections=128)
-        self._http = httpx2.AsyncClient(limits=limits)
+        self._connections = Connections()
 
     async def aclose(self) -> None:
-        await self._http.aclose()
+        await self._connections.aclose()
 
     async def forward(
         self, scope: Scope, body: bytes, labels: Labels, until: float, send: Send
     ) -> None:
         """Waits for the memory up to `until`. A request that we cannot read passes as it is."""
         tracker, path = self._tracker, scope["path"].removeprefix(PREFIX)
-        ask = partial(self._send, scope["method"], upstream_url(scope, tracker.settings))
+        url = upstream_url(scope, tracker.settings)
         request = session = listener = None
         if scope["method"] == "POST" and (endpoint := ENDPOINT.fullmatch(path)):
             with self._skips.failing_open("request"):
@@ -106,23 +102,24 @@ class Relay:
             ending = partial(tracker.end, request, session)
             listener = _Listener(request.api.reply(request.fields), ending, self._skips)
         # A response that we may have to read is asked for uncompressed.
-        dropped = [b"content-length", *[b"accept-encoding"] * bool(listener or session)]
-        headers = _passed(scope["headers"], *dropped)
+        is_read = bool(listener or session)
+        headers = _passed(scope["headers"], b"content-length", *[b"accept-encoding"] * is_read)
+        ask = partial(self._connections.send, scope["method"], url, decompresses=is_read)
         try:
             if request and session:
                 response = await self._ask_with_advice(ask, body, headers, request, session)
             else:
                 response = await ask(body, headers)
-            async with aclosing(response):
+            async with response:
                 run_id = session.run_id if session and listener else None
-                await _pass_back(response, listener, run_id, send)
+                await _pass_back(response, listener, run_id, is_read, send)
         finally:
             if listener:
                 await listener.end()
 
     async def _ask_with_advice(
-        self, ask: _Ask, body: bytes, headers: _Headers, request: ModelRequest, session: Session
-    ) -> httpx2.Response:
+        self, ask: _Ask, body: bytes, headers: RawHeaders, request: ModelRequest, session: Session
+    ) -> ClientResponse:
         """Whatever we have changed, now or before, must not cost the caller their reply."""
         advice, refused = session.advice_by_number(), list[int]()
         while True:
@@ -132,9 +129,9 @@ class Relay:
                 response = await ask(changed, _with_beta(plain) if drops else plain)
             else:
                 response = await ask(body, headers)
-            if response.status_code not in _REFUSALS:
+            if response.status not in _REFUSALS:
                 break
-            error = await _read(response)
+            error = await body_of(response)
             if not drops and request.api.refuses_stale_thinking(request.fields, error):
                 self._skips.count("thinking", "stale_thinking")
                 session.drops_stale_thinking = True
@@ -142,61 +139,52 @@ class Relay:
                 advice = {n: text for n, text in advice.items() if n not in refused}
             else:
                 return response
-        if refused and response.is_success:
+        if refused and _has_succeeded(response):
             self._skips.count("advice", "refused")
             await self._tracker.withdraw(session, refused)
         return response
 
-    async def _send(
-        self, method: str, url: httpx2.URL, body: bytes, headers: _Headers
-    ) -> httpx2.Response:
-        request = httpx2.Request(method, url, headers=headers, content=body, extensions=_EXTENSIONS)
-        try:
-            return await self._http.send(request, stream=True)
-        except httpx2.TransportError as error:
-            raise _unreachable(error) from None
-
-
-def _unreachable(error: Exception) -> NotRelayed:
-    log.warning("The proxy cannot reach its upstream (%s).", one_line(error))
-    return NotRelayed(502, "upstream_unreachable", "the proxy cannot reach its upstream")
-
-
-async def _read(response: httpx2.Response) -> bytes:
-    try:
-        async with aclosing(response):
-            return await response.aread()
-    except httpx2.HTTPError as error:
-        raise _unreachable(error) from None
-
 
 async def _pass_back(
-    response: httpx2.Response, listener: _Listener | None, run_id: str | None, send: Send
+    response: ClientResponse,
+    listener: _Listener | None,
+    run_id: str | None,
+    is_decompressed: bool,
+    send: Send,
 ) -> None:
-    headers, is_heard = _passed(response.headers.raw), listener and response.is_success
-    chunks: AsyncIterator[bytes] = response.aiter_raw()
-    if is_heard or response.is_stream_consumed:
-        chunks = listener.to(response) if listener and is_heard else response.aiter_bytes()
-        if "content-encoding" in response.headers:  # although we asked for none
-            headers = _passed(headers, b"content-encoding", b"content-length")
+    headers = _passed(response.raw_headers)
+    if is_decompressed and "content-encoding" in response.headers:  # although we asked for none
+        headers = _passed(headers, b"content-encoding", b"content-length")
+    chunks = listener.to(response) if listener and _has_succeeded(response) else _chunks(response)
     if run_id:
         headers.append((OUR_HEADERS + b"run", run_id.encode()))
-    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.start", "status": response.status, "headers": headers})
     try:
         async for chunk in chunks:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-    except httpx2.HTTPError as error:
+    except ClientError as error:
         log.warning("A response of the upstream broke off (%s).", one_line(error))
         return  # unfinished, so that the server breaks the caller's connection too
     await send({"type": "http.response.body"})
 
 
-def _with_beta(headers: _Headers) -> _Headers:
+async def _chunks(response: ClientResponse) -> AsyncIterator[bytes]:
+    if response.content.at_eof():  # as an error has been read already
+        yield await body_of(response)
+    async for chunk in response.content.iter_any():
+        yield chunk
+
+
+def _has_succeeded(response: ClientResponse) -> bool:
+    return response.status // 100 == 2
+
+
+def _with_beta(headers: RawHeaders) -> RawHeaders:
     name, ours = THINKING_BETA
     theirs = [value for each, value in headers if each == name]
     return [*_passed(headers, name), (name, b",".join([*theirs, ours]))]
 
 
-def _passed(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> _Headers:
+def _passed(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> RawHeaders:
     named, dropped = ((name.lower(), value) for name, value in headers), {*_NOT_PASSED, *others}
     return [h for h in named if h[0] not in dropped and not h[0].startswith(OUR_HEADERS)]

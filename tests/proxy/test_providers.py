@@ -49,7 +49,7 @@ def test_no_key_goes_to_another_provider(configured, path, headers, chosen):
     scope = {"raw_path": f"/proxy/v1/{path}".encode(), "query_string": b"", "headers": raw}
     settings = Settings.model_construct(**configured)
     if chosen:
-        assert upstream_url(scope, settings) == f"{chosen}/{path}"
+        assert str(upstream_url(scope, settings)) == f"{chosen}/{path}"
     else:
         with pytest.raises(NotRelayed, match="UPSTREAM_URL"):
             upstream_url(scope, settings)
