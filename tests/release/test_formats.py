@@ -4,10 +4,11 @@ import asyncio
 import json
 import re
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
-from hippostream import Client, Feedback, Trajectory
+from hippostream import Client, Document, Feedback, Trajectory
 from hippostream.memory.model.changes import dump_change
 from hippostream.memory.model.generation import FORMAT
 from hippostream.memory.store.snapshot import snapshot
@@ -164,20 +165,43 @@ async def assert_advises(client):
     assert FIX in (await client.advise(FAILING)).advice
 
 
-async def test_runs_of_format_1_give_advice_after_an_upgrade_under_load(
-    workers, settings, tmp_path
+@pytest.mark.parametrize("sample", [RUNS_OF_FORMAT_1, FORMAT_2], ids=["1", "2"])
+async def test_an_upgrade_under_load_serves_throughout_and_loses_nothing(
+    workers, settings, tmp_path, sample
 ):
-    async with loaded(RUNS_OF_FORMAT_1, settings, tmp_path) as client:
-        workers.stream(redis=client.settings.redis, namespace=client.settings.namespace)
-        assert (await client.advise(FAILING)).advice is None
-        upgrading, written = asyncio.create_task(client.upgrade()), 0
+    async def write(writer):
+        """Of each three sources, a run and a document stay, and a solution is retracted."""
+        for turn in count():
+            run, document, gone = (f"{writer}-{turn}-{kind}" for kind in ("run", "text", "gone"))
+            sources = [
+                Trajectory(id=run, messages=[*says("user", run), *acts("look", "Calm.", at=run)]),
+                Document(id=document, text=f"The buoy {document} is red."),
+                Trajectory(id=gone, problem=f"What is {gone}?", solution="A number."),
+            ]
+            assert {each.status for each in await client.submit_all(sources)} == {"indexed"}
+            assert (await client.retract(gone)).status == "retracted"
+            kept.update((run, document))
+            if upgrading.done():
+                return
+
+    async def read():
         while not upgrading.done():
-            await client.remember(Trajectory(problem=f"What is {written}?", solution="A number."))
-            written += 1
-            assert await client.recall("berths")
-        await upgrading
+            assert "berths" in {each.source_id for each in await client.recall("berths")}
+            assert (await client.advise(FAILING)).advice is None  # one run teaches nothing
+
+    async with loaded(sample, settings, tmp_path) as client:
+        for _ in range(2):
+            workers.stream(redis=client.settings.redis, namespace=client.settings.namespace)
+        await client.remember(Trajectory(id="first", problem="Any worker?", solution="Yes."))
+        before, kept = await client.stats(), set()
+        upgrading = asyncio.create_task(client.upgrade())
+        await asyncio.gather(upgrading, read(), *map(write, range(4)))
+
+        after, more = await client.stats(), len(kept) // 2
+        assert after.trajectories == before.trajectories + more
+        assert after.documents == before.documents + more
+        assert all([await client.source(each) for each in kept])
         await assert_advises(client)
-        assert (await client.stats()).trajectories == 3 + written
         assert await client.upgrade() is None
         await workers.stop()
 
