@@ -21,8 +21,9 @@ from hippostream.memory.memory import Evicted
 from hippostream.memory.model.changes import Muting, Pardon, Source
 from hippostream.memory.recall.eligibility import OptionsWithReader, Reader
 from hippostream.memory.store.store import Stats, Store
-from hippostream.operations import connection, lists, playbook
-from hippostream.operations.inspection import (
+from hippostream.operations import connection
+from hippostream.operations.browsing import lists, playbook
+from hippostream.operations.browsing.inspection import (
     Answered,
     Influenced,
     Retired,

@@ -20,7 +20,7 @@ from hippostream.memory import Memory
 from hippostream.memory.model.changes import Verdict, arrival_of
 from hippostream.memory.recall.steps.recall import StepRecall
 from hippostream.models import open_llm
-from hippostream.operations.inspection import retired_items
+from hippostream.operations.browsing.inspection import retired_items
 from hippostream.reasoning.arithmetic import evaluate
 from hippostream.reasoning.checking.answers import is_correct
 from hippostream.reasoning.solver import Solver

@@ -15,8 +15,8 @@ from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, 
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.memory.store.store import Store
 from hippostream.operations.export_file import ExportFile, ExportHeader, write_export
-from hippostream.operations.old_mutes import mutings_for_memory
 from hippostream.operations.rebuild import Progress
+from hippostream.operations.upgrading.old_mutes import mutings_for_memory
 from hippostream.outages import together
 from hippostream.schemas import Receipt
 from hippostream.schemas.fields import now_ms

@@ -21,9 +21,9 @@ from hippostream.operations.erasure.remains import Remains, Sought, find_remains
 from hippostream.operations.erasure.sweeping import Swept, sweep
 from hippostream.operations.erasure.trimming import Trimmed, Trimming
 from hippostream.operations.export_file import ExportFile
-from hippostream.operations.old_mutes import mutings_for_export, mutings_for_memory
 from hippostream.operations.rebuild import Progress, Rebuild, Rebuilt, abort_rebuild
-from hippostream.operations.whole_evidence import evidence_from
+from hippostream.operations.upgrading.old_mutes import mutings_for_export, mutings_for_memory
+from hippostream.operations.upgrading.whole_evidence import evidence_from
 from hippostream.reasoning.extraction.extractor import extraction
 from hippostream.runtime.replay import changes_since, note_format_1_offsets
 from hippostream.schemas import (

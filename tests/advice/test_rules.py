@@ -10,7 +10,7 @@ from hippostream.lessons.listing import for_export, markdown_of
 from hippostream.memory.model.changes import dump_change, parse_change
 from hippostream.memory.model.revisions import revision_of
 from hippostream.memory.store.snapshot import snapshot
-from hippostream.operations.playbook import all_lessons, lesson_report, preview
+from hippostream.operations.browsing.playbook import all_lessons, lesson_report, preview
 from tests.advice.test_advice import MISSING, muting, plotting
 from tests.support.changes import forgetting, removal, tombstone, verdict
 from tests.support.samples.agents import run

@@ -6,7 +6,7 @@ import pytest
 
 from hippostream.database import Database
 from hippostream.memory.store.evictions import Evictions
-from hippostream.operations.doctor import examine
+from hippostream.operations.doctor.checks import examine
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from hippostream.cli.output import format_stats
 from hippostream.memory.model.utility import Tally, Trial, Utility, group_of
-from hippostream.operations.inspection import retired_items
+from hippostream.operations.browsing.inspection import retired_items
 from tests.support.changes import pardon, ruling, verdict
 from tests.support.memory import APPLES, LIKE_APPLES, arrival
 from tests.support.samples.documents import DIRECTOR, FILM, QUESTION

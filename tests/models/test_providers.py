@@ -8,7 +8,7 @@ from pydantic import SecretStr, ValidationError
 from hippostream import Outage, Settings
 from hippostream.models import open_llm
 from hippostream.models.llm import Meter, PromptRefused, PromptTooLong
-from hippostream.operations.doctor import examine
+from hippostream.operations.doctor.checks import examine
 from hippostream.schemas.inputs import Sampling
 from tests.support.completion import complete
 from tests.support.samples.runs import says

@@ -9,7 +9,7 @@ from hippostream import Document, Feedback, Problem, Refusal, Trajectory
 from hippostream.memory.model.listing import SourceFilter
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.write.writer import Writer
-from hippostream.operations.lists import Paging, source_page
+from hippostream.operations.browsing.lists import Paging, source_page
 from tests.memory.test_convergence import source_change
 from tests.support.changes import removal
 from tests.support.formats import as_format_1

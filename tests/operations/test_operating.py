@@ -6,7 +6,7 @@ import pytest
 
 from hippostream import Client, Outage, Trajectory
 from hippostream.kafka.topics import ensure_topics
-from hippostream.operations.doctor import examine
+from hippostream.operations.doctor.checks import examine
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from tests.support.kafka import Kafka

@@ -9,7 +9,7 @@ import websockets
 from backports import zstd
 
 from hippostream import Settings
-from hippostream.operations.doctor import examine
+from hippostream.operations.doctor.checks import examine
 from hippostream.proxy.upstreams import NotRelayed, upstream_url
 from tests.proxy.agents import AGENTS, RUN, counted, on_completions, on_messages
 from tests.support.samples.agents import FAILING, LIKE_TASK, RIGHT, STARTING, WRONG

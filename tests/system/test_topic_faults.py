@@ -13,7 +13,7 @@ from hippostream import Settings, Trajectory
 from hippostream.kafka.log import Log
 from hippostream.kafka.tokens import token_provider
 from hippostream.kafka.topics import ensure_topics
-from hippostream.operations.stalled_topics import stalled_topics
+from hippostream.operations.doctor.stalled_topics import stalled_topics
 from hippostream.schemas import Topics
 from tests.operations.test_operating import findings
 from tests.support.memory import APPLES

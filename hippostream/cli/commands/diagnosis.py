@@ -22,7 +22,7 @@ _SKIPPED = "{:,} were skipped: too large for their topic, or from the journal."
 @command()
 async def doctor(context: CommandContext) -> CommandResult:
     """Check every service and model."""
-    from hippostream.operations.doctor import examine
+    from hippostream.operations.doctor.checks import examine
 
     checks = []
     async for finding in examine(context.settings):

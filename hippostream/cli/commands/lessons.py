@@ -141,7 +141,7 @@ async def export(
 
 
 async def _all(context: CommandContext, tenant: str, scope: str | None) -> list["Entry"]:
-    from hippostream.operations.playbook import all_lessons
+    from hippostream.operations.browsing.playbook import all_lessons
 
     memory = await context.client.memory()
     return await memory.read_whole(all_lessons, context.settings, tenant, scope) or []

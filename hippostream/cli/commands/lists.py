@@ -14,7 +14,7 @@ from hippostream.schemas import DEFAULT_TENANT, Outcome
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, SourceKind
 
 if TYPE_CHECKING:
-    from hippostream.operations.lists import ListedProblem, ListedRun, ListedSource
+    from hippostream.operations.browsing.lists import ListedProblem, ListedRun, ListedSource
 
 Limit = Annotated[int, Option(min=1, max=MAX_PAGE_SIZE)]
 Cursor = Annotated[str | None, Option(help="go on from an earlier page")]

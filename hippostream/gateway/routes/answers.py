@@ -20,7 +20,7 @@ from hippostream.gateway.routes.context import (
     Writer,
     takes,
 )
-from hippostream.operations.inspection import Answered
+from hippostream.operations.browsing.inspection import Answered
 from hippostream.schemas import Answer, Problem
 from hippostream.schemas.wire import validate
 

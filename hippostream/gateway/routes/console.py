@@ -16,8 +16,8 @@ from hippostream.gateway.routes import reading
 from hippostream.gateway.routes.answers import unknown_answer
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.memory.model.trajectory import UNPRINTED, StoredTrajectory
-from hippostream.operations.inspection import Influenced, SourceReport
-from hippostream.operations.lists import ProblemPage
+from hippostream.operations.browsing.inspection import Influenced, SourceReport
+from hippostream.operations.browsing.lists import ProblemPage
 from hippostream.runs.model import task_of
 from hippostream.schemas import Advice, AdviceRequest, Event
 from hippostream.schemas.fields import Scope, Text

@@ -7,8 +7,8 @@ from hippostream.client import Client
 from hippostream.gateway.routes import lessons
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader
 from hippostream.lessons.listing import Entry, for_export, markdown_of
-from hippostream.operations.lists import titles_of
-from hippostream.operations.playbook import LessonReport, Preview, all_lessons
+from hippostream.operations.browsing.lists import titles_of
+from hippostream.operations.browsing.playbook import LessonReport, Preview, all_lessons
 from hippostream.schemas.lessons import is_learned
 
 router = APIRouter(include_in_schema=False)

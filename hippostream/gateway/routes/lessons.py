@@ -5,7 +5,7 @@ from fastapi import APIRouter
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, takes
 from hippostream.gateway.routes.reading import Cursor, Limit
-from hippostream.operations.playbook import LessonPage, LessonReport, Preview
+from hippostream.operations.browsing.playbook import LessonPage, LessonReport, Preview
 from hippostream.schemas import WrittenLesson
 from hippostream.schemas.inputs import PAGE_SIZE
 from hippostream.schemas.lessons import LessonState

@@ -14,9 +14,15 @@ from hippostream.gateway.routes.context import Hippostream, JsonObject, Reader, 
 from hippostream.kafka.log import Activity
 from hippostream.memory.model.trajectory import UNPRINTED
 from hippostream.memory.store.store import Stats
+from hippostream.operations.browsing.inspection import SourceReport
+from hippostream.operations.browsing.lists import (
+    ListedRun,
+    ProblemPage,
+    RunPage,
+    SourcePage,
+    UpgradeNeeded,
+)
 from hippostream.operations.dead_letters import DeadLetter, Unowned
-from hippostream.operations.inspection import SourceReport
-from hippostream.operations.lists import ListedRun, ProblemPage, RunPage, SourcePage, UpgradeNeeded
 from hippostream.schemas import Outcome
 from hippostream.schemas.inputs import MAX_PAGE_SIZE, PAGE_SIZE, RecallRequest, SourceKind
 from hippostream.schemas.wire import check_tenant, validate

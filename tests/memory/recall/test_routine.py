@@ -3,7 +3,7 @@
 import pytest
 
 from hippostream.memory.model.changes import Tombstone
-from hippostream.operations.recall_checks import buried
+from hippostream.operations.doctor.recall_checks import buried
 from tests.support.memory import APPLES, LIKE_APPLES, records
 
 PREAMBLE = " ".join(

@@ -15,7 +15,7 @@ from hippostream.memory.model.listing import Position, SourceFilter, title_of
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.store.side.runs import AdvisedRun
 from hippostream.memory.store.store import Store
-from hippostream.operations.inspection import verdict_on
+from hippostream.operations.browsing.inspection import verdict_on
 from hippostream.runs.model import task_of
 from hippostream.schemas import Group, Outcome, Trigger
 from hippostream.schemas.fields import time_at

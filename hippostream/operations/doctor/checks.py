@@ -19,8 +19,8 @@ from hippostream.memory.store.store import Store
 from hippostream.models import open_llm
 from hippostream.models.extra import NO_LLM, has_llm
 from hippostream.models.llm import LLM, Meter, PromptRefused
-from hippostream.operations.recall_checks import buried, largest_tenants, unread
-from hippostream.operations.stalled_topics import stalled_topics
+from hippostream.operations.doctor.recall_checks import buried, largest_tenants, unread
+from hippostream.operations.doctor.stalled_topics import stalled_topics
 from hippostream.runtime.replay import trimmed
 from hippostream.settings import Settings
 from hippostream.text.final_answer import said, spoken

@@ -1,0 +1,1 @@
+"""What a memory holds, as people look it up. Nothing here changes it."""

@@ -1,0 +1,1 @@
+"""What `hippostream doctor` checks."""

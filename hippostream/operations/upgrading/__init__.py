@@ -1,0 +1,1 @@
+"""What a memory of an earlier storage format needs, beyond a rebuild."""
