@@ -10,9 +10,9 @@ from fastapi.staticfiles import StaticFiles
 from pydantic.json_schema import models_json_schema
 
 from hippostream.client import Client
-from hippostream.gateway.access import Access
+from hippostream.gateway.access.callers import Access
+from hippostream.gateway.access.guard import Guard
 from hippostream.gateway.errors import EXPECTED, response_to
-from hippostream.gateway.guard import Guard
 from hippostream.gateway.routes import (
     advice,
     answers,

@@ -14,7 +14,7 @@ from mcp.types import ToolAnnotations
 
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.gateway.access import Caller
+from hippostream.gateway.access.callers import Caller
 from hippostream.gateway.own_runs import Recollection, as_own_run, recall_for
 from hippostream.memory.recall.eligibility import Reader
 from hippostream.memory.recall.relevance import RELATED

@@ -10,10 +10,10 @@ import uvicorn
 
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Outage
-from hippostream.gateway.access import Access, is_loopback
+from hippostream.gateway.access.callers import Access, is_loopback
+from hippostream.gateway.access.key_requirement import KeyRequirement
+from hippostream.gateway.access.revocations import Revocations
 from hippostream.gateway.app import build_app
-from hippostream.gateway.key_requirement import KeyRequirement
-from hippostream.gateway.revocations import Revocations
 from hippostream.gateway.routes.proxy import ProxyRoute
 from hippostream.kafka.log import Log
 from hippostream.outages import together

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hippostream import HippostreamError
-from hippostream.gateway import guard
+from hippostream.gateway.access import guard
 from hippostream.gateway.server import run_gateway
 from hippostream.kafka import inbox
 from hippostream.memory.model.utility import group_of

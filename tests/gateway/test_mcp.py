@@ -8,7 +8,7 @@ import pytest
 from mcp.client.streamable_http import streamable_http_client
 
 from hippostream import Document, Trajectory
-from hippostream.gateway.guard import MAX_BODY_BYTES
+from hippostream.gateway.access.guard import MAX_BODY_BYTES
 from hippostream.schemas.inputs import pseudonym_of
 from tests.support.mcp import ACCEPTING, calling
 from tests.support.memory import APPLES, LIKE_APPLES

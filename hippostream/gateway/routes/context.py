@@ -10,7 +10,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from hippostream.client import Client
 from hippostream.errors import Refusal
-from hippostream.gateway.access import Caller
+from hippostream.gateway.access.callers import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.schemas.unicode import load_json
 

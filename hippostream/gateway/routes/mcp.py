@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from hippostream.client import Client
-from hippostream.gateway.access import Caller
+from hippostream.gateway.access.callers import Caller
+from hippostream.gateway.access.guard import MAX_BODY_BYTES
 from hippostream.gateway.errors import as_http
-from hippostream.gateway.guard import MAX_BODY_BYTES
 from hippostream.gateway.mcp_server import build_mcp_server
 from hippostream.schemas.unicode import mended_json
 

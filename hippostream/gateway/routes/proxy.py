@@ -7,9 +7,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hippostream.errors import HippostreamError, Outage
-from hippostream.gateway.access import Access
+from hippostream.gateway.access.callers import Access
+from hippostream.gateway.access.guard import STOPPING, read_body, until_hung_up
 from hippostream.gateway.errors import HttpError, response_to
-from hippostream.gateway.guard import STOPPING, read_body, until_hung_up
 from hippostream.proxy.relay import OUR_HEADERS, Relay
 from hippostream.proxy.request import MAX_BODY_BYTES
 from hippostream.proxy.tracker import Labels

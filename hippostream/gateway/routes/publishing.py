@@ -11,7 +11,7 @@ from hippostream.actions.compaction import with_results_cut
 from hippostream.actions.reading import run_of
 from hippostream.client import Client
 from hippostream.errors import Refusal
-from hippostream.gateway.access import Caller
+from hippostream.gateway.access.callers import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.own_runs import as_own_run
 from hippostream.gateway.routes.context import Hippostream, Json, Timeout, Writer, takes

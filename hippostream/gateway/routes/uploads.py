@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from hippostream.gateway.access import Caller
+from hippostream.gateway.access.callers import Caller
 from hippostream.gateway.errors import HttpError
 from hippostream.gateway.routes.context import Hippostream, Timeout, Writer
 from hippostream.gateway.routes.publishing import receipts_for

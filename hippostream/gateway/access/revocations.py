@@ -3,7 +3,7 @@
 from contextlib import aclosing
 
 from hippostream.bookkeeping.api_keys import ApiKeyStore
-from hippostream.gateway.key_requirement import KeyRequirement
+from hippostream.gateway.access.key_requirement import KeyRequirement
 from hippostream.kafka.log import Log
 from hippostream.kafka.records import Record
 from hippostream.kafka.topics import note_revocation

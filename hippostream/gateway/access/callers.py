@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 
 from hippostream.bookkeeping.api_keys import KEY_PREFIX, ApiKey
+from hippostream.gateway.access.key_requirement import KeyRequirement
 from hippostream.gateway.errors import HttpError
-from hippostream.gateway.key_requirement import KeyRequirement
 from hippostream.memory import Memory
 from hippostream.schemas import DEFAULT_TENANT
 from hippostream.schemas.limits import MAX_NAME_LENGTH

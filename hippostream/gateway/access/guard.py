@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hippostream.errors import HippostreamError
-from hippostream.gateway.access import Access
+from hippostream.gateway.access.callers import Access
 from hippostream.gateway.errors import HttpError, response_to
 from hippostream.outages import together
 from hippostream.telemetry.tracing import TRACEPARENT, continuing
