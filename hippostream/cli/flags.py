@@ -66,6 +66,7 @@ Text = Annotated[str, AfterValidator(_not_blank)]
 File = Annotated[Path, Argument(parser=Path)]  # the command says why it cannot be read
 _TenantName = Annotated[Name, AfterValidator(_no_flag)]
 Tenant = Annotated[_TenantName, Option(help="whose memory")]
+UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")]
 AnyTenant = Annotated[_TenantName | None, Option(help="only this tenant; by default all")]
 Where = Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="in the metadata")]
 Maps = Annotated[list[Text] | None, Option("--map", metavar="F=YOURS", help=_MAP_HELP)]

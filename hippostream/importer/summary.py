@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, PrivateAttr
 
-from hippostream.importer.containers import File
+from hippostream.importer.containers import File, name_of
 from hippostream.importer.reading import Read
 from hippostream.importer.tally import Calls
 from hippostream.memory.model.document import StoredDocument
@@ -44,7 +44,7 @@ class FileSummary(BaseModel):
             self.calls = self.calls or Calls()
             self.calls.add(read.calls)
         if not set(read.unused) <= set(self.unused_fields):
-            names = (name.encode(errors="replace").decode() for name in read.unused)
+            names = map(name_of, read.unused)
             self.unused_fields = list(dict.fromkeys([*self.unused_fields, *names]))[:_MOST_FIELDS]
         if sampling and len(self.samples) < _SAMPLES:
             self.samples.append({"line": read.line, **_split(read)})
@@ -110,11 +110,6 @@ class ImportSummary(BaseModel):
     def warn(self, warning: str) -> None:
         if len(self.warnings) < _MOST_LISTED:
             self.warnings.append(warning)
-
-
-def name_of(path: object) -> str:
-    """A file's name need not be UTF-8."""
-    return str(path).encode(errors="replace").decode()
 
 
 def _split(read: Read) -> dict[str, Any]:

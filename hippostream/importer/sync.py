@@ -18,10 +18,10 @@ from pydantic import BaseModel, ValidationError
 
 from hippostream.client import Client
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.importer.containers import File, find_files
+from hippostream.importer.containers import File, find_files, name_of
+from hippostream.importer.publishing import Import, Reading, in_a_thread
 from hippostream.importer.reading import Read, SourceReader
-from hippostream.importer.run import Import, Reading, in_a_thread
-from hippostream.importer.summary import ImportSummary, name_of
+from hippostream.importer.summary import ImportSummary
 from hippostream.memory.store.store import Store
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Retraction, Trajectory, encode

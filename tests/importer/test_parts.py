@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from hippostream.importer.run import Import
+from hippostream.importer.publishing import Import
 from tests.support.files import reader
 
 

@@ -40,8 +40,8 @@ async def import_files(
     timeout: Timeout = TIMEOUT,
 ) -> CommandResult:
     """Remember solutions, agents' runs, chats and documents."""
+    from hippostream.importer.publishing import Import
     from hippostream.importer.reading import SourceReader
-    from hippostream.importer.run import Import
     from hippostream.privacy.redaction import Redactor
 
     redactor, failure_pattern = Redactor(context.settings), context.settings.failure_pattern

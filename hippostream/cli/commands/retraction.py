@@ -1,19 +1,19 @@
-"""The commands that judge what the memory holds, or take it out."""
+"""The commands that take out a source, a person's data or a tenant."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import BadParameter, Option
 
 from hippostream.cli.app import CommandContext, command
 from hippostream.cli.commands.backup import trimmed_result
-from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, require_one
-from hippostream.cli.output import CommandResult, excerpt, format_recalled, receipts_result
+from hippostream.cli.flags import TIMEOUT, Name, Tenant, Text, Timeout, UpdatedAt
+from hippostream.cli.output import CommandResult, excerpt, receipts_result
 from hippostream.cli.waiting import wait_for
 from hippostream.errors import HippostreamError
-from hippostream.schemas import DEFAULT_TENANT, Feedback, Retraction
+from hippostream.schemas import DEFAULT_TENANT, Retraction
 
 if TYPE_CHECKING:
     from hippostream.operations.erasure.remains import Remains
@@ -27,32 +27,6 @@ _HELD = (
     "Let those groups catch up, or delete them, and run this again."
 )
 _MOST_REMAINS_SHOWN = 40
-
-UpdatedAt = Annotated[str | None, Option(metavar="TIME", help="in place of now")]
-
-
-@command()
-async def feedback(
-    context: CommandContext,
-    problem_id: Annotated[Name | None, Argument()] = None,
-    source_id: Annotated[Name | None, Option(help="judge this trajectory")] = None,
-    correct: bool = False,
-    incorrect: bool = False,
-    used: Annotated[
-        list[str] | None,
-        Option(metavar="ID", help="an item that your run drew on; repeat it for each"),
-    ] = None,
-    updated_at: UpdatedAt = None,
-    tenant: Tenant = DEFAULT_TENANT,
-    timeout: Timeout = TIMEOUT,
-) -> CommandResult:
-    """Say whether an answer, a run or a trajectory was right."""
-    require_one("a problem's id or --source-id", problem_id, source_id)
-    require_one("--correct or --incorrect", correct, incorrect)
-    subject = {"tenant": tenant, "problem_id": problem_id, "source_id": source_id}
-    verdict = Feedback(**subject, correct=correct, used=used, updated_at=updated_at)
-    receipt = await wait_for(context.client.feedback(verdict, timeout=None), "receipt", timeout)
-    return receipts_result([receipt], verdict.subject)
 
 
 @command()
@@ -126,29 +100,6 @@ async def remove_tenant(
     return receipts_result(
         [await wait_for(context.client.remove_tenant(tenant), "receipt", timeout)], tenant
     )
-
-
-@command()
-async def reinstate(
-    context: CommandContext,
-    item_id: Name,
-    tenant: Tenant = DEFAULT_TENANT,
-    timeout: Timeout = TIMEOUT,
-) -> CommandResult:
-    """Bring a retired item back."""
-    receipt = context.client.reinstate(item_id, tenant=tenant, timeout=None)
-    return receipts_result([await wait_for(receipt, "receipt", timeout)], item_id)
-
-
-@command()
-async def retired(context: CommandContext, tenant: Tenant = DEFAULT_TENANT) -> CommandResult:
-    """List the items that kept failing."""
-    items = await context.client.retired(tenant=tenant)
-    text = "\n\n".join(
-        f"{each.item.id}: {each.right} right, {each.wrong} wrong\n{format_recalled(each.item)}"
-        for each in items
-    )
-    return CommandResult({"retired": items}, text or f"The tenant {tenant!r} has no retired items.")
 
 
 @command()

@@ -12,10 +12,10 @@ from types import GeneratorType
 from typing import TYPE_CHECKING
 
 from hippostream.errors import HippostreamError, Refusal
-from hippostream.importer.containers import CONFINEMENT, File, find_files
+from hippostream.importer.containers import CONFINEMENT, File, find_files, name_of
 from hippostream.importer.parts import bring_back, surplus_parts
 from hippostream.importer.reading import Read, SourceReader
-from hippostream.importer.summary import FileSummary, ImportSummary, name_of
+from hippostream.importer.summary import FileSummary, ImportSummary
 from hippostream.outages import together
 from hippostream.schemas import Document, Receipt, Trajectory, encode
 
