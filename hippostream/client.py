@@ -51,6 +51,7 @@ from hippostream.schemas import (
     RecallKind,
     Receipt,
     Retraction,
+    RunPiece,
     Trajectory,
     WrittenLesson,
     encode,
@@ -67,7 +68,7 @@ from hippostream.text.words import normalise
 
 DEFAULT_TIMEOUT = connection.DEFAULT_TIMEOUT
 
-_Published = Submitted | Problem
+_Published = Submitted | Problem | RunPiece
 
 
 class Client(Upkeep):
@@ -78,11 +79,11 @@ class Client(Upkeep):
         await self._exchange.publish(await self._records([(event, at) for event in events]))
 
     async def publish_at(
-        self, versions: Sequence[tuple[Trajectory, int]], *, are_masked: bool = False
+        self, versions: Sequence[tuple[Trajectory | RunPiece, int]], *, are_masked: bool = False
     ) -> None:
         """For the project's own tools: publishes each version with the time that orders it.
 
-        The proxy masks each message once, as it comes, and says so with `are_masked`.
+        The gateway masks each message once, as it comes, and says so with `are_masked`.
         """
         await self._exchange.publish(await self._records(versions, are_masked=are_masked))
 

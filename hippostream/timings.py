@@ -34,4 +34,5 @@ class Timings:
     acknowledged_wait: float = 2  # for Kafka to tell a reader what the memory must hold
     trim_wait: float = 15  # for consumers to commit what a trim is to delete
     piece_lease: float = 10  # after which another process takes over a piece of a rebuild
-    run_silence: float = 10  # after which the proxy takes a run to have broken off
+    unpublished_patience: float = 10  # after which a stream worker publishes for a gateway
+    run_silence: float = 10  # after which a short run is taken to have broken off, and is stored

@@ -25,6 +25,7 @@ from hippostream.schemas.outputs import (
     ReceiptStatus,
     Usage,
 )
+from hippostream.schemas.pieces import RunPiece
 from hippostream.schemas.topics import Topics
 from hippostream.schemas.wire import Refusal, decode, encode
 
@@ -51,6 +52,7 @@ __all__ = [
     "ReceiptStatus",
     "Refusal",
     "Retraction",
+    "RunPiece",
     "Topics",
     "Trajectory",
     "Trigger",

@@ -14,6 +14,7 @@ from hippostream.schemas import (
     Problem,
     Receipt,
     Retraction,
+    RunPiece,
     Topics,
     Trajectory,
     WrittenLesson,
@@ -55,7 +56,8 @@ _DEAD_LETTER = {
 
 def generate() -> dict[str, bytes]:
     """Each file's name and content."""
-    documents = {_file_name(model): _json_schema(model) for model in _MODELS.values()}
+    models: list[type[BaseModel]] = [*_MODELS.values(), RunPiece]
+    documents = {_file_name(model): _json_schema(model) for model in models}
     documents["asyncapi.json"] = _asyncapi()
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
     return {name: orjson.dumps(document, option=options) for name, document in documents.items()}
@@ -72,10 +74,12 @@ def _json_schema(model: type[BaseModel]) -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
+def _message(model: type[BaseModel]) -> dict[str, Any]:
+    return {"payload": {"$ref": f"./{_file_name(model)}"}}
+
+
 def _asyncapi() -> dict[str, Any]:
-    messages = {
-        topic: {"payload": {"$ref": f"./{_file_name(model)}"}} for topic, model in _MODELS.items()
-    }
+    messages = {topic: _message(model) for topic, model in _MODELS.items()}
     channels, operations = {}, {}
     for topic, message in {**messages, _TOPICS.dead_letters: _DEAD_LETTER}.items():
         name = topic.rpartition(".")[2]
@@ -83,7 +87,8 @@ def _asyncapi() -> dict[str, Any]:
         channels[name] = {
             "address": topic,
             "parameters": {"namespace": {"default": "hippostream"}},
-            "messages": {"event": message},
+            "messages": {"event": message}
+            | ({"piece": _message(RunPiece)} if topic == _TOPICS.trajectories else {}),
         }
         operations[f"{action}-{name}"] = {
             "action": action,

@@ -2,11 +2,12 @@
 
 from hippostream.schemas.inputs import Document, Feedback, Problem, Retraction, Trajectory
 from hippostream.schemas.lessons import WrittenLesson
+from hippostream.schemas.pieces import RunPiece
 
 Submitted = Trajectory | Document | Feedback | Retraction | WrittenLesson
 
 
-def subject_of(event: Submitted | Problem) -> str | None:
+def subject_of(event: Submitted | Problem | RunPiece) -> str | None:
     """The id of the source, the lesson or the problem that an event is about."""
     if isinstance(event, Problem):
         return event.id

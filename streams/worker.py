@@ -24,6 +24,7 @@ from hippostream.runtime.quota import Quota
 from hippostream.runtime.rebuilding import Rebuilding
 from hippostream.runtime.replay import changes_since, note_format_1_offsets
 from hippostream.runtime.services import open_services
+from hippostream.runtime.unpublished import Takeover
 from hippostream.runtime.watch import Watch
 from hippostream.schemas import Topics
 from hippostream.settings import Settings
@@ -53,6 +54,8 @@ async def run_stream_worker(settings: Settings) -> None:
             partial(memory.bookkeeping.note_intake, settings),
             catch_up.run,
             memory.prepare,
+            memory.store_due_runs,
+            Takeover(topics, memory, publisher, settings.timings.unpublished_patience).run,
             memory.generations.tidy_after_a_switch,
             rebuilding.run,
         ]

@@ -53,6 +53,11 @@ def distiller_key(namespace: str, name: str) -> str:
     return f"{namespace}:{{log}}:distiller:{name}"
 
 
+def unpublished_keys(namespace: str) -> list[str]:
+    """There are several, so that the nodes of a cluster share them."""
+    return [f"{namespace}:unpublished-{number}" for number in range(8)]
+
+
 def piece_keys(namespace: str, terms: str) -> tuple[str, str]:
     """A rebuild's pieces that wait, and those that workers have taken."""
     prefix = f"{namespace}:{{log}}:pieces:{terms}"
@@ -97,6 +102,9 @@ class SideKeys:
 
     def transcript(self, run_id: str | None = None) -> str:
         return self._key("transcript", run_id)
+
+    def bookmarks(self, name: str | None = None) -> str:
+        return self._key("bookmarks", name)
 
     def link(self, name: str | None = None) -> str:
         return self._key("link", name)
@@ -166,6 +174,15 @@ class HeadKeys(NamedTuple):
     forgotten: str
 
 
+class RunPieceKeys(NamedTuple):
+    """They lie in the shard of the run's head. All but the first are shared by its runs."""
+
+    pieces: str
+    growing: str
+    unstored: str
+    floor: str
+
+
 class VerdictKeys(NamedTuple):
     """A tenant has one set of these, in its first shard."""
 
@@ -209,6 +226,14 @@ class Keys:
     @property
     def tenants(self) -> str:
         return f"{self._prefix}:tenants"
+
+    @property
+    def due_runs(self) -> str:
+        return f"{self._prefix}:due"
+
+    def run_pieces(self, tenant: str, number: int, source_id: str) -> RunPieceKeys:
+        pieces, *shared = _names(self._shard_prefix(tenant, number), RunPieceKeys._fields)
+        return RunPieceKeys(f"{pieces}:{_escape(source_id)}", *shared)
 
     def heads(self, tenant: str, number: int) -> HeadKeys:
         return self._group(HeadKeys, tenant, number)

@@ -1,7 +1,7 @@
 """Takes spans in, and publishes each trace's run as far as it is known.
 
 1. The spans are masked, and join their trace's buffer in Redis.
-2. The run is made from the whole buffer, and is published as a trajectory.
+2. The run is made from the whole buffer, and what is new in it is published.
 3. Only then is the sender answered. If it is not, it sends the spans again, which does no harm.
 """
 
@@ -13,11 +13,11 @@ from functools import partial
 
 import orjson
 
-from hippostream.actions.compaction import within_limit
 from hippostream.actions.reading import read_run
 from hippostream.client import Client
 from hippostream.errors import Refusal
 from hippostream.gateway.errors import HttpError
+from hippostream.gateway.trace_pieces import TracedRun, pieces_of, publish
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import Descent
 from hippostream.memory.model.trajectory import StoredTrajectory
@@ -30,11 +30,9 @@ from hippostream.runs.formats.tracing.otlp import Span, is_trace_id
 from hippostream.runs.rendering import RenderedRun
 from hippostream.runs.traces import trajectory_of
 from hippostream.runs.values import Fields
-from hippostream.runs.writing import messages_of
-from hippostream.schemas import Trajectory
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import pseudonym_of
-from hippostream.schemas.wire import too_deep, validate
+from hippostream.schemas.wire import too_deep
 from hippostream.telemetry.metrics import SPANS
 
 _MOST_CAUSES = 5
@@ -86,8 +84,15 @@ async def take_spans(client: Client, tenant: str, spans: Sequence[Span]) -> Span
         for trace in buffers.keys() - former.keys():
             tally.reject_trace(trace, "a trace's run has been retracted")
         runs = await asyncio.to_thread(_runs, tenant, buffers, former, tally)
+        grown = []
+        async with answering_within(settings.timings.trace_patience, "Redis"):
+            for traced in runs:
+                try:
+                    grown.append(await pieces_of(client, traced))
+                except Refusal as refusal:
+                    tally.reject_trace(traced.trace, str(refusal))
         async with answering_within(settings.timings.trace_patience, "Kafka"):
-            await client.publish_at(runs)
+            await publish(client, tenant, grown)
             await client.publish_changes(forgotten + late)
             for link in forgotten:
                 await memory.spans.forget(tenant, link.child, link.parent)
@@ -177,20 +182,20 @@ def _runs(
     buffers: dict[str, Buffer],
     former: dict[str, StoredTrajectory | None],
     tally: SpanTally,
-) -> list[tuple[Trajectory, int]]:
+) -> list[TracedRun]:
     runs = []
     for trace, stored in former.items():
         try:
             fields = trajectory_of(trace, buffers[trace].spans)
             run = read_run(fields["messages"])
-            steps = len(RenderedRun.of(run).steps) if run.request else 0
-            if stored and steps <= len(stored.steps):
+            has_steps = bool(run.request and run.steps)
+            if stored and not (has_steps and len(RenderedRun.of(run).steps) > len(stored.steps)):
                 tally.causes.add(_CLOSED)
-            elif steps:
-                fields |= {"tenant": tenant, "messages": messages_of(run)}
-                fields["begun_at"] = buffers[trace].run_begun_at
-                fields["data_subject"] = fields["data_subject"] or (stored and stored.data_subject)
-                runs.append((within_limit(validate(Trajectory, fields), run), buffers[trace].time))
+            elif has_steps:
+                person = fields["data_subject"] or (stored.data_subject if stored else None)
+                runs.append(
+                    TracedRun(tenant, trace, buffers[trace], run, person, fields["metadata"])
+                )
         except Refusal as refusal:
             tally.reject_trace(trace, str(refusal))
     return runs

@@ -1,5 +1,6 @@
 """The one way to the memory, whichever generation is live at the moment."""
 
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -12,6 +13,7 @@ from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.database import Database
 from hippostream.errors import HippostreamError, Outage, Refusal, Unexplained
 from hippostream.memory.embedders import Embedders
+from hippostream.memory.model.assembly import Assembly
 from hippostream.memory.model.changes import Change
 from hippostream.memory.model.generation import Generation, Generations
 from hippostream.memory.recall.recall import Recall
@@ -74,6 +76,7 @@ class Memory:
         self.answer_ttl_s = settings.answer_ttl_s
         self._acknowledged = acknowledged
         self._extract = extract
+        self._assembly = Assembly(settings.failure_pattern, settings.timings.run_silence)
         self._reread = partial(reread, self) if reread else None
 
     async def opened(self) -> Self:
@@ -103,6 +106,15 @@ class Memory:
         finally:  # these writes may have brought back keys of a generation that was deleted
             if applied.keys() - set(current.names):
                 await self.generations.tidy()
+
+    async def store_due_runs(self) -> None:
+        """Stores the growing runs for which no further piece has come in time."""
+        current = await self.ensure_generations()
+        for generation in current.all:
+            async with self.using(generation):
+                await (await self.writer(generation)).growth.store_due(time.time())
+        if current.next and await self.generations.read() != current:  # as at the end of `apply`
+            await self.generations.tidy()
 
     async def read(
         self, read: Callable[Concatenate[Store, P], Awaitable[T]], *args: P.args, **kwargs: P.kwargs
@@ -195,7 +207,7 @@ class Memory:
 
     async def writer(self, generation: Generation) -> Writer:
         embedder = await self.embedders.of(generation)
-        return Writer(self.store(generation), embedder, self._extract, self._reread)
+        return Writer(self.store(generation), embedder, self._extract, self._reread, self._assembly)
 
     @asynccontextmanager
     async def using(self, generation: Generation) -> AsyncIterator[None]:

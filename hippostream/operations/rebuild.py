@@ -140,6 +140,7 @@ class Rebuild:
         async with aclosing(changes_at(log, memory, plan.out_of_order)) as batches:
             async for changes in batches:
                 _warn_of(await left_out_by(writer, changes))
+        await writer.growth.settle()
 
     async def _note(self, plan: _Plan, stretches: Stretches) -> None:
         if not await self.memory.generations.note_replayed(plan.current, stretches):

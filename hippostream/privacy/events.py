@@ -11,14 +11,17 @@ from hippostream.privacy.redaction import Redactor
 from hippostream.schemas import Document, Problem, Refusal, Trajectory, When, WrittenLesson
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_RULE_CHARS
+from hippostream.schemas.pieces import PieceFields
 from hippostream.schemas.wire import check_depth, parse_object, validate
 
 E = TypeVar("E", bound=Event)
+P = TypeVar("P", bound=PieceFields)
 
 _TEXTS = {"metadata", "problem", "instructions", "expected_answer", "conversation"}
 # These say whose an event is and what it is about, so they must stay as they are.
 _NAMES = {"id", "tenant", "data_subject", "problem_id", "source_id", "scope", "where"}
 _OF_A_RULE = {"text", "when", "metadata"}
+_OF_A_PIECE = ("said", "prompt_words", "tools", "metadata")
 _SOURCES = {model.kind: model for model in (Trajectory, Document)}
 
 
@@ -46,6 +49,11 @@ def masked_rule(rule: BaseModel, redactor: Redactor, counts: Counter[str]) -> di
     if when := texts["when"]:
         texts["when"] = When(**{name: t and t[:MAX_NAME_LENGTH] for name, t in when.items()})
     return texts | {"text": texts["text"] and texts["text"][:MAX_RULE_CHARS]}
+
+
+def masked_piece(piece: P, redactor: Redactor, counts: Counter[str]) -> P:
+    texts = redactor.value([getattr(piece, name) for name in _OF_A_PIECE], counts)
+    return piece.model_copy(update=dict(zip(_OF_A_PIECE, texts, strict=True))) if counts else piece
 
 
 def masked_value(value: bytes, kind: str, redactor: Redactor) -> bytes:

@@ -48,6 +48,11 @@ class Deadline:
             self._stuck[owner] = True
         raise self._outage()
 
+    async def finish(self, longest: float) -> None:
+        """Waits for the work that has missed its deadline."""
+        if self._at_work:
+            await asyncio.wait(self._at_work, timeout=longest)
+
     def _note_end(self, owner: Hashable, task: asyncio.Task[Any]) -> None:
         self._at_work.remove(task)
         if not task.cancelled() and not task.exception():

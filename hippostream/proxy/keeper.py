@@ -2,47 +2,73 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hippostream.memory import Memory
 from hippostream.memory.store.side.runs import Claim
 from hippostream.memory.store.side.transcripts import Checkpoint, Node
-from hippostream.proxy.apis.api import Reply
+from hippostream.proxy.apis.api import Json, Reply
+from hippostream.proxy.recorder import Recorder
 from hippostream.proxy.session import Session
-from hippostream.proxy.transcript import masked, restored, with_ids
-from hippostream.runs.values import bounded
+from hippostream.proxy.transcript import (
+    LONGEST_TEXT,
+    TranscriptEntry,
+    restored,
+    shortened,
+    with_ids,
+)
 
 _LIFETIME_S = 24 * 3600
-_LONGEST_TEXT = 16_000  # more than a step keeps, and far less than a screenshot
 
 
 @dataclass(frozen=True)
 class Keeper:
     memory: Memory
+    recorder: Recorder
 
     async def claim(self, session: Session, link: str) -> Claim | None:
         exact = reply.exact if (reply := session.last_reply) else ""
         return await self.memory.runs.claim(session.tenant, link, session.exact, _LIFETIME_S, exact)
 
-    async def save(self, session: Session, checkpoints: Sequence[str], reply: Reply) -> None:
+    async def save(
+        self, asked: Session, session: Session, checkpoints: Sequence[str], reply: Reply
+    ) -> None:
         """All is written before the person is looked up, and a forgetting before the links are.
 
-        So whichever comes second sees the other.
+        So whichever comes second sees the other. `session` is `asked` with its reply.
         """
         runs, tenant, last = self.memory.runs, session.tenant, session.last_reply
-        if session.is_a_run:
-            await session.find_source_id(self.memory)
-        if checkpoints and session.transcript and not await session.is_forgotten(self.memory):
-            await self._add_to_transcript(session, checkpoints, reply)
-        await runs.link(tenant, session.links, session.run_id, _LIFETIME_S, session.exact)
-        if session.data_subject and session.begun_at:
-            for mark in filter(None, (last and last.last_marks, reply.id)):
-                await runs.beginnings.note(tenant, session.link(mark), session.begun_at)
+        recording = asyncio.create_task(self.record(asked, session, checkpoints, reply))
+        try:
+            await runs.link(tenant, session.links, session.run_id, _LIFETIME_S, session.exact)
+            if session.data_subject and session.begun_at:
+                for mark in filter(None, (last and last.last_marks, reply.id)):
+                    await runs.beginnings.note(tenant, session.link(mark), session.begun_at)
+        finally:
+            await recording
         if await session.is_forgotten(self.memory):
             await runs.unlink(tenant, [session.run_id], session.links)
             await runs.forget_late(tenant, [session.run_id])
+            if not session.was_forgotten:
+                await runs.unpublished.drop_if(
+                    tenant,
+                    lambda p: (
+                        p.begun_at == session.begun_at and p.data_subject == session.data_subject
+                    ),
+                )
+
+    async def record(
+        self, asked: Session, session: Session, checkpoints: Sequence[str], reply: Reply
+    ) -> None:
+        """The transcript is kept as well, if there are checkpoints."""
+        if session.was_forgotten:
+            return
+        kept = with_ids(session.transcript) if checkpoints else []
+        unkept = [each for each in kept if each.kept_for != session.run_id]
+        if (safe := await self.recorder.record(asked, session, unkept)) and kept:
+            new = safe.said if safe.is_rewritten else {each: safe.said[each] for each in unkept}
+            await self._add_to_transcript(session, new, checkpoints, reply)
 
     async def waiting_for(self, tenant: str, link: str) -> Session | None:
         """Gives the session of a request whose reply was being made in the background."""
@@ -68,16 +94,22 @@ class Keeper:
             links=checkpoint.waits_as,
             transcript=restored(past, run_id),
             tools=checkpoint.tools,
+            has_past=True,
         )
 
     async def _add_to_transcript(
-        self, session: Session, names: Sequence[str], reply: Reply
+        self,
+        session: Session,
+        new: Mapping[TranscriptEntry, Json],
+        names: Sequence[str],
+        reply: Reply,
     ) -> None:
-        run_id, transcript = session.run_id, with_ids(session.transcript)
-        safe = await asyncio.to_thread(masked, transcript, session.entries, self.memory.redactor)
-        ids = ["", *(entry.id for entry in transcript)]
-        new = {n: entry for n, entry in enumerate(transcript) if entry.kept_for != run_id}
-        nodes = {e.id: Node(ids[n], e.steps, _shortened(safe[n])) for n, e in new.items()}
+        run_id, ids = session.run_id, ["", *(entry.id for entry in session.transcript)]
+        nodes = {
+            entry.id: Node(before, entry.steps, shortened(new[entry], LONGEST_TEXT))
+            for before, entry in zip(ids, session.transcript, strict=False)
+            if entry in new
+        }
         checkpoint = Checkpoint(
             last=ids[-1],
             part=session.part,
@@ -93,13 +125,5 @@ class Keeper:
         await self.memory.runs.transcripts.add(
             session.tenant, run_id, nodes, checkpoint, names, _LIFETIME_S
         )
-        for entry in new.values():
+        for entry in new:
             entry.kept_for = run_id
-
-
-def _shortened(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _shortened(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return list(map(_shortened, value))
-    return bounded(value, _LONGEST_TEXT) if isinstance(value, str) else value

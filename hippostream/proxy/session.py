@@ -15,11 +15,10 @@ from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.request import ModelRequest, RequestMessage
-from hippostream.proxy.transcript import TranscriptEntry, in_parts, restored, with_ids
+from hippostream.proxy.transcript import TranscriptEntry, id_of_part, in_parts, restored, with_ids
 from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 from hippostream.schemas.inputs import RunUsage
-from hippostream.schemas.limits import MAX_NAME_LENGTH
 from hippostream.settings import Settings
 
 _MOST_SESSIONS = 10_000
@@ -40,11 +39,15 @@ class Session:
     is_identified: asyncio.Event = field(default_factory=asyncio.Event)
     part: str = ""
     """Tells apart the conversations that a caller gives one run id."""
-    source_id: str | None = None
+    source_id: str = ""
     begun_at: int = 0
     """While it is not known, the run counts as older than any forgetting."""
     advice: dict[str | None, str] = field(default_factory=dict)
     """All that the run has had, by the fingerprint of the message that holds it."""
+    told: dict[str, int] | None = None
+    """As Redis has it noted, or None if it must be read again."""
+    was_forgotten: bool = False
+    """Whether its person was known to be forgotten when the request came."""
     drops_stale_thinking: bool = False
     links: list[str] = field(default_factory=list)
     """By these its next request is known, if that names no run."""
@@ -122,7 +125,7 @@ class Session:
         is_intact = self.is_named and self.checkpoints == earlier.checkpoints
         if earlier.transcript and (request.earlier_response or is_intact):
             self._follow(earlier.transcript, earlier.size, request)
-            self.part, self.source_id = earlier.part, earlier.source_id if earlier.part else None
+            self.part, self.source_id = earlier.part, earlier.source_id if earlier.part else ""
 
     def go_on_at(self, past: Past, run_id: str, request: ModelRequest) -> None:
         """If a named run has already gone on from there in another way, this is a new part."""
@@ -171,11 +174,6 @@ class Session:
             found = moment, await follower.history(so_far, self.scope, self.data_subject)
         self.follower = follower
         return found
-
-
-def id_of_part(run_id: str, part: object) -> str:
-    stem = run_id if len(run_id) < MAX_NAME_LENGTH - 20 else digest(run_id)
-    return f"{stem}/{part}"
 
 
 def response_link(tenant: str, upstreams_id: object) -> str:

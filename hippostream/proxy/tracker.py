@@ -17,11 +17,9 @@ from hippostream.proxy.apis import APIS
 from hippostream.proxy.apis.api import Api, Reply
 from hippostream.proxy.deadline import Deadline
 from hippostream.proxy.keeper import Keeper
-from hippostream.proxy.recorder import Recorder
 from hippostream.proxy.request import ModelRequest, parse, read_reply
 from hippostream.proxy.session import Session, Sessions, response_link
 from hippostream.proxy.skips import Skips
-from hippostream.runs.formats import awaits_results
 from hippostream.schemas import AdviceRequest
 from hippostream.schemas.fields import now_ms
 from hippostream.schemas.inputs import RunUsage
@@ -42,7 +40,6 @@ class Labels(NamedTuple):
 class Tracker:
     memory: Memory
     advisor: Advisor
-    recorder: Recorder
     keeper: Keeper
     deadline: Deadline
     skips: Skips
@@ -97,11 +94,12 @@ class Tracker:
         if not session.is_identified.is_set():  # a late answer still keeps the run in one piece
             with suppress(Outage):
                 await self.deadline.wait(session.is_identified.wait(), session.tenant)
-        api, session = request.api, self._recorded(session, reply, request.api)
+        api, asked, session = request.api, session, self._replied(session, reply, request.api)
         if request.earlier_response and not session.is_a_run and reply.is_whole:
             PROXY_RUNS.labels("unseen").inc()
             self.skips.count("request", "history_upstream")
         if not reply.is_whole and not reply.is_background:
+            await self.deadline.wait(self.keeper.record(asked, session, (), reply), session.tenant)
             return
         ids = api.history_names(request.fields, reply)
         upstream = [response_link(session.tenant, each) for each in ids]
@@ -114,20 +112,21 @@ class Tracker:
         checkpoints = (
             [*upstream, *session.checkpoints] if session.is_named and reply.is_whole else upstream
         )
-        await self.deadline.wait(self.keeper.save(session, checkpoints, reply), session.tenant)
+        saving = self.keeper.save(asked, session, checkpoints, reply)
+        await self.deadline.wait(saving, session.tenant)
 
     async def end_in_background(self, tenant: str, reply: Reply) -> None:
         """Takes a reply that a caller has fetched, which is new only if it was being waited for."""
 
         async def end() -> None:
-            if session := await self.keeper.waiting_for(tenant, response_link(tenant, reply.id)):
-                session = self._recorded(session, reply, APIS["responses"])
-                await self.keeper.save(session, session.links, reply)
+            if asked := await self.keeper.waiting_for(tenant, response_link(tenant, reply.id)):
+                session = self._replied(asked, reply, APIS["responses"])
+                await self.keeper.save(asked, session, session.links, reply)
 
         if reply.is_whole:
             await self.deadline.wait(end(), tenant)
 
-    def _recorded(self, session: Session, reply: Reply, api: Api) -> Session:
+    def _replied(self, session: Session, reply: Reply, api: Api) -> Session:
         """Gives the session with its reply."""
         given = reply.messages if reply.is_whole else []
         replied = [*read_reply(api, given, session.messages[-1] if session.messages else None)]
@@ -142,8 +141,6 @@ class Tracker:
             session.usage = session.usage and reply.usage and session.usage + reply.usage
         if session.is_named and not session.part:
             session.part = next((m.exact for m in session.messages if m.is_reply), session.exact)
-        if session.is_a_run:
-            self.recorder.record(session, goes_on=awaits_results([each.said for each in entries]))
         return session
 
     async def _prepare(self, request: ModelRequest, session: Session, link: str | None) -> None:
@@ -159,9 +156,11 @@ class Tracker:
         if session.is_aside:
             return
         if await session.is_forgotten(self.memory):
-            session.advice = {}
+            session.advice, session.was_forgotten = {}, True
             return
+        session.told = run.told if run else {}
         if run and claim and claim.is_branch:
+            session.told = None
             await self._note_as_begun(session, run.given)
         elif session.data_subject and not run:  # so that a forgetting finds its links
             await self._note_as_begun(session)
@@ -210,6 +209,7 @@ class Tracker:
             return
         if not (moment := await session.moment(await self.advisor.failure_pattern())):
             return
+        session.told = None
         asking = AdviceRequest.model_construct(
             messages=[],
             tenant=session.tenant,

@@ -1,20 +1,19 @@
-"""A run's *transcript*: the messages that are recorded of it, and how they are masked.
+"""A run's *transcript*: the messages that are recorded of it.
 
 Most requests bring the whole transcript. It is kept in Redis only for those that may not: a request
 whose history stays upstream, and one of a named run, whose agent may drop or clear older messages.
 """
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hippostream.memory.store.side.transcripts import Past
-from hippostream.privacy.redaction import KnownSecrets, Redactor
 from hippostream.proxy.apis.api import Json, blocks_of
-from hippostream.runs.values import objects
+from hippostream.runs.values import as_text, bounded, objects, parsed
 from hippostream.schemas.fields import digest
-from hippostream.schemas.limits import MAX_STEPS
-from hippostream.schemas.wire import check_depth
+from hippostream.schemas.limits import MAX_NAME_LENGTH, MAX_STEPS
+
+LONGEST_TEXT = 16_000  # more than a step keeps, and far less than a screenshot
 
 _STEPS_IN_A_PART = MAX_STEPS * 3 // 4  # a reply may hold more steps than its API shows
 
@@ -26,11 +25,8 @@ class TranscriptEntry:
     steps: int
     """How many steps it begins, which is none unless it is a reply."""
     exact: str = ""
-    masked: tuple[Json, KnownSecrets] | None = None
-    """The message as it may be stored, and the secrets that were known when it was masked."""
     id: str = ""
     kept_for: str | None = None
-    published_as: str | None = None
 
     @property
     def is_typed(self) -> bool:
@@ -53,28 +49,22 @@ def in_parts(transcript: list[TranscriptEntry]) -> list[list[TranscriptEntry]]:
     return parts
 
 
-def masked(
-    transcript: list[TranscriptEntry], others: Sequence[TranscriptEntry], redactor: Redactor
-) -> list[Json]:
-    """An entry is masked again only when it, or one of the others, shows a new secret."""
+def id_of_part(run_id: str, part: object) -> str:
+    stem = run_id if len(run_id) < MAX_NAME_LENGTH - 20 else digest(run_id)
+    return f"{stem}/{part}"
 
-    def mask(entry: TranscriptEntry, known: KnownSecrets) -> tuple[Json, KnownSecrets]:
-        check_depth({"messages": [entry.said]})
-        safe = redactor.value(entry.said, counts := Counter[str](), known)
-        safe = safe if counts else entry.said
-        if entry.masked and entry.masked[0] != safe:
-            entry.kept_for = None
-            for each in transcript:
-                each.published_as = None
-        entry.masked = result = safe, known
-        return result
 
-    held = [each.masked or mask(each, {}) for each in (*transcript, *others)]
-    secrets = {secret: kind for _, known in held for secret, kind in known.items()}
-    return [
-        safe if known.keys() == secrets.keys() else mask(each, dict(secrets))[0]
-        for each, (safe, known) in zip(transcript, held, strict=False)
-    ]
+def shortened(value: Any, longest: int, name: str = "") -> Any:
+    """Cuts each long text. A call's arguments stay JSON."""
+    if isinstance(value, dict):
+        return {name: shortened(each, longest, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [shortened(each, longest) for each in value]
+    if not isinstance(value, str) or len(value) <= longest:
+        return value
+    if name == "arguments" and isinstance(arguments := parsed(value), dict):
+        return as_text(shortened(arguments, longest))
+    return bounded(value, longest)
 
 
 def restored(past: Past, run_id: str) -> list[TranscriptEntry]:

@@ -1,5 +1,6 @@
 """Turns a record into the change that it asks for."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -16,20 +17,23 @@ from hippostream.memory.model.changes import (
     change_of,
     dump_change,
     parse_change,
+    piece_of,
 )
 from hippostream.memory.model.remasking import remasked
 from hippostream.memory.model.revisions import revision_of, rule_named
 from hippostream.privacy.events import masked as masked_event
+from hippostream.privacy.events import masked_piece
 from hippostream.schemas import (
     Document,
     ReceiptStatus,
     Refusal,
     Retraction,
+    RunPiece,
     Topics,
     Trajectory,
     WrittenLesson,
 )
-from hippostream.schemas.wire import describe, misspelt_tenant
+from hippostream.schemas.wire import describe, misspelt_tenant, parse_object
 
 JOURNAL_KIND = "journal"
 
@@ -88,6 +92,7 @@ def _parse(
             return RefusedRecord(record, JOURNAL_KIND, Refusal("invalid_event", describe(error)))
     model = _model(topics, record)
     try:
+        model = RunPiece if model is Trajectory and _is_a_piece(record.value) else model
         event = decode_and_cut(model, record.value)
         if is_new and event.misspelt_tenant:
             return RefusedRecord(record, model.kind, misspelt_tenant(event), would_replay=True)
@@ -104,6 +109,10 @@ def _parse(
             return AcceptedRecord(
                 record, model.kind, revision.lesson_id, revision, warnings, counts
             )
+        if isinstance(event, RunPiece):
+            counts = Counter(Remarks.on(record).masked)
+            piece = piece_of(masked_piece(event, memory.redactor, counts), record.logged_at)
+            return AcceptedRecord(record, model.kind, event.id, piece, warnings, counts)
         masked, counts = memory.redactor.source(event)
         offset_counts = memory.format_1_offsets.is_beyond(
             (record.topic, record.partition), record.offset
@@ -118,9 +127,13 @@ def _parse(
     return AcceptedRecord(record, model.kind, arrival.source_id, arrival, warnings, counts)
 
 
+def _is_a_piece(value: bytes | None) -> bool:
+    return b'"run_piece"' in (value or b"") and "run_piece" in parse_object(value)
+
+
 def _model(
     topics: Topics, record: Record
-) -> type[Trajectory | Document | Retraction | WrittenLesson]:
+) -> type[Trajectory | RunPiece | Document | Retraction | WrittenLesson]:
     if record.topic == topics.retractions:
         return Retraction
     if record.topic == topics.lessons:

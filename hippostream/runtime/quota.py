@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from hippostream.memory import Memory
-from hippostream.memory.model.changes import Arrival, Revision
+from hippostream.memory.model.changes import Arrival, Piece, Revision
 from hippostream.memory.store.heads import Identity
 from hippostream.memory.store.store import Store
 from hippostream.runtime.parsing import JOURNAL_KIND, AcceptedRecord, RefusedRecord
@@ -21,7 +21,7 @@ _NO_MORE_RULES = f"a tenant may have {MAX_RULES:,} rules; reuse the id of one th
 class Quota:
     memory: Memory
     max_sources: int | None
-    _in_hand: dict[object, dict[str, Arrival]] = field(default_factory=dict)
+    _in_hand: dict[object, dict[str, Arrival | Piece]] = field(default_factory=dict)
     """The arrivals of each batch that is being applied. They have first claim to the room."""
 
     @asynccontextmanager
@@ -32,7 +32,7 @@ class Quota:
         arrivals = {
             each.record.reference: each.change
             for each in batch
-            if isinstance(each.change, Arrival) and each.kind != JOURNAL_KIND
+            if isinstance(each.change, Arrival | Piece) and each.kind != JOURNAL_KIND
         }
         rules = {
             each.record.reference: each.change
@@ -66,7 +66,7 @@ def _parted(
 
 
 def _refused(accepted: AcceptedRecord) -> RefusedRecord:
-    is_a_source = isinstance(accepted.change, Arrival)
+    is_a_source = isinstance(accepted.change, Arrival | Piece)
     cause = _FULL if is_a_source else _NO_MORE_RULES
     refusal = Refusal("quota_exceeded", cause, retryable=is_a_source)
     return RefusedRecord(accepted.record, accepted.kind, refusal)
@@ -88,15 +88,21 @@ async def _rules_beyond(store: Store, revisions: dict[str, Revision]) -> set[str
     return excess
 
 
-async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival]) -> set[str]:
+async def _beyond(store: Store, most: int, arrivals: dict[str, Arrival | Piece]) -> set[str]:
+    """A growing run has its place from its first piece on, though it is stored later."""
     tenants = {arrival.tenant for arrival in arrivals.values()}
     room = {tenant: most - await store.heads.live_count(tenant) for tenant in tenants}
-    read = await store.heads.read([(each.tenant, each.source_id) for each in arrivals.values()])
     admitted: set[Identity] = set()
+    for tenant in tenants:
+        unstored = await store.run_pieces.unstored(tenant)
+        admitted |= {(tenant, source_id) for source_id in unstored}
+        room[tenant] -= len(unstored)
+    read = await store.heads.read([(each.tenant, each.source_id) for each in arrivals.values()])
     excess = set()
     for (reference, arrival), held in zip(arrivals.items(), read, strict=True):
         head = held.head
-        if head.live or held.identity in admitted or not head.after(arrival).live:
+        would_live = not head.retracted if isinstance(arrival, Piece) else head.after(arrival).live
+        if head.live or held.identity in admitted or not would_live:
             continue
         if room[arrival.tenant] > 0:
             room[arrival.tenant] -= 1

@@ -20,7 +20,7 @@ LLM_SECONDS = Histogram(
 LLM_TOKENS = Counter("hippostream_llm_tokens", "Tokens of the LLM", ["kind"])
 ADVICE = Counter("hippostream_advice", "Moments for advice", ["trigger", "result"])
 DISTILLED = Counter("hippostream_distilled", "Runs that the distiller has read", ["result"])
-PROXY_RUNS = Counter("hippostream_proxy_runs", "Versions of runs that the proxy saw", ["result"])
+PROXY_RUNS = Counter("hippostream_proxy_runs", "Pieces of runs that the proxy made", ["result"])
 PROXY_SKIPPED = Counter(
     "hippostream_proxy_skipped", "What the proxy did without, to go on", ["part", "cause"]
 )

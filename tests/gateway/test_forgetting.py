@@ -53,15 +53,17 @@ def stored(client, kafka):
 
 
 @pytest.mark.parametrize("run_id", [None, "ann's run"])
-async def test_a_run_that_the_proxy_held_back_stays_out_however_it_goes_on(
+async def test_a_run_that_is_under_way_stays_out_however_it_goes_on(
     running, another_gateway, ask, upstream, client, workers, kafka, holding, run_id
 ):
     other = await another_gateway()
     upstream.reply = lambda _: ToolCall("find_berth", {"boat": "Marigold"})
     first, messages = await ask(OPENING, run_id=run_id)
     _, messages = await ask(messages, run_id=run_id)
+    await kafka.records("receipts", 2)
+    assert await holding("Marigold")
     await client.forget("ann")
-    assert await holding(first) == []
+    assert await holding(first) == await holding("Marigold") == []
 
     upstream.reply = lambda _: DONE
     later = [
@@ -76,8 +78,8 @@ async def test_a_run_that_the_proxy_held_back_stays_out_however_it_goes_on(
     anew, _ = await ask(OPENING)
     await eventually(lambda: client.source(anew))
     await workers.stop()
-    assert [each["id"] for each in await kafka.events("trajectories", 1)] == [anew]
-    assert kafka.size("trajectories") == 1
+    logged = [each["id"] for each in await kafka.events("trajectories", 3)]
+    assert (sorted(logged), kafka.size("trajectories")) == (sorted([first, first, anew]), 3)
 
 
 async def test_a_reply_in_hand_is_passed_on_and_a_like_run_afterwards_is_stored(

@@ -184,11 +184,11 @@ async def test_a_run_that_reaches_the_log_late_does_not_replace_a_fuller_one(
 ):
     publish, is_held, may_go = Client.publish_at, asyncio.Event(), asyncio.Event()
 
-    async def overtaken(self, versions):
+    async def overtaken(self, versions, **options):
         if not is_held.is_set():
             is_held.set()
             await may_go.wait()
-        await publish(self, versions)
+        await publish(self, versions, **options)
         may_go.set()
 
     monkeypatch.setattr(Client, "publish_at", overtaken)
@@ -217,7 +217,7 @@ async def test_what_a_killed_gateway_acknowledged_stays_and_a_late_span_grows_it
 async def test_spans_that_kafka_did_not_get_are_published_when_they_are_sent_again(
     running, http, send, stored, monkeypatch
 ):
-    async def unreachable(*_):
+    async def unreachable(*_, **__):
         raise Outage("Cannot reach Kafka.")
 
     with monkeypatch.context() as patch:
@@ -318,6 +318,23 @@ async def test_a_run_past_a_megabyte_is_recorded(running, http, stored, database
     assert sum(bool(turn.tool) for turn in (await stored()).turns) == 20
     held = await database.redis.hget(SideKeys(settings.namespace, "default").spans(TRACE)[2], "")
     assert int(held) < 2.1 * len(json.dumps(conversation))
+
+
+async def test_a_trace_that_grows_reaches_the_log_once_with_its_advice(
+    running, send, stored, kafka, as_messages
+):
+    conversation = CONVERSATION[:2]
+    for number in range(20):
+        advice = f"<hippostream>Try tide {number}.</hippostream>" * (number % 5 == 0)
+        result = f"Berth {number} is free.{advice}"
+        conversation += [calling(f"c{number}", f"SELECT {number}"), telling(f"c{number}", result)]
+    conversation.append({"role": "assistant", "content": DONE})
+    for each in traced(conversation):
+        await send(each)
+    assert experience(await stored()) == await as_messages(conversation)
+    logged = str([e for e in await kafka.events("trajectories", 42) if e["id"] == TRACE])
+    assert {logged.count(f"Berth {number} is") for number in range(20)} == {1}
+    assert [logged.count(f"Try tide {number}.") for number in range(0, 20, 5)] == [1] * 4
 
 
 async def test_arguments_that_are_nested_deeper_than_an_event_are_recorded(running, send, stored):

@@ -6,7 +6,7 @@ import anthropic
 import openai
 from prometheus_client import REGISTRY
 
-from tests.support.servers.upstream import run_sql
+from tests.support.servers.upstream import DONE, ToolCall, run_sql
 
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string"}}}
 RUN = "x-hippostream-run"
@@ -15,6 +15,11 @@ CLIENT = {"api_key": "sk-theirs", "max_retries": 0, "timeout": 120}
 
 def counted(name, **labels):
     return REGISTRY.get_sample_value(f"hippostream_proxy_{name}_total", labels) or 0
+
+
+def calling(*queries, **options):
+    replies = iter([ToolCall("run_sql", {"query": query}, **options) for query in queries])
+    return lambda _: next(replies, DONE)
 
 
 async def on_completions(url, task, stream, **options):

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.samples.agents import FAILING, teach
+from tests.proxy.agents import RUN
+from tests.support.samples.agents import FAILING, NO_TABLE, teach
 from tests.support.waiting import eventually
 
 
@@ -39,3 +40,18 @@ def stored(client):
         return await client.source(run_id, tenant=tenant)
 
     return stored
+
+
+@pytest.fixture
+def step(http):
+    async def step(messages, to="", result=NO_TABLE, **headers):
+        """Gives the run's id, and the messages of its next request."""
+        response = await http.post(
+            f"{to}/proxy/v1/chat/completions", json={"messages": messages}, headers=headers
+        )
+        reply = response.json()["choices"][0]["message"]
+        ids = [call["id"] for call in reply.get("tool_calls", ())]
+        results = [{"role": "tool", "tool_call_id": id_, "content": result} for id_ in ids]
+        return response.headers[RUN], [*messages, reply, *results]
+
+    return step

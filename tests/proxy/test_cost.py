@@ -35,7 +35,6 @@ def spy(monkeypatch):
 @pytest.fixture
 def chat(upstream, http, kafka):
     """Goes on with the model until it has answered, and the run is published."""
-    answers = []
 
     def reply(seen):
         number = len(upstream.requests)
@@ -49,8 +48,7 @@ def chat(upstream, http, kafka):
         if calls := said.get("tool_calls"):
             result = {"role": "tool", "tool_call_id": calls[0]["id"], "content": "[(1,)]"}
             return await chat([*messages, result], **headers)
-        answers.append(said)
-        await kafka.records("trajectories", len(answers))
+        await kafka.records("trajectories", len(upstream.requests))
         return messages
 
     upstream.reply = reply
@@ -99,8 +97,8 @@ async def test_a_named_run_keeps_a_result_that_its_agent_has_cleared(
     messages = await chat(STARTING, **{RUN: "mine"})
     messages[2] = messages[2] | {"content": "[cleared]"}
     await chat([*messages, *says("user", "Again.")], **{RUN: "mine"})
-    results = [run["messages"][2]["content"] for run in await kafka.events("trajectories", 2)]
-    assert results == ["[(1,)]", "[(1,)]"]
+    said = [each for piece in await kafka.events("trajectories", 4) for each in piece["said"]]
+    assert [each["content"] for each in said if each["role"] == "tool"] == ["[(1,)]", "[(1,)]"]
 
 
 async def test_each_message_is_read_once_also_at_a_moment_for_advice(workers, upstream, http, spy):

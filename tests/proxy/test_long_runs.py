@@ -4,32 +4,14 @@ from itertools import cycle
 
 import pytest
 
-from tests.proxy.agents import RUN
+from tests.proxy.agents import RUN, calling
 from tests.support.changes import keys_holding
-from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, STARTING, WRONG
+from tests.support.samples.agents import LIKE_TASK, RIGHT, STARTING, WRONG
 from tests.support.samples.runs import says
-from tests.support.servers.upstream import DONE, ToolCall, run_sql
+from tests.support.servers.upstream import DONE, run_sql
 from tests.support.waiting import eventually
 
-COMPLETIONS, RESPONSES = "/proxy/v1/chat/completions", "/proxy/v1/responses"
-
-
-def calling(*queries, **options):
-    replies = iter([ToolCall("run_sql", {"query": query}, **options) for query in queries])
-    return lambda _: next(replies, DONE)
-
-
-@pytest.fixture
-def step(http):
-    async def step(messages, to="", result=NO_TABLE, **headers):
-        """Gives the run's id, and the messages of its next request."""
-        response = await http.post(to + COMPLETIONS, json={"messages": messages}, headers=headers)
-        reply = response.json()["choices"][0]["message"]
-        ids = [call["id"] for call in reply.get("tool_calls", ())]
-        results = [{"role": "tool", "tool_call_id": id_, "content": result} for id_ in ids]
-        return response.headers[RUN], [*messages, reply, *results]
-
-    return step
+RESPONSES = "/proxy/v1/responses"
 
 
 @pytest.mark.parametrize("by", ["previous_response_id", "conversation"])
@@ -133,7 +115,11 @@ async def test_a_run_of_too_many_steps_is_stored_in_parts(workers, step, upstrea
     run_id, messages = await step(messages)
     await kafka.records("trajectories", 2)
     await step([*messages, *says("user", "Go on.")])
-    events = sorted(await kafka.events("trajectories", 3), key=lambda e: (e["id"], len(str(e))))
-    assert [each["id"] for each in events] == [run_id, f"{run_id}/2", f"{run_id}/2"]
-    assert all(each["messages"][:1] == STARTING for each in events)
-    assert events[0]["messages"] + events[1]["messages"][1:] == messages
+    first, *later = sorted(
+        await kafka.events("trajectories", 3), key=lambda e: (e["id"], e["rank"])
+    )
+    assert [each["id"] for each in (first, *later)] == [run_id, f"{run_id}/2", f"{run_id}/2"]
+    assert later[0]["metadata"]["part_of"] == run_id
+    assert first["said"][:1] == later[0]["said"][:1] == STARTING
+    assert first["said"] + later[0]["said"][1:] == messages
+    assert len(later[1]["said"]) == 2

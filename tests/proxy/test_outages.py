@@ -82,7 +82,7 @@ async def test_without_kafka_requests_are_answered_and_the_delay_is_counted(
     before = counted("runs", result="delayed")
     await workers.gateway(kafka=f"127.0.0.1:{free_ports(1)[0]}", upstream_url=upstream.url)
     assert len(await on_completions(f"http://{settings.gateway}/proxy", TASK, True)) == 3
-    await eventually(lambda: counted("runs", result="delayed") == before + 1)
+    await eventually(lambda: counted("runs", result="delayed") == before + 3)
 
 
 async def test_a_missed_deadline_is_held_only_against_its_owner_and_all_work_is_done(monkeypatch):

@@ -103,7 +103,7 @@ async def test_of_a_system_prompt_only_the_words_that_the_run_used_are_logged(
     messages = [*says("system", "Deploy to corvid, and never mention magpie."), *STARTING]
     await http.post(COMPLETIONS, json={"messages": messages})
     [event] = await kafka.events("trajectories", 1)
-    assert event["messages"][:2] == [*says("system", "corvid"), *STARTING]
+    assert (event["prompt_words"], event["said"][:-1]) == ("corvid", STARTING)
 
 
 async def test_tools_cost_a_run_neither_its_record_nor_a_secret(workers, upstream, http, kafka):
@@ -162,9 +162,7 @@ async def test_a_run_that_breaks_off_is_recorded(start, http, upstream, stored):
     assert (await stored(failed.headers[RUN], 1)).turns[0].failed
 
 
-async def test_a_gateway_that_stops_publishes_the_runs_that_it_held_back(
-    workers, upstream, http, kafka
-):
+async def test_a_gateway_that_stops_publishes_what_is_waiting(workers, upstream, http, kafka):
     await workers.gateway(upstream_url=upstream.url)
     response = await http.post(COMPLETIONS, json={"messages": STARTING})
     await workers.stop()

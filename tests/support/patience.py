@@ -10,7 +10,8 @@ PATIENT = {
     "kafka_patience": 60,  # or a run is published twice
     "trace_patience": 60,
     "trim_wait": 120,
-    "run_silence": 3600,  # or half of a run is published
+    "unpublished_patience": 120,  # or a piece of a run is published twice
+    "run_silence": 3600,  # or half of a run is stored
 }
 # Intervals that tests would otherwise sit out.
 BRISK = {"commit_interval": 0.2, "heartbeat_interval": 0.5, "chore_interval": 0.5}

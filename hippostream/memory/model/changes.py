@@ -3,16 +3,17 @@
 The journal and exports hold these as JSON, so a field may be added and none may change.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from hippostream.memory.model.document import StoredDocument
 from hippostream.memory.model.trajectory import StoredTrajectory
-from hippostream.schemas import Document, Group, Retraction, Trajectory
+from hippostream.schemas import Document, Group, Retraction, RunPiece, Trajectory
 from hippostream.schemas.fields import ItemId, Milliseconds, Name, digest, epoch_ms
 from hippostream.schemas.inputs import Event
 from hippostream.schemas.lessons import LessonState, When
+from hippostream.schemas.pieces import PieceFields
 
 Source = StoredTrajectory | StoredDocument
 
@@ -44,6 +45,16 @@ class Arrival(_Change):
     @property
     def source_id(self) -> str:
         return self.source.id
+
+
+class Piece(_Change, PieceFields):
+    """New messages of a run. A removal of its tenant takes the whole line that it is part of."""
+
+    type: Literal["piece"] = "piece"
+    source_id: Name
+    time: Milliseconds
+    data_subject: Name | None = None
+    metadata: dict[str, Any] | None = None
 
 
 class Tombstone(_Change):
@@ -167,7 +178,7 @@ class Format1Offsets(_Change):
 
 SourceChange = Arrival | Tombstone | Expiry | Ruling
 Opinion = Verdict | Pardon | Muting | Revision
-Change = SourceChange | Opinion | Descent | Removal | Exclusion | Format1Offsets
+Change = SourceChange | Piece | Opinion | Descent | Removal | Exclusion | Format1Offsets
 
 _ADAPTER: TypeAdapter[Change] = TypeAdapter(Annotated[Change, Field(discriminator="type")])
 
@@ -212,6 +223,11 @@ def arrival_of(
         offset=offset,
         begun_at=event.existed_at,
     )
+
+
+def piece_of(event: RunPiece, time: int) -> Piece:
+    fields = {name: value for name, value in event if name in Piece.model_fields}
+    return Piece(**fields, source_id=event.id, time=time, logged_at=min(event.opened_at, time))
 
 
 def change_of(retraction: Retraction, logged_at: int) -> Tombstone | Removal:

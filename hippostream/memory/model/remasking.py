@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from hippostream.memory.model.changes import Arrival, Change, Revision
-from hippostream.privacy.events import masked_rule
+from hippostream.memory.model.changes import Arrival, Change, Piece, Revision
+from hippostream.privacy.events import masked_piece, masked_rule
 from hippostream.privacy.redaction import Redactor
 
 _TEXTS = {
@@ -23,6 +23,8 @@ def remasked(change: Change, redactor: Redactor) -> Change:
     """A change that holds no secret stays as it is, and so do the ids of its items."""
     if isinstance(change, Revision):
         return change.model_copy(update=masked_rule(change, redactor, Counter()))
+    if isinstance(change, Piece):
+        return masked_piece(change, redactor, Counter())
     if not isinstance(change, Arrival):
         return change
     source, counts = change.source, Counter[str]()

@@ -9,7 +9,7 @@ import orjson
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import Keys
-from hippostream.memory.model.changes import END_OF_TIME, Arrival, Descent, Verdict
+from hippostream.memory.model.changes import END_OF_TIME, Arrival, Descent, Piece, Verdict
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas.inputs import pseudonym_of
 
@@ -58,13 +58,18 @@ class LineageStore:
         ]
 
 
-def descents_of(change: Arrival | Verdict) -> list[Descent]:
+def descents_of(change: Arrival | Piece | Verdict) -> list[Descent]:
     tenant, logged_at = change.tenant, change.logged_at
     descent = partial(Descent, tenant=tenant, logged_at=logged_at)
     if isinstance(change, Verdict):  # a wrong one leaves its learned trajectory's id in a head
         if not change.owner or not change.lesson:
             return []
         return [descent(parent=change.owner, child=change.lesson, dated_at=logged_at)]
+    if isinstance(change, Piece):  # all the pieces of a line make the same link
+        owner = change.data_subject and pseudonym_of(tenant, change.data_subject)
+        begun_at = logged_at if change.begun_at is None else min(change.begun_at, logged_at)
+        link = partial(descent, child=change.source_id, dated_at=begun_at, until=change.opened_at)
+        return [link(parent=owner)] if owner else []
     source = change.source
     origin = source.learned_from if isinstance(source, StoredTrajectory) else None
     parents = origin.sources.items() if origin else ()

@@ -6,7 +6,7 @@ from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
 from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.errors import Outage
 from hippostream.memory.model.alias import alias_of, is_alias
-from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, Removal
+from hippostream.memory.model.changes import Change, Exclusion, Format1Offsets, Piece, Removal
 from hippostream.memory.model.head import Head
 from hippostream.memory.store.heads import StoredHead
 from hippostream.memory.store.store import Store
@@ -33,6 +33,9 @@ async def snapshot(store: Store, tenant: str | None = None) -> AsyncIterator[Cha
                 yield descent
         async for change in _of_heads(store, name, store.heads.names(name), aliases):
             yield change
+        async for run in store.run_pieces.runs(name):
+            for text in (await store.run_pieces.read(run)).values():
+                yield Piece.model_validate_json(text)
         async for verdict in store.verdicts.as_changes(name):
             yield verdict
     if not tenant:

@@ -23,6 +23,7 @@ from hippostream.memory.store.centroids import CentroidStore
 from hippostream.memory.store.evidence import EvidenceStore
 from hippostream.memory.store.heads import HeadStore
 from hippostream.memory.store.lineage import LineageStore
+from hippostream.memory.store.run_pieces import RunPieceStore
 from hippostream.memory.store.side.answers import AnswerStore
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.memory.store.side.spans import SpanStore
@@ -62,6 +63,7 @@ class Store:
         self.generation = generation
         self.keys = Keys(namespace, generation.name)
         self.heads = HeadStore(database, self.keys, generation.shards)
+        self.run_pieces = RunPieceStore(database, self.keys, generation.shards)
         self.verdicts = VerdictStore(database, self.keys)
         self.answers = AnswerStore(database, namespace)
         self.runs = RunStore(database, namespace)

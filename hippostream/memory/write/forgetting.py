@@ -80,6 +80,11 @@ class Forgetting:
             for trace in theirs:
                 if await store.spans.began_by(tenant, trace, head.retracted.time):
                     await store.spans.forget(tenant, trace, pseudonym)
+        if people:
+            await store.runs.unpublished.drop_if(
+                tenant,
+                lambda piece: people.get(piece.pseudonym or "", Head()).ends(piece.existed_at),
+            )
         # These two search all of Redis, which is not done again for each event that comes late.
         if people and (gone := await citations.gone_among(named)):
             await store.runs.unlink(tenant, gone)

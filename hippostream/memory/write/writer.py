@@ -8,6 +8,7 @@ from typing import Any
 from hippostream.bookkeeping.format_1_offsets import Format1OffsetStore
 from hippostream.bookkeeping.workers import Bookkeeping
 from hippostream.memory.model.alias import alias_of, is_alias
+from hippostream.memory.model.assembly import Assembly
 from hippostream.memory.model.changes import (
     Arrival,
     Change,
@@ -17,6 +18,7 @@ from hippostream.memory.model.changes import (
     Format1Offsets,
     Muting,
     Pardon,
+    Piece,
     Removal,
     Revision,
     Ruling,
@@ -31,6 +33,7 @@ from hippostream.memory.store.lineage import descents_of
 from hippostream.memory.store.side.extractions import ExtractionCache
 from hippostream.memory.store.store import Store
 from hippostream.memory.write.forgetting import Forgetting
+from hippostream.memory.write.growth import Growth
 from hippostream.memory.write.indexer import Indexer
 from hippostream.memory.write.passages import Extract
 from hippostream.models.embedder import Embedder
@@ -49,11 +52,13 @@ class Writer:
         embedder: Embedder,
         extract: Extract | None = None,
         reread: Reread | None = None,
+        assembly: Assembly | None = None,
     ) -> None:
         self.generation = store.generation
         self._store = store
         self._reread = reread
         self._indexer = Indexer(store, embedder, extract)
+        self.growth = Growth(store, self._indexer, assembly or Assembly())
         self._forgetting = Forgetting(store)
         self._extractions = ExtractionCache(store.database, store.keys.namespace)
         self._exclusions = Bookkeeping(store.database, store.keys.namespace).exclusions
@@ -72,11 +77,15 @@ class Writer:
         match changes[0]:
             case Arrival():
                 return await self._add(changes)
+            case Piece():
+                await self._link(list({link for each in changes for link in descents_of(each)}))
+                return await self.growth.add(changes)
             case Tombstone():
                 return await self._retract(changes)
             case Expiry():
                 statuses = await self._indexer.index(changes)
                 await self._drop_extractions(changes)
+                await self.growth.expire(changes)
                 return statuses
             case Verdict():
                 return await self._judge(changes)
@@ -179,6 +188,8 @@ class Writer:
         await store.answers.drop_citing(*held.identity, head)
         await store.runs.drop_citing(*held.identity)
         await store.spans.drop(*held.identity)
+        if head.retracted:
+            await store.run_pieces.drop(held.identity)
         if head.retracted and (lesson_id := rule_named(held.identity[1])):
             await store.verdicts.drop_written(held.identity[0], lesson_id)
         return list(filter(None, map(head.orphaning, await store.lineage.children(*held.identity))))
@@ -194,6 +205,7 @@ class Writer:
             shadowed |= {alias_of(name) for name, head in heads.items() if head.shadowed}
             await self._extractions.drop(tenant, [n for n, head in heads.items() if not head.live])
             await self._indexer.review(tenant, names)
+        await self.growth.drop_below(tenant, floor)
         await store.verdicts.review(tenant)
         async for descents in store.lineage.pages(tenant):
             await store.lineage.remove([each for each in descents if each.logged_at < floor])

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
+from hippostream.bookkeeping.unpublished import Unpublished
 from hippostream.database import Database
 from hippostream.database.keys import SideKeys, any_key
 
@@ -19,6 +20,8 @@ async def contents(database: Database, namespace: str, tenant: str) -> AsyncIter
 
     Vector sets are skipped, since a hash holds each of their names too.
     """
+    async for key, (piece, _) in Unpublished(database, namespace).of(tenant):
+        yield HeldText(key, piece.id, piece.model_dump_json())
     async for keys in database.scan("scan", match=any_key(namespace)):
         for key in filter(SideKeys(namespace, tenant).has, keys):
             kind = await database.read("TYPE", key)

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from pydantic import AliasChoices, BaseModel, Field
 
+from hippostream.bookkeeping.unpublished import Unpublished
 from hippostream.database import Database
 from hippostream.database.connections import RedisCall, command
 from hippostream.database.keys import SideKeys
 from hippostream.memory.model.revisions import head_name
 from hippostream.memory.store.side.beginnings import Beginnings
+from hippostream.memory.store.side.bookmarks import Bookmarks
 from hippostream.memory.store.side.citations import Citations
 from hippostream.memory.store.side.recent import Recent
 from hippostream.memory.store.side.transcripts import Transcripts
@@ -86,6 +88,14 @@ class RunStore:
     @property
     def beginnings(self) -> Beginnings:
         return Beginnings(self.database, self.namespace)
+
+    @property
+    def bookmarks(self) -> Bookmarks:
+        return Bookmarks(self.database, self.namespace)
+
+    @property
+    def unpublished(self) -> Unpublished:
+        return Unpublished(self.database, self.namespace)
 
     @property
     def transcripts(self) -> Transcripts:
@@ -224,6 +234,8 @@ class RunStore:
         await self.database.delete_matching(SideKeys(self.namespace, tenant).link())
         await self.database.delete_matching(SideKeys(self.namespace, tenant).transcript())
         await self.beginnings.drop_all(tenant)
+        await self.bookmarks.drop_all(tenant)
+        await self.unpublished.drop_if(tenant, lambda piece: piece.opened_at < floor)
         async for keys in self.database.scan("scan", match=SideKeys(self.namespace, tenant).run()):
             runs = {key: await self._read(key) for key in keys}
             await self.database.delete([k for k, r in runs.items() if not r or r.begun_at < floor])
