@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import statistics
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, redirect_stderr
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ from benchmarks.splits import read_rows
 from hippostream import Client, Settings, Trajectory
 from hippostream.kafka.topics import ensure_topics
 from hippostream.memory import Recall
+from hippostream.memory.model.recipes import Excerpts, Halves
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.settings import DEFAULT_EMBEDDER
@@ -140,8 +141,12 @@ async def processes(
 
 def texts_of(trajectories: Sequence[Trajectory]) -> list[str]:
     """All that a worker embeds for them, each once."""
-    halves = (pair for each in trajectories for pair in StoredTrajectory.of(each).embedded())
-    return list(dict.fromkeys(text for pair in halves for text in pair))
+    steps = (halves for each in trajectories for halves in halves_of(StoredTrajectory.of(each)))
+    return list(dict.fromkeys(text for state, own in steps for text in (*state, *own)))
+
+
+def halves_of(source: StoredTrajectory) -> Iterator[Halves]:
+    return source.embedded(Excerpts(), range(len(source.steps)))
 
 
 async def seconds(work: Awaitable[object]) -> float:

@@ -15,6 +15,8 @@ from hippostream.schemas import encode
 from tests.support.commands import Command
 
 SOLUTIONS = 1000
+RUNS = {"retail": 1, "gemini": 5, "sql-gpt4": 1}
+"""Of each set, one run in so many is taken."""
 DOCUMENT_BYTES = 980_000  # with its escapes, it just fits in an event
 
 
@@ -22,6 +24,15 @@ class Cost(NamedTuple):
     redis_bytes: float
     redis_ms: float
     worker_ms: float
+    event_bytes: float = 0
+
+    def of(self, one: str, count: int) -> Figure:
+        each = Cost(*(total / count for total in self))
+        detail = (
+            f"CPU: {each.worker_ms:,.1f} ms of a worker and {each.redis_ms:,.1f} ms of Redis; "
+            f"{each.event_bytes:,.0f} bytes as an event"
+        )
+        return Figure(f"Redis's bytes for {one}", each.redis_bytes, None, False, detail)
 
 
 async def measure(bench: Bench) -> list[Figure]:
@@ -29,29 +40,29 @@ async def measure(bench: Bench) -> list[Figure]:
     steps = sum(len(StoredTrajectory.of(each).steps) for each in solved)
     async with bench.namespace() as client, processes(client.settings, "stream-worker") as [worker]:
         await client.remember(Trajectory(problem="Is it running?", solution="It is."))
-        figures = await _figures(client, worker, "a step of gsm8k", solved, steps)
-        for name in ("retail", "sql-gpt4"):
-            runs = [Trajectory(messages=run["messages"]) for run in runs_in(bench.data, name)]
-            turns = [turn for run in runs for turn in StoredTrajectory.of(run).turns]
-            calls = sum(bool(turn.tool) for turn in turns) / len(runs)
-            about = f"a run of {name}, with {calls:.1f} calls"
-            figures += await _figures(client, worker, about, runs, len(runs))
-        return figures + await _figures(client, worker, "a document of 1 MB", [_book(bench)], 1)
+        figures = [(await _cost(client, worker, "gsm8k", solved)).of("a step of gsm8k", steps)]
+        for name, one_in in RUNS.items():
+            runs = [Trajectory(messages=r["messages"]) for r in runs_in(bench.data, name)[::one_in]]
+            calls = sum(bool(turn.tool) for run in runs for turn in StoredTrajectory.of(run).turns)
+            cost = await _cost(client, worker, name, runs)
+            per_call = f"a worker's CPU for a call of {name}, ms", cost.worker_ms / calls
+            figures += [
+                cost.of(f"a run of {name}, with {calls / len(runs):.1f} calls", len(runs)),
+                Figure(*per_call, None, False, f"{calls:,} calls"),
+            ]
+        cost = await _cost(client, worker, "book", [_book(bench)])
+        return [*figures, cost.of("a document of 1 MB", 1)]
 
 
-async def _figures(
-    client: Client, worker: Command, about: str, events: Sequence[Trajectory | Document], count: int
-) -> list[Figure]:
-    events = [event.model_copy(update={"tenant": about}) for event in events]
+async def _cost(
+    client: Client, worker: Command, tenant: str, events: Sequence[Trajectory | Document]
+) -> Cost:
+    events = [event.model_copy(update={"tenant": tenant}) for event in events]
     before = await _so_far(client, worker)
     await asyncio.gather(*map(client.remember, events))
     after = await _so_far(client, worker)
-    cost = Cost(*((now - then) / count for now, then in zip(after, before, strict=True)))
-    detail = (
-        f"CPU: {cost.worker_ms:,.1f} ms of a worker and {cost.redis_ms:,.1f} ms of Redis; "
-        f"{sum(len(encode(event)) for event in events) / count:,.0f} bytes as an event"
-    )
-    return [Figure(f"Redis's bytes for {about}", cost.redis_bytes, None, False, detail)]
+    spent = Cost(*(now - then for now, then in zip(after, before, strict=True)))
+    return spent._replace(event_bytes=sum(len(encode(event)) for event in events))
 
 
 async def _so_far(client: Client, worker: Command) -> Cost:

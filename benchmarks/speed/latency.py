@@ -13,9 +13,9 @@ from benchmarks.speed.peers import ask_peer, pgvector
 from hippostream import Client
 from hippostream.kafka.exchange import Exchange
 from hippostream.kafka.records import Outgoing
+from hippostream.memory.model.recipes import Excerpts
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import Topics
-from hippostream.text.words import normalise
 from tests.support.servers.scripted_llm import ScriptedLLM
 from tests.support.waiting import eventually
 
@@ -48,7 +48,10 @@ async def _fill(bench: Bench, client: Client) -> Figure:
 async def _against_mem0(bench: Bench, client: Client) -> Figure:
     steps = [step for each in bench.remembered for step in StoredTrajectory.of(each).steps]
     known = await bench.vectors()
-    inputs = {"steps": steps, "vectors": [known[normalise(step)] for step in steps]}
+    inputs = {
+        "steps": steps,
+        "vectors": [known[text] for step in steps for text in Excerpts().step(step)],
+    }
     async with pgvector(bench) as url:
         theirs = p95(await ask_peer(bench, "mem0_search", url=url, queries=bench.queries, **inputs))
     ours = p95(

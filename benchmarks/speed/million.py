@@ -10,15 +10,15 @@ from collections.abc import Sequence
 import numpy as np
 import orjson
 
-from benchmarks.speed.bench import Bench, Figure, in_turns, p95
+from benchmarks.speed.bench import Bench, Figure, halves_of, in_turns, p95
 from benchmarks.speed.shards import BATCH, Prepared
 from hippostream.memory import Recall
 from hippostream.memory.model.changes import arrival_of
-from hippostream.memory.model.vectors import step_vector, unit
+from hippostream.memory.model.vectors import step_vector, unit, weighted_sum
 from hippostream.memory.store.steps import StepFilter
 from hippostream.memory.write.writer import Writer
 from hippostream.models.embedder import Embedder, Vector
-from hippostream.text.words import normalise
+from hippostream.text.excerpts import without_markup
 
 SIZES = {"small": 10_000, "large": 1_000_000}
 NEAREST = 10
@@ -39,8 +39,8 @@ class Perturbed(Prepared):
 
 async def fill(bench: Bench, view: Recall, tenant: str) -> list[list[str]]:
     """Returns each query's nearest steps, by an exact search."""
-    known = {normalise(text): vector for text, vector in (await bench.vectors()).items()}
-    queries = np.stack(await view.embedder.embed(list(map(normalise, bench.queries))))
+    known = await bench.vectors()
+    queries = np.stack(await view.embedder.embed(list(map(without_markup, bench.queries))))
     best: list[list[tuple[float, str]]] = [[] for _ in queries]
     size = copy = 0
     while size < SIZES[tenant]:
@@ -55,8 +55,9 @@ async def fill(bench: Bench, view: Recall, tenant: str) -> list[list[str]]:
             await Writer(view.store, embedder).apply(arrivals[start : start + BATCH])
 
         ids = [step_id for each in arrivals for step_id in each.source.step_ids]
-        pairs = (pair for each in arrivals for pair in each.source.embedded())
-        sums = np.stack([sum(await embedder.embed(list(map(normalise, p)))) for p in pairs])
+        steps = [halves for each in arrivals for halves in halves_of(each.source)]
+        of = await embedder.embed_distinct(text for pair in steps for half in pair for text in half)
+        sums = np.stack([weighted_sum(state, of) + weighted_sum(own, of) for state, own in steps])
         for held, scores in zip(best, queries @ sums.T, strict=True):
             held += [(scores[n], ids[n]) for n in np.argpartition(-scores, NEAREST)[:NEAREST]]
         print(f"  {tenant}: {size:,} steps", flush=True)
@@ -96,7 +97,7 @@ async def measure(bench: Bench) -> list[Figure]:
 
 async def _from_the_index(view: Recall, text: str) -> set[str]:
     """A recall would fold the copies into one, and add what keywords find."""
-    [vector] = await view.embedder.embed([normalise(text)])
+    [vector] = await view.embedder.embed([without_markup(text)])
     found = await view.store.steps("large").nearest(
         step_vector(vector, vector), NEAREST, StepFilter()
     )

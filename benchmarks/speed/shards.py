@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
 
+from cachetools import LRUCache
+
 from benchmarks.speed.bench import Bench, Figure
 from hippostream.database import Database
 from hippostream.memory import Memory, Recall
@@ -17,7 +19,6 @@ from hippostream.memory.write.centroid_fitting import fit_centroids
 from hippostream.memory.write.writer import Writer
 from hippostream.models.embedder import Embedder, Vector
 from hippostream.schemas.inputs import RecallOptions
-from hippostream.text.words import normalise
 from tests.support.servers.clusters import redis_cluster
 
 SHARDS = 32
@@ -31,6 +32,7 @@ class Prepared(Embedder):
     def __init__(self, real: Embedder, known: dict[str, Vector]) -> None:
         self.__dict__.update(real.__dict__)
         self._real, self._known = real, known
+        self.recent = LRUCache(real.recent.maxsize)
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         new = [text for text in texts if text not in self._known]
@@ -52,8 +54,7 @@ async def fill(bench: Bench, database: Database) -> tuple[Recall, Recall]:
     memory = Memory(database, bench.settings.model_copy(update={"shards": SHARDS}))
     live = (await memory.ensure_generations()).live
     hashed, routed = memory.store(live), memory.store(await memory.embedders.new_generation(live))
-    known = {normalise(text): vector for text, vector in (await bench.vectors()).items()}
-    embedder = Prepared(await memory.embedders.of(live), known)
+    embedder = Prepared(await memory.embedders.of(live), await bench.vectors())
     arrivals = [arrival_of(trajectory, 1) for trajectory in bench.remembered]
     for store in (hashed, routed):
         if store is routed:

@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
+from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from hippostream.errors import Refusal
 from hippostream.models.calibration import Calibration
 from hippostream.models.encoders import Encoder, open_encoder
 from hippostream.outages import together
+from hippostream.schemas.fields import digest
 from hippostream.settings import Settings
 
 Vector = NDArray[np.float32]
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _MOST_CHARACTERS_PER_TOKEN = 20
 _FEW_TEXTS = 4
+_VECTORS_KEPT = 8192
 
 
 class Unembeddable(Refusal):
@@ -34,6 +37,8 @@ class Embedder:
     def __init__(self, name: str, encoder: Encoder, calibration: Calibration) -> None:
         self.name = name
         self.calibration = calibration
+        self.recent = LRUCache[str, Vector](_VECTORS_KEPT)
+        """The vectors of the latest writes, each under a hash of its tenant and its text."""
         self._encoder = encoder
         self._threads = ThreadPoolExecutor(encoder.threads, "embedder")
         # One turn more than there are threads, so that none waits for the event loop.
@@ -88,7 +93,7 @@ class Embedder:
         vectors = self.calibration.encode(self._encoder, texts)
         if not np.isfinite(vectors).all():
             raise FloatingPointError("a vector is not finite")
-        return list(vectors)
+        return [vector.copy() for vector in vectors]  # a view would keep them all alive
 
 
 class Embeddings:
@@ -102,3 +107,14 @@ class Embeddings:
         """These texts' vectors, among others."""
         self._vectors |= await self._embedder.embed_distinct(set(texts) - self._vectors.keys())
         return self._vectors
+
+    async def prepare(self, wanted: Iterable[tuple[str, str]]) -> None:
+        """Takes tenants with their texts, and embeds those that the tenant has not sent lately.
+
+        Tenants share nothing here, or the time of a write would tell what another has written.
+        """
+        recent = self._embedder.recent
+        texts = {digest(tenant, text): text for tenant, text in set(wanted)}
+        self._vectors |= {text: recent[key] for key, text in texts.items() if key in recent}
+        vectors = await self.of(texts.values())
+        recent.update({key: vectors[text] for key, text in texts.items()})

@@ -23,7 +23,7 @@ _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
 _ONNX_FILE = "onnx/model_quantized.onnx"
 _LARGEST_WINDOW = 8192
 _MOST_THREADS = 8
-_TEXTS_OF_A_QUERY = 2  # a state and a step
+_TEXTS_OF_A_QUERY = 4  # the parts of a state
 _GPU = Path("/dev/nvidiactl")
 
 

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
@@ -17,8 +17,6 @@ LONGEST_RESULT = 600
 LONGEST_CALL = 4000
 
 _OF_THE_USER = 400
-_OF_A_RESULT = 60
-_OF_A_REPLY = 150
 _TOOLS_NAMED = 2
 _MOST_OMITTED = 500
 
@@ -86,6 +84,16 @@ class StepRecord(BaseModel):
         return "\n".join(lines)
 
 
+class Cue(NamedTuple):
+    """What stands for the state in which a step is taken."""
+
+    text: str
+    """A request or an error that stands alone, or else what the user has said since `last`."""
+    last: StepRecord | None = None
+    tools: tuple[str, ...] = ()
+    """The latest that were called."""
+
+
 @dataclass(frozen=True)
 class RenderedRun:
     """A run or a solution as the texts that are indexed and recalled."""
@@ -118,8 +126,8 @@ class RenderedRun:
         return next(filter(None, reversed(said)))
 
     @property
-    def cue(self) -> str:
-        """The text that stands for the state of the step that is to come."""
+    def cue(self) -> Cue:
+        """The state of the step that is to come."""
         records = self.turns or [StepRecord(words=step) for step in self.steps]
         return cues(self.problem, [*records, StepRecord(heard=self.heard)])[-1]
 
@@ -128,27 +136,22 @@ def call_text(call: Call) -> str:
     return f"{call.tool}({as_text(call.arguments)})" if call.written is None else call.written
 
 
-def cues(problem: str, steps: list[StepRecord]) -> list[str]:
-    """Returns for each step the text that stands for its state.
+def cues(problem: str, steps: list[StepRecord]) -> list[Cue]:
+    """Returns for each step what stands for its state.
 
     After the first step that is only what has just happened, as most runs open alike. A request
     that follows a greeting is the real opening.
     """
     has_calls = any(step.tool for step in steps)
-    found, tools = [problem], deque[str](maxlen=_TOOLS_NAMED)
+    found, tools = [Cue(problem)], deque[str](maxlen=_TOOLS_NAMED)
     for last, step in pairwise(steps):
         tools += [last.tool] if last.tool else []
         if not has_calls and not step.heard:  # the sentences of a reply share their state
             found.append(found[-1])
         elif step.heard and len(found) == 1 and is_greeting(problem):
-            found.append(step.heard)
+            found.append(Cue(step.heard))
         elif last.failed and not step.heard:
-            found.append(last.result or last.text)
+            found.append(Cue(last.result or last.text))
         else:
-            result = f"{last.tool}: {(last.result or '')[:_OF_A_RESULT]}"
-            latest = [
-                bounded(step.heard, _OF_THE_USER),
-                result if last.tool else last.words[-_OF_A_REPLY:],
-            ]
-            found.append(" ".join([*latest, *(["after", *tools] if tools else [])]))
+            found.append(Cue(bounded(step.heard, _OF_THE_USER), last, tuple(tools)))
     return found

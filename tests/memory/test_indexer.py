@@ -12,6 +12,7 @@ from hippostream.memory.store.store import Stats
 from hippostream.memory.write.indexer import Indexer
 from tests.support.memory import APPLES, CIRCLE, arrival, open_memory, records
 from tests.support.samples.agents import repaired, run, sql
+from tests.support.samples.runs import says
 
 
 def counts(trajectories, steps, entries):
@@ -40,7 +41,7 @@ async def test_a_step_known_in_the_same_state_gains_a_source_and_is_not_embedded
     await indexer.index([arrival(APPLES)])
     embedded.clear()
     await indexer.index([arrival(APPLES, id="b", steps=["Tom  gives Ann 5 apples. ", "3 remain."])])
-    assert sorted(embedded) == ["3 remain.", APPLES["problem"]]
+    assert embedded == ["3 remain."]
     assert await store.stats("default") == counts(2, 3, 3)
 
 
@@ -58,13 +59,27 @@ async def test_a_run_that_grows_has_only_its_new_steps_embedded_and_indexed(
     embedded.clear()
     vectors, send = [], store.database.run
     monkeypatch.setattr(store.database, "run", spy)
-    for time in (2, 3, 4):
-        messages = [*messages, *sql(f"SELECT {time}", f"[{time}]")]
-        await indexer.index([longer := run("grows", messages, time)])
-    new_halves = [text.strip() for halves in longer.source.embedded()[3:] for text in halves]
-    assert sorted(embedded) == sorted(new_halves)
+    for time, table in enumerate(("tides", "ferries", "pilots"), start=2):
+        messages = [*messages, *sql(f"DESCRIBE {table}", "[]")]
+        await indexer.index([run("grows", messages, time)])
+    assert embedded == [f"run sql query describe {t}" for t in ("tides", "ferries", "pilots")]
     assert len(vectors) == 3
     assert await store.stats("default") == counts(1, 6, 6)
+
+
+async def test_what_recurs_with_other_numbers_is_embedded_once_for_each_tenant(indexer, embedded):
+    def looking_up(order, tenant):
+        messages = [*says("user", "Where is it?"), *sql(f"SELECT {order}", f"{order} has shipped")]
+        return arrival({"id": order, "tenant": tenant, "messages": messages})
+
+    await indexer.index([looking_up(41, "ours")])
+    first = sorted(embedded)
+    assert first == ["Where is it?", "has shipped", "run sql query select"]
+    embedded.clear()
+    assert await indexer.index([looking_up(57, "ours")]) == ["indexed"]
+    assert not embedded
+    await indexer.index([looking_up(57, "theirs")])
+    assert sorted(embedded) == first
 
 
 async def test_the_same_step_in_another_state_is_another_step(indexer, store):

@@ -11,11 +11,12 @@ import pytest
 from hippostream import Client, Document, Feedback, Trajectory
 from hippostream.memory.model.changes import dump_change
 from hippostream.memory.model.generation import FORMAT
+from hippostream.memory.model.vectors import halves, weighted_sum
 from hippostream.memory.store.snapshot import snapshot
 from hippostream.operations.export_file import ExportFile
 from tests.support.changes import keys_holding
 from tests.support.formats import as_format_1, loaded
-from tests.support.memory import LIKE_APPLES
+from tests.support.memory import LIKE_APPLES, live_view
 from tests.support.samples.agents import FAILING, FIX, LESSON_RUNS
 from tests.support.samples.documents import QUESTION
 from tests.support.samples.history import FORMAT_1, make_history
@@ -150,6 +151,20 @@ async def test_a_dump_is_whole_before_and_after_its_upgrade(workers, settings, t
         await client.export(tmp_path / "again.jsonl")
         assert ExportFile(tmp_path / "again.jsonl").header.version == 3
         await workers.stop()
+
+
+@pytest.mark.parametrize("sample", [RUNS_OF_FORMAT_1, FORMAT_2], ids=["1", "2"])
+async def test_the_steps_of_a_dump_are_still_embedded_as_they_were(settings, tmp_path, sample):
+    async with loaded(sample, settings, tmp_path) as client:
+        view = await live_view(await client.memory())
+        reader = view.store.steps("default")
+        sources = await reader.sources([each.id async for each in reader.sample(100)])
+        stored = await reader.at((s, n) for s in sources.values() for n in range(len(s.steps)))
+        assert any(position and source.turn(position).tool for source, position, _ in stored)
+        for source, position, vector in stored:
+            [embedded] = source.embedded(view.store.generation.recipe, [position])
+            for parts, half in zip(embedded, halves(vector), strict=True):
+                assert weighted_sum(parts, await view.embedder.embed_distinct(parts)) @ half > 0.97
 
 
 async def test_redis_keys_and_their_json_fields_keep_their_spelling(workers, client, dumped):

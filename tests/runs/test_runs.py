@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from hippostream import Refusal, Trajectory
 from hippostream.actions.reading import read_run
+from hippostream.memory.model.recipes import Excerpts
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.runs.rendering import LONGEST_RESULT
 from hippostream.runs.writing import messages_of
@@ -182,16 +183,18 @@ def test_odd_messages_give_steps_or_a_refusal(odd):
     except Refusal:
         return
     assert all(map(str.strip, read.steps))
-    assert len(read.embedded()) == len(read.buckets()) == len(read.steps)
+    halves = list(read.embedded(Excerpts(), range(len(read.steps))))
+    assert len(halves) == len(read.buckets())
+    assert all(parts and all(parts) for pair in halves for parts in pair)
 
 
 def test_a_run_so_far_is_read_as_the_whole_run_will_be():
     whole = source(REBOOKING)
-    states = [state for state, _ in whole.embedded()]
+    states = [state for state, _ in whole.embedded(Excerpts(), range(len(whole.steps)))]
     for end, position in ((6, 2), (8, 3), (12, 5)):
         so_far = rendered(REBOOKING[:end])
         assert so_far.steps == whole.steps[:position]
-        assert so_far.cue == states[position]
+        assert Excerpts().state(so_far.cue) == states[position]
 
 
 def test_compact_messages_give_the_same_steps():

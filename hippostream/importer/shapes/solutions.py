@@ -7,6 +7,7 @@ from hippostream.errors import Refusal
 from hippostream.importer.shape import RowShape, listed, text_of
 from hippostream.importer.shapes.outcomes import CORRECTNESS
 from hippostream.runs.values import Fields, as_text, has, structured, take
+from hippostream.text.excerpts import CALCULATOR_MARK
 from hippostream.text.final_answer import stated_answer
 
 _PROBLEM = listed("problem question instruction prompt query task problem_statement input")
@@ -23,7 +24,6 @@ _STEPS = ("steps", "reasoning_steps", "solution_steps", "completions")
 _ANSWER = ("answer", "final_answer", "ground_truth")
 _TESTS = ("test_list",)
 
-_CALCULATOR_MARK = re.compile(r"<<[-+*/().,\d\s]*+=[-+/.,\de\s]*+>>")
 _FINAL_LINE = re.compile(r"(?:^|(?<=\s))####[ \t]*(?=\S)([-$]?[\d.,/]+|(?<=^#### ).*)\Z", re.M)
 _BARE_NUMBER = re.compile(r"\n[ \t]*(-?[\d.,]*\d)\Z")
 
@@ -93,7 +93,7 @@ def _worked(text: Any, *, ends_in_answer: bool) -> Fields:
     """Drops GSM8K's calculator marks from a solution, and takes its `#### N` as the answer."""
     if not isinstance(text, str):
         return {"solution": text}
-    text = _CALCULATOR_MARK.sub("", text).rstrip() if "####" in text else text.rstrip()
+    text = CALCULATOR_MARK.sub("", text).rstrip() if "####" in text else text.rstrip()
     tail = max(len(text) - 200, 0)
     final = _FINAL_LINE.search(text, tail) if "####" in text[tail:] else None
     final = final or (_BARE_NUMBER.search(text, tail) if ends_in_answer else None)

@@ -9,13 +9,12 @@ import orjson
 from pydantic import BaseModel
 
 from hippostream.errors import HippostreamError
+from hippostream.memory.model.recipes import Excerpts, Recipe, WholeTexts
 from hippostream.models.calibration import Calibration
 from hippostream.models.embedder import Embedder
 from hippostream.models.encoders import is_default
 from hippostream.text.languages import ENGLISH_SAMPLE, SAMPLES
 from hippostream.text.splitting import SPLITTER_VERSION
-from hippostream.text.tasks import weighted_parts
-from hippostream.text.words import normalise
 
 FORMAT = 3
 
@@ -55,10 +54,9 @@ class Generation(BaseModel):
         """Format 1 has no lists, and embedded a long state in one piece."""
         return self.format == 1
 
-    def parts_of(self, state: str) -> dict[str, float]:
-        """The texts that are embedded for a problem or another state, with their weights."""
-        parts = {state: 1.0} if self.is_of_format_1 else weighted_parts(state)
-        return {normalise(text): weight for text, weight in parts.items()}
+    @property
+    def recipe(self) -> Recipe:
+        return Excerpts() if self.format > 2 else WholeTexts(not self.is_of_format_1)
 
     def warning_about(self, language: str | None) -> str | None:
         unread = SAMPLES if self.unread is None and is_default(self.embedder) else self.unread

@@ -1,7 +1,7 @@
 """A trajectory as the memory holds it, and the ids that come from its content."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import Any, ClassVar, Self
 
@@ -18,9 +18,10 @@ from hippostream.lessons.observing import evidence_of
 from hippostream.memory.model.caching import unlocked_property
 from hippostream.memory.model.evidence import dumped, parse_evidence
 from hippostream.memory.model.old_steps import with_steps_as_data
+from hippostream.memory.model.recipes import Halves, Recipe
 from hippostream.runs.model import Result, Run, Step, is_greeting
 from hippostream.runs.prose import without_thinking_tags
-from hippostream.runs.rendering import RenderedRun, StepRecord, cues
+from hippostream.runs.rendering import Cue, RenderedRun, StepRecord, cues
 from hippostream.runs.values import bounded
 from hippostream.schemas import Group, Origin, Outcome, Recalled, Refusal, Trajectory
 from hippostream.schemas.fields import digest
@@ -169,18 +170,22 @@ class StoredTrajectory(BaseModel):
     def turn(self, position: int) -> StepRecord:
         return self.turns[position] if self.turns else _NO_TURN
 
-    def embedded(self) -> list[tuple[str, str]]:
-        """Gives for each step the two texts that are embedded: its state, and itself."""
+    def embedded(self, recipe: Recipe, positions: Iterable[int]) -> Iterator[Halves]:
+        """Gives for each of these steps what is embedded: for its state, and for itself."""
         if not self.turns:
-            return [(self.problem, normalise(step)) for step in self.steps]
-        halves = []
-        for position, cue in enumerate(cues(self.problem, self.turns)):
-            step, turn = self.steps[position], self.turns[position]
+            problem = recipe.problem(self.problem)
+            yield from (Halves(problem, recipe.step(self.steps[n])) for n in positions)
+            return
+        states, has_calls = cues(self.problem, self.turns), any(t.tool for t in self.turns)
+        for position in positions:
+            cue, step, turn = states[position], self.steps[position], self.turns[position]
             # An action that failed is found by its error, and leads to its repair.
-            error = turn.result if turn.failed else None
-            opens = position == 0 or (position == 1 and is_greeting(self.problem))
-            halves.append((error if error and not opens else cue, normalise(error or step)))
-        return halves
+            if turn.failed and (error := turn.result):
+                opens = position == 0 or (position == 1 and is_greeting(self.problem))
+                yield Halves(recipe.state(cue if opens else Cue(error)), recipe.turn(turn, error))
+            else:
+                own = recipe.turn(turn, step) if has_calls else recipe.step(step)
+                yield Halves(recipe.state(cue), own)
 
     def opening(self, position: int) -> Opening:
         if not position:

@@ -189,7 +189,7 @@ def _parts(jobs: list[_Job]) -> Iterator[list[_Job]]:
 async def _embedded(jobs: list[_Job], embeddings: Embeddings) -> list[_Job]:
     """Returns the jobs whose texts the embedder takes, and rejects the others."""
     try:
-        await embeddings.of(text for job in jobs for text in job.texts)
+        await embeddings.prepare((job.identity[0], text) for job in jobs for text in job.texts)
     except Unembeddable:
         if len(jobs) > 1:
             return [fit for job in jobs for fit in await _embedded([job], embeddings)]

@@ -64,7 +64,7 @@ async def vectors_of(
     problems: Sequence[str], generation: Generation, embeddings: Embeddings
 ) -> list[Vector]:
     """Leaves out the problems on which the embedder fails, as they are rejected anyway."""
-    parts = list(map(generation.parts_of, problems))
+    parts = list(map(generation.recipe.problem, problems))
     try:
         embedded = await embeddings.of(text for its in parts for text in its)
     except Unembeddable:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -11,6 +10,7 @@ import orjson
 
 from hippostream.database.connections import RedisCall
 from hippostream.memory.model.placement import Placement
+from hippostream.memory.model.recipes import Halves
 from hippostream.memory.model.trajectory import OUTCOME_RANKS, StoredTrajectory
 from hippostream.memory.model.vectors import step_vector, weighted_sum
 from hippostream.memory.store.store import Store
@@ -20,8 +20,8 @@ from hippostream.models.embedder import Embeddings
 _SCRIPT = "steps/place_steps"
 _REWORDING_COSINE = 0.9
 
-_Halves = dict[str, tuple[dict[str, float], str]]
-"""By a step's id: the weighted parts of its state, and its own text."""
+_Steps = dict[str, Halves]
+"""What is embedded for each step, by its id."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class StepWriter:
         of = await embeddings.of(text for steps in unknown for text in _texts(steps))
         vectors = [
             {
-                id_: step_vector(weighted_sum(state, of), of[step])
-                for id_, (state, step) in steps.items()
+                id_: step_vector(weighted_sum(state, of), weighted_sum(own, of))
+                for id_, (state, own) in steps.items()
             }
             for steps in unknown
         ]
@@ -52,7 +52,7 @@ class StepWriter:
 
     async def _unknown_steps(
         self, placements: Sequence[Placement[StoredTrajectory]]
-    ) -> list[_Halves]:
+    ) -> list[_Steps]:
         """Returns for each placement the steps that its shard lacks, with their texts."""
         calls = [
             RedisCall(
@@ -62,15 +62,13 @@ class StepWriter:
             )
             for p in placements
         ]
-        wanted = []
-        for placement, unknown in zip(
-            placements, await self.store.database.run(calls), strict=True
-        ):
-            source = placement.source
-            halves = dict(zip(source.step_ids, source.embedded(), strict=True)) if unknown else {}
-            parts_of = cache(self.store.generation.parts_of)
-            wanted.append({id_: (parts_of(halves[id_][0]), halves[id_][1]) for id_ in unknown})
-        return wanted
+        replies = zip(placements, await self.store.database.run(calls), strict=True)
+        return [self._halves(placement.source, set(unknown)) for placement, unknown in replies]
+
+    def _halves(self, source: StoredTrajectory, step_ids: set[str]) -> _Steps:
+        positions = {id_: n for n, id_ in enumerate(source.step_ids) if id_ in step_ids}
+        halves = source.embedded(self.store.generation.recipe, positions.values())
+        return dict(zip(positions, halves, strict=True))
 
     def _filling(
         self, placement: Placement[StoredTrajectory], vectors: dict[str, bytes]
@@ -98,5 +96,5 @@ class StepWriter:
         return [rank, record, keywords, _REWORDING_COSINE, *chain.from_iterable(steps)]
 
 
-def _texts(steps: _Halves) -> list[str]:
-    return [text for state, step in steps.values() for text in (*state, step)]
+def _texts(steps: _Steps) -> list[str]:
+    return [text for state, own in steps.values() for text in (*state, *own)]

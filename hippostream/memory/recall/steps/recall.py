@@ -70,7 +70,8 @@ class StepRecall(View):
             query = StepQuery(run.problem, only=replace(wanted, openings=_REQUESTS))
             return await self._varied(eligible, query, limit, min_relevance)
         if run.turns or run.heard:
-            query = StepQuery(run.cue, only=wanted, is_midway=True)
+            cue = run.cue
+            query = StepQuery(cue.text, only=wanted, cue=cue)
             return await self._varied(eligible, query, limit, min_relevance, votes=True)
         query = StepQuery(run.problem, run.steps[-1], wanted)
         return await self._varied(eligible, query, limit, min_relevance, _following)

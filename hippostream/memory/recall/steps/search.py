@@ -18,6 +18,7 @@ from hippostream.memory.recall.steps.match import Match
 from hippostream.memory.recall.view import View
 from hippostream.memory.store.steps import StepFilter, StoredStep
 from hippostream.models.embedder import Vector
+from hippostream.runs.rendering import Cue
 from hippostream.text.tasks import LONG, set_apart
 from hippostream.text.words import normalise
 
@@ -33,8 +34,8 @@ class StepQuery:
     step: str | None = None
     """If it is None, the search goes by the state alone."""
     only: StepFilter = field(default_factory=StepFilter)
-    is_midway: bool = False
-    """Its state is a run's latest turns, which do not say on what problem their like was met."""
+    cue: Cue | None = None
+    """A run's latest turns, if those are the state. They do not say what the problem was."""
 
     @property
     def is_any_text(self) -> bool:
@@ -59,23 +60,22 @@ class StepSearch:
 
     @classmethod
     async def begin(cls, view: View, eligible: EligibleSources, query: StepQuery) -> Self:
-        parts = view.store.generation.parts_of(query.state)
-        step = query.step and normalise(query.step)
+        recipe = view.store.generation.recipe
+        of_state = recipe.state(query.cue or Cue(query.state))
+        of_step = recipe.step(query.step) if query.step and not query.is_any_text else {}
 
         async def look_up() -> tuple[Centroids | None, ByKeyword]:
-            centroids = (
-                None if query.is_midway else await view.store.centroids(eligible.tenant).read()
-            )
+            centroids = None if query.cue else await view.store.centroids(eligible.tenant).read()
             if not query.is_any_text and len(query.state) <= LONG:
                 return centroids, ByKeyword()  # a state is found by its vector, if it fits in one
             return centroids, await by_keyword(
                 view.store, eligible, query.state, query.only, is_routed=bool(centroids)
             )
 
-        embedding = view.embedder.embed_distinct([*parts, *filter(None, [step])])
+        embedding = view.embedder.embed_distinct([*of_state, *of_step])
         embedded, (centroids, held) = await asyncio.gather(embedding, look_up())
-        state = weighted_sum(parts, embedded)
-        own = state if query.is_any_text else embedded[step] if step else None
+        state = weighted_sum(of_state, embedded)
+        own = state if query.is_any_text else weighted_sum(of_step, embedded) if of_step else None
         shards = centroids.near(state, held.leanings) if centroids else ()
         return cls(view, eligible, query, state, own, held.asked, held.steps, shards)
 
