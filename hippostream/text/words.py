@@ -34,17 +34,20 @@ def located_words(text: str) -> list[Word]:
 
 def key_of(phrase: str | list[Word]) -> str:
     """The same for every letter case, punctuation and Unicode form of a phrase."""
-    return " ".join(
-        word.key for word in (located_words(phrase) if isinstance(phrase, str) else phrase)
-    )
+    if not isinstance(phrase, str):
+        return " ".join(word.key for word in phrase)
+    return " ".join([_fold(unspaced or spaced) for unspaced, spaced in _WORD.findall(phrase)])
 
 
 def spelling_in(text: str, key: str) -> str | None:
     """How a text writes the phrase with this key."""
     wanted = key.split(" ")
-    folded = unicodedata.normalize("NFKC", text).casefold()
+    folded = (normal := unicodedata.normalize("NFKC", text)).casefold()
     if not all(word in folded for word in wanted):  # far cheaper than finding its words
         return None
+    if normal == text and len(folded) == len(text):  # then each character has kept its place
+        start = text.rfind(" ", 0, folded.find(wanted[0])) + 1
+        text = text[start : text.find(" ", folded.rfind(wanted[-1])) + 1 or None]
     last: deque[Word] = deque(maxlen=len(wanted))
     for word in _each_word(text):
         last.append(word)

@@ -1,9 +1,11 @@
 import unicodedata
 
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 from hippostream.text.entities import EntityRole, entities_in, proper_words_in
-from hippostream.text.words import key_of, spelling_in
+from hippostream.text.words import key_of, located_words, spelling_in
 
 
 @pytest.mark.parametrize(
@@ -66,3 +68,11 @@ def test_a_key_leads_back_to_its_spelling():
 )
 def test_a_capital_shows_a_name_only_where_nothing_else_explains_it(text, words):
     assert proper_words_in(text) == set(words.split())
+
+
+@given(st.text("aAb ß's+-ﬁ\u0301漢\n", max_size=20), st.data())
+def test_a_text_spells_each_stretch_of_its_own_words(text, data):
+    assume(words := located_words(text))
+    start = data.draw(st.integers(0, len(words) - 1))
+    key = key_of(words[start : start + data.draw(st.integers(1, 3))])
+    assert key_of(spelling_in(text, key)) == key

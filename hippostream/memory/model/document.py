@@ -56,6 +56,9 @@ class Passage(BaseModel):
     def terms(self) -> Collection[str]:
         return {*self.entities, *self.keywords} if self.keywords else self.entities
 
+    def entities_down_to(self, weakest: EntityRole) -> set[str]:
+        return {key for key, role in self.entities.items() if role <= weakest}
+
     def recalled(self, id_: str, path: Sequence[str] = ()) -> Recalled:
         shown = self.model_dump(include={"source_id", "text", "title", "span", "page"})
         return Recalled(kind="passage", id=id_, score=0, path=list(path), **shown)

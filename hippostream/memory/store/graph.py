@@ -103,17 +103,14 @@ class GraphReader:
         replies = await self._from_each_shard("graph/count_mentions", unread, int(EntityRole.NAME))
         if replies:
             totals = np.sum([orjson.loads(reply) for reply in replies], axis=0).tolist()
-            self._counts.update(zip(unread, map(Counts._make, totals), strict=True))
+            self._counts.update(zip(unread, map(Counts, totals[::2], totals[1::2]), strict=True))
         return {entity: self._counts[entity] for entity in entities}
 
     async def links(self, entities: Sequence[str]) -> dict[str, Links]:
         replies = await self._from_each_shard("graph/read_links", entities, MOST_LINKS)
         links = {}
         for entity, *shards in zip(entities, *map(orjson.loads, replies), strict=True):
-            mentions, relations = (
-                sorted(chain.from_iterable(shard[side] for shard in shards))[:MOST_LINKS]
-                for side in (0, 1)
-            )
+            mentions, relations = map(_first_of, zip(*shards, strict=True))
             links[entity] = Links(
                 [(member[1:], _ROLES[member[0]]) for member in mentions],
                 [member.partition("\0")[0] for member in relations],
@@ -133,3 +130,7 @@ class GraphReader:
             RedisCall(script, shard, [orjson.dumps(items), *options]) for shard in self._shards
         ]
         return await self._database.run(calls) if items else []
+
+
+def _first_of(members_by_shard: Sequence[list[str]]) -> list[str]:
+    return sorted(chain(*members_by_shard))[:MOST_LINKS]

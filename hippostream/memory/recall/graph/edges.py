@@ -58,7 +58,7 @@ class QuestionGraph:
         question = self._question
         seeds = {(ENTITY, phrase.key): self._seed_weight(phrase) for phrase in question.entities}
         for key, counts in (await self._synonyms(question.unknown_names)).items():
-            seeds.setdefault((ENTITY, key), _TO_SYNONYM * _specificity(counts, about_weight=5))
+            seeds.setdefault((ENTITY, key), _TO_SYNONYM * _specificity(*counts, about_weight=5))
         return _scaled(seeds, _FROM_ENTITIES)
 
     async def passage_seeds(self, vector: Vector) -> Edges:
@@ -92,13 +92,14 @@ class QuestionGraph:
         keys = [key for _, key in nodes]
         if nodes and nodes[0][0] == PASSAGE:
             return await self._from_passages(keys)
-        edges = {}
+        edges: dict[Node, dict[Node, float]] = {}
         for key, links in (await self._graph.links(keys)).items():
-            related = Counter(other for other in links.related if other != key)
-            edges[ENTITY, key] = {
-                **{(PASSAGE, id_): _TO_PASSAGE[role] for id_, role in links.mentions},
-                **{(ENTITY, other): _TO_RELATED * count for other, count in related.items()},
-            }
+            edges[ENTITY, key] = {(PASSAGE, id_): _TO_PASSAGE[role] for id_, role in links.mentions}
+            if related := [other for other in links.related if other != key]:
+                weights = {
+                    (ENTITY, other): _TO_RELATED * n for other, n in Counter(related).items()
+                }
+                edges[ENTITY, key] |= weights
         return edges
 
     def asked_names_in(self, passage: Passage) -> list[str]:
@@ -113,7 +114,7 @@ class QuestionGraph:
         return [phrase.key for phrase in sorted(names, key=self._seed_weight, reverse=True)]
 
     def _seed_weight(self, phrase: Phrase) -> float:
-        weight = _specificity(self._question.entities[phrase], about_weight=5)
+        weight = _specificity(*self._question.entities[phrase], about_weight=5)
         weight *= 1 if phrase.is_capitalised else _NOT_CAPITALISED
         weight *= _INSIDE_A_SUBJECT if phrase in self._question.inside_subjects else 1
         return weight * _whole_name_bonus(phrase.key)
@@ -140,22 +141,19 @@ class QuestionGraph:
         names = [name for name in names if not counts[name].about and not name[-1].isdigit()]
         names.sort(key=lambda name: (counts[name].passages, -len(name)))
         return {
-            (ENTITY, key): _TO_SYNONYM * _specificity(found)
+            (ENTITY, key): _TO_SYNONYM * _specificity(*found)
             for key, found in (await self._synonyms(names)).items()
             if key not in passage.entities
         }
 
     def _to_entities(self, passage: Passage, counts: Mapping[str, Counts]) -> dict[Node, float]:
-        edges = {}
+        edges, asked, subjects = {}, self._question.keys, passage.entities_down_to(EntityRole.ALIAS)
         for key, role in passage.entities.items():
-            others = Counts(
-                counts[key].passages - 1, counts[key].about - (role <= EntityRole.ALIAS)
-            )
-            if others.passages > 0:
-                weight = _TO_ENTITY[role] * _specificity(others) * _whole_name_bonus(key)
-                edges[ENTITY, key] = weight * (
-                    _BACK_TO_THE_QUESTION if key in self._question.keys else 1
-                )
+            passages, about = counts[key]
+            if passages > 1:
+                specificity = _specificity(passages - 1, about - (key in subjects))
+                weight = _TO_ENTITY[role] * specificity * _whole_name_bonus(key)
+                edges[ENTITY, key] = weight * (_BACK_TO_THE_QUESTION if key in asked else 1)
         return edges
 
     async def _synonyms(self, names: list[str]) -> dict[str, Counts]:
@@ -165,10 +163,10 @@ class QuestionGraph:
         return {key: each for key, each in counts.items() if each.passages}
 
 
-def _specificity(counts: Counts, about_weight: float = 3) -> float:
+def _specificity(passages: int, about: int, about_weight: float = 3) -> float:
     """HippoRAG's 1 / passages, and more if one of them is about the entity."""
-    bonus = about_weight / math.pow(counts.passages, 0.3) if counts.about > 0 else 0
-    return 1 / counts.passages + bonus
+    bonus = about_weight / math.pow(passages, 0.3) if about > 0 else 0
+    return 1 / passages + bonus
 
 
 def _whole_name_bonus(key: str) -> float:

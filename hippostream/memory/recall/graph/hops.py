@@ -6,7 +6,7 @@ along these hops, and only they are shown in a path.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -32,11 +32,12 @@ class HopEnd:
     """The question's keywords that the passage holds."""
     relevance: float
     """The passage's own, before any hop."""
+    _spellings: dict[str, str | None] = field(default_factory=dict, compare=False)
 
     @cached_property
     def names(self) -> set[str]:
         """Gives the passage's capitalised phrases, many of which only begin a sentence."""
-        return {key for key, role in self.passage.entities.items() if role <= EntityRole.PART}
+        return self.passage.entities_down_to(EntityRole.PART)
 
     @cached_property
     def proper_words(self) -> set[str]:
@@ -48,9 +49,13 @@ class HopEnd:
     def title(self) -> str:
         return subject_of("", self.passage.title) or ""
 
+    @cached_property
+    def title_key(self) -> str:
+        return key_of(self.title)
+
     def is_about(self, key: str) -> bool:
         """Whether the key is the passage's subject. A capital at its start is no sign of that."""
-        if key == key_of(self.title) or any(key == first for first, _ in self.passage.relations):
+        if key == self.title_key or any(key == first for first, _ in self.passage.relations):
             return True
         is_name = " " in key or key in self.proper_words
         return is_name and self.passage.entities.get(key, EntityRole.WORD) <= EntityRole.ALIAS
@@ -64,8 +69,10 @@ class HopEnd:
 
     def writes(self, key: str) -> str | None:
         """Returns how the passage spells a key, or None for an alias without middle names."""
-        texts = self.passage.title or "", self.passage.text, *chain(*self.passage.triples)
-        return next(filter(None, (spelling_in(text, key) for text in texts)), None)
+        if key not in self._spellings:
+            texts = self.passage.title or "", self.passage.text, *chain(*self.passage.triples)
+            self._spellings[key] = next(filter(None, (spelling_in(t, key) for t in texts)), None)
+        return self._spellings[key]
 
     def spelled(self, key: str) -> str:
         return self.writes(key) or subject_of(self.passage.text, self.passage.title) or key
@@ -117,7 +124,7 @@ class Hops:
         for name, others in self.synonyms.items():
             if name in start.names and not start.proper_words.isdisjoint(name.split()):
                 yield from ((1, (name, other)) for other in others if other in end.names)
-        if (title := key_of(end.title)) and spelling_in(start.passage.text, title):
+        if (title := end.title_key) and spelling_in(start.passage.text, title):
             is_name = not start.proper_words.isdisjoint(title.split())
             if is_name and not start.has_only_as_a_part(title):
                 yield 1, (title,)

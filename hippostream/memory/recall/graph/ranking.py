@@ -40,7 +40,7 @@ class Candidate:
 
     @cached_property
     def names(self) -> set[str]:
-        return {key for key, role in self.passage.entities.items() if role <= EntityRole.NAME}
+        return self.passage.entities_down_to(EntityRole.NAME)
 
     @cached_property
     def subjects(self) -> set[str]:
@@ -78,6 +78,9 @@ class Ranking:
         self._question = question
         self._counts = counts
         self._held = {id_: question.held_by(c.passage.terms) for id_, c in candidates.items()}
+        self._coverage = {id_: sum(held.values()) for id_, held in self._held.items()}
+        self._new_coverage = dict(self._coverage)
+        """The share of the question that each holds beyond `_covered`."""
         self._partners: list[str] = []
         self._covered: dict[str, float] = {}
         """What the first partners hold of the question."""
@@ -99,11 +102,14 @@ class Ranking:
         held, fading = self._held[partner], _FADING ** len(self._partners)
         if len(self._partners) < _PARTNERS_THAT_COVER:
             self._covered |= {t: s for t, s in held.items() if s > self._covered.get(t, 0)}
+            self._new_coverage = {id_: self._added(id_, self._covered) for id_ in rest}
         self._unnamed -= self._candidates[partner].subjects
         self._partners.append(partner)
+        entities = self._candidates[partner].passage.entities.keys()
         for id_ in rest:
-            tie = self._tie(partner, id_)
-            if any(tie):
+            later = self._candidates[id_]
+            may_be_tied = later.predecessor == partner or not entities.isdisjoint(later.names)
+            if may_be_tied and any(tie := self._tie(partner, id_)):
                 added, (named, sharing, following) = self._added(id_, held), self._by_ties[id_]
                 if_named = _NAMED_BY_AN_EARLIER + _ADDS_IF_NAMED * added
                 if_sharing = _SHARES_A_NAME + _ADDS_IF_SHARING * added
@@ -114,7 +120,7 @@ class Ranking:
                 )
 
     def _merit_alone(self, id_: str) -> float:
-        candidate, coverage = self._candidates[id_], sum(self._held[id_].values())
+        candidate, coverage = self._candidates[id_], self._coverage[id_]
         fit = _LEADERS_SIMILARITY * candidate.similarity + _LEADERS_COVERAGE * coverage
         return math.log(candidate.pagerank + _LEAST_PAGERANK) + fit
 
@@ -123,8 +129,8 @@ class Ranking:
         return (
             math.log(candidate.pagerank + _LEAST_PAGERANK)
             + _SIMILARITY * candidate.similarity
-            + _COVERAGE * sum(self._held[id_].values())
-            + _NEW_COVERAGE * self._added(id_, self._covered)
+            + _COVERAGE * self._coverage[id_]
+            + _NEW_COVERAGE * self._new_coverage[id_]
             + _NEWLY_NAMED * bool(candidate.subjects & self._unnamed)
             + sum(self._by_ties[id_])
         )
