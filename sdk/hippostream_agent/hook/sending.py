@@ -1,13 +1,10 @@
 """The hook's requests to the gateway. Importing httpx would take longer than all else together."""
 
 import json
-import socket
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -69,6 +66,9 @@ def _post(gateway: Gateway, route: str, body: bytes, deadline: float) -> Any:
 
 def _within(deadline: float, gateway: Gateway, route: str, body: bytes) -> tuple[int, bytes]:
     """Waits for a thread, since a socket's timeout begins anew with every byte."""
+    from queue import Empty, SimpleQueue
+    from threading import Thread
+
     url, outcome = gateway.url_of(route), SimpleQueue[tuple[int, bytes] | Exception]()
     exchange = _on_loopback if gateway.is_local and url.startswith("http:") else _anywhere
 
@@ -90,10 +90,14 @@ def _within(deadline: float, gateway: Gateway, route: str, body: bytes) -> tuple
 
 def _on_loopback(url: str, headers: dict[str, str], body: bytes) -> tuple[int, bytes]:
     """Importing urllib would double the hook's time. In HTTP/1.0 a reply is all that is sent."""
+    import socket
+
     to = urlsplit(url)
     fields = headers | {"Host": to.netloc, "Content-Length": str(len(body))}
     lines = [f"POST {to.path}?{to.query} HTTP/1.0", *map(": ".join, fields.items()), "", ""]
-    with socket.create_connection((to.hostname, to.port or 80)) as connection:
+    # A host that is given as text would have Python import the codec for international names.
+    address: Any = str(to.hostname).encode(), to.port or 80
+    with socket.create_connection(address) as connection:
         connection.sendall("\r\n".join(lines).encode() + body)
         head, _, content = connection.makefile("rb").read().partition(b"\r\n\r\n")
     return int(head.split()[1]), content
