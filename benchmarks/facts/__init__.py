@@ -1,1 +1,1 @@
-"""What documents cost: their graph, and their extraction by an LLM."""
+"""Questions that are answered from documents."""
