@@ -1,14 +1,21 @@
-"""Advice at a failure, against mem0's search on the same runs, and among 100 times as many.
+"""Advice at a failure and before a call, against mem0's search, and among a million runs.
 
-The larger memory holds 100 copies of each run's evidence, which is all that advice reads.
+Runs that are not in the memory ask at each of their steps, under a run id, as a hook does.
+The memories hold copies of the other runs' evidence, which is all that advice reads. The latest
+thousand are the same in both, and the larger one takes 8 GB.
 """
 
-from pathlib import Path
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import cycle, islice
+from time import perf_counter
+from uuid import uuid4
 
-from benchmarks.advice.cases import FIRST_CASE, SQL, Message, failure_ends, runs_in
-from benchmarks.speed.bench import Bench, Figure, in_turns, p95
+from benchmarks.advice.cases import Message, Run, runs_in
+from benchmarks.speed.bench import Bench, Figure, p95
 from benchmarks.speed.peers import ask_peer, pgvector
-from hippostream import Trajectory
+from hippostream import Client, Trajectory
 from hippostream.database.connections import RedisCall
 from hippostream.memory import Recall
 from hippostream.memory.model.evidence import dumped, parse_facts
@@ -16,73 +23,109 @@ from hippostream.memory.model.head import Head, Version
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.memory.write.evidence import evidence_call
 
-COPIES = {"small": 1, "large": 100}
+SIZES = {"small": 1_000, "large": 1_000_000}
+BATCH = 200
+ASKING = 40  # runs of each set
+EVERY_NTH_FOR_MEM0 = 10
+TRIGGERS = {"failure": "at a failure", "before_call": "before a call"}
+
+Case = tuple[str, list[Message]]
+"""A trigger, and the run up to it."""
 
 
 async def measure(bench: Bench) -> list[Figure]:
-    runs, cases = _runs_and_cases(bench.data)
+    sets = {name: runs_in(bench.data, name) for name in ("gemini", "retail")}
+    asking = {name: runs[:: len(runs) // ASKING][:ASKING] for name, runs in sets.items()}
+    remembered = [stored(run) for name in sets for run in sets[name] if run not in asking[name]]
 
     async def fill_both(view: Recall) -> None:
-        for tenant in COPIES:
-            await fill(view, tenant, runs)
+        for tenant, size in SIZES.items():
+            await fill(view, tenant, remembered, size)
 
+    figures: list[Figure] = []
     async with bench.kept_memory("advice", fill_both) as (client, _):
-        advised = dict.fromkeys(COPIES, 0)
-
-        def advice(tenant: str):
-            async def advise(messages: list[Message]) -> None:
-                advised[tenant] += bool((await client.advise(messages, tenant=tenant)).advice)
-
-            return advise
-
-        times = await in_turns(cases, small=advice("small"), large=advice("large"))
-        assert min(advised.values()) > len(cases) / 2, advised
-    small, large = p95(times["small"]), p95(times["large"])
-    theirs = p95(await _mem0s_times(bench, runs, cases))
-    many = f"{len(runs) * COPIES['large']:,} runs"
-    return [
-        Figure.of("mem0's search over advice at a failure, p95", theirs, small, "ms", at_least=3),
-        Figure.of(f"advice among {many} over {len(runs):,}, p95", large, small, "ms", at_most=2),
-    ]
+        asked = {name: await times_of(client, runs) for name, runs in asking.items()}
+    cases = [case for its, _ in asked.values() for case in its]
+    theirs = iter(await _mem0s_times(bench, remembered[::EVERY_NTH_FOR_MEM0], cases))
+    for name, (its_cases, times) in asked.items():
+        times["mem0"] = list(islice(theirs, len(its_cases)))
+        for trigger, when in TRIGGERS.items():
+            chosen = [n for n, case in enumerate(its_cases) if case[0] == trigger]
+            small, large, mem0 = (p95([times[way][n] for n in chosen]) for way in (*SIZES, "mem0"))
+            what = f"advice {when} of the {name} runs, p95 of {len(chosen)}"
+            figures += [
+                Figure.of(f"mem0's search over {what}", mem0, small, "ms", at_least=20),
+                Figure.of(f"{what}, among 1,000,000 over 1,000", large, small, "ms", at_most=1.2),
+            ]
+    return figures
 
 
-def _runs_and_cases(data: Path) -> tuple[list[StoredTrajectory], list[list[Message]]]:
-    """A case is a run that is not in the memory, up to its first error."""
-    sql = [run for name in SQL for run in runs_in(data, name)]
-    remembered = [run for run in sql if run["task"] < FIRST_CASE]
-    remembered += runs_in(data, "bash-gpt4") + runs_in(data, "retail")
-    others = (run["messages"] for run in sql if run["task"] >= FIRST_CASE)
-    return (
-        [StoredTrajectory.of(Trajectory(id=r["id"], messages=r["messages"])) for r in remembered],
-        [messages[:end] for messages in others if (end := next(failure_ends(messages), None))],
-    )
+def stored(run: Run) -> StoredTrajectory:
+    fields = {"id": run["id"], "messages": run["messages"], "scope": run.get("fleet", "")}
+    return StoredTrajectory.of(Trajectory(**fields))
 
 
-async def fill(view: Recall, tenant: str, runs: list[StoredTrajectory]) -> None:
+async def times_of(client: Client, runs: list[Run]) -> tuple[list[Case], dict[str, list[float]]]:
+    """Milliseconds in each memory. They take turns, so that a change in load falls on both."""
+    cases, times, advised = list[Case](), defaultdict[str, list[float]](list), set[str]()
+    for run in runs:
+        messages, options = run["messages"], {"run_id": uuid4().hex, "scope": run.get("fleet", "")}
+        for end in range(1, len(messages) + 1):
+            for tenant in SIZES:
+                started = perf_counter()
+                advice = await client.advise(messages[:end], tenant=tenant, **options)
+                if advice.trigger in TRIGGERS:
+                    times[tenant].append(1000 * (perf_counter() - started))
+                advised |= {tenant} if advice.advice else set()
+                await asyncio.sleep(0.001)  # for what it has left to do
+            cases += [(advice.trigger, messages[:end])] * (advice.trigger in TRIGGERS)
+    assert advised == set(SIZES), "No advice was given, so the times would be too good."
+    return cases, times
+
+
+async def fill(view: Recall, tenant: str, sources: list[StoredTrajectory], size: int) -> None:
     """Through the workers' own script."""
-    live = Version(1, "content", "null", 1)
-    heads = {run.id: Head(undated=live, changes=1, records={"content": run}) for run in runs}
-    calls = [evidence_call(view.store.keys, (tenant, id_), head) for id_, head in heads.items()]
-    for copy in range(COPIES[tenant]):
-        await view.store.database.run([_copied(call, copy) for call in calls])
+
+    def calls(time: int) -> Iterator[RedisCall]:
+        live = Version(time, "content", "null", time)
+        for source in sources:
+            head = Head(undated=live, changes=1, records={"content": source})
+            yield evidence_call(view.store.keys, (tenant, source.id), head)
+
+    latest, older = cycle(calls(2)), cycle(calls(1))
+    for start in range(0, size, BATCH):
+        batch = enumerate(islice(latest if start < SIZES["small"] else older, BATCH), start)
+        await view.store.database.run([_copied(call, number) for number, call in batch])
+        # Advice is given only if the runs that it cites are still there.
+        heads = await view.store.heads.read([(tenant, str(start + n)) for n in range(BATCH)])
+        live = Head(undated=Version(1, "content", "null", 1), changes=1)
+        await view.store.heads.swap([(each, live) for each in heads], when_full=False)
 
 
 def _copied(call: RedisCall, copy: int) -> RedisCall:
     """Each copy is another person's, or the runs that are most like a task would not agree."""
-    source_id, revision, written, *rest = call.arguments
-    facts, copy_id = parse_facts(str(written)), f"{copy}-{source_id!s}"
-    facts = facts._replace(person=facts.person._replace(data_subject=copy_id))
-    return call._replace(arguments=(copy_id, revision, dumped(facts), *rest))
+    _, revision, written, *rest = call.arguments
+    facts = parse_facts(str(written))
+    facts = facts._replace(person=facts.person._replace(data_subject=str(copy)))
+    return call._replace(arguments=(str(copy), revision, dumped(facts), *rest))
 
 
 async def _mem0s_times(
-    bench: Bench, runs: list[StoredTrajectory], cases: list[list[Message]]
+    bench: Bench, sources: list[StoredTrajectory], cases: list[Case]
 ) -> list[float]:
-    """It holds each distinct step of the runs, and is asked with the task and the error."""
-    steps = list(dict.fromkeys(step for run in runs for step in run.steps))
+    """It holds each distinct step of the runs, and is asked with the latest call and its result."""
+    steps = list(dict.fromkeys(step for source in sources for step in source.steps))
     vectors = list((await bench.vectors_of(steps, "steps-of-runs")).values())
-    steps = [step.replace("\0", " ") for step in steps]  # which Postgres refuses
-    queries = [f"{messages[0]['content']}\n{messages[-1]['content']}" for messages in cases]
+    queries = [
+        _words_of(messages[-2 if trigger == "failure" else -1 :]) for trigger, messages in cases
+    ]
     async with pgvector(bench) as url:
+        steps = [step.replace("\0", " ") for step in steps]  # which Postgres refuses
         inputs = {"steps": steps, "vectors": vectors, "queries": queries}
         return await ask_peer(bench, "mem0_search", url=url, **inputs)
+
+
+def _words_of(messages: list[Message]) -> str:
+    calls = [call["function"] for each in messages for call in each.get("tool_calls") or ()]
+    texts = [f"{call['name']} {call['arguments']}" for call in calls]
+    return "\n".join([*texts, *(each.get("content") or "" for each in messages)]).replace("\0", " ")
