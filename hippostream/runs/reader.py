@@ -34,10 +34,12 @@ class RunReader:
 
     def take(self, messages: Sequence[Any]) -> Run:
         """Reads the messages that follow those taken so far. A `Refusal` empties the reader."""
+        if not messages:
+            return self.run
         if self._messages and not self._can_go_on_with(messages):
             messages = [*self._messages, *messages]
             self._begin()
-        context = self._context(len(self._messages))
+        context = self._context(len(self._messages), messages[0])
         try:
             for part in read_parts([*context, *messages])[len(read_parts(context)) :]:
                 self._builder.take(part)
@@ -83,7 +85,7 @@ class RunReader:
             found = format_by_replies(was)
             if not found or found is not format_by_replies(now) or not self._can_go_on_with([]):
                 return False
-        context = self._context(number)
+        context = self._context(number, was)
         return read_parts([*context, was]) == read_parts([*context, now])
 
     def _rewind(self, intact: int) -> None:
@@ -111,15 +113,18 @@ class RunReader:
         self._checked += len(unchecked)
         return True
 
-    def _context(self, number: int) -> list[Any]:
+    def _context(self, number: int, message: Any) -> list[Any]:
         """Gives the earlier messages on which the reading of the one with this number depends."""
         if self._sign is None:
             return []
-        since = self._messages[_last_reply(self._messages, number) : number]
-        return [self._messages[self._sign], *since]
+        start = number if _is_reply(message) else _last_reply(self._messages, number)
+        return [self._messages[self._sign], *self._messages[start:number]]
 
 
 def _last_reply(messages: Sequence[Any], end: int) -> int:
     """Gives the number of the model's last message before `end`, or else 0."""
-    said = ((n, messages[n]) for n in reversed(range(end)))
-    return next((n for n, m in said if isinstance(m, dict) and m.get("role") == "assistant"), 0)
+    return next((n for n in reversed(range(end)) if _is_reply(messages[n])), 0)
+
+
+def _is_reply(message: object) -> bool:
+    return isinstance(message, dict) and message.get("role") == "assistant"
