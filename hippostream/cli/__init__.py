@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         context = parse(sys.argv[1:] if argv is None else argv)
         settings = context.read_settings()
         configure_logging(as_json=settings.log_format == "json", verbose="verbose" in context.meta)
-        return asyncio.run(_run(context, settings))
+        with asyncio.Runner(loop_factory=context.command.new_event_loop) as runner:
+            return runner.run(_run(context, settings))
     except EXPECTED_ENDS as end:
         return report(end)
     except BrokenPipeError:  # as with `| head`

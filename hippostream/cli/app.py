@@ -1,5 +1,6 @@
 """What every command shares: the settings as flags, --json, a client, and how it is run."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import cached_property, partial
@@ -57,6 +58,9 @@ class Command(TyperCommand):
     runs_until_stopped = has_deadline = drains_the_proxy = False
     reads_only: Sequence[str] = ()
     """The settings that its help shows, if it has no use for the others."""
+
+    def new_event_loop(self) -> asyncio.AbstractEventLoop:
+        return asyncio.new_event_loop()
 
     def __init__(self, **parts: Any) -> None:
         super().__init__(**parts | {"short_help": parts["help"]})

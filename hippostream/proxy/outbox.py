@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 RETRY_AFTER_S = 2
 MOST_BYTES = 128 * 2**20
 
-_LINGER_S = 0.05  # a busy gateway pays once for many pieces
+_LINGER_S = 0.2  # a busy gateway pays once for many pieces
 
 
 @dataclass(eq=False, slots=True)

@@ -1,5 +1,6 @@
 """The commands that run until they are stopped."""
 
+import asyncio
 import logging
 from typing import Annotated
 
@@ -19,6 +20,11 @@ class ServerCommand(Command):
 
 class GatewayCommand(ServerCommand):
     drains_the_proxy = True
+
+    def new_event_loop(self) -> asyncio.AbstractEventLoop:
+        import uvloop
+
+        return uvloop.new_event_loop()
 
 
 class Stack(ServerCommand):
