@@ -98,3 +98,46 @@ async def test_once_keys_are_on_it_needs_one_that_may_write(gateway, http, clien
     assert await status(key=reading) == await status(key=writing, tenant="his") == 403
     assert upstream.requests == []
     assert await status(key=writing) == 200
+
+
+async def test_no_cookie_is_kept_no_redirect_followed_and_no_header_added(workers, http, upstream):
+    await workers.gateway(upstream_url=upstream.url.replace("127.0.0.1", "localhost"))
+    moved = {"location": f"{upstream.url}/models", "set-cookie": "who=ann; Path=/"}
+    upstream.reply = lambda _: Fault(307, "moved", moved)
+    for _ in range(2):
+        http.cookies.clear()
+        request = http.build_request("POST", COMPLETIONS, content=ODD % b"Hi")
+        for name in ("accept", "user-agent"):
+            del request.headers[name]
+        response = await http.send(request)
+        assert (response.status_code, response.headers["set-cookie"]) == (307, moved["set-cookie"])
+    names = [sorted(map(str.lower, each.headers)) for each in upstream.requests]
+    assert names == [["content-length", "host"]] * 2
+
+
+async def test_the_environments_proxy_is_used_but_not_its_logins(
+    workers, http, upstream, monkeypatch, tmp_path
+):
+    (tmp_path / "netrc").write_text("default login operator password tide7Gate9x")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("http_proxy", upstream.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    await workers.gateway(upstream_url=f"http://localhost:{free_ports(1)[0]}/v1")
+    assert (await http.get("/proxy/v1/models")).status_code == 200
+    [request] = upstream.requests
+    assert request.path.startswith("http://localhost:")
+    assert "authorization" not in request.headers
+
+
+async def test_a_login_in_the_upstreams_url_replaces_the_callers(workers, http, upstream):
+    await workers.gateway(upstream_url=upstream.url.replace("//", "//ann:p%40ss@"))
+    await http.get("/proxy/v1/models", headers={"Authorization": "Bearer none"})
+    assert upstream.requests[0].headers.get_all("authorization") == ["Basic YW5uOnBAc3M="]
+
+
+async def test_with_advice_half_an_emoji_stays_as_it_was(start, http, upstream):
+    await start(taught=True)
+    messages = [{"role": "system", "content": "half \ud83d"}, *STARTING]
+    await http.post(COMPLETIONS, content=json.dumps({"messages": messages}))
+    system, advised = upstream.requests[0].prompt
+    assert (system, "<hippostream>" in advised["content"]) == (messages[0], True)
