@@ -15,6 +15,7 @@ from hippostream.schemas.unicode import load_json
 E = TypeVar("E", bound=Event)
 
 _CONFLUENT_PREFIX_BYTES = 5  # a zero, then the schema's id
+_CONTAINERS = dict, list
 _MAX_FAULTS_NAMED = 5
 
 
@@ -131,7 +132,7 @@ def check_depth(fields: dict[str, Any], deepest: int = MAX_NESTING) -> None:
             child
             for parent in level
             for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
+            if isinstance(child, _CONTAINERS)
         ]
         if not level:
             return
