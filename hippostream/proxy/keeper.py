@@ -3,13 +3,14 @@
 import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hippostream.memory import Memory
 from hippostream.memory.store.side.runs import Claim
 from hippostream.memory.store.side.transcripts import Checkpoint, Node
 from hippostream.proxy.apis.api import Json, Reply
 from hippostream.proxy.recorder import Recorder
+from hippostream.proxy.request import ModelRequest
 from hippostream.proxy.session import Session
 from hippostream.proxy.transcript import (
     LONGEST_TEXT,
@@ -27,9 +28,11 @@ class Keeper:
     memory: Memory
     recorder: Recorder
 
-    async def claim(self, session: Session, link: str) -> Claim | None:
+    async def claim(self, session: Session, link: str, looks: bool = False) -> Claim | None:
         exact = reply.exact if (reply := session.last_reply) else ""
-        return await self.memory.runs.claim(session.tenant, link, session.exact, _LIFETIME_S, exact)
+        return await self.memory.runs.claim(
+            session.tenant, link, session.exact, _LIFETIME_S, exact, looks
+        )
 
     async def save(
         self, asked: Session, session: Session, checkpoints: Sequence[str], reply: Reply
@@ -69,6 +72,31 @@ class Keeper:
         if (safe := await self.recorder.record(asked, session, unkept)) and kept:
             new = safe.said if safe.is_rewritten else {each: safe.said[each] for each in unkept}
             await self._add_to_transcript(session, new, checkpoints, reply)
+
+    async def before_a_summary(
+        self, aside: Session, request: ModelRequest, link: str
+    ) -> Session | None:
+        """Gives the session of a run's last results, which only the request for its summary brings.
+
+        The run is left as it is in Redis, since its agent may yet go on without the summary.
+        """
+        messages = request.before_a_summary(aside.messages)
+        session = replace(aside, messages=messages, model=None, has_past=False)
+        if not any(each.entry for each in messages[session.answered :]):
+            return None
+        session.transcript = session.entries
+        if not session.is_named:
+            if not (claim := await self.claim(session, link, looks=True)) or claim.is_branch:
+                return None
+            session.run_id = claim.run_id
+        if session.is_named or request.earlier_response:
+            names = [link] if request.earlier_response else session.checkpoints
+            past = await self.memory.runs.transcripts.up_to(session.tenant, session.run_id, names)
+            if past and past.is_latest:
+                session.go_on_at(past, session.run_id, request)
+                session.model = past.checkpoint.model
+            return session if session.has_past else None
+        return session
 
     async def waiting_for(self, tenant: str, link: str) -> Session | None:
         """Gives the session of a request whose reply was being made in the background."""

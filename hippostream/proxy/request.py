@@ -100,8 +100,9 @@ class ModelRequest:
 
     def is_aside(self, messages: Sequence[RequestMessage]) -> bool:
         """Whether a client asks for ends of its own: a probe, a title or a summary."""
-        last = next((each.entry.said for each in reversed(messages) if each.entry), {})
-        asked = text_in(objects(blocks_of(last.get("content")))[-1:]) * (last.get("role") == "user")
+        asked = _last_words(
+            next((each.entry.said for each in reversed(messages) if each.entry), {})
+        )
         if first_of(self.fields, *_TOKEN_LIMITS) in (0, 1) or harness.asks_for_a_summary(asked):
             return True
         if self._turn.get("request_kind", "turn") != "turn" or asked == harness.WARM_UP:
@@ -112,6 +113,17 @@ class ModelRequest:
         is_claude_code = "x-claude-code-session-id" in self._headers  # whose runs all have tools
         prompts = self.prompts(messages) if is_first else ""
         return is_claude_code or harness.asks_for_a_title(f"{prompts}\n{asked}")
+
+    def before_a_summary(self, messages: Sequence[RequestMessage]) -> list[RequestMessage]:
+        """Gives the messages without the words that ask for a summary, if they end in those."""
+        *earlier, last = messages
+        if not (
+            earlier and last.entry and harness.asks_for_a_summary(_last_words(last.entry.said))
+        ):
+            return []
+        rest = blocks_of(last.entry.said.get("content"))[:-1]  # results may share their message
+        said = [last.entry.said | {"content": rest}] if rest else []
+        return [*earlier, *read_reply(self.api, said, earlier[-1])]
 
     def read(self, known: Sequence[RequestMessage] = ()) -> Iterator[RequestMessage]:
         """A message that is known, and follows what it did before, is not hashed again."""
@@ -192,6 +204,10 @@ def _message_after(last: RequestMessage, given: Any, api: Api, is_codex: bool) -
         if is_recorded
         else None,
     )
+
+
+def _last_words(said: Json) -> str:
+    return text_in(objects(blocks_of(said.get("content")))[-1:]) * (said.get("role") == "user")
 
 
 def _decompressed(body: bytes, encoding: str) -> bytes:

@@ -154,6 +154,8 @@ class Tracker:
         finally:
             session.is_identified.set()
         if session.is_aside:
+            if link and (ended := await self.keeper.before_a_summary(session, request, link)):
+                await self._record_its_end(request, ended)
             return
         if await session.is_forgotten(self.memory):
             session.advice, session.was_forgotten = {}, True
@@ -166,6 +168,12 @@ class Tracker:
             await self._note_as_begun(session)
         if not self.settings.proxy_watch and not request.is_sent:
             await self._advise(request, session, None if claim and claim.is_branch else run)
+
+    async def _record_its_end(self, request: ModelRequest, session: Session) -> None:
+        if session.data_subject:
+            await self._find_beginning(request, session)
+        if not await session.is_forgotten(self.memory):
+            await self.keeper.recorder.record(session, session)
 
     async def _identify(
         self, request: ModelRequest, session: Session, link: str | None

@@ -71,6 +71,23 @@ async def test_a_failed_request_and_a_lost_reply_leave_no_trace_in_the_run(
     assert queries == ["SELECT 0", "SELECT 2"]
 
 
+@either_name
+@pytest.mark.parametrize("goes_on", [False, True])
+async def test_a_request_for_a_summary_brings_a_runs_last_result_and_leaves_it_free_to_go_on(
+    start, another_gateway, http, step, upstream, stored, named, goes_on
+):
+    await start()
+    upstream.reply = selecting(1)
+    run_id, messages = await step(STARTING, result="Berth 9.", **named)
+    asking = says("user", "Your task is to create a detailed summary of the conversation so far.")
+    url = f"{await another_gateway()}/proxy/v1/chat/completions"
+    await http.post(url, json={"messages": [*messages, *asking]}, headers=named)
+    if goes_on:
+        assert (await step([*messages, *says("user", "Go on.")], **named))[0] == run_id
+    run = await stored(run_id, 1 + goes_on)
+    assert (run.turns[0].result, "summary" in run.model_dump_json()) == ("Berth 9.", False)
+
+
 @pytest.mark.timings(unpublished_patience=0.1)
 async def test_what_a_killed_gateway_has_answered_is_published_by_a_stream_worker(
     workers, spawn, settings, step, upstream, stored, holding

@@ -11,6 +11,7 @@ import httpx2
 
 from hippostream import Client
 from hippostream.kafka.topics import ensure_topics
+from hippostream.memory.model.changes import END_OF_TIME
 from hippostream.outages import together
 from hippostream.stack.ports import free_ports
 from tests.faults.long_runs.agents import PATIENCE_S, Agents, Balancer, Model
@@ -48,10 +49,16 @@ class Storm:
         await eventually(lambda: self.agents.requests >= requests, _LONGEST_WAIT)
 
     async def settle(self):
-        async def has_no_lag():
-            return not any(each.lag for each in (await self.client.activity()).values())
+        memory = await self.client.memory()
+        pieces = memory.store((await memory.ensure_generations()).live).run_pieces
 
-        await eventually(has_no_lag, _LONGEST_WAIT)
+        async def has_stored_all():
+            if await memory.runs.unpublished.older_than(END_OF_TIME, 1):
+                return False
+            has_lag = any(each.lag for each in (await self.client.activity()).values())
+            return not has_lag and not [each async for each in pieces.waiting()]
+
+        await eventually(has_stored_all, _LONGEST_WAIT)
 
     async def end(self, how):
         await self.balancer.wait_for_stragglers()

@@ -7,10 +7,30 @@ import pytest
 from hippostream.runs.rendering import StepRecord
 from tests.faults.long_runs.agents import Exchange, Held
 from tests.faults.long_runs.checker import Outcome, violations
-from tests.faults.long_runs.jobs import Conversation, Job, Step
+from tests.faults.long_runs.jobs import Conversation, Job, Step, make_jobs
+from tests.faults.long_runs.storm import FAULTS, run_jobs
 
 CALL = StepRecord(tool="bash", arguments={"command": "make"}, result="Built.")
 END = StepRecord(words="Done.")
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.real_timings
+async def test_every_fault_in_turn_leaves_runs_advice_and_lessons_as_they_were(
+    settings, delete_topics
+):
+    jobs = make_jobs(seed=1, count=12, calls=24, longest_thought_s=1)
+    stormy = settings.model_copy(update={"proxy_deadline_s": 60})
+    calm = stormy.model_copy(update={"namespace": f"{settings.namespace}-calm"})
+    try:
+        disturbed, undisturbed = await run_jobs(stormy, jobs, FAULTS), await run_jobs(calm, jobs)
+    finally:
+        delete_topics(calm.namespace)
+    assert disturbed.retries
+    assert disturbed.pieces_of_advice
+    assert disturbed.lessons
+    assert violations(undisturbed, undisturbed) == {}
+    assert violations(disturbed, undisturbed) == {}
 
 
 def outcome(runs=((CALL, END),), advice=("Try make.",) * 2, ids=("run",) * 2, lessons=()):

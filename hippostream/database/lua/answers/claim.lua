@@ -1,6 +1,7 @@
 #!lua
 -- Finds the run that a request goes on with. Returns its id and 1, or else the id of the run that it
 -- branches off from and 0, or nothing. Runs that have been alike so far share a link.
+-- A request that only looks leaves the run waiting.
 local link, request, now, ttl = KEYS[1], 'request:' .. ARGV[1], tonumber(ARGV[2]), ARGV[3]
 local exact, LATELY, MOST_READ = ARGV[4], 60000, 512
 local retried, latest = unpack(redis.call('HMGET', link, request, 'latest'))
@@ -17,6 +18,7 @@ for i = 1, #fields, 2 do
     if not best or rank > best_rank then best, best_rank = run, rank end
   end
 end
+if best and ARGV[5] == 'look' then return {best, 1} end
 if best then
   redis.call('HDEL', link, 'waiting:' .. best)
   redis.call('HSET', link, request, best)

@@ -162,12 +162,12 @@ class RunStore:
         return await self.database.read("HGET", key, "latest") or None
 
     async def claim(
-        self, tenant: str, link: str, request: str, ttl_s: int, exact: str = ""
+        self, tenant: str, link: str, request: str, ttl_s: int, exact: str = "", looks: bool = False
     ) -> Claim | None:
-        """`request` is a hash by which a retry is known."""
+        """`request` is a hash by which a retry is known. One that only `looks` takes no run."""
         key = SideKeys(self.namespace, tenant).link(link)
         [found] = await self.database.run(
-            [RedisCall("answers/claim", [key], (request, now_ms(), ttl_s, exact))]
+            [RedisCall("answers/claim", [key], (request, now_ms(), ttl_s, exact, "look" * looks))]
         )
         return Claim(found[0], not found[1]) if found else None
 
