@@ -134,7 +134,7 @@ class Keeper:
     ) -> None:
         run_id, ids = session.run_id, ["", *(entry.id for entry in session.transcript)]
         nodes = {
-            entry.id: Node(before, entry.steps, shortened(new[entry], LONGEST_TEXT))
+            entry.id: Node(before, entry.steps, shortened(new[entry], LONGEST_TEXT), entry.seen_as)
             for before, entry in zip(ids, session.transcript, strict=False)
             if entry in new
         }

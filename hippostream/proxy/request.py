@@ -190,17 +190,19 @@ def _message_after(last: RequestMessage, given: Any, api: Api, is_codex: bool) -
             said = said | {"content": blocks} if blocks else {}
     marks, is_reply = api.marks(said), api.is_reply(said)
     exact = reduce(digest, (*marks, *api.details(said)), last.exact)
+    fingerprint = reduce(digest, marks, last.fingerprint)
+    seen_as = (digest(marks)[:12], fingerprint) if marks and not is_reply else ()
     is_recorded = is_message(said) and said.get("role") not in SYSTEM_ROLES
     return RequestMessage(
         given=given,
         follows=last.exact,
-        fingerprint=reduce(digest, marks, last.fingerprint),
+        fingerprint=fingerprint,
         exact=exact,
         has_marks=bool(marks),
         last_marks=(*last.last_marks, *marks)[-2:],
         is_reply=is_reply,
         context="\n\n".join(added),
-        entry=TranscriptEntry(said, len(api.calls(said)) or int(is_reply), exact)
+        entry=TranscriptEntry(said, len(api.calls(said)) or int(is_reply), exact, seen_as)
         if is_recorded
         else None,
     )

@@ -1,6 +1,7 @@
 """All that a gateway knows of a run, which it keeps from one of the run's requests to the next."""
 
 import asyncio
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -150,12 +151,26 @@ class Session:
         return self.source_id
 
     def advice_by_number(self) -> dict[int, str]:
-        advice = self.advice
-        return {
+        if not (advice := self.advice):
+            return {}
+        found = {
             number: advice[each.fingerprint]
-            for number, each in enumerate(self.messages if advice else ())
+            for number, each in enumerate(self.messages)
             if each.fingerprint in advice and each.has_marks
         }
+        return found | {n: advice[first] for n, first in self._moved() if first in advice}
+
+    def _moved(self) -> Iterator[tuple[int, str]]:
+        """Yields the fingerprints that messages had before their agent dropped older ones."""
+        if not (self.has_past and self.is_named) or len(self.entries) >= len(self.transcript):
+            return
+        numbered = reversed([*enumerate(self.messages)])
+        brought = ((n, m.entry.seen_as[0]) for n, m in numbered if m.entry and m.entry.seen_as)
+        kept = (each.seen_as for each in reversed(self.transcript) if each.seen_as)
+        for (number, marks), (its_marks, first) in zip(brought, kept, strict=False):
+            if marks != its_marks:
+                return
+            yield number, first
 
     async def is_forgotten(self, memory: Memory) -> bool:
         """Whether its person has been forgotten since the run began."""

@@ -4,6 +4,7 @@ Most requests bring the whole transcript. It is kept in Redis only for those tha
 whose history stays upstream, and one of a named run, whose agent may drop or clear older messages.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,8 @@ class TranscriptEntry:
     steps: int
     """How many steps it begins, which is none unless it is a reply."""
     exact: str = ""
+    seen_as: Sequence[str] = ()
+    """If it can hold advice: a hash of its own marks, and the fingerprint that it first had."""
     id: str = ""
     kept_for: str | None = None
 
@@ -69,7 +72,7 @@ def shortened(value: Any, longest: int, name: str = "") -> Any:
 
 def restored(past: Past, run_id: str) -> list[TranscriptEntry]:
     return [
-        TranscriptEntry(n.message, n.steps, id=id_, kept_for=run_id)
+        TranscriptEntry(n.message, n.steps, seen_as=n.seen_as, id=id_, kept_for=run_id)
         for id_, n in past.nodes.items()
     ]
 

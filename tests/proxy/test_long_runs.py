@@ -6,7 +6,7 @@ import pytest
 
 from tests.proxy.agents import RUN, calling
 from tests.support.changes import keys_holding
-from tests.support.samples.agents import LIKE_TASK, RIGHT, STARTING, WRONG
+from tests.support.samples.agents import LIKE_TASK, NO_TABLE, RIGHT, STARTING, WRONG
 from tests.support.samples.runs import says
 from tests.support.servers.upstream import DONE, run_sql
 from tests.support.waiting import eventually
@@ -105,6 +105,20 @@ async def test_a_named_run_that_drops_its_older_messages_stays_whole(
         _, messages = await step([*STARTING, *messages[1:][-2:]], next(gateways), **{RUN: "mine"})
     assert "SELECT 0" in (await stored("mine", 6)).steps[0]
     assert (await client.stats()).trajectories == 1
+
+
+async def test_advice_stays_in_its_message_when_older_ones_are_dropped(
+    start, another_gateway, step, upstream
+):
+    await start(taught=True)
+    upstream.reply, named = calling("SELECT 1", WRONG, "SELECT 2"), {RUN: "mine"}
+    messages = says("user", "Count them.")
+    for result in ("[]", NO_TABLE, "[]"):
+        _, messages = await step(messages, result=result, **named)
+    advised = upstream.requests[-1].json["messages"][4]
+    assert "<hippostream>" in str(advised)
+    await step([messages[0], *messages[3:]], await another_gateway(), **named)
+    assert upstream.requests[-1].json["messages"][2] == advised
 
 
 async def test_a_run_of_too_many_steps_is_stored_in_parts(workers, step, upstream, kafka):

@@ -22,6 +22,7 @@ class Node(NamedTuple):
     """The id of the message before it, which is empty for the first."""
     steps: int
     message: dict[str, Any]
+    seen_as: Sequence[str] = ()
 
 
 class Checkpoint(BaseModel):
