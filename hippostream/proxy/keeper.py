@@ -95,6 +95,7 @@ class Keeper:
             if past and past.is_latest:
                 session.go_on_at(past, session.run_id, request)
                 session.model = past.checkpoint.model
+                await session.part_from_its_like(self.memory)
             return session if session.has_past else None
         return session
 

@@ -16,7 +16,14 @@ from hippostream.memory.store.side.transcripts import Past
 from hippostream.memory.store.store import Store
 from hippostream.proxy.apis.api import Json
 from hippostream.proxy.request import ModelRequest, RequestMessage
-from hippostream.proxy.transcript import TranscriptEntry, id_of_part, in_parts, restored, with_ids
+from hippostream.proxy.transcript import (
+    TranscriptEntry,
+    id_of_part,
+    in_parts,
+    only_reply,
+    restored,
+    with_ids,
+)
 from hippostream.schemas import Group
 from hippostream.schemas.fields import digest
 from hippostream.schemas.inputs import RunUsage
@@ -141,6 +148,14 @@ class Session:
         new = self.messages[0 if request.earlier_response else self.answered :]
         self.transcript, self.has_past = [*past, *(m.entry for m in new if m.entry)], True
         self.size = max(self.size, size + len(str([each.given for each in new])))
+
+    async def part_from_its_like(self, memory: Memory) -> None:
+        """A first request that comes twice is taken for a retry, until both replies go on."""
+        if self.part and (reply := only_reply(self.transcript)):
+            with_ids(self.transcript)
+            is_first = memory.runs.beginnings.is_first_to_go_on
+            if not await is_first(self.tenant, self.run_id, self.part, reply.id):
+                self.part, self.source_id = reply.id, ""
 
     async def find_source_id(self, memory: Memory) -> str:
         """The first conversation under a run's id is stored under that id, and no other is."""

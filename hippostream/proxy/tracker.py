@@ -129,6 +129,8 @@ class Tracker:
     def _replied(self, session: Session, reply: Reply, api: Api) -> Session:
         """Gives the session with its reply."""
         given = reply.messages if reply.is_whole else []
+        first_reply = (m.exact for m in session.messages if m.is_reply)
+        part = session.part or (next(first_reply, session.exact) if session.is_named else "")
         replied = [*read_reply(api, given, session.messages[-1] if session.messages else None)]
         entries = [each.entry for each in replied if each.entry]
         session = replace(
@@ -136,11 +138,10 @@ class Tracker:
             messages=[*session.messages, *replied],
             transcript=[*session.transcript, *entries],
             size=session.size + len(str(given)),
+            part=part,
         )
         if reply.is_whole:
             session.usage = session.usage and reply.usage and session.usage + reply.usage
-        if session.is_named and not session.part:
-            session.part = next((m.exact for m in session.messages if m.is_reply), session.exact)
         return session
 
     async def _prepare(self, request: ModelRequest, session: Session, link: str | None) -> None:
@@ -193,6 +194,8 @@ class Tracker:
                 session.go_on_at(past, holder, request)
             if not session.has_past:  # so it must not replace what the run has had
                 return None
+        if session.is_named:
+            await session.part_from_its_like(self.memory)
         if claim and (claim.is_branch or holder != session.run_id):
             session.run_id, session.advice = new_run_id() if claim.is_branch else holder, {}
         return claim

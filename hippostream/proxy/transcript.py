@@ -6,6 +6,7 @@ whose history stays upstream, and one of a named run, whose agent may drop or cl
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from hippostream.memory.store.side.transcripts import Past
@@ -50,6 +51,15 @@ def in_parts(transcript: list[TranscriptEntry]) -> list[list[TranscriptEntry]]:
         parts[-1].append(entry)
         steps += entry.steps
     return parts
+
+
+def only_reply(transcript: list[TranscriptEntry]) -> TranscriptEntry | None:
+    """Returns the last entry of the first reply, if there has been no second."""
+    replies = (
+        [*entries] for is_one, entries in groupby(transcript, lambda e: e.steps > 0) if is_one
+    )
+    first = next(replies, None)
+    return first[-1] if first and not next(replies, None) else None
 
 
 def id_of_part(run_id: str, part: object) -> str:

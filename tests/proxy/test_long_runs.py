@@ -95,6 +95,36 @@ async def test_a_subagent_and_a_summary_under_one_id_are_parts_of_the_run(
     assert {each.metadata["part_of"] for each in await parts()} == {"mine"}
 
 
+@pytest.mark.parametrize("both_go_on", [False, True])
+async def test_a_named_runs_first_request_that_comes_twice_is_one_part_unless_both_go_on(
+    start, step, upstream, stored, client, both_go_on
+):
+    await start()
+    upstream.reply = calling("SELECT 1", "SELECT 2")
+    (_, one), (_, other) = [await step(STARTING, **{RUN: "mine"}) for _ in range(2)]
+    for messages in (other, *[one] * both_go_on):
+        await step(messages, **{RUN: "mine"})
+
+    async def has_all():
+        return (await client.stats()).trajectories == 1 + both_go_on
+
+    assert "SELECT 2" in (await stored("mine", 2)).steps[0]
+    await eventually(has_all)
+
+
+async def test_a_late_second_reply_to_an_earlier_request_does_not_split_a_named_run(
+    start, another_gateway, step, upstream, stored, client
+):
+    await start()
+    upstream.reply, history = calling(*(f"SELECT {n}" for n in range(4))), [STARTING]
+    for _ in range(3):
+        history.append((await step(history[-1], **{RUN: "mine"}))[1])
+    await step(history[1], other := await another_gateway(), **{RUN: "mine"})
+    await step(history[-1], other, **{RUN: "mine"})
+    assert "SELECT 2" in (await stored("mine", 4)).steps[2]
+    assert (await client.stats()).trajectories == 1
+
+
 async def test_a_named_run_that_drops_its_older_messages_stays_whole(
     start, another_gateway, step, upstream, stored, client
 ):

@@ -11,10 +11,12 @@ import pytest
 from hippostream import Client, Outage
 from hippostream.memory.store.side.runs import RunStore
 from hippostream.proxy.deadline import Deadline
+from hippostream.proxy.masking import masked
 from hippostream.stack.ports import free_ports
 from hippostream.stack.servers import redis_server
 from tests.proxy.agents import RUN, counted, on_completions
 from tests.support.samples.agents import FAILING, STARTING, TASK, teach
+from tests.support.samples.runs import acts
 from tests.support.servers.upstream import DONE
 from tests.support.waiting import eventually
 
@@ -99,6 +101,30 @@ async def test_a_missed_deadline_is_held_only_against_its_owner_and_all_work_is_
     asyncio.get_running_loop().call_later(0.05, released.set)
     await deadline.wait(work("his"), "his")
     assert done == {"slow", "link", "his"}
+
+
+async def test_thirty_long_runs_that_are_being_masked_do_not_hold_up_another_tenant(
+    start, step, upstream, monkeypatch
+):
+    def stuck(wanted, *arguments):
+        if len(wanted) > 100:
+            may_go.wait(120)
+        return masked(wanted, *arguments)
+
+    may_go, long_run = threading.Event(), STARTING + acts("ls", "berths") * 100
+    await start(taught=True)
+    monkeypatch.setattr("hippostream.proxy.recorder.masked", stuck)
+    crowd = [step(long_run, **{"X-Hippostream-Tenant": "crowd"}) for _ in range(30)]
+    crowding = asyncio.gather(*crowd)
+    try:
+        await eventually(lambda: len(upstream.requests) == 30)
+        _, messages = await step(STARTING)
+        await step(messages)
+        assert upstream.requests[-1].body.count(b"<hippostream>") == 2
+        assert not crowding.done()
+    finally:
+        may_go.set()
+        await crowding
 
 
 async def test_a_run_that_is_found_after_the_deadline_stays_one_run(

@@ -34,6 +34,7 @@ class Exchange:
     advice: dict
     """By message, what the model saw in them."""
     seconds: float = 0
+    retries: int = 0
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Balancer:
         self._latest, self._left_open = {}, set()
 
     async def ask(self, job, body, script):
-        """Returns the response, and the advice that the model had seen when it gave it."""
+        """Returns the response, the advice that the model had seen for it, and the retries."""
         side = self._latest.get(job.person, len(self._latest)) + (not job.is_sticky)
         tries = 0
         while True:
@@ -94,7 +95,7 @@ class Balancer:
             elif self.replies_to_lose:
                 self.replies_to_lose -= 1
             else:
-                return response, self._model.advice_seen[attempt]
+                return response, self._model.advice_seen[attempt], tries
             self.retries, tries = self.retries + 1, tries + 1
 
     async def wait_for_stragglers(self):
@@ -169,9 +170,11 @@ class Agents:
             self.requests += 1
         body = _body(held.job, [message for each in history.values() for message in each])
         started = self.clock()
-        response, advice = await self._balancer.ask(held.job, body, script)
+        response, advice, retries = await self._balancer.ask(held.job, body, script)
         run_id = response.headers.get("x-hippostream-run")
-        held.exchanges.append(Exchange(run_id, list(history), advice, self.clock() - started))
+        held.exchanges.append(
+            Exchange(run_id, list(history), advice, self.clock() - started, retries)
+        )
         return response.text
 
 

@@ -59,6 +59,8 @@ def violations(outcome, undisturbed):
 
 def _misrecorded(held, runs):
     conversation = held.conversation
+    stubs = [run for run in runs if _is_a_stub(run, held)][: held.exchanges[0].retries]
+    runs = [run for run in runs if run not in stubs]
     run_ids = {each.run_id for each in held.exchanges if each.run_id}
     if len(run_ids) != 1 or any(run.id.partition("/")[0] not in run_ids for run in runs):
         yield "changed its id", (sorted(run_ids), [run.id for run in runs])
@@ -71,6 +73,12 @@ def _misrecorded(held, runs):
         differing = [n for n, (was, is_) in enumerate(zip_longest(done, stored)) if was != is_]
         if differing:
             yield "not stored whole", f"steps {differing[:5]} of {len(done)}, in {len(stored)}"
+
+
+def _is_a_stub(run, held):
+    """Without a name, a first request that is sent again cannot be told from a second run's."""
+    is_unused = run.id not in {each.run_id for each in held.exchanges}
+    return not held.job.name and is_unused and [turn.result for turn in run.turns] == [None]
 
 
 def _misadvised(held):

@@ -40,14 +40,19 @@ class Beginnings:
 
     async def is_first_part(self, tenant: str, run_id: str, part: str) -> bool:
         """Whether this conversation was the first to ask under the run's id."""
-        key = self._key(tenant, digest(run_id, "first part"))
-        [first] = await self.database.run(
-            [command(key, "SET", part, "NX", "GET", "EX", _LIFETIME_S)]
-        )
-        return not first or first == part
+        return await self._is_first(tenant, digest(run_id, "first part"), part)
+
+    async def is_first_to_go_on(self, tenant: str, run_id: str, part: str, reply: str) -> bool:
+        """Whether no conversation has gone on from another reply to the part's first request."""
+        return await self._is_first(tenant, digest(run_id, part, "first reply"), reply)
 
     async def drop_all(self, tenant: str) -> None:
         await self.database.delete_matching(SideKeys(self.namespace, tenant).beginning())
+
+    async def _is_first(self, tenant: str, name: str, value: str) -> bool:
+        noting = command(self._key(tenant, name), "SET", value, "NX", "GET", "EX", _LIFETIME_S)
+        [first] = await self.database.run([noting])
+        return not first or first == value
 
     def _key(self, tenant: str, name: str) -> str:
         return SideKeys(self.namespace, tenant).beginning(digest(name))

@@ -89,5 +89,14 @@ class Transcripts:
             {name.removeprefix(kind) for name in held if name.startswith(kind)}
             for kind in ("node:", "latest:")
         )
-        is_latest = held.get(f"latest:{checkpoint.part}") == checkpoint.last
+        latest = held.get(f"latest:{checkpoint.part}", "")
+        is_latest = latest == checkpoint.last or _is_a_straggler(latest, checkpoint.last, held)
         return Past(checkpoint, dict(reversed(nodes.items())), others, parts, is_latest)
+
+
+def _is_a_straggler(id_: str, last: str, others: Mapping[str, str]) -> bool:
+    """Whether it is a second reply to an earlier request, such as a slow gateway records late."""
+    while (held := others.get(f"node:{id_}")) and (node := Node(*orjson.loads(held))).steps:
+        id_ = node.after
+    follows_the_last = f'["{last}"'
+    return not held and not any(each.startswith(follows_the_last) for each in others.values())
