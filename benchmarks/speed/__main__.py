@@ -17,7 +17,7 @@ from benchmarks.speed.bench import Bench, Figure
 from hippostream import Settings
 from hippostream.stack.local import local_stack, on_free_ports
 
-PARTS = "proxy advice ingest graph latency interfaces costs scaling shards million".split()
+PARTS = "proxy growing advice ingest graph latency interfaces costs scaling shards million".split()
 
 
 async def main(data: Path, out: Path, named: list[str]) -> None:
