@@ -35,7 +35,7 @@ from tests.support.kafka import Kafka
 CALLERS_PAUSE = 2
 KILLS = 3
 BACKLOGS = 1_000, 10_000
-AGENTS, ROUNDS_OF_FAULTS, LONGEST_THOUGHT_S = 24, 6, 20
+AGENTS, LONGEST_THOUGHT_S = 24, 20
 CROWD, CROWDS_CALLS = 30, 1000
 
 
@@ -90,7 +90,7 @@ def _describe(run: Run, history: History) -> None:
 async def agents(rig: Rig, options: argparse.Namespace) -> bool:
     """Long runs of coding agents through two gateways, and then through one that is left alone."""
     jobs = make_jobs(options.seed, AGENTS, options.calls, LONGEST_THOUGHT_S)
-    faults = FAULTS * ROUNDS_OF_FAULTS
+    faults = FAULTS * options.rounds
     random.Random(options.seed).shuffle(faults)
     stormy, calm = (
         rig.settings.model_copy(update={"namespace": name, "proxy_deadline_s": options.deadline})
@@ -100,7 +100,8 @@ async def agents(rig: Rig, options: argparse.Namespace) -> bool:
     print(
         f"{len(faults)} faults; {len(outcome.held)} conversations with "
         f"{sum(len(each.exchanges) for each in outcome.held):,} requests and {outcome.retries:,} "
-        f"retries; {outcome.pieces_of_advice} pieces of advice, {len(outcome.lessons)} lessons",
+        f"retries; {outcome.pieces_of_advice} pieces of advice, {len(outcome.lessons)} lessons; "
+        f"{sum(map(len, outcome.runs.values())) - len(outcome.held)} runs stored beside those",
         flush=True,
     )
     return _holds(checker.violations(outcome, await run_jobs(calm, jobs)))
@@ -197,5 +198,6 @@ if __name__ == "__main__":
     parser.add_argument("--events", type=int, default=200_000)
     parser.add_argument("--faults", type=int, default=300)
     parser.add_argument("--calls", type=int, default=300, help="of each agent")
+    parser.add_argument("--rounds", type=int, default=6, help="of faults for the agents")
     parser.add_argument("--deadline", type=float, default=60, help="of the agents' gateways")
     sys.exit(asyncio.run(main(parser.parse_args())))

@@ -34,6 +34,7 @@ from hippostream.telemetry.metrics import PROXY_RUNS
 log = logging.getLogger(__name__)
 
 _MOST_RUNS = 10_000
+_THREADS_A_TENANT = 2
 _REMEMBERED_S = 600
 _MOST_ENTRIES_INLINE, _MOST_CHARS_INLINE = 64, 2**15  # more are masked in a thread
 
@@ -73,6 +74,7 @@ class Recorder:
         self._memory, self._outbox, self._settings = memory, outbox, settings
         self._bookmarks, self._redactor = memory.runs.bookmarks, memory.redactor
         self._turns = WeakValueDictionary[_Conversation, asyncio.Lock]()
+        self._threads = WeakValueDictionary[str, asyncio.Semaphore]()
         self._places = TTLCache[tuple[_Conversation, str], _Place](_MOST_RUNS, _REMEMBERED_S)
         self._secrets = RunCache[KnownSecrets](lambda known: 1024 + sum(map(len, known)))
         self._prompts = RunCache[frozenset[str]](lambda words: 1024 + 256 * len(words))
@@ -238,7 +240,9 @@ class Recorder:
             len(as_text([each.said for each in (*wanted, *others)])) <= _MOST_CHARS_INLINE
         ):
             return masked(wanted, recorded, known, self._redactor, others)
-        return await asyncio.to_thread(masked, wanted, recorded, known, self._redactor, others)
+        # One tenant's long runs must not take all the threads.
+        async with self._threads.setdefault(session.tenant, asyncio.Semaphore(_THREADS_A_TENANT)):
+            return await asyncio.to_thread(masked, wanted, recorded, known, self._redactor, others)
 
     def _from_the_prompt(self, instructions: str, said: list[Json]) -> frozenset[str]:
         """A system prompt is not recorded, but lessons must know which words a run has from it."""

@@ -104,7 +104,7 @@ async def test_a_missed_deadline_is_held_only_against_its_owner_and_all_work_is_
 
 
 async def test_thirty_long_runs_that_are_being_masked_do_not_hold_up_another_tenant(
-    start, step, upstream, monkeypatch
+    start, step, upstream, kafka, monkeypatch
 ):
     def stuck(wanted, *arguments):
         if len(wanted) > 100:
@@ -118,9 +118,12 @@ async def test_thirty_long_runs_that_are_being_masked_do_not_hold_up_another_ten
     crowding = asyncio.gather(*crowd)
     try:
         await eventually(lambda: len(upstream.requests) == 30)
-        _, messages = await step(STARTING)
-        await step(messages)
-        assert upstream.requests[-1].body.count(b"<hippostream>") == 2
+        _, messages = await step(STARTING, result="berth " * 10_000)
+        run_id, _ = await step(messages)
+        assert b"<hippostream>" in upstream.requests[-1].body
+        await eventually(
+            lambda: [e["id"] for e in kafka.seen_events("trajectories")].count(run_id) == 2
+        )
         assert not crowding.done()
     finally:
         may_go.set()
