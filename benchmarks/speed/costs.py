@@ -1,6 +1,7 @@
 """What a step, a run and a document cost: the figures from which a deployment is sized."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,10 +9,12 @@ import psutil
 
 from benchmarks.advice.cases import runs_in
 from benchmarks.speed.bench import Bench, Figure, processes
+from benchmarks.speed.ingest import WARMING_UP
 from benchmarks.splits import read_rows
 from hippostream import Client, Document, Trajectory
 from hippostream.memory.model.trajectory import StoredTrajectory
 from hippostream.schemas import encode
+from hippostream.settings import DEFAULT_EMBEDDER, STATIC_EMBEDDER
 from tests.support.commands import Command
 
 SOLUTIONS = 1000
@@ -26,32 +29,37 @@ class Cost(NamedTuple):
     worker_ms: float
     event_bytes: float = 0
 
-    def of(self, one: str, count: int) -> Figure:
-        each = Cost(*(total / count for total in self))
-        detail = (
-            f"CPU: {each.worker_ms:,.1f} ms of a worker and {each.redis_ms:,.1f} ms of Redis; "
-            f"{each.event_bytes:,.0f} bytes as an event"
-        )
-        return Figure(f"Redis's bytes for {one}", each.redis_bytes, None, False, detail)
-
 
 async def measure(bench: Bench) -> list[Figure]:
     solved = bench.solved("gsm8k")[:SOLUTIONS]
-    steps = sum(len(StoredTrajectory.of(each).steps) for each in solved)
-    async with bench.namespace() as client, processes(client.settings, "stream-worker") as [worker]:
-        await client.remember(Trajectory(problem="Is it running?", solution="It is."))
-        figures = [(await _cost(client, worker, "gsm8k", solved)).of("a step of gsm8k", steps)]
-        for name, one_in in RUNS.items():
-            runs = [Trajectory(messages=r["messages"]) for r in runs_in(bench.data, name)[::one_in]]
-            calls = sum(bool(turn.tool) for run in runs for turn in StoredTrajectory.of(run).turns)
-            cost = await _cost(client, worker, name, runs)
-            per_call = f"a worker's CPU for a call of {name}, ms", cost.worker_ms / calls
-            figures += [
-                cost.of(f"a run of {name}, with {calls / len(runs):.1f} calls", len(runs)),
-                Figure(*per_call, None, False, f"{calls:,} calls"),
-            ]
-        cost = await _cost(client, worker, "book", [_book(bench)])
-        return [*figures, cost.of("a document of 1 MB", 1)]
+    sets: dict[str, tuple[Sequence[Trajectory | Document], int]] = {
+        "a step of gsm8k": (solved, sum(len(StoredTrajectory.of(each).steps) for each in solved)),
+        "a document of 1 MB": ([_book(bench)], 1),
+    }
+    for name, one_in in RUNS.items():
+        runs = [Trajectory(messages=r["messages"]) for r in runs_in(bench.data, name)[::one_in]]
+        calls = sum(bool(turn.tool) for run in runs for turn in StoredTrajectory.of(run).turns)
+        sets[f"a call of {name}, at {calls / len(runs):.1f} a run"] = runs, calls
+
+    costs = defaultdict[str, list[Cost]](list)
+    for embedder in (DEFAULT_EMBEDDER, STATIC_EMBEDDER):
+        async with (
+            bench.namespace(embedder=embedder) as client,
+            processes(client.settings, "stream-worker") as [worker],
+        ):
+            await client.remember(WARMING_UP)
+            for tenant, (name, (events, count)) in enumerate(sets.items()):
+                cost = await _cost(client, worker, f"tenant-{tenant}", events)
+                costs[name].append(Cost(*(total / count for total in cost)))
+    return [_figure(name, *each) for name, each in costs.items()]
+
+
+def _figure(name: str, cost: Cost, static: Cost) -> Figure:
+    detail = (
+        f"{static.worker_ms:,.1f} with the static embedder; {cost.event_bytes:,.0f} bytes as an "
+        f"event; {cost.redis_bytes:,.0f} bytes and {cost.redis_ms:,.1f} ms in Redis"
+    )
+    return Figure(f"a worker's CPU for {name}, ms", cost.worker_ms, None, False, detail)
 
 
 async def _cost(

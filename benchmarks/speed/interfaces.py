@@ -120,6 +120,7 @@ class User:
         run.begin(str(self.home))
         run.note(request=self.so_far[0]["content"])
         run.add(*self.so_far[1:])
+        yield "Python: a bare start", partial(_python, "-c", "pass"), 10
         yield "hook: a tool call", partial(self._hooks, count()), 10
 
         sdk = Hippostream()
