@@ -23,7 +23,7 @@ _ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"  # the default embedder, converted
 _ONNX_FILE = "onnx/model_quantized.onnx"
 _LARGEST_WINDOW = 8192
 _MOST_THREADS = 8
-_TEXTS_OF_A_QUERY = 4  # the parts of a state
+_TEXTS_OF_A_QUERY = 3  # the usual parts of a state, and fewer than a batch gives at a call
 _GPU = Path("/dev/nvidiactl")
 
 
