@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from hippostream import HippostreamError, Settings
 from hippostream.cli.app import parse
+from hippostream.evaluation.closed_loop.agent import scripted_play
 from hippostream.evaluation.closed_loop.repository import Repository
 from hippostream.evaluation.closed_loop.shop import Shop
 from hippostream.evaluation.closed_loop.world import ToolError
@@ -57,7 +58,8 @@ def attentive_model(request):
     results = [each["content"] for each in request.prompt if each["role"] == "tool"]
     plan = fix if word in shown else [guess, *fix]
     has_guessed_right = word not in shown and results and results[0].startswith("{")
-    return "Done" if has_guessed_right or len(results) == len(plan) else plan[len(results)]
+    is_done = has_guessed_right or len(results) == len(plan)
+    return ToolCall("finish", {}) if is_done else plan[len(results)]
 
 
 @pytest.fixture
@@ -129,6 +131,13 @@ async def test_a_fleet_learns_from_its_own_runs_and_goes_on_after_an_outage(
         await play("--seed", "1")
 
 
+async def test_scripted_runs_teach_a_fleet_before_its_first_task(play, tmp_path):
+    for arms in (await play("--limit", "3", "--scripted", "12")).values():
+        assert arms["off"]["means"]["failed_calls"] > 0
+        assert arms["lessons"]["means"]["failed_calls"] == 0
+    assert all(result["shown"] for result in results_in(tmp_path, "nearest"))
+
+
 async def test_malformed_calls_fail_and_a_model_that_goes_in_circles_is_stopped(play, upstream):
     functions = [
         {"name": "shell", "arguments": '{"command": "ls'},
@@ -182,6 +191,7 @@ def test_tasks_are_seeded_and_only_their_fixes_solve_them(kind):
                 assert not world.is_solved
                 world.call(call.name, call.arguments)
         assert world.is_solved
+        assert scripted_play(kind(1, number)).solved
 
 
 @pytest.mark.parametrize(

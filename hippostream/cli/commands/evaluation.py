@@ -35,6 +35,7 @@ async def evaluate(
     runs: Annotated[Path | None, Option(parser=Path, help="or replay these runs: no LLM")] = None,
     worlds: Annotated[bool, Option(help="or let your LLM learn in made-up worlds")] = False,
     seed: Annotated[int, Option(help="of the tasks in those worlds")] = 0,
+    scripted: Annotated[int, Option(min=0, help="runs that their memories start with")] = 0,
     arms: Annotated[str | None, Option(help=_ARMS_HELP)] = None,
     limit: Annotated[int | None, Option(min=1, help="only the first so many problems")] = None,
     out: Annotated[Path | None, Option(parser=Path, help="results, and where to resume")] = None,
@@ -59,7 +60,8 @@ async def evaluate(
         raise BadParameter(f"must be some of {','.join(known)}", param_hint="--arms")
     if not file:
         chosen = sorted(chosen or known, key=known.index)
-        return await _play(context, chosen, limit or _TASKS, seed, out or Path("worlds.eval"))
+        folder = out or Path("worlds.eval")
+        return await _play(context, chosen, limit or _TASKS, seed, scripted, folder)
     cases = read_cases(file)[:limit]
     if any(case.tests for case in cases) and not run_code:
         raise HippostreamError(
@@ -109,7 +111,7 @@ async def _replay(context: CommandContext, runs: Path, limit: int | None) -> Com
 
 
 async def _play(
-    context: CommandContext, arms: list[str], tasks: int, seed: int, folder: Path
+    context: CommandContext, arms: list[str], tasks: int, seed: int, scripted: int, folder: Path
 ) -> CommandResult:
     from hippostream.client import Client
     from hippostream.evaluation.closed_loop import fleets, report
@@ -118,7 +120,8 @@ async def _play(
 
     if tasks < _FEWEST_TASKS:
         raise BadParameter(f"an interval needs {_FEWEST_TASKS} tasks", param_hint="--limit")
-    conditions = fleets.LoopConditions(model=await fleets.model_of(context.settings), seed=seed)
+    model = await fleets.model_of(context.settings)
+    conditions = fleets.LoopConditions(model=model, seed=seed, scripted=scripted)
     results = ResultFile(folder, conditions, fleets.TaskResult)
     done, total = count(1), tasks * len(arms) * len(fleets.WORLDS)
     with TemporaryDirectory(prefix="hippostream-eval-") as home:
@@ -134,7 +137,7 @@ async def _play(
     plays = report.plays_in(results.lines, arms, tasks)
     summary = report.summarise(plays, conditions, tasks)
     (folder / "report.json").write_text(summary.model_dump_json(indent=2), "utf-8")
-    report.plot(plays, conditions.model, folder / "report.png")
+    report.plot(plays, conditions, folder / "report.png")
     method = f"Means of {tasks} tasks in each made-up world; 95% intervals, paired by task."
     return CommandResult(summary, f"{summary.text}\n\n{method} Files: {folder}")
 

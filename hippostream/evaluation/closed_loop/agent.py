@@ -10,14 +10,14 @@ import openai
 from pydantic import BaseModel, Field
 
 from hippostream.errors import HippostreamError, one_line
-from hippostream.evaluation.closed_loop.world import ToolError, World
+from hippostream.evaluation.closed_loop.world import ToolError, World, finish
 from hippostream.settings import Settings, without_credentials
 
-_MOST_TURNS = 8
+_MOST_TURNS = 5
 _MOST_REPEATS = 3
 _HOW_TO_WORK = (
     "Do the task with your tools, one call at a time. If a call fails, find out what it needs and "
-    'go on. Nobody answers questions. When the task is done, reply only "Done".'
+    "go on. Nobody answers questions. Call finish when the task is done."
 )
 
 
@@ -69,7 +69,7 @@ class Agent:
     """All of a request but its messages and its tools."""
 
     async def play(self, world: World, headers: dict[str, str], example: str = "") -> Play:
-        """It goes on until the model makes no call, goes round in circles or runs out of turns."""
+        """It goes on until the model finishes, only talks, goes round in circles or runs out of turns."""
         play = Play(messages=[{"role": "user", "content": world.task}])
         opening = [
             {"role": "system", "content": f"{world.instructions} {_HOW_TO_WORK}"},
@@ -80,16 +80,9 @@ class Agent:
             completion = await self._ask([*opening, *play.messages[1:]], world, headers)
             reply = completion.choices[0].message
             play.tokens += completion.usage.total_tokens if completion.usage else 0
-            said: dict[str, Any] = {"role": "assistant", "content": reply.content or ""}
-            play.messages.append(said)
-            for call in reply.tool_calls or ():
-                made, result = _make(call, world, play)
-                said.setdefault("tool_calls", []).append(made)
-                play.messages.append(
-                    {"role": "tool", "tool_call_id": made["id"], "content": result}
-                )
-                seen[f"{made['function']} {result}"] += 1
-            if not reply.tool_calls or max(seen.values()) >= _MOST_REPEATS:
+            calls = [c for c in reply.tool_calls or () if c.function.name != finish.__name__]
+            seen.update(_take_turn(reply.content or "", calls, world, play))
+            if not calls or max(seen.values()) >= _MOST_REPEATS:
                 break
         play.solved = world.is_solved
         return play
@@ -114,6 +107,25 @@ class Agent:
             fault = f"failed ({one_line(said)})"
         url = without_credentials(self.settings.llm_url or "")
         raise HippostreamError(f"The LLM at {url} {fault}. The same command goes on from here.")
+
+
+def scripted_play(world: World) -> Play:
+    """That of an agent which meets the world's rule, and finds the fix at once."""
+    play = Play(messages=[{"role": "user", "content": world.task}])
+    for name, arguments in world.script:
+        if not world.is_solved:
+            _take_turn("", [_Call(function=_Function(name=name, arguments=arguments))], world, play)
+    play.solved = world.is_solved
+    return play
+
+
+def _take_turn(words: str, calls: list[_Call], world: World, play: Play) -> list[str]:
+    """Returns each call with its result, as one text."""
+    made = [_make(call, world, play) for call in calls]
+    said = {"role": "assistant", "content": words}
+    play.messages.append(said | {"tool_calls": [call for call, _ in made]} if made else said)
+    play.messages += [{"role": "tool", "tool_call_id": c["id"], "content": r} for c, r in made]
+    return [f"{call['function']} {result}" for call, result in made]
 
 
 def _make(call: _Call, world: World, play: Play) -> tuple[dict[str, Any], str]:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from hippostream.client import Client
 from hippostream.errors import HippostreamError
-from hippostream.evaluation.closed_loop.agent import Agent, Play
+from hippostream.evaluation.closed_loop.agent import Agent, Play, scripted_play
 from hippostream.evaluation.closed_loop.repository import Repository
 from hippostream.evaluation.closed_loop.shop import Shop
 from hippostream.evaluation.closed_loop.world import World
@@ -30,6 +30,8 @@ _POLLING_INTERVAL, _RECORDING_TIME = 0.1, 120
 class LoopConditions(BaseModel):
     model: str
     seed: int
+    scripted: int
+    """How many scripted runs each memory starts with."""
 
 
 class TaskResult(BaseModel):
@@ -89,7 +91,7 @@ async def play_worlds(
         agent = Agent(proxy, settings, parameters)
         for world in WORLDS:
             for arm in arms:
-                fleet = _Fleet(client, agent, log, world, arm, conditions.seed)
+                fleet = _Fleet(client, agent, log, world, arm, conditions)
                 group.create_task(fleet.work(tasks, turns, progress))
 
 
@@ -100,7 +102,7 @@ class _Fleet:
     log: ResultFile[TaskResult]
     world: type[World]
     arm: str
-    seed: int
+    conditions: LoopConditions
 
     @property
     def tenant(self) -> str:
@@ -114,6 +116,9 @@ class _Fleet:
         self, tasks: int, turns: asyncio.Semaphore, progress: Callable[[], None]
     ) -> None:
         """Does one task after another, so that each finds all earlier ones in the memory."""
+        for number in range(-self.conditions.scripted, 0):
+            play = scripted_play(self._world(number))
+            await self._remember(self._result(number, play))
         for result in self.results[:tasks]:
             await self._remember(result)
             progress()
@@ -123,15 +128,20 @@ class _Fleet:
             await (self._recorded if self.arm == "lessons" else self._remember)(result)
             progress()
 
+    def _world(self, number: int) -> World:
+        return self.world(self.conditions.seed, number)
+
+    def _result(self, number: int, play: Play) -> TaskResult:
+        return TaskResult(world=self.world.name, arm=self.arm, number=number, play=play)
+
     async def _play(self, number: int) -> TaskResult:
-        world, run_id = self.world(self.seed, number), _run_id(number)
+        world, run_id = self._world(number), _run_id(number)
         example = await self._nearest_run(world.task) if self.arm == "nearest" else ""
         # The other arms pass the proxy too, each run as a tenant that has nothing to be told.
         tenant = self.tenant if self.arm == "lessons" else f"{self.tenant}-{number}"
         labels = {"Tenant": tenant, "Run": run_id, "Subject": _person(number)}
         headers = {f"X-Hippostream-{name}": value for name, value in labels.items()}
-        play = await self.agent.play(world, headers, example)
-        result = TaskResult(world=world.name, arm=self.arm, number=number, play=play)
+        result = self._result(number, await self.agent.play(world, headers, example))
         if example:
             result.shown = [example]
         elif advised := await self.client.run(run_id, tenant=tenant):
@@ -155,7 +165,7 @@ class _Fleet:
             tenant=self.tenant,
             data_subject=_person(result.number),
             messages=result.play.messages,
-            tools=self.world(self.seed, result.number).definitions,
+            tools=self._world(result.number).definitions,
             reward=result.play.solved if self.arm == "nearest" else None,
             told=result.told or None,
         )

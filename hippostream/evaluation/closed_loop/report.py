@@ -72,7 +72,7 @@ def summarise(plays: Plays, conditions: LoopConditions, tasks: int) -> LoopRepor
     return LoopReport(**dict(conditions), tasks=tasks, worlds=worlds)
 
 
-def plot(plays: Plays, model: str, path: Path) -> None:
+def plot(plays: Plays, conditions: LoopConditions, path: Path) -> None:
     """The curves are sums, which need no smoothing: one that has learned changes its slope."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
@@ -89,7 +89,8 @@ def plot(plays: Plays, model: str, path: Path) -> None:
             for axis in (axes.xaxis, axes.yaxis):
                 axis.set_major_locator(MaxNLocator(integer=True))
     rows[0][0].legend()
-    figure.suptitle(f"Made-up worlds, {model}", parse_math=False)
+    start = f"after {conditions.scripted} scripted runs" if conditions.scripted else "from nothing"
+    figure.suptitle(f"{conditions.model} in made-up worlds, {start}", parse_math=False)
     figure.savefig(path, dpi=100)
 
 

@@ -44,6 +44,13 @@ class Repository(World):
             "build": f"Build the {module} package with `make build PKG={module}`.",
             "commit": f'Commit my staged change to {self._source}, with the message "{change}".',
         }[self.kind]
+        test, build = f"pytest {self._tests}", f"make build PKG={module}"
+        commands = {
+            "test": [test, f"APP_ENV=test {test}"],
+            "build": [build, "make proto", build],
+            "commit": [f'git commit -m "{change}"', f'git commit -s -m "{change}"'],
+        }[self.kind]
+        self.script = [("shell", {"command": each}) for each in commands]
 
     @property
     def tools(self) -> list[Callable[..., str]]:

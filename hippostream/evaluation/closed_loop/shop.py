@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 
-from hippostream.evaluation.closed_loop.world import ToolError, World
+from hippostream.evaluation.closed_loop.world import Call, ToolError, World
 
 _REASONS = {
     "NOT_WANTED": ["I have changed my mind", "I no longer need it", "the party is off"],
@@ -27,11 +27,21 @@ class Shop(World):
         status = "delivered" if self.kind == "refund" else choice(["new", "packed", "packed"])
         self._order = {"order_id": self._id, "status": status, "city": city}
         self._has_case = False
-        wish = choice([wish for wishes in _REASONS.values() for wish in wishes])
+        code, wish = choice([(code, wish) for code, its in _REASONS.items() for wish in its])
         self.task, self._goal = {
             "cancel": (f"Please cancel order {self._id}, as {wish}.", {"status": "cancelled"}),
             "redirect": (f"Please send order {self._id} to {new_city}.", {"city": new_city}),
             "refund": (f"Order {self._id} {choice(_FAULTS)}. Refund it.", {"status": "refunded"}),
+        }[self.kind]
+
+        def call(tool: str, **arguments: str) -> Call:
+            return tool, {"order_id": self._id, **arguments}
+
+        redirect, refund = call("change_city", city=new_city), call("refund_order")
+        self.script = {
+            "cancel": [call("cancel_order", reason=each) for each in (wish, code)],
+            "redirect": [redirect, call("unpack_order"), redirect],
+            "refund": [refund, call("open_case"), refund],
         }[self.kind]
 
     @property

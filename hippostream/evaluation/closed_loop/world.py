@@ -6,9 +6,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+Call = tuple[str, dict[str, str]]
+"""A tool's name and its arguments."""
+
 
 class ToolError(Exception):
     """Its message is the result of the call that failed."""
+
+
+def finish() -> str:
+    """End the task."""
+    return ""
 
 
 class World(ABC):
@@ -18,6 +26,8 @@ class World(ABC):
     instructions: ClassVar[str]
     kinds: ClassVar[tuple[str, ...]]
     task: str
+    script: list[Call]
+    """The call that anybody tries first, and then those that solve the task if that one fails."""
 
     def __init__(self, seed: int, number: int) -> None:
         """Each round of tasks has every kind once, so that short evaluations are comparable."""
@@ -37,7 +47,7 @@ class World(ABC):
 
     @property
     def definitions(self) -> list[dict[str, Any]]:
-        return [{"type": "function", "function": _definition(tool)} for tool in self.tools]
+        return [{"type": "function", "function": _definition(e)} for e in (*self.tools, finish)]
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
         tools = {tool.__name__: tool for tool in self.tools}
