@@ -69,7 +69,7 @@ class Agent:
     """All of a request but its messages and its tools."""
 
     async def play(self, world: World, headers: dict[str, str], example: str = "") -> Play:
-        """It goes on until the model finishes, only talks, goes round in circles or runs out of turns."""
+        """It ends when the model finishes, only talks, goes in circles or has no turn left."""
         play = Play(messages=[{"role": "user", "content": world.task}])
         opening = [
             {"role": "system", "content": f"{world.instructions} {_HOW_TO_WORK}"},
