@@ -53,7 +53,7 @@ def new_to(run: Run, lessons: Sequence[Lesson]) -> list[Lesson]:
             return any(f"{mark} {lesson.text}" in given.replace(r"\@", "@") for mark in "-:")
         # A fix may stand there as a precondition.
         if isinstance(lesson, Fix) and lesson.error and lesson.at_failure:
-            return stands(quoted(lesson.error), lesson.remedy)
+            return stands(quoted(lesson.error), lesson.steps)
         return stands(lesson.text) or (
             isinstance(lesson.includes, Fix) and is_known(lesson.includes)
         )

@@ -33,11 +33,26 @@ class Fix(Lesson):
     """A call that has all of these has had the fix. A dead end has none."""
     remedy: str = ""
     """The sentence that says what worked."""
+    is_a_choice: bool = False
+    """The error lists the values that an argument may have."""
 
     @property
     def is_foreseeable(self) -> bool:
         """Nothing spares the first failure where the fix is to try again, or there is none."""
-        return bool(self.traits) and self.traits[0].kind not in ("again", "another")
+        is_a_retry = not self.traits or self.traits[0].kind in ("again", "another")
+        return self.is_a_choice or not is_a_retry
+
+    @property
+    def steps(self) -> str:
+        """The remedy without its count."""
+        return self.remedy.removesuffix(f" ({len(self.rows)}).")
+
+    def remedy_before(self, call: str) -> str:
+        """A model that has not met the error takes steps towards a call for the whole task."""
+        prepares = call and self.steps != self.remedy and self.rows[0].seen.setback == "error"
+        if prepares and all(trait.kind == "after" for trait in self.traits):
+            return f"{self.steps}, then {call} ({len(self.rows)})."
+        return self.remedy
 
     def edited(self, text: str) -> Self:
         return replace(super().edited(text), remedy=text)
@@ -164,7 +179,10 @@ class Fixes:
         actions = [written(step, self.agreement, first.name) for step in steps]
         if not all(actions) or any(map(_says_nothing, traits, actions)):
             return None
-        if first.kind == "again":
+        is_a_choice = first.kind == "another" and self._lists(first.name, shapes)
+        if is_a_choice:
+            remedy = f"What worked: a {code(first.name)} that the error lists ({len(rows)})."
+        elif first.kind == "again":
             remedy = f"The same call worked when it was made again ({len(rows)})."
         elif shapes[0].language == "sql" and first.kind == "with":
             actions = [first.name]  # the rest of such a query was for its own task
@@ -176,7 +194,14 @@ class Fixes:
                 f"What worked: {in_turn(actions)}{_difference(first, actions[-1])} ({len(rows)})."
             )
         fix = self._lesson(lesson_id(self.topic, first), rows, met, remedy, actions, traits)
-        return replace(fix, is_copied=any(were_copied(step, self.agreement) for step in steps))
+        is_copied = any(were_copied(step, self.agreement) for step in steps)
+        return replace(fix, is_copied=is_copied, is_a_choice=is_a_choice)
+
+    def _lists(self, argument: str, shapes: Sequence[Shape]) -> bool:
+        """Whether the error, as it is shown, has each value of the argument that worked."""
+        pieces = (each for shape in shapes for each in shape.pieces if isinstance(each, Masked))
+        values = {each.value for each in pieces if each.argument == argument}
+        return bool(values) and values <= set(re.findall(r"[\w-]+", quoted(self.error)))
 
     def _holds_for_any_name(
         self, traits: Sequence[Trait], rows: Episodes, shapes: Sequence[Shape], met: int
@@ -232,10 +257,10 @@ class Fixes:
             opening = f"{job} gave {quoted(error)}" if job else f"{quoted(error)} came up"
             opening += f" in {runs(met)}{self._examples(rows)}."
             here = f"This error was met in {runs(met)}."
-        return Fix(
+        fix = Fix(
             id=id_,
             kind="fix",
-            text=f"{opening} {remedy}",
+            text=opening,
             at_failure=f"{here} {remedy}",
             rows=rows,
             tool=next((r.action.tool for r in rows[0].seen.remedies), rows[0].seen.call.tool),
@@ -243,9 +268,11 @@ class Fixes:
             action=" && ".join(actions),
             jobs=tuple(f"{trait.name} {trait.value}" for trait in traits),
             about=(rows[0].seen.call.job, *(t.name for t in traits), *_for_each_name(traits, rows)),
+            job_topics=frozenset(row.seen.job_topic for row in self.rows),
             traits=tuple(traits),
             remedy=remedy,
         )
+        return replace(fix, text=f"{opening} {fix.remedy_before(job)}")
 
     def _examples(self, rows: Episodes) -> str:
         """They show to which sort of name a fix applies that follows the name."""

@@ -40,6 +40,8 @@ class Lesson:
     """What it recommends, in a form by which two lessons are seen to say the same."""
     about: tuple[str, ...] = ()
     """The further jobs that its text names."""
+    job_topics: frozenset[str] = frozenset()
+    """Those of the calls that it warns of."""
     includes: "Lesson | None" = None
     """The fix that its text names."""
     at_failure: str = ""

@@ -159,9 +159,12 @@ class Playbook:
         opening = await self._opening()
         lessons = [*opening.lessons]
         like = await self.like_runs(words) if opening.has_queries or not has_begun else ()
+        alike = [row for row, its in like if its >= LIKE_TASK and row.run.outcome != "incorrect"]
         # Half way through a conversation, the way of a whole task lists steps that are long done.
-        if not has_begun and (way := await self._way(like)):
-            lessons += await self.active([way] * opening.kept_out.isdisjoint(way.jobs))
+        if not has_begun and self.agreement.holds(alike):
+            lessons = [each for each in lessons if await self._concerns(each, alike)]
+            if way := await self._way(alike):
+                lessons += await self.active([way] * opening.kept_out.isdisjoint(way.jobs))
         return lessons + (await self.tables(like) if like and like[0][1] >= LIKE_TASK else [])
 
     @_held
@@ -236,10 +239,15 @@ class Playbook:
         ]
         return sorted(found, key=lambda each: -each[1])
 
-    async def _way(self, like: Like) -> Lesson | None:
-        rows = [row for row, its in like if its >= LIKE_TASK and row.run.outcome != "incorrect"]
-        if not self.agreement.holds(rows):
-            return None
+    async def _concerns(self, lesson: Lesson, alike: Sequence[Row[Summary]]) -> bool:
+        """A warning of a call that no like task has made only tempts a model to make it."""
+        error, runs = lesson.id[:TOPIC_LENGTH], [row.position for row in alike]
+        if not lesson.job_topics or any(error in row.seen.errors for row in alike):
+            return True
+        names = [name for job in lesson.job_topics for name in (job, told_topic(job))]
+        return any([await self.evidence.rows(name, runs) for name in names])
+
+    async def _way(self, rows: Sequence[Row[Summary]]) -> Lesson | None:
         runs = [row.position for row in rows]
         steps = {job: await self.evidence.rows(job, runs) for job in common_jobs(rows, NEARLY_ALL)}
         return way_of(steps, self.agreement)

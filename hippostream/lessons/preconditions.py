@@ -137,7 +137,7 @@ class Preconditions:
         met = {row.source_id for row in rows}
         calls = [(row, row.seen.call) for row in self.error.rows if row.source_id in met]
         calls = [each for each in calls if each[1].job]
-        subject = calls and job_name(self.error.agreement, calls)
+        subject = call = job_name(self.error.agreement, calls) if calls else ""
         if not subject:
             return
         if condition and condition.kind == "with":
@@ -158,12 +158,13 @@ class Preconditions:
         yield Precondition(
             id=fix.id if fix and not condition else own_id,
             kind="precondition",
-            text=" ".join([f"{opening} in {count}.", *([fix.remedy] if fix else [])]),
+            text=" ".join([f"{opening} in {count}.", *([fix.remedy_before(call)] if fix else [])]),
             rows=rows,
             tool=calls[0][1].tool,
             error=None if is_corrected else error,
             action=fix.action if fix else "",
             about=(*fix.jobs, *fix.about) if fix else (),
+            job_topics=frozenset([self.job_topic]),
             includes=fix,
             condition=condition,
             fix_traits=self._fix_traits,

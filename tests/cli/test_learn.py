@@ -20,7 +20,7 @@ from tests.support.samples.runs import acts, says
 ASK = "Plot the chart."
 MISSING = "ModuleNotFoundError: No module named 'tide'"
 FIX = '`make chart` gave "No module named tide" in 2 runs. '
-FIX += "What worked: `pip install tide-tables` (2)."
+FIX += "What worked: `pip install tide-tables`, then `make chart` (2)."
 
 
 def story(install="pip install tide-tables"):

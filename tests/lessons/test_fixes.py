@@ -352,3 +352,30 @@ async def test_setting_up_what_the_project_declares_does_not_wait_though_an_erro
     unready = fails("terraform plan", 'Error: Module not installed. Run "terraform init" first.')
     fleet.run(unready, sh("terraform init"), sh("terraform plan"), times=2)
     assert "What worked: `terraform init`" in await fleet.advice(unready)
+
+
+async def test_steps_towards_a_call_are_named_with_it_before_the_error_has_come(fleet):
+    fleet.run(STALE, sh("make routes"), PASSES, times=2)
+    assert "What worked: `make routes`, then `pytest` (2)." in await fleet.advice()
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+async def test_an_error_that_lists_the_values_of_an_argument_is_told_at_the_start(fleet, is_listed):
+    error = "Error: the size must be " + ("one of SMALL, LARGE" if is_listed else "a known one")
+    for wrong, right in [("tiny", "SMALL"), ("big", "LARGE"), ("wee", "SMALL"), ("huge", "LARGE")]:
+        fleet.run(tool("book", error, size=wrong), tool("book", size=right))
+    told = f'`book` gave "{error}" in 4 runs. What worked: a `size` that the error lists (4).'
+    assert await fleet.advice() == (told if is_listed else "")
+
+
+async def test_the_start_leaves_out_a_call_that_no_like_task_has_made(fleet):
+    for name in ("Ada", "Ben"):
+        fleet.run(STALE, sh("make routes"), PASSES, task=f"Check all the unit tests for {name}.")
+        fleet.run(sh("make site"), task=f"Publish the handbook's pages for {name}.")
+    assert "make routes" in await fleet.advice(task="Check all the unit tests for Cy.")
+    assert "make routes" in await fleet.advice(task="Begin something new.")
+    publish = "Publish the handbook's pages for Cy."
+    assert "out of date" not in await fleet.advice(task=publish)
+    assert "make routes" in await fleet.advice(STALE, task=publish)
+    fleet.run(sh("make routes"), PASSES, task="Publish the handbook's pages for Di.")
+    assert "out of date" in await fleet.advice(task=publish)

@@ -27,7 +27,7 @@ async def test_a_state_is_warned_of_and_another_is_not(fleet):
     assert await fleet.advice(parcel(9, "shipped"), before(reroute(9))) == (
         "About this call: "
         '`reroute` gave "Error: not possible now" while `status` was "shipped", in 2 runs. '
-        'What worked: `recall_parcel(id="<from get_parcel: parcel_id>")` (2).'
+        'What worked: `recall_parcel(id="<from get_parcel: parcel_id>")`, then `reroute` (2).'
     )
     assert await fleet.advice(parcel(9, "packed"), before(reroute(9))) == ""
     assert await fleet.advice(parcel(8, "shipped"), parcel(9, "packed"), before(reroute(9))) == ""
