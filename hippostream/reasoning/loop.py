@@ -54,7 +54,7 @@ class _Turn:
     def shortened(self) -> "_Turn":
         """With less to read: experience goes first, and then the passages, from the last."""
         recalled, earlier = self.recalled, self.earlier
-        if self.context.experience:
+        if self.context.experiences:
             recalled, earlier = recalled.without_experience(), earlier.without_experience()
         elif recalled:
             recalled = recalled.without_last_passage()
@@ -111,7 +111,7 @@ class Loop:
             return await retry_outages(self._call, turn)
         except PromptRefused as refusal:
             if turn.context and isinstance(refusal, PromptTooLong):
-                what = "experience was" if turn.context.experience else "passages were"
+                what = "experience was" if turn.context.experiences else "passages were"
                 self.warnings.append(f"{what} left out: the model's window is too small")
                 return turn.shortened()
             if isinstance(refusal, ReplyFailed) or not (turn.dropped or self.steps):

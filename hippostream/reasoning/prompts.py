@@ -5,6 +5,7 @@ import orjson
 from hippostream.models.llm import Message
 from hippostream.reasoning.context.chooser import Context
 from hippostream.reasoning.context.experience import Experience
+from hippostream.reasoning.context.terms import as_rule
 from hippostream.schemas import Problem, Recalled
 from hippostream.schemas.inputs import Said
 from hippostream.text.final_answer import stated_answer
@@ -19,6 +20,7 @@ _INSTRUCTION_FOR_PROSE = (
     "Answer the question in full sentences, with the facts in the numbered passages. If they do "
     f"not hold the answer, say so. {_CITE}"
 )
+_USE_THE_RULES = "Use these rules, with this problem's numbers for each ?:"
 _GO_ON = "Go on with the next step, and do not repeat the earlier ones."
 
 _LIST_NAMES = "List the named entities of the passage. Reply with a JSON list of strings alone."
@@ -50,13 +52,12 @@ def solving_prompt(problem: Problem, context: Context) -> list[Message]:
     if problem.instructions or not problem.conversation:
         earlier.insert(0, Said(role="system", content=_instruction(problem, context)))
     messages = [Message(role=said.role, content=said.content) for said in earlier]
-    if experience := context.experience:
-        index = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
-        messages[index:index] = [
-            {"role": "user", "content": experience.match.source.problem},
-            {"role": "assistant", "content": _worked_solution(experience)},
-        ]
+    index = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
+    messages[index:index] = [turn for each in context.experiences for turn in _as_turns(each)]
     question = last.content
+    if context.definitions:  # in an earlier turn alone, a value seems to be that problem's own
+        rules = (f"- {as_rule(each.match)}" for each in context.definitions)
+        question = "\n".join([question, "", _USE_THE_RULES, *rules])
     if context.passages:
         question = "\n\n".join([*map(_numbered, context.passages), f"Question: {question}"])
     return [*messages, {"role": "user", "content": question}]
@@ -103,6 +104,13 @@ def _instruction(problem: Problem, context: Context) -> str:
     is_checked = problem.short_answer or problem.expected_answer is not None
     wants_prose = problem.memory == "auto" and not is_checked and not context.experience
     return _INSTRUCTION_FOR_PROSE if wants_prose else _INSTRUCTION_WITH_FACTS
+
+
+def _as_turns(experience: Experience) -> list[Message]:
+    return [
+        {"role": "user", "content": experience.match.source.problem},
+        {"role": "assistant", "content": _worked_solution(experience)},
+    ]
 
 
 def _worked_solution(experience: Experience) -> str:

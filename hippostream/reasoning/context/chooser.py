@@ -22,21 +22,31 @@ log = logging.getLogger(__name__)
 class Context:
     experience: Experience | None = None
     passages: tuple[Recalled, ...] = ()
+    definitions: tuple[Experience, ...] = ()
+    """The steps that know what the problem's terms stand for."""
 
     def __bool__(self) -> bool:
-        return bool(self.experience or self.passages)
+        return bool(self.experiences or self.passages)
 
     def __add__(self, newer: "Context") -> "Context":
-        """Passages add up. One experience beats several, so a new one replaces the old."""
-        return Context(newer.experience or self.experience, self.passages + newer.passages)
+        """Knowledge adds up. One method beats several, so a new experience replaces the old."""
+        return Context(
+            newer.experience or self.experience,
+            self.passages + newer.passages,
+            self.definitions + newer.definitions,
+        )
+
+    @property
+    def experiences(self) -> tuple[Experience, ...]:
+        """The one whose method is to be followed comes last, next to the problem."""
+        return (*self.definitions, self.experience) if self.experience else self.definitions
 
     @property
     def items(self) -> tuple[Recalled, ...]:
-        step = (self.experience.match.recalled,) if self.experience else ()
-        return step + self.passages
+        return (*(each.match.recalled for each in self.experiences), *self.passages)
 
     def without_experience(self) -> Self:
-        return replace(self, experience=None)
+        return replace(self, experience=None, definitions=())
 
     def without_last_passage(self) -> Self:
         return replace(self, passages=self.passages[:-1])
@@ -53,7 +63,11 @@ class ContextChooser:
 
     async def at_start(self) -> Context:
         passages = self._passages(self.passages.for_problem)
-        return Context(*await asyncio.gather(self._example(), passages))
+        context = Context(*await asyncio.gather(self._example(), passages))
+        if self.mode != "auto":
+            return context
+        definitions = await self._or_none(self.experiences.definitions())
+        return replace(context, definitions=tuple(definitions or ()))
 
     async def at_bottleneck(self, draft: str) -> Context:
         recalls_steps = self.mode in ("steps", "auto")

@@ -1,15 +1,18 @@
 """Chooses the experience to put before the model, for one problem."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hippostream.memory import Memory, Recall
 from hippostream.memory.recall.eligibility import Filter, Reader
 from hippostream.memory.recall.steps.match import Match
 from hippostream.reasoning.context.gate import is_same_kind
+from hippostream.reasoning.context.terms import knowing, open_terms
 from hippostream.schemas import Problem
+from hippostream.text.words import spelling_in
 
 _CANDIDATES = 8
 _LONGEST = 16_000  # characters; more costs more tokens than it can save
+_MOST_DEFINITIONS = 5
 _STEPS_BEFORE = 2
 _STEPS_AFTER = 2
 # A problem type only breaks near ties: a closer match of another type still wins.
@@ -71,6 +74,24 @@ class ExperienceChooser:
         self.given.append(_whole(match))
         return self.given[-1]
 
+    async def definitions(self) -> list[Experience]:
+        """For each term that the problem leaves open, a step of any problem that knows it."""
+        terms = open_terms(self.problem.problem)
+        only = replace(self._only, reader=Reader(self.problem.data_subject))
+        named = await self.memory.recall(Recall.steps_naming, self.problem.tenant, terms, only)
+        found: list[Experience] = []
+        for term, steps in (named or {}).items():
+            step = knowing(term, steps)
+            if not step or self._is_private(step) or self._has_shown(term):
+                continue
+            definition = _in_context(step)
+            if sum(each.length for each in (*self.given, definition)) <= _LONGEST:
+                self.given.append(definition)
+                found.append(definition)
+            if len(found) == _MOST_DEFINITIONS:
+                break
+        return found
+
     async def step_for(self, draft: str) -> Experience | None:
         """The nearest step to a draft, unless the model has seen it already."""
         tenant, problem = self.problem.tenant, self.problem.problem
@@ -95,6 +116,9 @@ class ExperienceChooser:
             return None
         self.given.append(best)
         return best
+
+    def _has_shown(self, term: str) -> bool:
+        return any(spelling_in(step, term) for each in self.given for step in each.steps)
 
     def _fits(self, match: Match) -> bool:
         if match.similarity < self.min_similarity or self._is_private(match):

@@ -4,9 +4,9 @@ import asyncio
 import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from hippostream.memory.model.trajectory import Opening
 from hippostream.memory.recall.eligibility import EVERYTHING, EligibleSources, Filter
 from hippostream.memory.recall.order import FEWEST_COMPARED, levelled, newer_first
 from hippostream.memory.recall.steps.match import Match
+from hippostream.memory.recall.steps.naming import naming
 from hippostream.memory.recall.steps.search import StepQuery, StepSearch
 from hippostream.memory.recall.steps.variety import folded, shared_out, within_shares
 from hippostream.memory.recall.view import View, wider_and_wider
@@ -91,6 +92,15 @@ class StepRecall(View):
         return await self._best(
             EligibleSources(self.store, tenant, only), StepQuery(problem, draft, _CORRECT), limit
         )
+
+    async def steps_naming(
+        self, tenant: str, terms: Sequence[str], only: Filter = EVERYTHING
+    ) -> dict[str, list[Match]]:
+        """For each term, the correct steps that name it as their problems do, the newest first."""
+        found = await naming(EligibleSources(self.store, tenant, only), terms)
+        weighed = await self.store.verdicts.weighed(tenant, [*chain(*found.values())])
+        kept = {match.id for match in weighed}
+        return {term: [m for m in matches if m.id in kept] for term, matches in found.items()}
 
     async def arbitrary_example(
         self, tenant: str, seed: int, only: Filter = EVERYTHING
