@@ -24,6 +24,8 @@ MULTIARITH_TESTED = 250
 # MultiArith has no solutions. Each hundred of its rows takes the same two operations, which a model
 # read off the problems.
 MULTIARITH_FORMS = ["+-", "-+", "+*", "+/", "-*", "-/"]
+SHORT_PASSAGE = 350  # characters
+TUNED_ON = 300  # the first questions of 2wiki
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -63,9 +65,20 @@ def write_document_variants(multihop: Path, out: Path) -> None:
     write_rows(out / "musique_train.triples.jsonl", with_triples)
 
 
+def write_short_multihop(source: Path, out: Path) -> None:
+    """The short passages and the questions that need no others, since prompts cost most."""
+    passages = [p for p in read_rows(source / "passages.jsonl") if len(p["text"]) <= SHORT_PASSAGE]
+    write_rows(out / "short.passages.jsonl", passages)
+    ids, questions = {p["id"] for p in passages}, read_rows(source / "questions.jsonl")
+    for name, rows in (("tuning", questions[:TUNED_ON]), ("test", questions[TUNED_ON:])):
+        answerable = [row for row in rows if ids.issuperset(row["supporting"])]
+        write_rows(out / f"short.{name}.jsonl", answerable[:TESTED])
+
+
 def main(data: Path, out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     write_document_variants(data / "multihop", out)
+    write_short_multihop(data / "multihop" / "2wiki", out)
     numbered = enumerate(read_rows(data / "multiarith" / "problems.jsonl"))
     multiarith = shuffled([{**row, "number": number} for number, row in numbered], "input")
     known, tested = multiarith[:-MULTIARITH_TESTED], multiarith[-MULTIARITH_TESTED:]

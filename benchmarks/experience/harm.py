@@ -7,24 +7,20 @@ It needs Redis alone. The memory is kept for the next run, under a namespace of 
 
 import argparse
 import asyncio
-from contextlib import aclosing
 from itertools import compress, islice
 from pathlib import Path
 
-from benchmarks.experience.recorded_llm import RecordedLLM
+from benchmarks.experience.solving import kept_memory, percent, recorded_llm
 from benchmarks.splits import read_rows
 from hippostream import Answer, Problem, Settings, Trajectory
-from hippostream.database import Database
 from hippostream.evaluation.cases import Case, read_cases
-from hippostream.intervals import Estimate, paired_gain, share
+from hippostream.intervals import paired_gain, share
 from hippostream.memory import Memory
 from hippostream.memory.model.changes import arrival_of
 from hippostream.memory.store.store import Store
-from hippostream.models import open_llm
 from hippostream.reasoning.context.experience import ExperienceChooser
 from hippostream.reasoning.solver import Solver
 from hippostream.schemas import Mode
-from hippostream.schemas.fields import digest
 
 IN_FLIGHT = 25
 
@@ -46,13 +42,13 @@ async def fill(memory: Memory, tenant: str, path: Path, *, with_steps: bool) -> 
         await memory.apply([arrival_of(event, 1) for event in events], {})
 
 
-def percent(estimate: Estimate) -> str:
-    return f"{100 * estimate.value:.1f} ({100 * estimate.low:.0f} to {100 * estimate.high:.0f})"
-
-
 async def main(given: argparse.Namespace) -> None:
+    async with kept_memory() as memory:
+        await measure(memory, given)
+
+
+async def measure(memory: Memory, given: argparse.Namespace) -> None:
     settings = Settings()
-    settings = settings.model_copy(update={"namespace": f"harm-{digest(settings.embedder)[:8]}"})
     cases = read_cases(given.splits / f"{given.set}.test.jsonl")
 
     tenant = given.set if given.arms else f"{given.set}-problems"
@@ -61,8 +57,6 @@ async def main(given: argparse.Namespace) -> None:
         fields = {"tenant": tenant, "memory": mode, "max_tokens": given.max_tokens}
         return Problem(problem=case.question, problem_type=case.problem_type, **fields)
 
-    database = await Database.connect(settings.redis)
-    memory = await Memory(database, settings).opened()
     await fill(
         memory, tenant, given.splits / f"{given.set}.memory.jsonl", with_steps=bool(given.arms)
     )
@@ -78,7 +72,7 @@ async def main(given: argparse.Namespace) -> None:
     cases = sorted(cases, key=lambda case: len(case.question))[: given.shortest]
 
     if given.arms and cases:
-        async with aclosing(RecordedLLM(await open_llm(settings), given.replies)) as llm:
+        async with await recorded_llm(given.replies) as llm:
             solver, right = Solver(memory, llm, settings), {}
             for arm in given.arms:
                 answers = await solve_all(solver, [problem(case, arm) for case in cases])
@@ -86,7 +80,6 @@ async def main(given: argparse.Namespace) -> None:
                 print(f"{arm}: {percent(share(right[arm]))}% right; {costs(answers)}", flush=True)
         if right.keys() == {"off", "auto"}:
             print(f"gain: {percent(paired_gain(right['auto'], right['off']))}")
-    await database.close()
 
 
 async def solve_all(solver: Solver, problems: list[Problem]) -> list[Answer]:
