@@ -72,6 +72,9 @@ async def measure(memory: Memory, given: argparse.Namespace) -> None:
     cases = sorted(cases, key=lambda case: len(case.question))[: given.shortest]
 
     if given.arms and cases:
+        choosers = (ExperienceChooser(memory, problem(case, "auto"), 0, []) for case in cases)
+        defined = sum([bool(await chooser.definitions()) for chooser in choosers])
+        print(f"auto: a step for an open term for {defined} of {len(cases)}", flush=True)
         async with await recorded_llm(given.replies) as llm:
             solver, right = Solver(memory, llm, settings), {}
             for arm in given.arms:
