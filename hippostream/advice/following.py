@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _LIFETIME_S = 600  # a model may think for minutes
 _MOST_BYTES = 128 * 2**20
-_BYTES_BESIDE_A_RESULT = 1024
+_BYTES_BESIDE_A_MESSAGE = 1024
 _MOST_READ_INLINE = 64  # messages or steps; more are read in a thread
 
 
@@ -24,30 +24,25 @@ class Follower:
     """Only one request at a time may use it."""
 
     def __init__(self) -> None:
+        self.size = 0
+        """Roughly how many bytes the run's messages and tools have."""
         self._options: object = None
         self._reader = run_reader()
-        self._messages = 0
         self._history: History | None = None
-
-    @property
-    def size(self) -> int:
-        """Roughly how many bytes the run's text has."""
-        steps = self._reader.run.steps
-        return sum(len(step.result_text) for step in steps) + _BYTES_BESIDE_A_RESULT * (
-            len(steps) + 4
-        )
 
     async def read(self, messages: Sequence[Any], tools: object, pattern: str | None) -> Run:
         """A result that matches the pattern has not worked."""
         if self._options != (tools, pattern):
-            self._options, self._messages = (tools, pattern), 0
+            self._options = tools, pattern
             self._reader = run_reader(tools=tools, failure_pattern=pattern)
-        new, self._messages = abs(len(messages) - self._messages), len(messages)
-        return await _aside_if_many(new, partial(self._reader.follow, messages))
+        if len(unread := self._reader.unread(messages)) == len(messages):
+            self.size = len(str(tools))
+        self.size += len(str(unread)) + _BYTES_BESIDE_A_MESSAGE * len(unread)
+        return await _aside_if_many(len(unread), partial(self._reader.follow, messages))
 
     async def history(self, run: Run, scope: str, data_subject: str | None) -> History:
         earlier = self._history
-        new = abs(len(run.steps) - (earlier.steps_read if earlier else 0))
+        new = len(run.steps) - (earlier.steps_kept_for(run) if earlier else 0)
         self._history = await _aside_if_many(
             new, partial(History, run, scope, data_subject, earlier)
         )

@@ -174,9 +174,9 @@ class History:
         """Those that the run wrote itself. What it does with them teaches nothing."""
         return self._progress.own_files
 
-    @property
-    def steps_read(self) -> int:
-        return self._progress.position
+    def steps_kept_for(self, run: Run) -> int:
+        """Counts those that a later history of the run need not read again."""
+        return self._settled.position if self._still_holds_for(run) else 0
 
     def attempts_of(self, steps: Sequence[Step]) -> list[Attempt]:
         """The steps are among the run's latest, so the search begins at its end."""

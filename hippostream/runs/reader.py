@@ -51,9 +51,7 @@ class RunReader:
 
     def follow(self, conversation: Sequence[Any]) -> Run:
         """Takes the whole conversation, as a request to a model has it, and reads what is new."""
-        if (intact := self._intact(conversation)) < len(self._messages):
-            self._rewind(intact)
-        self._messages = list(conversation[: len(self._messages)])
+        self._keep_intact(conversation)
         # A harness may still drop its latest calls, or rewrite their results.
         cut = _last_reply(conversation, len(conversation))
         if cut >= len(self._messages) and self._can_go_on_with(conversation[len(self._messages) :]):
@@ -61,6 +59,17 @@ class RunReader:
             if self._builder.is_settled:
                 self._earlier.append((cut, self._builder.copy()))
         return self.take(conversation[len(self._messages) :])
+
+    def unread(self, conversation: Sequence[Any]) -> Sequence[Any]:
+        """Gives the messages that `follow`, which must come next, has to read or to read again."""
+        self._keep_intact(conversation)
+        new = conversation[len(self._messages) :]
+        return new if self._messages and self._can_go_on_with(new) else conversation
+
+    def _keep_intact(self, conversation: Sequence[Any]) -> None:
+        if (intact := self._intact(conversation)) < len(self._messages):
+            self._rewind(intact)
+        self._messages = list(conversation[: len(self._messages)])
 
     def _begin(self) -> None:
         self._builder, self._messages = self._beginning.copy(), []
