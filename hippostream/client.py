@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from copy import deepcopy
 from datetime import datetime
 from typing import Any
 
@@ -255,7 +256,7 @@ class Client(Upkeep):
             explain=explain,
         )
         if run_id:  # its messages are held until its next call, and the caller may edit them
-            request = request.model_copy(update={"messages": to_builtins(request.messages)})
+            request = request.model_copy(update={"messages": _copied(request.messages)})
         return await (await self.advisor()).advise(request)
 
     async def failures(
@@ -447,3 +448,10 @@ class Client(Upkeep):
             async with answering_within(self.settings.timings.run_lookup_patience, "Redis"):
                 scope = await self._memory.read(playbook.scope_of, edit.tenant, edit.lesson_id)
         return edit if scope is None else edit.model_copy(update={"scope": scope})
+
+
+def _copied(messages: list[Any]) -> Any:
+    try:
+        return to_builtins(messages)  # which is many times faster
+    except TypeError:  # they hold an object, such as a block of a provider's client
+        return deepcopy(messages)

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from anthropic.types import TextBlock
 
 from hippostream.advice.advisor import Advisor
 from hippostream.memory.store.evidence import EvidenceStore
@@ -90,3 +91,10 @@ async def test_a_run_whose_messages_are_edited_in_place_is_read_again(writer, cl
     assert (await client.advise(messages, run_id="r")).trigger is None
     messages[-1]["content"] = error
     assert FIX in (await client.advise(messages, run_id="r")).advice
+
+
+async def test_a_run_with_an_id_may_hold_objects_as_one_without_may(writer, client):
+    await writer.apply(taught())
+    reply = {"role": "assistant", "content": [TextBlock(type="text", text="I will look.")]}
+    for run_id in (None, "r"):
+        assert FIX in (await client.advise([FAILING[0], reply, *FAILING[1:]], run_id=run_id)).advice
