@@ -1,5 +1,6 @@
 """The proxy's connections to its upstreams. They add nothing to a request, and keep nothing."""
 
+import asyncio
 import logging
 from functools import cache
 from urllib.request import getproxies, proxy_bypass
@@ -17,6 +18,7 @@ RawHeaders = list[tuple[bytes, bytes]]
 
 _KEEP_ALIVE = 4  # many servers close after 5 s, and a request that meets the closing is lost
 _LONGEST_HEADER = 2**16
+_WATCH_EVERY_S = 1
 
 
 class Connections:
@@ -42,7 +44,7 @@ class Connections:
         if url.raw_user:  # the login in the upstream's URL takes the place of the caller's
             headers = [each for each in headers if each[0] != b"authorization"]
         try:
-            return await self._http.request(
+            response = await self._http.request(
                 method,
                 url,
                 data=body or None,
@@ -53,6 +55,8 @@ class Connections:
             )
         except aiohttp.ClientError as error:
             raise _unreachable(error) from None
+        _watch(response)
+        return response
 
 
 async def body_of(response: aiohttp.ClientResponse) -> bytes:
@@ -60,6 +64,20 @@ async def body_of(response: aiohttp.ClientResponse) -> bytes:
         return await response.read()
     except aiohttp.ClientError as error:
         raise _unreachable(error) from None
+
+
+def _watch(response: aiohttp.ClientResponse, was_closed: bool = False) -> None:
+    """At a malformed chunk, aiohttp closes the connection and leaves its reader waiting for ever.
+
+    A body may also end by that closing, so it gets one more round to do so.
+    """
+    if not response.connection or response.content.is_eof():
+        return
+    if was_closed:
+        response.content.set_exception(aiohttp.ClientPayloadError("its connection has closed"))
+    else:
+        loop = asyncio.get_running_loop()
+        loop.call_later(_WATCH_EVERY_S, _watch, response, response.connection.closed)
 
 
 def _proxy_for(scheme: str, host: str) -> str | None:

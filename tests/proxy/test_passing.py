@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx2
 import pytest
 
 from hippostream.stack.ports import free_ports
@@ -76,6 +77,28 @@ async def test_a_stream_passes_chunk_by_chunk_and_a_hang_up_ends_it(gateway, htt
     ) as response:
         assert b"response.created" in await anext(response.aiter_raw())
     assert await asyncio.to_thread(upstream.was_hung_up_on.wait, 60)
+
+
+@pytest.mark.parametrize("last", [b"", b"HTTP/1.1 502 Bad Gateway\r\n\r\n"], ids=["cut", "garbled"])
+async def test_a_stream_that_breaks_off_does_so_for_the_caller(workers, http, last):
+    has_begun = asyncio.Event()
+
+    async def serve(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nHi\r\n")
+        await has_begun.wait()
+        writer.write(last)
+        writer.close()
+
+    [port] = free_ports(1)
+    await workers.gateway(upstream_url=f"http://127.0.0.1:{port}/v1")
+    server = await asyncio.start_server(serve, "127.0.0.1", port)
+    async with server, http.stream("GET", "/proxy/v1/files/1/content") as response:
+        chunks = response.aiter_raw()
+        assert await anext(chunks) == b"Hi"
+        has_begun.set()
+        with pytest.raises(httpx2.RemoteProtocolError):
+            await anext(chunks)
 
 
 async def test_an_upstream_that_is_away_or_not_set_is_named(workers, http):
