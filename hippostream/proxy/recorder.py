@@ -178,6 +178,10 @@ class Recorder:
         known = self._secrets.get(bookmark.secrets) if bookmark.secrets else {}
         known = None if session.has_past and not recorded else known
         safe = await self._masked(session, wanted, session.transcript[:recorded], known)
+        if safe.shows_a_secret and await self._place_at(session, _failure_after(exchange.asked)):
+            logged = session.transcript[: len(exchange.asked.transcript)]
+            again = await self._masked(session, wanted, logged, known)
+            safe = again if again.is_rewritten else safe
         time = max(now_ms(), bookmark.time + 1)
         if safe.is_rewritten:
             log.warning("The log holds a secret of the run %r, seen too late.", session.run_id)
@@ -269,11 +273,16 @@ def _mark(session: Session) -> tuple[int, str]:
     return count, reply.fingerprint
 
 
+def _failure_after(asked: Session) -> str:
+    """Names the bookmark which says that a request has been logged already, with no reply."""
+    return f"{_mark(asked)[1]}/failed"
+
+
 def _names_after(exchange: _Exchange) -> set[str]:
     """The names by which the run's next request may look for its bookmark."""
     session, (count, name) = exchange.session, _mark(exchange.session)
     if not count == len(session.transcript) > len(exchange.asked.transcript):
-        return set()
+        return {_failure_after(exchange.asked)}
     if session.data_subject and not session.begun_at:  # so its pieces may be taken as forgotten
         return set()
     return {name, session.transcript[-1].id or name}

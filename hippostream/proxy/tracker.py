@@ -148,8 +148,8 @@ class Tracker:
         try:
             claim = await self._identify(request, session, link)
             holder = claim.run_id if claim else session.run_id
-            if run := await self.memory.runs.get(session.tenant, holder):
-                session.advice = {given.fingerprint: given.text for given in run.given}
+            run = await self.memory.runs.get(session.tenant, holder)
+            session.advice = {given.fingerprint: given.text for given in run.given} if run else {}
             if session.data_subject and not session.is_aside:
                 await self._find_beginning(request, session)
         finally:

@@ -142,6 +142,32 @@ async def test_a_secret_that_is_recognised_late_is_taken_out_of_redis(
     assert counted("runs", result="rewritten") == before + 1
 
 
+@either_name
+async def test_so_is_one_that_only_a_failed_request_has_brought_unmasked(
+    start, another_gateway, step, http, upstream, stored, kafka, holding, named
+):
+    await start()
+    upstream.reply = selecting(1)
+    _, messages = await step(STARTING, result=f"Log in with {SECRET}.", **named)
+    upstream.reply = lambda _: Fault(429)
+    await http.post("/proxy/v1/chat/completions", json={"messages": messages}, headers=named)
+    await kafka.records("receipts", 2)
+    assert await holding(SECRET)
+    upstream.reply, other = calling(f"connect password={SECRET}"), await another_gateway()
+    for _ in range(2):
+        run_id, messages = await step(messages, other, **named)
+    await stored(run_id, 3)
+    assert await holding(SECRET) == []
+
+
+async def test_advice_is_not_put_back_after_its_tenants_removal(start, step, upstream, client):
+    await start(taught=True)
+    _, messages = await step(STARTING)
+    await client.remove_tenant("default")
+    await step(messages)
+    assert [b"<hippostream>" in each.body for each in upstream.requests] == [True, False]
+
+
 @pytest.mark.parametrize(
     "take_out",
     [lambda client: client.forget("ann"), lambda client: client.remove_tenant("default")],
