@@ -8,7 +8,8 @@ thousand are the same in both, and the larger one takes 8 GB.
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import cycle, islice
+from dataclasses import dataclass, field
+from itertools import chain, cycle, islice
 from time import perf_counter
 from uuid import uuid4
 
@@ -26,11 +27,19 @@ from hippostream.memory.write.evidence import evidence_call
 SIZES = {"small": 1_000, "large": 1_000_000}
 BATCH = 200
 ASKING = 40  # runs of each set
-EVERY_NTH_FOR_MEM0 = 10
+EVERY_NTH_FOR_MEM0 = 10  # of the runs
+MOST_QUERIES_FOR_MEM0 = 150
 TRIGGERS = {"failure": "at a failure", "before_call": "before a call"}
 
-Case = tuple[str, list[Message]]
-"""A trigger, and the run up to it."""
+
+@dataclass
+class Moments:
+    """Those of one trigger in one set of runs."""
+
+    queries: list[str] = field(default_factory=list)
+    """The call at hand and any result, as mem0 is asked."""
+    times: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """Milliseconds, in each memory."""
 
 
 async def measure(bench: Bench) -> list[Figure]:
@@ -42,21 +51,23 @@ async def measure(bench: Bench) -> list[Figure]:
         for tenant, size in SIZES.items():
             await fill(view, tenant, remembered, size)
 
-    figures: list[Figure] = []
     async with bench.kept_memory("advice", fill_both) as (client, _):
-        asked = {name: await times_of(client, runs) for name, runs in asking.items()}
-    cases = [case for its, _ in asked.values() for case in its]
-    theirs = iter(await _mem0s_times(bench, remembered[::EVERY_NTH_FOR_MEM0], cases))
-    for name, (its_cases, times) in asked.items():
-        times["mem0"] = list(islice(theirs, len(its_cases)))
-        for trigger, when in TRIGGERS.items():
-            chosen = [n for n, case in enumerate(its_cases) if case[0] == trigger]
-            small, large, mem0 = (p95([times[way][n] for n in chosen]) for way in (*SIZES, "mem0"))
-            what = f"advice {when} of the {name} runs, p95 of {len(chosen)}"
-            figures += [
-                Figure.of(f"mem0's search over {what}", mem0, small, "ms", at_least=20),
-                Figure.of(f"{what}, among 1,000,000 over 1,000", large, small, "ms", at_most=1.2),
-            ]
+        asked = {
+            f"advice {TRIGGERS[trigger]} of the {name} runs": moments
+            for name, runs in asking.items()
+            for trigger, moments in (await moments_of(client, runs)).items()
+        }
+    queries = [e.queries[:: 1 + len(e.queries) // MOST_QUERIES_FOR_MEM0] for e in asked.values()]
+    theirs = iter(await _mem0s_times(bench, remembered[::EVERY_NTH_FOR_MEM0], [*chain(*queries)]))
+    figures: list[Figure] = []
+    for (name, moments), its_queries in zip(asked.items(), queries, strict=True):
+        small, large = (p95(moments.times[tenant]) for tenant in SIZES)
+        mem0 = p95([*islice(theirs, len(its_queries))])
+        what = f"{name}, p95 of {len(moments.queries):,}"
+        figures += [
+            Figure.of(f"mem0's search over {what}", mem0, small, "ms", at_least=20),
+            Figure.of(f"{what}, among 1,000,000 over 1,000", large, small, "ms", at_most=1.2),
+        ]
     return figures
 
 
@@ -65,22 +76,26 @@ def stored(run: Run) -> StoredTrajectory:
     return StoredTrajectory.of(Trajectory(**fields))
 
 
-async def times_of(client: Client, runs: list[Run]) -> tuple[list[Case], dict[str, list[float]]]:
-    """Milliseconds in each memory. They take turns, so that a change in load falls on both."""
-    cases, times, advised = list[Case](), defaultdict[str, list[float]](list), set[str]()
+async def moments_of(client: Client, runs: list[Run]) -> dict[str, Moments]:
+    """The memories take turns at being first, so that neither gains by the other's work."""
+    found, advised, tenants = {trigger: Moments() for trigger in TRIGGERS}, set[str](), [*SIZES]
     for run in runs:
         messages, options = run["messages"], {"run_id": uuid4().hex, "scope": run.get("fleet", "")}
+        tenants.reverse()
         for end in range(1, len(messages) + 1):
-            for tenant in SIZES:
+            for tenant in tenants:
                 started = perf_counter()
                 advice = await client.advise(messages[:end], tenant=tenant, **options)
-                if advice.trigger in TRIGGERS:
-                    times[tenant].append(1000 * (perf_counter() - started))
+                if moments := found.get(advice.trigger):
+                    moments.times[tenant].append(1000 * (perf_counter() - started))
                 advised |= {tenant} if advice.advice else set()
                 await asyncio.sleep(0.001)  # for what it has left to do
-            cases += [(advice.trigger, messages[:end])] * (advice.trigger in TRIGGERS)
+            if moments:
+                moments.queries.append(
+                    _words_of(messages[end - 1 - (advice.trigger == "failure") : end])
+                )
     assert advised == set(SIZES), "No advice was given, so the times would be too good."
-    return cases, times
+    return found
 
 
 async def fill(view: Recall, tenant: str, sources: list[StoredTrajectory], size: int) -> None:
@@ -111,14 +126,11 @@ def _copied(call: RedisCall, copy: int) -> RedisCall:
 
 
 async def _mem0s_times(
-    bench: Bench, sources: list[StoredTrajectory], cases: list[Case]
+    bench: Bench, sources: list[StoredTrajectory], queries: list[str]
 ) -> list[float]:
-    """It holds each distinct step of the runs, and is asked with the latest call and its result."""
+    """It holds each distinct step of the runs."""
     steps = list(dict.fromkeys(step for source in sources for step in source.steps))
     vectors = list((await bench.vectors_of(steps, "steps-of-runs")).values())
-    queries = [
-        _words_of(messages[-2 if trigger == "failure" else -1 :]) for trigger, messages in cases
-    ]
     async with pgvector(bench) as url:
         steps = [step.replace("\0", " ") for step in steps]  # which Postgres refuses
         inputs = {"steps": steps, "vectors": vectors, "queries": queries}
