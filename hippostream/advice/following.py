@@ -15,7 +15,7 @@ from hippostream.runs.model import Run
 T = TypeVar("T")
 
 _LIFETIME_S = 600  # a model may think for minutes
-_MOST_BYTES = 128 * 2**20
+_MOST_BYTES = 64 * 2**20  # of requests, which take up to seven times as much once they are read
 _BYTES_BESIDE_A_MESSAGE = 1024
 _MOST_READ_INLINE = 64  # messages or steps; more are read in a thread
 

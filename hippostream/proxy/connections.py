@@ -16,8 +16,11 @@ log = logging.getLogger(__name__)
 
 RawHeaders = list[tuple[bytes, bytes]]
 
+DECOMPRESSED = ("gzip", "deflate", "br", "zstd")
+"""The encodings that aiohttp takes off a response."""
+
 _KEEP_ALIVE = 4  # many servers close after 5 s, and a request that meets the closing is lost
-_LONGEST_HEADER = 2**16
+_LONGEST_HEADER, _MOST_HEADERS = 2**16, 1024
 _WATCH_EVERY_S = 1
 
 
@@ -32,6 +35,7 @@ class Connections:
             cookie_jar=aiohttp.DummyCookieJar(),  # one caller's cookie is not another's
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             max_field_size=_LONGEST_HEADER,
+            max_headers=_MOST_HEADERS,
         )
         self._proxy_for = cache(_proxy_for)
 

@@ -14,7 +14,7 @@ from hippostream.errors import one_line
 from hippostream.proxy.apis import APIS, ENDPOINT, POLL
 from hippostream.proxy.apis.anthropic import THINKING_BETA
 from hippostream.proxy.apis.api import Reply
-from hippostream.proxy.connections import Connections, RawHeaders, body_of
+from hippostream.proxy.connections import DECOMPRESSED, Connections, RawHeaders, body_of
 from hippostream.proxy.request import ModelRequest
 from hippostream.proxy.session import Session
 from hippostream.proxy.skips import Skips
@@ -153,7 +153,8 @@ async def _pass_back(
     send: Send,
 ) -> None:
     headers = _passed(response.raw_headers)
-    if is_decompressed and "content-encoding" in response.headers:  # although we asked for none
+    # An upstream may compress although we asked it not to.
+    if is_decompressed and response.headers.get("content-encoding", "").lower() in DECOMPRESSED:
         headers = _passed(headers, b"content-encoding", b"content-length")
     chunks = listener.to(response) if listener and _has_succeeded(response) else _chunks(response)
     if run_id:

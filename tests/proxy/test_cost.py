@@ -132,6 +132,6 @@ async def test_a_sessions_text_is_soon_let_go(monkeypatch):
 async def test_the_oldest_texts_give_way():
     sessions = Sessions()
     for reply in "abcdef":
-        sessions.keep(reply, session_of(28 * 2**20))
-    sessions.keep("g", session_of(120 * 2**20))
+        sessions.keep(reply, session_of(14 * 2**20))
+    sessions.keep("g", session_of(60 * 2**20))
     assert [reply for reply in "abcdefg" if sessions.get(reply).messages] == list("cdef")

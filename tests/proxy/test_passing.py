@@ -164,3 +164,10 @@ async def test_with_advice_half_an_emoji_stays_as_it_was(start, http, upstream):
     await http.post(COMPLETIONS, content=json.dumps({"messages": messages}))
     system, advised = upstream.requests[0].prompt
     assert (system, "<hippostream>" in advised["content"]) == (messages[0], True)
+
+
+async def test_many_headers_and_an_unknown_encoding_come_back(gateway, http, upstream):
+    headers = {f"x-{number}": "a" for number in range(200)} | {"content-encoding": "x-other"}
+    upstream.reply = lambda _: Fault(429, "slow down", headers)
+    response = await http.post(COMPLETIONS, json={"messages": STARTING})
+    assert {name: response.headers[name] for name in headers} == headers
