@@ -3,6 +3,7 @@
 import asyncio
 import random
 import signal
+import time
 from collections import deque
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -49,14 +50,16 @@ class Storm:
         await eventually(lambda: self.agents.requests >= requests, _LONGEST_WAIT)
 
     async def settle(self):
+        """A run that would be stored only after a long wait is checked as it is."""
         memory = await self.client.memory()
-        pieces = memory.store((await memory.ensure_generations()).live).run_pieces
+        due = memory.store((await memory.ensure_generations()).live).keys.due_runs
 
         async def has_stored_all():
             if await memory.runs.unpublished.older_than(END_OF_TIME, 1):
                 return False
             has_lag = any(each.lag for each in (await self.client.activity()).values())
-            return not has_lag and not [each async for each in pieces.waiting()]
+            soon = int(time.time() + 2 * self.client.settings.timings.run_silence)
+            return not has_lag and not await memory.database.read("ZCOUNT", due, 0, soon)
 
         await eventually(has_stored_all, _LONGEST_WAIT)
 
@@ -125,7 +128,9 @@ async def open_storm(settings, gateways, seed=0):
             fleet.add("gateway", settings.model_copy(update={"gateway": address}))
         await fleet.ready()
         client = await exits.enter_async_context(Client(settings))
-        http = await exits.enter_async_context(httpx2.AsyncClient(timeout=None, trust_env=False))
+        unlimited = httpx2.Limits(max_connections=None)  # a frozen gateway holds many
+        http = httpx2.AsyncClient(timeout=None, trust_env=False, limits=unlimited)
+        await exits.enter_async_context(http)
         balancer = Balancer(http, addresses, upstream.reply)
         storm = Storm(fleet, client, balancer, Agents(balancer), random.Random(seed))
         await storm.agents.do(first_jobs())
