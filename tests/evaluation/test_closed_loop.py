@@ -161,6 +161,12 @@ async def test_malformed_calls_fail_and_a_model_that_goes_in_circles_is_stopped(
     assert all(isinstance(json.loads(c["function"]["arguments"]), dict) for c in calls)
 
 
+async def test_a_task_ends_when_the_model_gives_up(play, upstream):
+    upstream.reply = lambda _: ToolCall("finish", {})
+    for arms in (await play("--limit", "3", "--arms", "off")).values():
+        assert arms["off"]["means"]["solved"] == arms["off"]["means"]["calls"] == 0
+
+
 async def test_a_reply_that_is_no_completion_is_named(play, upstream):
     upstream.reply = lambda _: {"choices": []}
     with pytest.raises(HippostreamError, match="sent no chat completion"):

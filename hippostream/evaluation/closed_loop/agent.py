@@ -30,7 +30,7 @@ class Play(BaseModel):
     calls: int = 0
     failed_calls: int = 0
     tokens: int = 0
-    """Those of every prompt and reply, as the server has counted them."""
+    """Those of every turn's prompt and reply, as the server has counted them."""
 
 
 class _Function(BaseModel):
@@ -68,8 +68,10 @@ class Agent:
     parameters: dict[str, Any]
     """All of a request but its messages and its tools."""
 
-    async def play(self, world: World, headers: dict[str, str], example: str = "") -> Play:
-        """It ends when the model finishes, only talks, goes in circles or has no turn left."""
+    async def play(
+        self, world: World, headers: dict[str, str], example: str = "", *, teaches: bool = False
+    ) -> Play:
+        """It ends when the task is solved, or the model stops, goes in circles or has no turn."""
         play = Play(messages=[{"role": "user", "content": world.task}])
         opening = [
             {"role": "system", "content": f"{world.instructions} {_HOW_TO_WORK}"},
@@ -82,9 +84,11 @@ class Agent:
             play.tokens += completion.usage.total_tokens if completion.usage else 0
             calls = [c for c in reply.tool_calls or () if c.function.name != finish.__name__]
             seen.update(_take_turn(reply.content or "", calls, world, play))
-            if not calls or max(seen.values()) >= _MOST_REPEATS:
+            if world.is_solved or not calls or max(seen.values()) >= _MOST_REPEATS:
                 break
         play.solved = world.is_solved
+        if play.solved and teaches:  # the proxy sees a result only in the next request
+            await self._ask([*opening, *play.messages[1:]], world, headers)
         return play
 
     async def _ask(

@@ -141,7 +141,8 @@ class _Fleet:
         tenant = self.tenant if self.arm == "lessons" else f"{self.tenant}-{number}"
         labels = {"Tenant": tenant, "Run": run_id, "Subject": _person(number)}
         headers = {f"X-Hippostream-{name}": value for name, value in labels.items()}
-        result = self._result(number, await self.agent.play(world, headers, example))
+        play = await self.agent.play(world, headers, example, teaches=self.arm == "lessons")
+        result = self._result(number, play)
         if example:
             result.shown = [example]
         elif advised := await self.client.run(run_id, tenant=tenant):
@@ -174,7 +175,7 @@ class _Fleet:
     async def _recorded(self, result: TaskResult) -> None:
         """Waits until the memory has every result that the proxy has seen."""
         roles = [message["role"] for message in result.play.messages]
-        while roles[-1] == "tool":  # the agent was stopped, and never sent these
+        while roles[-1] == "tool" and not result.play.solved:  # the agent never sent these
             roles.pop()
         with suppress(TimeoutError):  # the next task then goes without, as in a real fleet
             async with asyncio.timeout(_RECORDING_TIME):
