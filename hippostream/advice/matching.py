@@ -11,6 +11,7 @@ from hippostream.lessons.lesson import Lesson, without_echoes
 from hippostream.lessons.observing import name_topics, word_topics
 from hippostream.lessons.playbook import Playbook
 from hippostream.lessons.tables import names_in
+from hippostream.privacy.vocabulary import words_in
 from hippostream.runs.model import task_of
 
 _MOST_CALLS = 4  # of those that were made at once
@@ -33,7 +34,10 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     words = word_topics(history.scope, request)
     lessons = await playbook.at_start(words, has_begun=bool(history.attempts))
     offered = set(map(tool_family, run.tools))
-    return without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
+    lessons = without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
+    # A small model acts on the first line, so calls that a short task names come first.
+    said = set(words_in(request)) if words and len(lessons) > 1 else set()
+    return sorted(lessons, key=lambda each: -len(said.intersection(words_in(each.call))))
 
 
 async def _after(failed: Attempt, history: History, playbook: Playbook) -> list[Lesson]:

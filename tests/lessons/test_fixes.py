@@ -379,3 +379,11 @@ async def test_the_start_leaves_out_a_call_that_no_like_task_has_made(fleet):
     assert "make routes" in await fleet.advice(STALE, task=publish)
     fleet.run(sh("make routes"), PASSES, task="Publish the handbook's pages for Di.")
     assert "out of date" in await fleet.advice(task=publish)
+
+
+async def test_the_call_that_a_task_names_comes_first(fleet):
+    for name in ("sell_boat", "lend_boat"):
+        failed = tool(name, f"Error: there is no form to {name[:4]} it")
+        fleet.run(failed, tool(f"add_{name[:4]}_form"), tool(name), times=2)
+    for verb in ("sell", "lend"):
+        assert (await fleet.advice(task=f"Please {verb} my boat.")).startswith(f"`{verb}_boat`")
