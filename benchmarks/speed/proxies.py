@@ -73,7 +73,8 @@ async def litellm(bench: Bench, upstream: Server) -> AsyncIterator[Server]:
     model = {"model": "openai/scripted", "api_base": upstream.url, "api_key": "none"}
     config = {"model_list": [{"model_name": "scripted", "litellm_params": model}]}
     (config_file := home / "config.yaml").write_bytes(orjson.dumps(config))
-    options = "--config", config_file, "--telemetry", "False", "--host", "127.0.0.1", "--port"
+    options = "--config", config_file, "--telemetry", "False", "--host", "127.0.0.1"
+    options += "--keepalive_timeout", "75", "--port"  # or under load it hangs up on callers
     key = f"sk-{secrets.token_hex(32)}"
     async with _listening(
         [program, *options],
