@@ -73,6 +73,11 @@ class Keeper:
             new = safe.said if safe.is_rewritten else {each: safe.said[each] for each in unkept}
             await self._add_to_transcript(session, new, checkpoints, reply)
 
+    async def find_past(self, named: Session, request: ModelRequest) -> None:
+        transcripts = self.memory.runs.transcripts
+        if past := await transcripts.up_to(named.tenant, named.run_id, named.checkpoints):
+            named.go_on_at(past, named.run_id, request)
+
     async def before_a_summary(
         self, aside: Session, request: ModelRequest, link: str
     ) -> Session | None:

@@ -157,6 +157,8 @@ class Tracker:
         if session.is_aside:
             if link and (ended := await self.keeper.before_a_summary(session, request, link)):
                 await self._record_its_end(request, ended)
+            if link and session.is_named and session.advice and not session.has_past:
+                await self.keeper.find_past(session, request)  # which knows where the advice was
             return
         if await session.is_forgotten(self.memory):
             session.advice, session.was_forgotten = {}, True

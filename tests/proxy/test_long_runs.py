@@ -137,8 +137,9 @@ async def test_a_named_run_that_drops_its_older_messages_stays_whole(
     assert (await client.stats()).trajectories == 1
 
 
+@pytest.mark.parametrize("limit", [None, 1], ids=["step", "aside"])
 async def test_advice_stays_in_its_message_when_older_ones_are_dropped(
-    start, another_gateway, step, upstream
+    start, another_gateway, step, http, upstream, limit
 ):
     await start(taught=True)
     upstream.reply, named = calling("SELECT 1", WRONG, "SELECT 2"), {RUN: "mine"}
@@ -147,7 +148,10 @@ async def test_advice_stays_in_its_message_when_older_ones_are_dropped(
         _, messages = await step(messages, result=result, **named)
     advised = upstream.requests[-1].json["messages"][4]
     assert "<hippostream>" in str(advised)
-    await step([messages[0], *messages[3:]], await another_gateway(), **named)
+    body = {"messages": [messages[0], *messages[3:]], "max_tokens": limit}
+    await http.post(
+        f"{await another_gateway()}/proxy/v1/chat/completions", json=body, headers=named
+    )
     assert upstream.requests[-1].json["messages"][2] == advised
 
 

@@ -105,11 +105,17 @@ FAULTS = [kill_a_gateway, freeze_a_gateway, lose_replies, stop_a_gateway, kill_b
 
 
 async def run_jobs(settings, jobs, faults=(), seed=0):
-    """Each fault strikes during its share of the requests. After the last, both gateways die."""
+    """Each fault strikes during its share of the requests. After the last, both gateways die.
+
+    The worker is away meanwhile. A run that was told a lesson does not count for it, so the lessons
+    would otherwise depend on which runs happened to be stored when another began.
+    """
     async with open_storm(settings, 2 if faults else 1, seed) as storm:
+        storm.fleet.end("stream-worker", *storm.fleet.workers["stream-worker"], signal.SIGTERM)
         async with together() as tasks:
             tasks.create_task(_disturb(storm, jobs, faults))
             tasks.create_task(storm.agents.do(jobs))
+        storm.fleet.add("stream-worker")
         return await storm.end(signal.SIGKILL if faults else signal.SIGTERM)
 
 
