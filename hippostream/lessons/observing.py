@@ -61,6 +61,9 @@ def evidence_of(
     }
     repaired = [repaired_topic(name) for name, each in failures.items() if each.got_past]
 
+    # A run that ended before its first result, as after a retry, says nothing of what most do.
+    is_cut_short = history.attempts and not any(each.step.result for each in history.attempts)
+
     def filed(name: str) -> str:
         return told_topic(name) if name in heard_of else name
 
@@ -69,7 +72,7 @@ def evidence_of(
         told=heard,
         episodes={filed(name): each for name, each in episodes.items()},
         usages={filed(name): each for name, each in usages.items()},
-        summaries={topic(Family.RUN, history.scope): summary},
+        summaries={} if is_cut_short else {topic(Family.RUN, history.scope): summary},
         marks=(*repaired, *(words if worked or summary.tables else ())),
         failures={name: (each.call.tool, len(each.steps)) for name, each in failures.items()},
         tellings={id_: Telling(n, _met_later(history, id_, n)) for id_, n in sorted(told.items())},

@@ -1,6 +1,6 @@
 """What most runs had to find out is said at the start."""
 
-from tests.lessons.fleet import fails, sh, tool, user
+from tests.lessons.fleet import before, fails, sh, tool, user
 from tests.support.samples.runs import says
 
 
@@ -29,6 +29,12 @@ async def test_what_few_runs_did_is_no_practice(fleet):
     fleet.run(sh("make bench"), times=2)
     fleet.run(sh("ls"), times=5)
     assert await fleet.advice() == ""
+
+
+async def test_runs_that_ended_before_their_first_result_do_not_count(fleet):
+    fleet.run(sh("make bench"), times=2)
+    fleet.run(before(sh("ls")), times=5)
+    assert await fleet.advice() == "Most runs here have run `make bench` (2)."
 
 
 async def test_a_practice_lapses_when_it_stops_working(fleet):
