@@ -36,7 +36,9 @@ async def recorded_llm(replies: Path) -> aclosing[RecordedLLM]:
     return aclosing(RecordedLLM(await open_llm(Settings()), replies))
 
 
-async def compare(arms: Mapping[str, Arm], cases: Sequence[Case], transcripts: Path) -> None:
+async def compare(
+    arms: Mapping[str, Arm], cases: Sequence[Case], transcripts: Path
+) -> dict[str, list[CaseResult]]:
     """A case goes through all arms in turn, so that a run which is cut short leaves pairs."""
     results: dict[tuple[str, str], CaseResult] = {}
     waiting = iter(cases)
@@ -66,6 +68,7 @@ async def compare(arms: Mapping[str, Arm], cases: Sequence[Case], transcripts: P
         )
         for other, gain in report.gain_over.items():
             print(f"  gain over {other}: {percent(gain)}")
+    return by_arm
 
 
 def percent(estimate: Estimate) -> str:

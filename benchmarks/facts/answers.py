@@ -10,17 +10,20 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import sub
 from pathlib import Path
 from typing import Any, cast
 
-from benchmarks.experience.solving import compare, kept_memory, recorded_llm
+from benchmarks.experience.solving import compare, kept_memory, percent, recorded_llm
 from benchmarks.splits import read_rows
 from hippostream import Answer, Document, Problem, Settings
 from hippostream.evaluation.cases import Case, read_cases
+from hippostream.intervals import mean_of
 from hippostream.memory import Memory, Recall
 from hippostream.memory.model.changes import arrival_of
 from hippostream.memory.recall.passages import FoundPassage
 from hippostream.memory.store.store import Store
+from hippostream.reasoning.checking.answers import word_overlap
 from hippostream.reasoning.solver import Solver
 
 TENANT = "short"
@@ -59,6 +62,20 @@ async def solve(solver: Solver, case: Case, *, interleave: bool = False) -> Answ
     return (await solver.solve(problem, case.id)).answer
 
 
+def explain(cases: list[Case], answers: dict[str, list[Answer]]) -> None:
+    """What each arm had to go on, and what it gains in F1 over the one before."""
+    before: list[float] = []
+    for arm, its in answers.items():
+        pairs = list(zip(cases, its, strict=True))
+        whole = sum({*c.supporting} <= {item.source_id for item in a.recalled} for c, a in pairs)
+        print(f"{arm}: all needed passages for {whole}")
+        print(f"  a reply of one step for {sum(len(answer.steps) == 1 for answer in its)}")
+        f1 = [max(word_overlap(a.answer, each)[1] for each in c.accepted) for c, a in pairs]
+        if before:
+            print(f"  gain in F1: {percent(mean_of([*map(sub, f1, before)]))}")
+        before = f1
+
+
 async def main(given: argparse.Namespace) -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     cases = read_cases(given.splits / f"short.{given.part}.jsonl")[: given.questions]
@@ -71,7 +88,8 @@ async def main(given: argparse.Namespace) -> None:
             "graph": partial(solve, graph),
             "interleaved": partial(solve, graph, interleave=True),
         }
-        await compare({name: arms[name] for name in given.arms}, cases, given.out / "answers.jsonl")
+        results = await compare(arms, cases, given.out / "answers.jsonl")
+    explain(cases, {arm: [result.answer for result in its] for arm, its in results.items()})
 
 
 if __name__ == "__main__":
@@ -80,5 +98,4 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--part", choices=["tuning", "test"], default="test")
     parser.add_argument("--questions", type=int, help="only the first so many")
-    parser.add_argument("--arms", nargs="+", default=["dense", "graph", "interleaved"])
     asyncio.run(main(parser.parse_args()))
