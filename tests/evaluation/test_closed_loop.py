@@ -1,6 +1,6 @@
 import json
 import re
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from types import SimpleNamespace
 
@@ -200,6 +200,17 @@ def test_tasks_are_seeded_and_only_their_fixes_solve_them(kind):
         assert scripted_play(kind(1, number)).solved
 
 
+def test_an_order_that_was_sent_elsewhere_unasked_is_not_solved():
+    shops = (Shop(0, number) for number in count())
+    shop = next(each for each in shops if each.kind == "cancel")
+    tool, arguments = shop.script[-1]
+    with suppress(ToolError):
+        shop.unpack_order(arguments["order_id"])
+    shop.change_city(arguments["order_id"], "Nowhere")
+    assert "cancelled" in shop.call(tool, arguments)
+    assert not shop.is_solved
+
+
 @pytest.mark.parametrize(
     ("command", "passes"),
     [
@@ -209,6 +220,7 @@ def test_tasks_are_seeded_and_only_their_fixes_solve_them(kind):
         ("APP_ENV=test pwd && pytest", False),
         ("nosuch && APP_ENV=test pytest", False),
         ("APP_ENV=test pytest tests/nosuch.py", False),
+        ("APP_ENV=test pytest <path>", False),
     ],
 )
 def test_the_shell_reads_a_line_as_bash_would(command, passes):

@@ -114,7 +114,7 @@ class Repository(World):
 
     def _pytest(self, arguments: list[str], variables: dict[str, str]) -> str:
         for path in arguments:
-            if path.endswith(".py"):
+            if path.endswith((".py", ">")):  # a lesson's placeholder is no file either
                 self._file("pytest", path)
         if variables.get("APP_ENV") != "test":
             raise ToolError("RuntimeError: the environment variable APP_ENV must be test")

@@ -33,6 +33,7 @@ class Shop(World):
             "redirect": (f"Please send order {self._id} to {new_city}.", {"city": new_city}),
             "refund": (f"Order {self._id} {choice(_FAULTS)}. Refund it.", {"status": "refunded"}),
         }[self.kind]
+        self._goal.setdefault("city", city)
 
         def call(tool: str, **arguments: str) -> Call:
             return tool, {"order_id": self._id, **arguments}
