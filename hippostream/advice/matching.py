@@ -35,7 +35,7 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     lessons = await playbook.at_start(words, has_begun=bool(history.attempts))
     offered = set(map(tool_family, run.tools))
     lessons = without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
-    # A small model acts on the first line, so calls that a short task names come first.
+    # Only the first few lines fit, so the calls that a short task names come first.
     said = set(words_in(request)) if words and len(lessons) > 1 else set()
     return sorted(lessons, key=lambda each: -len(said.intersection(words_in(each.call))))
 
