@@ -41,7 +41,8 @@ class RunReader:
             self._begin()
         context = self._context(len(self._messages), messages[0])
         try:
-            for part in read_parts([*context, *messages])[len(read_parts(context)) :]:
+            known = len(read_parts(context)) if context else 0
+            for part in read_parts([*context, *messages])[known:]:
                 self._builder.take(part)
         except Refusal:
             self._begin()

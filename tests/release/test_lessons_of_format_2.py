@@ -147,6 +147,8 @@ async def test_a_run_that_goes_before_the_upgrade_leaves_nothing(opened):
             await client.retract(id_)
         for text in (*FIXES, "NL-2093", "bash"):
             assert await keys_holding(redis, namespace, text) == []
-        assert [key for key in keys if await redis.exists(key)] == [keys.precedent_filings]
+        left = [key for key in keys if await redis.exists(key)]
+        assert left == [keys.precedent_filings, keys.changes]
+        assert [each for _, each in await redis.xrange(keys.changes)] == [{"topics": "*"}]
         filings = map(json.loads, await redis.hvals(keys.precedent_filings))
         assert {each["terms"] for each in filings} == {""}
