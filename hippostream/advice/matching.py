@@ -64,7 +64,8 @@ async def _before(pending: Attempt, history: History, playbook: Playbook) -> lis
         elif not history.is_own(action):
             job = job_of(action)
             found = await playbook.preconditions(history.job_topic(pending, job))
-            found = [each for each in found if each.bears_on(history.traits(pending, action))]
+            traits = history.traits(pending, action) if found else frozenset()
+            found = [each for each in found if each.bears_on(traits)]
             alike = [history.traits(*e) for e in worked if job_of(e[1]) == job] if found else []
             lessons += [each for each in found if not any(map(each.bears_on, alike))]
     return lessons
