@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 from hippostream.advice import explaining
-from hippostream.advice.following import Followers
+from hippostream.advice.following import Follower, Followers
 from hippostream.advice.holding import HeldPlaybooks, policy_of
 from hippostream.advice.matching import lessons_for
 from hippostream.advice.moment import Moment, moment_of
@@ -39,14 +39,17 @@ class Advisor:
 
     async def advise(self, request: AdviceRequest) -> Advice:
         with self._followers.of(request.tenant, request.run_id) as follower:
-            run = await follower.read(request.messages, request.tools, await self.failure_pattern())
-            if not (moment := moment_of(run)):
-                why = [explaining.NO_MOMENT] if request.explain else None
-                return Advice(group=self._group(request), why=why)
-            runs, run_id = self._memory.runs, request.run_id
-            noted = await runs.get(request.tenant, run_id) if run_id else None
-            history = await follower.history(run, request.scope, request.data_subject)
-            return await self.advise_at(moment, history, request, noted)
+            return await self.advise_with(follower, request)
+
+    async def advise_with(self, follower: Follower, request: AdviceRequest) -> Advice:
+        run = await follower.read(request.messages, request.tools, await self.failure_pattern())
+        if not (moment := moment_of(run)):
+            why = [explaining.NO_MOMENT] if request.explain else None
+            return Advice(group=self._group(request), why=why)
+        runs, run_id = self._memory.runs, request.run_id
+        noted = await runs.get(request.tenant, run_id) if run_id else None
+        history = await follower.history(run, request.scope, request.data_subject)
+        return await self.advise_at(moment, history, request, noted)
 
     async def advise_at(
         self,

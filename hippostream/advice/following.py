@@ -30,6 +30,10 @@ class Follower:
         self._reader = run_reader()
         self._history: History | None = None
 
+    @property
+    def run(self) -> Run:
+        return self._reader.run
+
     async def read(self, messages: Sequence[Any], tools: object, pattern: str | None) -> Run:
         """A result that matches the pattern has not worked."""
         if self._options != (tools, pattern):

@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from hippostream.actions.reading import read_run
+from hippostream.advice.following import Follower
 from hippostream.client import Client
 from hippostream.gateway.presenting.conversation import ChatExchange, conversation_of
 from hippostream.gateway.presenting.formulas import Piece, with_formulas
@@ -120,12 +120,9 @@ async def try_run(caller: Reader, client: Hippostream, body: JsonObject) -> Trie
     asked = {name: fields.get(name) for name in ("messages", "tools", "scope")}
     asked |= {"scope": pasted.scope or asked["scope"], "explain": True}
     request = validate(AdviceRequest, caller.owning(asked))
-    pattern = await advisor.failure_pattern()
-    run = await asyncio.to_thread(
-        read_run, request.messages, tools=request.tools, failure_pattern=pattern
-    )
-    advice = await advisor.advise(request)
-    return Tried(is_a_request=not found, steps=len(run.steps), scope=request.scope, advice=advice)
+    advice = await advisor.advise_with(follower := Follower(), request)
+    steps = len(follower.run.steps)
+    return Tried(is_a_request=not found, steps=steps, scope=request.scope, advice=advice)
 
 
 def _folded(text: str) -> str:
