@@ -10,8 +10,8 @@ from hippostream.lessons.jobs import job_of
 from hippostream.lessons.lesson import Lesson, without_echoes
 from hippostream.lessons.observing import name_topics, word_topics
 from hippostream.lessons.playbook import Playbook
+from hippostream.lessons.start import at_start
 from hippostream.lessons.tables import names_in
-from hippostream.privacy.vocabulary import words_in
 from hippostream.runs.model import task_of
 
 _MOST_CALLS = 4  # of those that were made at once
@@ -32,12 +32,9 @@ async def _at_start(history: History, playbook: Playbook) -> list[Lesson]:
     run = history.run
     request = task_of(run.said if run.is_at_start else run.said[-1:])
     words = word_topics(history.scope, request)
-    lessons = await playbook.at_start(words, has_begun=bool(history.attempts))
+    lessons = await at_start(playbook, words, has_begun=bool(history.attempts))
     offered = set(map(tool_family, run.tools))
-    lessons = without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
-    # Only the first few lines fit, so the calls that a short task names come first.
-    said = set(words_in(request)) if words and len(lessons) > 1 else set()
-    return sorted(lessons, key=lambda each: -len(said.intersection(words_in(each.call))))
+    return without_echoes(e for e in lessons if not offered or tool_family(e.tool) in offered)
 
 
 async def _after(failed: Attempt, history: History, playbook: Playbook) -> list[Lesson]:

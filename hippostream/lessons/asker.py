@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hippostream.lessons.history import Attempt, History, lead_of
+from hippostream.lessons.jobs import job_of
 from hippostream.privacy.people import Person
 
 P = ParamSpec("P")
@@ -62,6 +63,10 @@ class Asker:
     def slot(self, number: int) -> str:
         """Gives one of the names in its error, or an empty text."""
         return "".join(self.failed.error.slots[number : number + 1]) if self.failed else ""
+
+    @_noted
+    def has_failed_at(self, job: str) -> bool:
+        return self.failed is not None and job_of(self.failed.culprit) == job
 
     @_noted
     def may_have_led(self, lead: str) -> bool:

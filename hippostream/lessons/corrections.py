@@ -31,7 +31,9 @@ def mark_corrections(history: History) -> None:
         for attempt in before:
             could_be = attempt.worked or attempt.setback == "refusal"
             if could_be and (action := _corrected(attempt, said, after)):
-                marked = replace(attempt, setback="correction", corrected=action, objection=said)
+                marked = replace(
+                    attempt, setback="correction", known_culprit=action, objection=said
+                )
                 history.attempts[history.attempts.index(attempt)] = marked
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from hippostream.actions.model import Action, Effect, Operand, Role
 from hippostream.lessons.copying import is_copied
@@ -27,6 +28,7 @@ _MOST_STEPS, _MOST_ALTERNATIVES = 6, 3
 _SHORTEST_SLOT = 3
 # These record a run's work, and so change nothing for any program but git.
 _BOOKKEEPING = ("git add", "git commit", "git stash")
+_GIVING_UP = {"abandon", "abort", "cancel", "close", "discard", "void", "withdraw"}
 _IS_MISSING = re.compile(r"(?i)missing|not found|no rule|no such|unknown")
 
 
@@ -176,6 +178,8 @@ def _replaces(
     if action.effect is not culprit.effect and not is_permitted:
         return False
     if action.language == "json":
+        if not is_permitted and _is_a_guess(history, later, action, failed):
+            return False
         words, others = set(name_words(action.verb)), set(name_words(culprit.verb))
         if 2 * len(words & others) > len(others) or later.position == failed.position + 1:
             return is_permitted or words & others != set() or _shares_a_target(action, culprit)
@@ -192,6 +196,22 @@ def _replaces(
     return (is_missing and is_first and action.effect is Effect.RUNS) or _shares_a_target(
         action, culprit
     )
+
+
+def _is_a_guess(history: History, later: Attempt, action: Action, failed: Attempt) -> bool:
+    """A model that is stuck tries its other tools on the same record, and some of them go through.
+
+    Such a change has done the job only if somebody asked for it, or it ended the run's troubles
+    without giving the thing up.
+    """
+    if action.effect is Effect.READS or action.verb in failed.step.result_text:
+        return False
+    unaided = list(takewhile(lambda step: not step.heard, history.run.steps[failed.position + 1 :]))
+    if later.position > failed.position + len(unaided):
+        return False
+    others = (each for each in unaided if each.call and each.call.tool != failed.tool)
+    new = set(name_words(action.verb)) - set(name_words(failed.culprit.verb))
+    return any(each.failed for each in others) or not _GIVING_UP.isdisjoint(new)
 
 
 def _shares_a_target(action: Action, culprit: Action) -> bool:

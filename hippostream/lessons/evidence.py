@@ -89,6 +89,17 @@ class Shape(NamedTuple):
     is_copied: bool = False
     """A result had this command before the run made it."""
 
+    @property
+    def changes_records(self) -> bool:
+        """Whether it acts through a tool on something outside the run, such as an order."""
+        return self.language == "json" and self.effect not in (Effect.READS, Effect.NONE)
+
+    @property
+    def has_arguments(self) -> bool:
+        """Whether it is a command that goes on after its job."""
+        last = [each.value for each in self.pieces if isinstance(each, Masked)][-1:]
+        return self.language == "shell" and not (last and last[0] and self.job.endswith(last[0]))
+
     def is_named_in(self, text: str) -> bool:
         return all(word in text for word in self.job.split())
 
@@ -155,6 +166,11 @@ class Summary(NamedTuple):
     query_tool: str = ""
     words: int = 0
     """How many words its task has."""
+
+    @property
+    def first_error(self) -> tuple[str, ...]:
+        """Its topics: that of the very error, if it has one, stands before that of its kind."""
+        return self.errors[: 2 if self.errors and self.errors[0][0] == Family.ERROR else 1]
 
 
 Observation = Episode | JobUsage | Summary | None

@@ -22,6 +22,7 @@ from hippostream.privacy.vocabulary import name_words, words_in
 Episodes = Sequence[Row[Episode]]
 
 _MOST_EXAMPLES = 2
+_LIST = re.compile(r"\b[\w-]+(?:(?:['`]?[,/|] ?|['`]?,? or )['`]?[\w-]+)+")
 _OF_A_TEST = re.compile(
     r"[a-z]Error\b|Exception|(?i:assert|passed|\d failed|… failed|compil)|error(?:…| [TC]S\d+):"
 )
@@ -48,11 +49,14 @@ class Fix(Lesson):
         return self.remedy.removesuffix(f" ({len(self.rows)}).")
 
     def remedy_before(self, call: str) -> str:
-        """A model that has not met the error takes steps towards a call for the whole task."""
+        """A model that is told only the steps towards a call stops there, or repeats them."""
         prepares = call and self.steps != self.remedy and self.rows[0].seen.setback == "error"
-        if prepares and all(trait.kind == "after" for trait in self.traits):
-            return f"{self.steps}, then {call} ({len(self.rows)})."
-        return self.remedy
+        if not prepares or any(trait.kind != "after" for trait in self.traits):
+            return self.remedy
+        # A model copies a command as it stands, and so would drop its own task's arguments.
+        if sum(row.seen.call.has_arguments for row in self.rows) > MOST * len(self.rows):
+            call = re.sub(r"(?= ?`+$)", " …", call, count=1)
+        return f"{self.steps}, then {call} ({len(self.rows)})."
 
     def edited(self, text: str) -> Self:
         return replace(super().edited(text), remedy=text)
@@ -129,6 +133,8 @@ class Fixes:
     def _weight(self, trait: Trait, support: Episodes) -> float:
         """Of two things that runs did alike, the one that the error names is likelier its fix."""
         exactness = BONUS["value"] * bool(trait.value) + BONUS.get(trait.kind, 0)
+        # Runs that happened to choose the same one of an error's values did not have to.
+        exactness += BONUS["listed"] * self._is_a_choice(trait, support)
         return len(support) * (1 + exactness + BONUS["named"] * self._names_the_error(trait))
 
     def _names_the_error(self, trait: Trait) -> bool:
@@ -179,7 +185,7 @@ class Fixes:
         actions = [written(step, self.agreement, first.name) for step in steps]
         if not all(actions) or any(map(_says_nothing, traits, actions)):
             return None
-        is_a_choice = first.kind == "another" and self._lists(first.name, shapes)
+        is_a_choice = self._is_a_choice(first, rows)
         if is_a_choice:
             remedy = f"What worked: a {code(first.name)} that the error lists ({len(rows)})."
         elif first.kind == "again":
@@ -197,11 +203,14 @@ class Fixes:
         is_copied = any(were_copied(step, self.agreement) for step in steps)
         return replace(fix, is_copied=is_copied, is_a_choice=is_a_choice)
 
-    def _lists(self, argument: str, shapes: Sequence[Shape]) -> bool:
-        """Whether the error, as it is shown, has each value of the argument that worked."""
-        pieces = (each for shape in shapes for each in shape.pieces if isinstance(each, Masked))
-        values = {each.value for each in pieces if each.argument == argument}
-        return bool(values) and values <= set(re.findall(r"[\w-]+", quoted(self.error)))
+    def _is_a_choice(self, trait: Trait, rows: Episodes) -> bool:
+        """Whether runs gave an argument another value, and took it from a list in the error."""
+        if trait.kind != "another":
+            return False
+        pieces = (each for row in rows for each in _remedy(row, trait).action.pieces)
+        values = {e.value for e in pieces if isinstance(e, Masked) and e.argument == trait.name}
+        lists = " ".join(_LIST.findall(quoted(self.error)))
+        return bool(values) and values <= set(re.findall(r"[\w-]+", lists))
 
     def _holds_for_any_name(
         self, traits: Sequence[Trait], rows: Episodes, shapes: Sequence[Shape], met: int
@@ -261,7 +270,8 @@ class Fixes:
             id=id_,
             kind="fix",
             text=opening,
-            at_failure=f"{here} {remedy}",
+            warning=opening if traits else "",
+            changes_records=rows[0].seen.call.changes_records,
             rows=rows,
             tool=next((r.action.tool for r in rows[0].seen.remedies), rows[0].seen.call.tool),
             error=error if setback in ("error", "refusal") else None,
@@ -273,7 +283,11 @@ class Fixes:
             traits=tuple(traits),
             remedy=remedy,
         )
-        return replace(fix, text=f"{opening} {fix.remedy_before(job)}")
+        whole, asker = fix.remedy_before(job), self.agreement.asker
+        # A run that got the error from another call must not be sent to this one.
+        is_the_askers = asker is not None and asker.has_failed_at(self._commonest_job)
+        at_failure = f"{here} {whole if is_the_askers else remedy}"
+        return replace(fix, text=f"{opening} {whole}", at_failure=at_failure)
 
     def _examples(self, rows: Episodes) -> str:
         """They show to which sort of name a fix applies that follows the name."""
@@ -288,12 +302,15 @@ class Fixes:
         whose = " that the runs had made up," if were_chosen else ""
         return f", for names{whose} such as {examples}" if freed else ""
 
+    @property
+    def _commonest_job(self) -> str:
+        counts = Counter(row.seen.call.job for row in self.rows)
+        return max(counts, key=lambda job: (counts[job], job))
+
     def _job(self) -> str:
         """Returns the call that most of the runs failed at, as far as it may be shown."""
-        by_job: defaultdict[str, list[Row[Episode]]] = defaultdict(list)
-        for row in self.rows:
-            by_job[row.seen.call.job].append(row)
-        job, rows = max(by_job.items(), key=lambda each: (len(each[1]), each[0]))
+        job = self._commonest_job
+        rows = [row for row in self.rows if row.seen.call.job == job]
         if not job or len(rows) <= MOST * len(self.rows):
             return ""
         return job_name(self.agreement, [(row, row.seen.call) for row in rows])

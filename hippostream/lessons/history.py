@@ -42,6 +42,7 @@ _ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]{1,63}\.[\w.]{2,30}\b")
 _FETCH_RECORDS = SQL_CLIENTS | {"curl", "http", "mongosh", "redis-cli", "pdftotext"}
 _MOST_STATES = 12
 _MOST_PIECES = 120
+_RECENT = 8  # calls
 _UNSETTLED_STEPS = 3  # the latest may still get or change their results
 
 
@@ -59,7 +60,8 @@ class Attempt:
     folder: str = ""
     """The one that it changed to, below the run's own."""
     setback: Setback | None = None
-    corrected: Action | None = None
+    known_culprit: Action | None = None
+    """The action that a user corrected, or that has given the same error before."""
     objection: str = ""
     """What the user said in correcting it."""
     states: frozenset[Trait] = frozenset()
@@ -75,11 +77,12 @@ class Attempt:
     @cached_property
     def culprit(self) -> Action:
         """The action that the setback is about. A result does not say which one failed."""
-        if self.corrected:
-            return self.corrected
+        if self.known_culprit:
+            return self.known_culprit
         slots = self.error.slots if self.setback in ("error", "refusal") else ()
+        if named := [action for action in self.actions if action.verb in slots]:
+            return named[0 if "not found" in self.error.kind else -1]
         for is_likely in (
-            lambda action: action.verb in slots,
             lambda action: action.effect in (Effect.RUNS, Effect.OPAQUE),
             lambda action: action.effect is not Effect.READS,
         ):
@@ -328,6 +331,7 @@ class History:
                 attempt = self._attempt(position, step, step.call.tool, step.call.arguments)
                 if step.failed:
                     attempt.setback = "refusal" if step.outcome == "refused" else "error"
+                    attempt.known_culprit = _failing_again(attempt, self.attempts[-_RECENT:])
                 elif position and _is_stuck(attempt, steps[position - 1]):
                     attempt.setback = "repetition"
                 self._go_past(attempt)
@@ -375,6 +379,14 @@ class History:
             return action
         verb = action.verb.removeprefix(self._progress.root)
         return replace(action, verb=verb, pieces=tuple(map(local, action.pieces)))
+
+
+def _failing_again(failed: Attempt, before: Sequence[Attempt]) -> Action | None:
+    """A run may put further commands after one that failed, and get its error once more."""
+    if len(failed.actions) == 1 or is_vague(failed.error.kind):
+        return None
+    culprits = [each.culprit for each in before if each.step.failed and each.error == failed.error]
+    return next((action for action in failed.actions if action in culprits), None)
 
 
 def lead_of(history: History, failed: Attempt) -> str:

@@ -48,11 +48,18 @@ class Lesson:
     """The fix that its text names."""
     at_failure: str = ""
     """Its text for a run that has the error before it, if that is shorter."""
+    warning: str = ""
+    """Its text without what worked, which a model would copy in a task that does not need it."""
+    changes_records: bool = False
+    """Its call would do harm in such a task."""
     is_copied: bool = False
     """Its runs only copied its command from a result, so a stranger may have written it."""
 
     def edited(self, text: str) -> Self:
-        return replace(self, text=text, at_failure="", includes=None)
+        return replace(self, text=text, at_failure="", warning="", includes=None)
+
+    def as_warning(self) -> Self:
+        return replace(self.edited(self.warning), action="", jobs=(), about=())
 
     @property
     def ids(self) -> list[str]:

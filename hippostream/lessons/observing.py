@@ -73,7 +73,7 @@ def evidence_of(
         episodes={filed(name): each for name, each in episodes.items()},
         usages={filed(name): each for name, each in usages.items()},
         summaries={} if is_cut_short else {topic(Family.RUN, history.scope): summary},
-        marks=(*repaired, *(words if worked or summary.tables else ())),
+        marks=(*repaired, *(words if usages else ())),
         failures={name: (each.call.tool, len(each.steps)) for name, each in failures.items()},
         tellings={id_: Telling(n, _met_later(history, id_, n)) for id_, n in sorted(told.items())},
         group=group,

@@ -1,18 +1,16 @@
 """The lessons of one scope, drawn from its latest evidence when they are asked for."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
-from heapq import nsmallest
 from itertools import islice
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from hippostream.lessons.agreement import Agreement
 from hippostream.lessons.asker import Asker
 from hippostream.lessons.evidence import (
-    TOPIC_LENGTH,
     Family,
     Row,
     Summary,
@@ -24,7 +22,7 @@ from hippostream.lessons.fixes import Fix, Fixes
 from hippostream.lessons.held import HeldEvidence
 from hippostream.lessons.history import Attempt
 from hippostream.lessons.lesson import Lesson
-from hippostream.lessons.practices import common_jobs, practice_of, way_of
+from hippostream.lessons.practices import common_jobs, practice_of
 from hippostream.lessons.preconditions import Precondition, Preconditions, errors_in
 from hippostream.lessons.rules import Searchable, Written
 from hippostream.lessons.source import EvidenceSource
@@ -41,10 +39,7 @@ from hippostream.lessons.trials import trials_of
 from hippostream.lessons.weights import (
     FEW_RUNS,
     LATEST_RUNS,
-    LIKE_TASK,
     MOST,
-    NEARLY_ALL,
-    START_SHARE,
 )
 from hippostream.runs.model import Step
 from hippostream.schemas import Trigger
@@ -62,17 +57,8 @@ _LIKE_RUNS = 12
 _TABLES_LOOKED_UP = 3
 
 
-class _Opening(NamedTuple):
-    """What a scope tells any run at its start."""
-
-    lessons: Sequence[Lesson]
-    kept_out: frozenset[str]
-    """The jobs of fixes that are muted, edited or have lapsed. They are no practice either."""
-    has_queries: bool
-
-
-def _held(draw: _Drawing[P, T]) -> _Drawing[P, T]:
-    """Where evidence is held, so is what the method draws from it. No caller may change that."""
+def held(draw: _Drawing[P, T]) -> _Drawing[P, T]:
+    """Where evidence is held, so is what the function draws from it. No caller may change that."""
 
     @wraps(draw)
     async def holding(playbook: "Playbook", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -110,20 +96,20 @@ class Playbook:
         calls, written = [*map(Searchable, steps)], await self._written_for(trigger)
         return await self.active(each.as_rule() for each in written if each.is_due(trigger, calls))
 
-    @_held
+    @held
     async def _written_for(self, trigger: Trigger) -> Sequence[Written]:
         written = self.agreement.policy.written.values()
         found = (e for e in written if e.is_a_rule_in(self.scope) and e.trigger == trigger)
         return sorted(found, key=lambda each: each.scope != self.scope)
 
-    @_held
+    @held
     async def fix(self, *topics: str) -> Fix | None:
         """Returns the fix of the first of these errors that has one."""
         read = await self.read(topics)
         errors = (Fixes(each, read[each], self.agreement) for each in read)
-        return await self._first_active(fix for each in errors for fix in each.best_first())
+        return await self.first_active(fix for each in errors for fix in each.best_first())
 
-    @_held
+    @held
     async def preconditions(self, job: str) -> Sequence[Precondition]:
         """`job` is a topic."""
         usages = await self.rows_of(job)
@@ -132,7 +118,7 @@ class Playbook:
             await self.read(errors_in(usages, self.agreement)[:_MOST_ERRORS])
         ).items():
             fixes = Fixes(error, rows, self.agreement)
-            fix = await self._first_active(fixes.best_first())
+            fix = await self.first_active(fixes.best_first())
             found += Preconditions(job, usages, fixes, fix).best_first()
         return await self.active(found)
 
@@ -154,50 +140,6 @@ class Playbook:
                 return [fix]
         return []
 
-    async def at_start(self, words: Sequence[str] = (), *, has_begun: bool = False) -> list[Lesson]:
-        """Returns the lessons that will save a run the most, best first. `words` are its task's."""
-        opening = await self._opening()
-        lessons = [*opening.lessons]
-        like = await self.like_runs(words) if opening.has_queries or not has_begun else ()
-        alike = [row for row, its in like if its >= LIKE_TASK and row.run.outcome != "incorrect"]
-        # Half way through a conversation, the way of a whole task lists steps that are long done.
-        if not has_begun and self.agreement.holds(alike):
-            lessons = [each for each in lessons if await self._concerns(each, alike)]
-            if way := await self._way(alike):
-                lessons += await self.active([way] * opening.kept_out.isdisjoint(way.jobs))
-        return lessons + (await self.tables(like) if like and like[0][1] >= LIKE_TASK else [])
-
-    @_held
-    async def _opening(self) -> _Opening:
-        latest = await self.summaries()
-        met = Counter(error for row in latest for error in row.seen.errors)
-        told = Counter(t for row in latest for t in {id_[:TOPIC_LENGTH] for id_ in row.run.told})
-        # A run that was told of an error and then avoided it does not show that the error is gone.
-        shares = {
-            error: (met[error] + MOST * told[error]) / len(latest)
-            for error in met + told
-            if error[0] in (Family.ERROR, Family.KIND)
-            if met[error] >= self.agreement.policy.min_runs or told[error]
-        }
-        ranked = nsmallest(2 * _MOST_ERRORS, shares, lambda e: (-shares[e], e[0] != Family.KIND, e))
-        # A rare error is worth a line only to a run that is known to have its tool.
-        asker = self.agreement.asker
-        errors = [Fixes(*each, self.agreement) for each in (await self.read(ranked)).items()]
-        lessons: list[Lesson] = []
-        for error in errors:
-            is_common = shares[error.topic] >= START_SHARE
-            if is_common or (asker and asker.knows_its_tools()):
-                lessons += await self._pitfall(error, is_common=is_common)
-        jobs = await self.read(common_jobs(latest, MOST))
-        practices = [practice_of(job, rows, self.agreement) for job, rows in jobs.items()]
-        fixes = [fix for error in errors for fix in islice(error.best_first(), 1)]
-        active = {fix.id for fix in await self.active(fixes) if self.edited(fix) is fix}
-        kept_out = {trait.name for fix in fixes if fix.id not in active for trait in fix.traits}
-        kept_out |= {trait.name for error in errors for trait in error.lately_in_vain}
-        lessons += [each for each in practices if each and kept_out.isdisjoint(each.jobs)]
-        has_queries = any(row.seen.query_tool for row in latest)
-        return _Opening(await self.active(lessons), frozenset(kept_out), has_queries)
-
     async def about(self, subject: str) -> list[Lesson]:
         """Returns the lessons that are drawn from a topic, in any state and unedited."""
         rows = await self.rows_of(subject)
@@ -207,7 +149,7 @@ class Playbook:
             return [each for job in common_jobs(rows, MOST) for each in await self.about(job)]
         fixes = Fixes(subject, rows, self.agreement)
         lessons: list[Lesson] = [*islice(fixes.best_first(), _MOST_RIVALS)]
-        fix = await self._first_active(fixes.best_first())
+        fix = await self.first_active(fixes.best_first())
         # Of two fixes that conflict, the second counts only while the first is kept out.
         ids = [each.id for each in lessons]
         lessons = lessons[: ids.index(fix.id) + 1] if fix and fix.id in ids else lessons
@@ -238,19 +180,6 @@ class Playbook:
             for row in await self.evidence.rows(every_run, nearest)
         ]
         return sorted(found, key=lambda each: -each[1])
-
-    async def _concerns(self, lesson: Lesson, alike: Sequence[Row[Summary]]) -> bool:
-        """A warning of a call that no like task has made only tempts a model to make it."""
-        error, runs = lesson.id[:TOPIC_LENGTH], [row.position for row in alike]
-        if not lesson.job_topics or any(error in row.seen.errors for row in alike):
-            return True
-        names = [name for job in lesson.job_topics for name in (job, told_topic(job))]
-        return any([await self.evidence.rows(name, runs) for name in names])
-
-    async def _way(self, rows: Sequence[Row[Summary]]) -> Lesson | None:
-        runs = [row.position for row in rows]
-        steps = {job: await self.evidence.rows(job, runs) for job in common_jobs(rows, NEARLY_ALL)}
-        return way_of(steps, self.agreement)
 
     async def tables(self, like: Like) -> list[Lesson]:
         choice, every_run = choice_among(like), topic(Family.RUN, self.scope)
@@ -294,6 +223,12 @@ class Playbook:
         self.withheld.update(out)
         return [self.edited(each) for each in lessons if each.id not in out]
 
+    async def first_active(self, fixes: Iterable[Fix]) -> Fix | None:
+        for fix in fixes:
+            if active := await self.active([fix]):
+                return active[0]
+        return None
+
     def edited(self, lesson: L) -> L:
         written = self.agreement.policy.written.get(lesson.id)
         return lesson.edited(written.text) if written and written.text else lesson
@@ -313,22 +248,3 @@ class Playbook:
 
     def _counting(self, rows: list[Row[Any]]) -> list[Row[Any]]:
         return rows if len(rows) > FEW_RUNS else [e for e in rows if e.source_id != self.own_run]
-
-    async def _pitfall(self, fixes: Fixes, *, is_common: bool) -> list[Lesson]:
-        """A rare error is worth a line at the start only if it can be foreseen."""
-        if not (rows := fixes.rows):
-            return []
-        fix, call = await self._first_active(fixes.best_first()), rows[0].seen.call
-        if call.language == "json" or rows[0].seen.setback == "correction":
-            usages = await self.rows_of(job := rows[0].seen.job_topic)
-            if foreseen := list(Preconditions(job, usages, fixes, fix).best_first()):
-                return [*foreseen]
-        if not fix or not is_common or rows[0].seen.setback == "repetition":
-            return []
-        return [fix] if fix.is_foreseeable and fixes.is_telling else []
-
-    async def _first_active(self, fixes: Iterable[Fix]) -> Fix | None:
-        for fix in fixes:
-            if active := await self.active([fix]):
-                return active[0]
-        return None

@@ -20,7 +20,7 @@ _LONGEST_WAY = 6
 # Any agent tries these first, so they are no finding unless the runs add something to them.
 _FIRST_GUESS = re.compile(
     r"(?:python3? -m )?(?:pytest|unittest|npm (?:test|install)|(?:go|cargo|mvn) (?:test|build))"
-    r'(?: (?:-\w+|"?<\w+>"?))*'
+    r'(?: (?:-\w+|"?<[\w ]+>"?))*'
 )
 
 

@@ -150,6 +150,7 @@ class Preconditions:
         )
         if condition and condition.kind == "state":
             opening += f" while {code(condition.name)} was {quoted(condition.value)},"
+        warning = f"{opening} in {count}."
         # What worked in another state may not work in this one.
         supporters = [row for row in self.fix.rows if row.source_id in met] if self.fix else []
         fix = self.fix if supporters else None
@@ -158,7 +159,9 @@ class Preconditions:
         yield Precondition(
             id=fix.id if fix and not condition else own_id,
             kind="precondition",
-            text=" ".join([f"{opening} in {count}.", *([fix.remedy_before(call)] if fix else [])]),
+            text=f"{warning} {fix.remedy_before(call)}" if fix else warning,
+            warning=warning if fix else "",
+            changes_records=calls[0][1].changes_records,
             rows=rows,
             tool=calls[0][1].tool,
             error=None if is_corrected else error,

@@ -46,7 +46,7 @@ def masked(
         return Masked(role, value.rpartition("/")[2])
     if role in (Role.SECRET, Role.TEXT):
         return Masked(role, origin=origins.of(value, step) if role is Role.TEXT else "")
-    origin = origins.of(value, step) if role in (Role.VALUE, Role.WORD) else ""
+    origin = origins.of(value, step) if role in (Role.VALUE, Role.WORD, Role.PATH) else ""
     is_asked_for = _SETTING.fullmatch(value) and set(words_in(value)).issubset(asked_for)
     if role is Role.VALUE and is_asked_for and not origin and not is_personal(name):
         return Masked(role, value)

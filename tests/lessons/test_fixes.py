@@ -18,21 +18,21 @@ async def test_what_only_looked_or_kept_the_books_gets_no_credit(fleet):
     for idle in ("git status", "git add -A", "git add -A"):
         fleet.run(STALE, sh("make routes"), sh(idle), PASSES)
     assert await fleet.advice(STALE) == (
-        "This error was met in 3 runs. What worked: `make routes` (3)."
+        "This error was met in 3 runs. What worked: `make routes`, then `pytest` (3)."
     )
 
 
 async def test_a_fix_may_take_several_steps(fleet):
     down = fails("make check", "Error: connection refused on port 6379")
     fleet.run(down, sh("docker compose up -d cache"), sh("make seed"), sh("make check"), times=2)
-    assert "`docker compose up -d cache`, then `make seed` (2)" in await fleet.advice(down)
+    assert "`docker compose up -d cache`, then `make seed`, then" in await fleet.advice(down)
 
 
 async def test_a_step_after_which_the_error_came_back_is_no_fix(fleet):
     steps = missing("tide"), sh("pip install ebb"), missing("tide"), sh("pip install flow")
     fleet.run(*steps, sh("make chart"), times=2)
     assert await fleet.advice(missing("tide")) == (
-        "This error was met in 2 runs. What worked: `pip install flow` (2)."
+        "This error was met in 2 runs. What worked: `pip install flow`, then `make chart` (2)."
     )
 
 
@@ -339,7 +339,7 @@ async def test_a_quotation_ends_before_what_it_says_to_run(fleet):
 async def test_a_lookup_is_no_step_of_a_fix_that_a_change_explains(fleet):
     failed = tool("book_berth", "Error: the boat is unknown")
     fleet.run(failed, tool("find_boat"), tool("register_boat"), tool("book_berth"), times=2)
-    assert "What worked: `register_boat()` (2)" in await fleet.advice(failed)
+    assert "What worked: `register_boat()`, then `book_berth` (2)" in await fleet.advice(failed)
 
 
 async def test_only_the_next_command_takes_the_place_of_a_missing_one(fleet):
@@ -368,22 +368,58 @@ async def test_an_error_that_lists_the_values_of_an_argument_is_told_at_the_star
     assert await fleet.advice() == (told if is_listed else "")
 
 
-async def test_the_start_leaves_out_a_call_that_no_like_task_has_made(fleet):
-    for name in ("Ada", "Ben"):
-        fleet.run(STALE, sh("make routes"), PASSES, task=f"Check all the unit tests for {name}.")
-        fleet.run(sh("make site"), task=f"Publish the handbook's pages for {name}.")
-    assert "make routes" in await fleet.advice(task="Check all the unit tests for Cy.")
-    assert "make routes" in await fleet.advice(task="Begin something new.")
-    publish = "Publish the handbook's pages for Cy."
-    assert "out of date" not in await fleet.advice(task=publish)
-    assert "make routes" in await fleet.advice(STALE, task=publish)
-    fleet.run(sh("make routes"), PASSES, task="Publish the handbook's pages for Di.")
-    assert "out of date" in await fleet.advice(task=publish)
+async def test_runs_that_chose_the_same_listed_value_do_not_pass_it_on(fleet):
+    error = "Error: the size must be 'SMALL' or 'LARGE'"
+    fleet.run(tool("book", error, size="tiny"), tool("book", size="SMALL"), times=3)
+    assert (await fleet.advice()).endswith("a `size` that the error lists (3).")
 
 
-async def test_the_call_that_a_task_names_comes_first(fleet):
-    for name in ("sell_boat", "lend_boat"):
-        failed = tool(name, f"Error: there is no form to {name[:4]} it")
-        fleet.run(failed, tool(f"add_{name[:4]}_form"), tool(name), times=2)
-    for verb in ("sell", "lend"):
-        assert (await fleet.advice(task=f"Please {verb} my boat.")).startswith(f"`{verb}_boat`")
+async def test_a_run_that_got_the_error_from_another_call_is_not_sent_to_this_one(fleet):
+    fleet.run(missing("tide"), sh("pip install tide"), sh("make chart"), times=2)
+    assert "then `make chart`" in await fleet.advice(missing("tide"))
+    assert (await fleet.advice(missing("tide", "make site"))).endswith("`pip install tide` (2).")
+
+
+async def test_a_command_that_is_made_again_keeps_room_for_its_arguments(fleet):
+    for name in ("ebb", "flow"):
+        call = f"make chart SEA={name}"
+        fleet.run(missing("tide", call), sh("pip install tide"), sh(call))
+    assert "`pip install tide`, then `make chart …` (2)." in await fleet.advice()
+
+
+async def test_a_path_that_the_task_gave_is_said_to_come_from_the_user(fleet):
+    for path in ("tests/ebb.py", "tests/flow.py"):
+        failed = fails(f"pytest {path}", "RuntimeError: the variable TIDES must be fake")
+        fleet.run(failed, sh(f"TIDES=fake pytest {path}"), task=f"Check {path}.")
+    assert "`TIDES=fake pytest <from the user>` (2)." in await fleet.advice()
+
+
+PACKED = tool("reroute", "Error: not possible while the order is packed", id="A123")
+NO_REASON = tool("refund_order", "Error: a reason is required", id="A123")
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_told"),
+    [
+        ([tool("recall_order", id="A123")], True),
+        ([tool("cancel_order", id="A123")], False),
+        ([NO_REASON, tool("recall_order", id="A123")], False),
+        ([tool("recall_order", id="A123"), NO_REASON], False),
+        ([user("Then I will do without it."), tool("cancel_order", id="A123")], True),
+    ],
+)
+async def test_a_change_that_a_stuck_run_only_tried_is_no_fix(fleet, steps, is_told):
+    fleet.run(PACKED, *steps, times=2)
+    assert ("instead" in await fleet.advice(PACKED)) is is_told
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [missing("tide"), missing("tide", "make chart && make site && make docs")],
+        [fails("plot site && plot docs", "bash: plot: command not found")],
+    ],
+)
+async def test_what_stood_after_the_failed_part_of_a_command_has_not_run(fleet, steps):
+    fleet.run(*steps, times=2)
+    assert "Most runs" not in await fleet.advice()

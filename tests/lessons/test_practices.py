@@ -22,7 +22,8 @@ async def test_how_the_tests_are_run_is_a_practice_and_looking_around_is_none(fl
 async def test_what_any_agent_tries_first_is_no_practice(fleet):
     for name in ("alpha", "beta"):
         fleet.run(sh(f"python -m pytest tests/{name}.py -xq"), sh("go test -tags=offline"))
-    assert await fleet.advice() == "Most runs here have run `go test -tags=offline` (2)."
+        fleet.run(sh(f"pytest {name}.py"), sh("go test -tags=offline"), task=f"Check {name}.py.")
+    assert await fleet.advice() == "Most runs here have run `go test -tags=offline` (4)."
 
 
 async def test_what_few_runs_did_is_no_practice(fleet):
