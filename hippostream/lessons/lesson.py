@@ -56,7 +56,8 @@ class Lesson:
     """Its runs only copied its command from a result, so a stranger may have written it."""
 
     def edited(self, text: str) -> Self:
-        return replace(self, text=text, at_failure="", warning="", includes=None)
+        plain = replace(self, text=text, at_failure="", includes=None)
+        return replace(plain, warning="", changes_records=False)  # a person's words are given whole
 
     def as_warning(self) -> Self:
         return replace(self.edited(self.warning), action="", jobs=(), about=())

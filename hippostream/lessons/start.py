@@ -48,7 +48,7 @@ async def at_start(playbook: Playbook, words: Sequence[str], *, has_begun: bool)
     lessons = opening.lessons
     if alike or len(near) >= NEAR_RUNS:
         lessons = await _for_tasks_like(near, lessons, playbook)
-    told = [await _untempting(each, near, opening, playbook) for each in lessons]
+    told = [e for each in lessons for e in await _untempting(each, near, opening, playbook)]
     if way := await _way(alike, playbook):
         told += await playbook.active([way] * opening.kept_out.isdisjoint(way.jobs))
     return told + (await playbook.tables(like) if like and like[0][1] >= LIKE_TASK else [])
@@ -133,17 +133,19 @@ async def _for_tasks_like(
     return [e for e in lessons if not e.job_topics or await _callers(e, runs, playbook)]
 
 
-async def _untempting(lesson: Lesson, near: Runs, opening: _Opening, playbook: Playbook) -> Lesson:
+async def _untempting(
+    lesson: Lesson, near: Runs, opening: _Opening, playbook: Playbook
+) -> list[Lesson]:
     """Shown how to cancel an order, a model may cancel one that it was asked to send elsewhere."""
-    if not lesson.warning:
-        return lesson
     if not lesson.changes_records:
-        is_needed = not near or bool(await _callers(lesson, near, playbook))
-    elif near:
-        is_needed = await _share_that_set_out(lesson, near, playbook) >= MOST
-    else:
+        is_needed = not (near and lesson.warning) or bool(await _callers(lesson, near, playbook))
+    elif not near:
         is_needed = lesson.id in opening.of_any_task
-    return lesson if is_needed else lesson.as_warning()
+    elif share := await _share_that_set_out(lesson, near, playbook):
+        is_needed = share >= MOST
+    else:
+        return []  # even the tool's name tempts a small model
+    return [lesson if is_needed or not lesson.warning else lesson.as_warning()]
 
 
 def _witnesses(lesson: Lesson, runs: Runs) -> Runs:

@@ -76,8 +76,9 @@ async def test_a_change_that_like_runs_tried_only_after_an_error_is_not_shown(fl
     for name in NAMES[:3]:
         fleet.run(no_paint, *SALE, task=f"Have my boat painted in blue, says {name}.")
     told = await fleet.advice(task="Have my boat painted in blue, says Di.")
-    assert WARNING.format(3) in told
+    assert "sell_boat" not in told
     assert "add_form" not in told
+    assert WARNING.format(3) in await fleet.advice()
 
 
 async def test_runs_that_made_a_call_only_when_told_of_it_do_not_keep_its_lesson_coming(fleet):
