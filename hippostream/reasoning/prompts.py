@@ -1,5 +1,7 @@
 """The one place that holds prompts. A user's text is a whole message, one line or a JSON string."""
 
+from collections.abc import Iterator, Sequence
+
 import orjson
 
 from hippostream.models.llm import Message
@@ -10,10 +12,26 @@ from hippostream.schemas import Problem, Recalled
 from hippostream.schemas.inputs import Said
 from hippostream.text.final_answer import stated_answer
 
-_INSTRUCTION = 'Solve the problem step by step. End with "The answer is" and the answer.'
+INSTRUCTION = 'Solve the problem step by step. End with "The answer is" and the answer.'
 _INSTRUCTION_WITH_FACTS = (
     "Answer step by step, with the facts in the numbered passages. Cite a passage that you use by "
     'its number, like [1]. End with "The answer is" and a short answer.'
+)
+# Left to itself, a small model names its answer first and then finds facts that refute it.
+_SAMPLE_QUESTION = """\
+[1] Ida Roth (1931-2004) was a painter from Graz.
+
+[2] Low Tide is a painting by Omar Sane.
+
+[3] Red Field is a painting by Ida Roth.
+
+[4] Omar Sane was born in Dakar in 1912.
+
+Question: Which painting has the older painter, Red Field or Low Tide?"""
+_SAMPLE_ANSWER = (
+    "Red Field is by Ida Roth [3]. Ida Roth was born in 1931 [1]. Low Tide is by Omar Sane [2]. "
+    "Omar Sane was born in 1912 [4]. 1912 is earlier than 1931, so Omar Sane is older. "
+    "The answer is Low Tide."
 )
 _CITE = "Cite a passage that you use by its number, like [1]."
 _INSTRUCTION_FOR_PROSE = (
@@ -50,7 +68,7 @@ def solving_prompt(problem: Problem, context: Context) -> list[Message]:
     """Experience is an earlier turn: small models follow that better than pasted text."""
     *earlier, last = problem.conversation or [Said(role="user", content=problem.problem)]
     if problem.instructions or not problem.conversation:
-        earlier.insert(0, Said(role="system", content=_instruction(problem, context)))
+        earlier[:0] = _opening(problem, context)
     messages = [Message(role=said.role, content=said.content) for said in earlier]
     index = next((n for n, m in enumerate(messages) if m["role"] != "system"), len(messages))
     messages[index:index] = [turn for each in context.experiences for turn in _as_turns(each)]
@@ -59,7 +77,7 @@ def solving_prompt(problem: Problem, context: Context) -> list[Message]:
         rules = (f"- {as_rule(each.match)}" for each in context.definitions)
         question = "\n".join([question, "", _USE_THE_RULES, *rules])
     if context.passages:
-        question = "\n\n".join([*map(_numbered, context.passages), f"Question: {question}"])
+        question = "\n\n".join([*_numbered(context.passages), f"Question: {question}"])
     return [*messages, {"role": "user", "content": question}]
 
 
@@ -96,11 +114,20 @@ def asked_to_correct(so_far: str, draft: str, note: str) -> list[Message]:
     return [*resumed(f"{so_far}\n{draft}".strip()), {"role": "user", "content": request}]
 
 
+def _opening(problem: Problem, context: Context) -> list[Said]:
+    """The instruction, and a sample of a short answer if the memory has no example of its own."""
+    system = Said(role="system", content=_instruction(problem, context))
+    if system.content != _INSTRUCTION_WITH_FACTS or context.experiences:
+        return [system]
+    question = Said(role="user", content=_SAMPLE_QUESTION)
+    return [system, question, Said(role="assistant", content=_SAMPLE_ANSWER)]
+
+
 def _instruction(problem: Problem, context: Context) -> str:
     if problem.instructions:
         return f"{problem.instructions}\n\n{_CITE}" if context.passages else problem.instructions
     if not context.passages:
-        return _INSTRUCTION
+        return INSTRUCTION
     is_checked = problem.short_answer or problem.expected_answer is not None
     wants_prose = problem.memory == "auto" and not is_checked and not context.experience
     return _INSTRUCTION_FOR_PROSE if wants_prose else _INSTRUCTION_WITH_FACTS
@@ -121,11 +148,14 @@ def _worked_solution(experience: Experience) -> str:
     return solution
 
 
-def _numbered(passage: Recalled) -> str:
-    """On one line, so that its text cannot pose as another passage or as the question."""
-    text = f"{passage.title}: {passage.text}" if passage.title else passage.text
-    date = f" (as of {passage.updated_at:%Y-%m-%d})" if passage.updated_at else ""
-    return f"[{passage.citation}] {' '.join(text.split())}{date}"
+def _numbered(passages: Sequence[Recalled]) -> Iterator[str]:
+    """Each is one line, so that its text cannot pose as another passage or as the question."""
+    dates = [f" (as of {each.updated_at:%Y-%m-%d})" if each.updated_at else "" for each in passages]
+    # Dates say which passage is the newer. One that all of them have passes for a fact of theirs.
+    is_shared = len(dates) > 1 and len(set(dates)) == 1
+    for passage, date in zip(passages, dates, strict=True):
+        text = f"{passage.title}: {passage.text}" if passage.title else passage.text
+        yield f"[{passage.citation}] {' '.join(text.split())}{'' if is_shared else date}"
 
 
 def _one_shot(instruction: str, sample: str, reply: object, request: str) -> list[Message]:
