@@ -12,17 +12,20 @@ import random
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from benchmarks.experience.solving import compare, kept_memory, recorded_llm
 from benchmarks.splits import Row
 from hippostream import Answer, Problem, Settings, Trajectory
 from hippostream.evaluation.cases import Case
+from hippostream.memory import Memory, Recall
 from hippostream.memory.model.changes import arrival_of
+from hippostream.reasoning.prompts import INSTRUCTION
 from hippostream.reasoning.solver import Solver
-from hippostream.schemas import Mode
 
 RULES = 8
 SOLVED_FOR_A_RULE = 3
+EXAMPLES = 3
 MAX_TOKENS = 256
 
 _OCCASIONS = "rush weekend handling winter harbour member night export packing island".split()
@@ -140,6 +143,16 @@ def firm(seed: int, problems: int) -> tuple[list[Row], list[Case]]:
     return memory, test
 
 
+async def with_examples(memory: Memory, tenant: str, problem: str) -> dict[str, Any]:
+    """The fields of a problem that is shown several whole examples, of which `task` shows one."""
+    turns = []
+    for match in reversed(await memory.recall(Recall.examples, tenant, problem, EXAMPLES) or []):
+        solution = "\n".join([*match.source.steps, f"The answer is {match.source.answer}."])
+        turns += [("user", match.source.problem), ("assistant", solution)]
+    said = [{"role": role, "content": text} for role, text in (*turns, ("user", problem))]
+    return {"memory": "off", "instructions": INSTRUCTION, "conversation": said}
+
+
 async def main(given: argparse.Namespace) -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     async with kept_memory() as memory, await recorded_llm(given.out / "replies.jsonl") as llm:
@@ -151,13 +164,14 @@ async def main(given: argparse.Namespace) -> None:
             tenants |= {case.id: tenant for case in tested}
             cases += tested
 
-        async def solve(mode: Mode, case: Case) -> Answer:
-            problem = Problem(
-                problem=case.problem, tenant=tenants[case.id], memory=mode, max_tokens=MAX_TOKENS
-            )
+        async def solve(arm: str, case: Case) -> Answer:
+            tenant, fields = tenants[case.id], dict[str, Any](memory=arm)
+            if arm == "examples":
+                fields = await with_examples(memory, tenant, case.problem)
+            problem = Problem(problem=case.problem, tenant=tenant, max_tokens=MAX_TOKENS, **fields)
             return (await solver.solve(problem, case.id)).answer
 
-        arms = {mode: partial(solve, mode) for mode in given.arms}
+        arms = {arm: partial(solve, arm) for arm in given.arms}
         await compare(arms, cases[: given.first], given.out / "combined.jsonl")
 
 
@@ -167,5 +181,5 @@ if __name__ == "__main__":
     parser.add_argument("--firms", type=int, nargs="+", required=True, help="their seeds")
     parser.add_argument("--problems", type=int, default=3, help="for each firm")
     parser.add_argument("--first", type=int, help="only so many of them all")
-    parser.add_argument("--arms", nargs="+", default=["task", "auto"])
+    parser.add_argument("--arms", nargs="+", default=["task", "examples", "auto"])
     asyncio.run(main(parser.parse_args()))
