@@ -172,7 +172,7 @@ async def main(given: argparse.Namespace) -> None:
             return (await solver.solve(problem, case.id)).answer
 
         arms = {arm: partial(solve, arm) for arm in given.arms}
-        await compare(arms, cases[: given.first], given.out / "combined.jsonl")
+        await compare(arms, cases, given.out / "combined.jsonl")
 
 
 if __name__ == "__main__":
@@ -180,6 +180,5 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--firms", type=int, nargs="+", required=True, help="their seeds")
     parser.add_argument("--problems", type=int, default=3, help="for each firm")
-    parser.add_argument("--first", type=int, help="only so many of them all")
     parser.add_argument("--arms", nargs="+", default=["task", "examples", "auto"])
     asyncio.run(main(parser.parse_args()))

@@ -80,6 +80,7 @@ def recovery_from(history: History, failed: Attempt) -> Recovery:
                     and _replaces(
                         history, later, action, failed, is_first=not recovery.alternatives
                     )
+                    and not _is_a_guess(history, later, action, failed)
                 ):
                     recovery.alternatives.append((later, action))
             elif later.has_the_setback_of(failed) and not is_done:
@@ -178,8 +179,6 @@ def _replaces(
     if action.effect is not culprit.effect and not is_permitted:
         return False
     if action.language == "json":
-        if not is_permitted and _is_a_guess(history, later, action, failed):
-            return False
         words, others = set(name_words(action.verb)), set(name_words(culprit.verb))
         if 2 * len(words & others) > len(others) or later.position == failed.position + 1:
             return is_permitted or words & others != set() or _shares_a_target(action, culprit)
@@ -204,6 +203,8 @@ def _is_a_guess(history: History, later: Attempt, action: Action, failed: Attemp
     Such a change has done the job only if somebody asked for it, or it ended the run's troubles
     without giving the thing up.
     """
+    if action.language != "json" or failed.setback != "error":
+        return False
     if action.effect is Effect.READS or action.verb in failed.step.result_text:
         return False
     unaided = list(takewhile(lambda step: not step.heard, history.run.steps[failed.position + 1 :]))

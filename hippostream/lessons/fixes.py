@@ -278,7 +278,6 @@ class Fixes:
             action=" && ".join(actions),
             jobs=tuple(f"{trait.name} {trait.value}" for trait in traits),
             about=(rows[0].seen.call.job, *(t.name for t in traits), *_for_each_name(traits, rows)),
-            call=job,
             job_topics=frozenset(row.seen.job_topic for row in self.rows),
             traits=tuple(traits),
             remedy=remedy,

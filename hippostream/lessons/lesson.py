@@ -40,8 +40,6 @@ class Lesson:
     """What it recommends, in a form by which two lessons are seen to say the same."""
     about: tuple[str, ...] = ()
     """The further jobs that its text names."""
-    call: str = ""
-    """The one that it warns of, as its text names it."""
     job_topics: frozenset[str] = frozenset()
     """Those of all the calls that it warns of."""
     includes: "Lesson | None" = None

@@ -167,7 +167,6 @@ class Preconditions:
             error=None if is_corrected else error,
             action=fix.action if fix else "",
             about=(*fix.jobs, *fix.about) if fix else (),
-            call=call,
             job_topics=frozenset([self.job_topic]),
             includes=fix,
             condition=condition,

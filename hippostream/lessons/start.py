@@ -1,10 +1,10 @@
 """What a run is told at its start, when only its task shows which calls it will make."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from heapq import nsmallest
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hippostream.lessons.evidence import TOPIC_LENGTH, Family, Row, Summary, told_topic
 from hippostream.lessons.fixes import Fixes
@@ -157,9 +157,7 @@ def _witnesses(lesson: Lesson, runs: Runs) -> Runs:
 async def _callers(lesson: Lesson, runs: Runs, playbook: Playbook) -> Runs:
     """Returns the witnesses that made a call of which the lesson warns."""
     error, runs = lesson.id[:TOPIC_LENGTH], _witnesses(lesson, runs)
-    names = [name for job in lesson.job_topics for name in (job, told_topic(job))]
-    positions = [row.position for row in runs]
-    ids = {row.source_id for name in names for row in await playbook.evidence.rows(name, positions)}
+    ids = {row.source_id for job in lesson.job_topics for row in await _rows(job, runs, playbook)}
     return [row for row in runs if row.source_id in ids or error in row.seen.errors]
 
 
@@ -171,16 +169,25 @@ async def _share_that_set_out(lesson: Lesson, runs: Runs, playbook: Playbook) ->
 
 
 async def _way(runs: Runs, playbook: Playbook) -> Lesson | None:
-    runs = [row for row in runs if not await _went_astray(row, playbook)]
+    astray = await _gone_astray(runs, playbook)
+    runs = [row for row in runs if row.source_id not in astray]
     positions, jobs = [row.position for row in runs], common_jobs(runs, NEARLY_ALL)
     steps = {job: await playbook.evidence.rows(job, positions) for job in jobs}
     return way_of(steps, playbook.agreement)
 
 
-async def _went_astray(run: Row[Summary], playbook: Playbook) -> bool:
-    """Whether it never got past its first error, and nothing says that it did its task anyway."""
-    if not run.seen.errors or run.run.outcome == "correct":
-        return False
-    error = run.seen.errors[0]
-    met = [await playbook.evidence.rows(e, [run.position]) for e in (error, told_topic(error))]
-    return not any(row.seen.got_past for rows in met for row in rows)
+async def _gone_astray(runs: Runs, playbook: Playbook) -> set[str]:
+    """Returns the ids of those that never got past their first error, and are not known correct."""
+    by_error: defaultdict[str, list[Row[Summary]]] = defaultdict(list)
+    for row in runs:
+        if row.seen.errors and row.run.outcome != "correct":
+            by_error[row.seen.errors[0]].append(row)
+    met = [row for error, its in by_error.items() for row in await _rows(error, its, playbook)]
+    got_past = {row.source_id for row in met if row.seen.got_past}
+    return {row.source_id for its in by_error.values() for row in its} - got_past
+
+
+async def _rows(topic: str, runs: Runs, playbook: Playbook) -> list[Row[Any]]:
+    """Returns these runs' rows on a topic, whether or not they were told its lesson."""
+    names, positions = (topic, told_topic(topic)), [row.position for row in runs]
+    return [row for name in names for row in await playbook.evidence.rows(name, positions)]

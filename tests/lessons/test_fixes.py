@@ -25,7 +25,8 @@ async def test_what_only_looked_or_kept_the_books_gets_no_credit(fleet):
 async def test_a_fix_may_take_several_steps(fleet):
     down = fails("make check", "Error: connection refused on port 6379")
     fleet.run(down, sh("docker compose up -d cache"), sh("make seed"), sh("make check"), times=2)
-    assert "`docker compose up -d cache`, then `make seed`, then" in await fleet.advice(down)
+    steps = "`docker compose up -d cache`, then `make seed`, then `make check` (2)"
+    assert steps in await fleet.advice(down)
 
 
 async def test_a_step_after_which_the_error_came_back_is_no_fix(fleet):
